@@ -1,0 +1,1 @@
+"""Score inputs. Data flows one way: model, probe, features, heads, verdict."""

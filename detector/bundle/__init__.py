@@ -1,0 +1,1 @@
+"""The file that `fit` writes. `docs/bundle.md` gives the format."""

@@ -1,0 +1,22 @@
+"""What a bundle holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..calibration import Calibration
+from ..probe.run import ProbePlan
+from ..scorer import Scorer
+from ..tensors import Array
+from .replay import Replay
+
+
+@dataclass(frozen=True)
+class Bundle:
+    probe: ProbePlan
+    scorer: Scorer
+    calibration: Calibration
+    replay: Replay
+    trained_on: Array
+    """A digest of each row that shaped the heads. Such a row must never calibrate them."""
+    report: dict[str, Any]
+    """What was measured when the threshold was set, as JSON. No verdict depends on it."""

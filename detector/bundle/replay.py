@@ -1,0 +1,30 @@
+"""Synthetic rows with their expected scores: proof that a bundle works where it is loaded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..probe.run import Probe
+from ..scorer import Scorer
+from ..tensors import Array
+
+# On the common scale, where 0.05 moves the false-alarm rate by a twentieth of itself.
+_ABSOLUTE = 0.05
+_RELATIVE = 0.02
+
+
+@dataclass(frozen=True)
+class Replay:
+    rows: Array
+    scores: Array
+    """[heads, rows]."""
+
+    @staticmethod
+    def record(rows: Array, probe: Probe, scorer: Scorer) -> "Replay":
+        return Replay(rows, scorer.head_scores(probe.run(rows)[1]))
+
+    def holds(self, probe: Probe, scorer: Scorer) -> bool:
+        """Most rows must match: rounding may tip one of them over a step in the model."""
+        now = Replay.record(self.rows, probe, scorer).scores
+        close = np.isclose(now, self.scores, rtol=_RELATIVE, atol=_ABSOLUTE, equal_nan=True)
+        return bool(close.all(axis=0).mean() > 0.5)

@@ -1,0 +1,120 @@
+"""Turn a `Bundle` into a manifest and plain files, and back.
+
+The field names of the dataclasses stored here are part of the format.
+"""
+
+import io
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import __version__
+from ..calibration import Calibration
+from ..features import FeatureMap
+from ..graph.reductions import Tap
+from ..heads.margin import MarginHead
+from ..heads.mlp import MlpHead
+from ..heads.profile import ProfileHead
+from ..heads.range import RangeGate
+from ..probe.anatomy import Anatomy
+from ..probe.run import ProbePlan, Route
+from ..scorer import ScaledHead, Scorer
+from ..tensors import Array, TensorSpec
+from .archive import Manifest, damaged, read_archive, write_archive
+from .contents import Bundle
+from .replay import Replay
+
+_HEADS = {MarginHead.kind: MarginHead, MlpHead.kind: MlpHead, ProfileHead.kind: ProfileHead}
+
+
+def write_bundle(bundle: Bundle, path: Path) -> None:
+    scorer = bundle.scorer
+    manifest = {
+        "nccr_version": __version__,
+        "fpr": bundle.calibration.fpr,
+        "anatomy": asdict(bundle.probe.anatomy),
+        "route": asdict(bundle.probe.route),
+        "heads": [
+            {"name": h.name, "kind": h.head.kind, "tail": [h.tail_start, h.tail_scale]}
+            for h in scorer.heads
+        ],
+        "range": asdict(scorer.gate),
+        "report": bundle.report,
+    }
+    members = {
+        "model.onnx": bundle.probe.model,
+        "probe.onnx": bundle.probe.graph,
+        "calibration.npy": _to_npy(bundle.calibration.scores),
+        "trained_on.npy": _to_npy(bundle.trained_on),
+        **_pack("features", scorer.features),
+        **_pack("replay", bundle.replay),
+    }
+    for scaled in scorer.heads:
+        members |= _pack(f"heads/{scaled.name}", scaled.head)
+    write_archive(path, manifest, members)
+
+
+def read_bundle(path: Path) -> Bundle:
+    manifest, members = read_archive(path)
+    try:
+        return _assemble(manifest, members)
+    except (KeyError, TypeError, ValueError) as error:
+        raise damaged(path, f"{type(error).__name__}: {error}") from error
+
+
+def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
+    heads = tuple(
+        ScaledHead(h["name"], _unpack(f"heads/{h['name']}", _HEADS[h["kind"]], members), *h["tail"])
+        for h in manifest["heads"]
+    )
+    return Bundle(
+        probe=ProbePlan(
+            _anatomy(manifest["anatomy"]),
+            Route(**manifest["route"]),
+            members["model.onnx"],
+            members["probe.onnx"],
+        ),
+        scorer=Scorer(
+            _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"])
+        ),
+        calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"]),
+        replay=_unpack("replay", Replay, members),
+        trained_on=_from_npy(members["trained_on.npy"]),
+        report=manifest["report"],
+    )
+
+
+def _anatomy(stored: Manifest) -> Anatomy:
+    def spec(entry: Manifest) -> TensorSpec:
+        return TensorSpec(entry["name"], entry["dtype"], tuple(entry["row_shape"]))
+
+    return Anatomy(
+        input=spec(stored["input"]),
+        batch=stored["batch"],
+        outputs=tuple(map(spec, stored["outputs"])),
+        class_output=stored["class_output"],
+        logits=Tap(**stored["logits"]),
+        taps=tuple(Tap(**tap) for tap in stored["taps"]),
+    )
+
+
+def _pack(folder: str, arrays: Any) -> dict[str, bytes]:
+    """One file for each field of a dataclass of arrays."""
+    return {f"{folder}/{f.name}.npy": _to_npy(getattr(arrays, f.name)) for f in fields(arrays)}
+
+
+def _unpack(folder: str, kind: Any, members: dict[str, bytes]) -> Any:
+    return kind(**{f.name: _from_npy(members[f"{folder}/{f.name}.npy"]) for f in fields(kind)})
+
+
+def _to_npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _from_npy(content: bytes) -> Array:
+    array: Array = np.load(io.BytesIO(content), allow_pickle=False)
+    return array

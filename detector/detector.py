@@ -1,0 +1,95 @@
+"""A fitted detector, ready to check inputs."""
+
+import os
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .bundle.contents import Bundle
+from .bundle.store import read_bundle, write_bundle
+from .errors import InputError
+from .probe.readings import Readings
+from .probe.run import Outputs, Probe
+from .result import Result, join
+from .runtime.session import GraphError, Placement
+from .tensors import Array
+
+
+class Detector:
+    """Runs a model and judges its inputs. Get one from `nccr.load` or `nccr.fit`.
+
+    It keeps no state between calls, so threads may share it.
+    """
+
+    def __init__(self, bundle: Bundle, probe: Probe) -> None:
+        self._bundle = bundle
+        self._probe = probe
+        self._anatomy = anatomy = bundle.probe.anatomy
+        output = next(spec for spec in anatomy.outputs if spec.name == anatomy.class_output)
+        self._output_has_scores = np.prod(output.row_shape) == anatomy.classes
+
+    @property
+    def fpr(self) -> float:
+        """The share of clean rows that it is calibrated to flag."""
+        return self._bundle.calibration.fpr
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What was measured when the threshold was set, as `nccr fit --json` prints it."""
+        return deepcopy(self._bundle.report)
+
+    def check(self, x: Array) -> Result:
+        """Run the model on a batch, given as the model takes it, and judge each row.
+
+        Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity.
+        """
+        self._anatomy.input.validate(x)
+        return join([self._judge(*part) for part in self._probe.stream(x)])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the bundle, atomically and for its owner's eyes only."""
+        write_bundle(self._bundle, Path(path))
+
+    def _judge(self, outputs: Outputs, readings: Readings) -> Result:
+        score, reason = self._bundle.scorer.score(readings)
+        p_value = self._bundle.calibration.p_values(score)
+        flagged = p_value <= self.fpr
+        reason[~flagged] = ""
+        # Where the client can take the argmax itself, the two must agree, ties included.
+        scores = outputs[self._anatomy.class_output] if self._output_has_scores else readings.logits
+        return Result(
+            outputs=outputs,
+            prediction=scores.reshape(len(score), -1).argmax(axis=1),
+            flagged=flagged,
+            p_value=p_value,
+            reason=reason,
+        )
+
+
+def load_detector(path: Path, placement: Placement) -> Detector:
+    bundle = read_bundle(path)
+    try:
+        probe = Probe(bundle.probe, placement)
+        replayed = bundle.replay.holds(probe, bundle.scorer)
+    except GraphError as error:
+        raise InputError(
+            f"this onnxruntime cannot run the model in {path}; install the version that it "
+            f"was fitted with, or fit again ({error})"
+        ) from error
+    if not replayed:
+        raise InputError(
+            f"{path} scores its test rows differently here ({probe.provider}) than when it was "
+            "fitted, so its thresholds would not hold; fit it again on this kind of machine"
+        )
+    return Detector(bundle, probe)
+
+
+def bundle_of(detector: Detector) -> Bundle:
+    """For the rest of nccr. A function, so that it stays out of the public class."""
+    return detector._bundle
+
+
+def probe_of(detector: Detector) -> Probe:
+    return detector._probe

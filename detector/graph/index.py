@@ -1,0 +1,63 @@
+"""Look-ups that several passes share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import onnx
+
+CONVOLUTIONS = frozenset({"Conv", "ConvInteger", "ConvTranspose", "QLinearConv"})
+_DENSE = frozenset({"Gemm", "MatMul", "MatMulInteger", "QGemm", "QLinearMatMul"})
+_RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
+_SHAPE_READERS = frozenset({"Shape", "Size"})
+
+RESHAPES = frozenset({"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
+PASS_THROUGH = frozenset({"Cast", "Dropout", "Identity"})
+
+
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {entry.name: onnx.helper.get_attribute_value(entry) for entry in node.attribute}
+
+
+def walk(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
+    """The node, and every node in its branches and loop bodies."""
+    yield node
+    for entry in node.attribute:
+        for inner in entry.g.node:
+            yield from walk(inner)
+
+
+def reads(node: onnx.NodeProto) -> list[str]:
+    return [name for inner in walk(node) for name in inner.input if name]
+
+
+class GraphIndex:
+    """Who produces each tensor, and which tensors carry the input's values."""
+
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self.nodes = list(graph.node)
+        self.producer = {name: node for node in self.nodes for name in node.output if name}
+        self.live = {value.name for value in graph.input}
+        for node in self.nodes:
+            if node.op_type not in _SHAPE_READERS and not self.live.isdisjoint(reads(node)):
+                self.live.update(name for name in node.output if name)
+
+    def data_input(self, node: onnx.NodeProto) -> str:
+        """The first of a live node's inputs that carries the model input's values."""
+        return next(name for name in reads(node) if name in self.live)
+
+    def is_weighted(self, node: onnx.NodeProto) -> bool:
+        """Whether the node is a layer: it applies learned weights to one live tensor."""
+        if node.op_type in _DENSE or node.op_type in CONVOLUTIONS or node.op_type in _RECURRENT:
+            live = [name in self.live for name in node.input if name]
+            return any(live) and not all(live)
+        return False
+
+    def upstream(self, tensor: str) -> list[onnx.NodeProto]:
+        """The nodes that `tensor` depends on, in the graph's order."""
+        needed = {tensor}
+        nodes = []
+        for node in reversed(self.nodes):
+            if not needed.isdisjoint(node.output):
+                needed.update(reads(node))
+                nodes.append(node)
+        return nodes[::-1]

@@ -1,0 +1,71 @@
+"""Pass: run the model's nodes on noisy copies of the input as well.
+
+Leaves true: each watched tensor has a counterpart that holds the clean rows and then each
+noisy copy's rows along its first axis, and the model's outputs begin with the clean rows.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx
+
+from ..tensors import Array, TensorSpec
+from .editor import GraphEditor
+from .index import walk
+
+
+def stack_copies(editor: GraphEditor, spec: TensorSpec, noise: Array) -> None:
+    """Send the copies through the same nodes as further rows. Needs a free batch axis."""
+    nodes = _take_nodes(editor)
+    stacked = editor.add("Concat", spec.name, *_noisy_inputs(editor, spec, noise), axis=0)
+    editor.graph.node.extend(_renamed(node, {spec.name: stacked}) for node in nodes)
+
+
+def twin_copies(
+    editor: GraphEditor, spec: TensorSpec, noise: Array, watched: Sequence[str]
+) -> dict[str, str]:
+    """Give each copy nodes of its own, on shared weights. Returns the counterparts' names."""
+    nodes = list(editor.graph.node)
+    produced = [name for node in nodes for inner in walk(node) for name in inner.output if name]
+    versions = {name: [name] for name in watched}
+    for copy, noisy in enumerate(_noisy_inputs(editor, spec, noise)):
+        names = {name: f"nccr/copy_{copy}/{name}" for name in produced} | {spec.name: noisy}
+        editor.graph.node.extend(_renamed(node, names) for node in nodes)
+        for name in versions:
+            versions[name].append(names[name])
+    return {name: editor.add("Concat", *parts, axis=0) for name, parts in versions.items()}
+
+
+def _take_nodes(editor: GraphEditor) -> list[onnx.NodeProto]:
+    nodes = list(editor.graph.node)
+    del editor.graph.node[:]
+    return nodes
+
+
+def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, noise: Array) -> list[str]:
+    if np.dtype(spec.dtype).kind == "f":
+        return [editor.add("Add", spec.name, editor.constant(n.astype(spec.dtype))) for n in noise]
+    # Integers would wrap round, so add as floats and saturate.
+    limits = np.iinfo(spec.dtype)
+    low, high = (np.full(spec.row_shape, end, np.float32)[None] for end in (limits.min, limits.max))
+    clean = editor.cast(spec.name, spec.dtype, "float32")
+    copies = []
+    for pattern in noise:
+        noisy = editor.add("Add", clean, editor.constant(pattern.round().astype(np.float32)))
+        noisy = editor.add("Max", noisy, editor.constant(low))
+        noisy = editor.add("Min", noisy, editor.constant(high))
+        copies.append(editor.cast(noisy, "float32", spec.dtype))
+    return copies
+
+
+def _renamed(node: onnx.NodeProto, names: dict[str, str]) -> onnx.NodeProto:
+    copy = onnx.NodeProto()
+    copy.CopyFrom(node)
+    for inner in walk(copy):
+        inner.ClearField("name")  # Node names must be unique or absent.
+        inner.input[:] = [names.get(name, name) for name in inner.input]
+        inner.output[:] = [names.get(name, name) for name in inner.output]
+        for entry in inner.attribute:
+            for value in entry.g.output:
+                value.name = names.get(value.name, value.name)
+    return copy

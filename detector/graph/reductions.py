@@ -1,0 +1,66 @@
+"""Pass: reduce each tap to two numbers a channel, so that only small vectors leave the device.
+
+Needs: each tensor holds the clean rows and then each noisy copy's rows along its first axis.
+Leaves true: the graph has the three outputs named here, in float32.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .editor import GraphEditor
+
+ACTIVATION = "nccr/activation"
+"""[1 + copies, rows, channels]: each channel's mean, on the clean rows first."""
+CHANGE = "nccr/change"
+"""[rows, channels]: each channel's RMS change under the noise. This vector is the NCCR."""
+LOGITS = "nccr/logits"
+"""[1 + copies, rows, width]: the clean logits, then each noisy copy's."""
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A watched tensor. One row of it is viewed as [before, channels, after]."""
+
+    name: str
+    dtype: str
+    before: int
+    channels: int
+    after: int
+
+
+def append_reductions(
+    editor: GraphEditor, taps: Sequence[Tap], logits: Tap, tensors: Mapping[str, str], copies: int
+) -> None:
+    """`tensors` says where a tap's rows and copies are, if not under its own name."""
+
+    def as_float(tap: Tap) -> str:
+        return editor.cast(tensors.get(tap.name, tap.name), tap.dtype, "float32")
+
+    # One product takes the clean rows from every copy. It is exact, and unlike Slice and Sub
+    # it copies nothing.
+    less_clean = editor.constant(np.hstack([-np.ones((copies, 1)), np.eye(copies)], dtype="f"))
+    means, squares = [], []
+    for tap in taps:
+        tensor = as_float(tap)
+        change = editor.add("MatMul", less_clean, editor.reshape(tensor, [1 + copies, -1]))
+        means.append(_channel_means(editor, tensor, tap))
+        # Mul and ReduceMean are vectorised in onnxruntime; ReduceSumSquare is not.
+        squares.append(_channel_means(editor, editor.add("Mul", change, change), tap))
+
+    width = sum(tap.channels for tap in taps)
+    editor.reshape(editor.add("Concat", *means, axis=1), [1 + copies, -1, width], name=ACTIVATION)
+    by_copy = editor.reshape(editor.add("Concat", *squares, axis=1), [copies, -1, width])
+    editor.add("Sqrt", editor.mean(by_copy, [0]), name=CHANGE)
+    editor.reshape(as_float(logits), [1 + copies, -1, logits.channels], name=LOGITS)
+    editor.expose([ACTIVATION, CHANGE, LOGITS])
+
+
+def _channel_means(editor: GraphEditor, tensor: str, tap: Tap) -> str:
+    """[rows of `tensor`, channels]."""
+    if tap.before == tap.after == 1:
+        return editor.reshape(tensor, [-1, tap.channels])
+    if tap.before == 1:
+        return editor.mean(editor.reshape(tensor, [-1, tap.channels, tap.after]), [2])
+    return editor.mean(editor.reshape(tensor, [-1, tap.before, tap.channels, tap.after]), [1, 3])

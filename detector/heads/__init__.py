@@ -1,0 +1,1 @@
+"""Small specialists, each of which scores rows for one kind of trouble, in NumPy."""

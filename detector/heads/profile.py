@@ -1,0 +1,32 @@
+"""How far the last layers' activations lie from those of the predicted class.
+
+A backdoor trigger reaches its class by a path that the class's real members do not take.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..features import Features
+from ..tensors import Array
+from .base import project
+
+
+@dataclass(frozen=True)
+class ProfileHead:
+    """The Mahalanobis distance, under one covariance for all classes."""
+
+    kind: ClassVar[str] = "profile"
+    reason: ClassVar[str] = "atypical"
+
+    means: Array
+    """[classes, width], over the last `width` channels."""
+    whitening: Array
+    """[width, width]."""
+
+    def score(self, features: Features) -> Array:
+        late = features.readings.activation[:, -self.means.shape[1] :]
+        white = project(late - self.means[features.winner], self.whitening)
+        distance: Array = np.sqrt(np.vecdot(white, white))
+        return distance

@@ -1,0 +1,23 @@
+"""Inputs on another scale than the fitted data: a preprocessing mistake, not an attack."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ..probe.readings import Readings
+from ..tensors import Array
+
+
+@dataclass(frozen=True)
+class RangeGate:
+    """Limits that lie well outside anything in the fitted data."""
+
+    reason: ClassVar[str] = "out_of_range"
+
+    lowest: float
+    highest: float
+    narrowest: float
+    """The least gap between a row's smallest and largest value."""
+
+    def trips(self, readings: Readings) -> Array:
+        low, high = readings.lowest, readings.highest
+        return (low < self.lowest) | (high > self.highest) | (high - low < self.narrowest)

@@ -1,0 +1,69 @@
+"""One loaded ONNX graph."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnxruntime
+
+from ..errors import InputError
+from ..tensors import Array
+from .devices import CPU, CUDA, Device, wants_cuda
+
+_FATAL_ONLY = 4
+
+
+class GraphError(RuntimeError):
+    """onnxruntime would not load or run a graph."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where sessions run. `threads=None` leaves the count to onnxruntime."""
+
+    device: Device = "auto"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"threads must be at least 1, not {self.threads}")
+
+
+class Session:
+    """Runs a serialised model that has one input."""
+
+    def __init__(self, model: bytes, placement: Placement) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY  # Failures arrive as exceptions.
+        options.intra_op_num_threads = placement.threads or 0
+        cuda = wants_cuda(placement.device)
+        # TF32 would move the scores away from thresholds that were set on a CPU.
+        providers = [(CUDA, {"use_tf32": "0"}), CPU] if cuda else [CPU]
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model, options, providers, enable_fallback=placement.device == "auto" and cuda
+            )
+        except Exception as error:  # onnxruntime's errors share no narrower base class.
+            raise GraphError(str(error)) from error
+        self._session.disable_fallback()
+        self._input: str = self._session.get_inputs()[0].name
+        self.provider: str = self._session.get_providers()[0]
+        if cuda and self.provider != CUDA:
+            problem = (
+                "onnxruntime could not start CUDA; install the CUDA and cuDNN it was built for"
+            )
+            if placement.device == "cuda":
+                raise InputError(f"{problem}, or use device cpu")
+            warnings.warn(f"running on the CPU: {problem}", stacklevel=1)
+
+    def run(self, x: Array, outputs: Sequence[str]) -> list[Array]:
+        try:
+            results: list[Array] = self._session.run(outputs, {self._input: x})
+        except Exception as error:
+            raise GraphError(str(error)) from error
+        return results
+
+    def run_each(self, x: Array, outputs: Sequence[str], *, batch: int) -> list[list[Array]]:
+        """One call for each row, repeated to fill the `batch` rows that the graph expects."""
+        return [self.run(np.repeat(row[None], batch, axis=0), outputs) for row in x]
