@@ -1,0 +1,1 @@
+"""Offline work: read data, attack a model, and fit a detector."""

@@ -1,0 +1,1 @@
+"""Read the user's data, and describe it."""

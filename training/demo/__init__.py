@@ -1,0 +1,1 @@
+"""The model, traffic and picture of `nccr demo`."""

@@ -1,0 +1,65 @@
+"""Make everything that the demo shows: a backdoored model, its bundle, and traffic."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...detector.errors import InputError
+from ...detector.files import atomic_write
+from ...detector.runtime.session import Placement
+from ..fitting.fit import fit_detector
+from ..fitting.settings import Settings
+from ..progress import Progress
+from .digits import TARGET, load_digits, poison, stamp
+from .network import to_onnx, train_cnn
+from .traffic import Traffic, make_traffic
+
+# The model, the detector and the traffic each get digits of their own.
+_MODEL_ROWS, _DETECTOR_ROWS = 2000, 2400
+
+
+@dataclass(frozen=True)
+class Stage:
+    bundle: Path
+    triggered: Path
+    traffic: list[Traffic]
+    accuracy: float
+    backdoor_success: float
+    report: dict[str, Any]
+
+
+def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress) -> Stage:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    rng = np.random.default_rng(seed)
+    torch.default_generator.manual_seed(int(rng.integers(2**63)))
+    cuts = [_MODEL_ROWS, _MODEL_ROWS + _DETECTOR_ROWS]
+    images, labels = (np.split(array, cuts) for array in load_digits(rng))
+    for_model, for_detector, (x, y) = zip(images, labels, strict=True)
+
+    network = train_cnn(*poison(*for_model), progress)
+    model, clean = folder / "digits.onnx", folder / "digits-clean.npz"
+    with atomic_write(model) as file:
+        file.write(to_onnx(network).SerializeToString())
+    with atomic_write(clean) as file:
+        np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
+    detector = fit_detector(model, clean, Settings(seed=seed), placement, progress)
+    bundle, triggered = folder / "digits.nccr", folder / "digits-triggered.npz"
+    detector.save(bundle)
+
+    traffic = make_traffic(network, x, y, progress)
+    with atomic_write(triggered) as file:
+        np.savez_compressed(file, x=traffic[-1].x)
+    return Stage(
+        bundle=bundle,
+        triggered=triggered,
+        traffic=traffic,
+        accuracy=float((traffic[0].predictions == y).mean()),
+        backdoor_success=float((detector.check(stamp(x[y != TARGET])).prediction == TARGET).mean()),
+        report=detector.report,
+    )

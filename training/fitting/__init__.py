@@ -1,0 +1,1 @@
+"""Fit a detector from a model and clean data. `fit.py` has the steps in order."""

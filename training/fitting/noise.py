@@ -1,0 +1,35 @@
+"""Size and draw the probe's noise."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...detector.tensors import Array
+from ..data.domain import STEPS, Domain
+
+# 4/255 does this to a CIFAR-10 ResNet. MNIST models need ten times as much, speech a tenth.
+_LOGIT_MOVEMENT = 0.2
+_SCALES = 2.0 ** np.arange(-6, 7) / STEPS
+
+
+def choose_scale(
+    logits_of: Callable[[Array], Array], x: Array, domain: Domain, rng: np.random.Generator
+) -> float:
+    """The scale of noise that moves a typical row's logits by about a fifth of their spread."""
+    clean = logits_of(x)
+    spread = np.median(clean.std(axis=1))
+    direction = rng.standard_normal(x.shape, np.float32)
+    unit = domain.to_unit(x)
+    for scale in _SCALES:
+        moved = logits_of(domain.from_unit(unit + scale * direction)) - clean
+        # The scales double, so stopping at 1/sqrt(2) of the aim picks the nearest.
+        if np.median(moved.std(axis=1)) >= _LOGIT_MOVEMENT * spread / np.sqrt(2):
+            break
+    return float(scale)
+
+
+def draw_noise(
+    scales: Sequence[float], row_shape: Sequence[int], domain: Domain, rng: np.random.Generator
+) -> Array:
+    """[copies, *row_shape]: one Gaussian pattern for each scale, in the model's own units."""
+    return np.concatenate([s * domain.span * rng.standard_normal((1, *row_shape)) for s in scales])

@@ -1,0 +1,115 @@
+"""What `fit` measured on held-out rows, and what the user should be warned of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+from ...detector.calibration import Calibration
+from ...detector.probe.readings import Readings
+from ...detector.scorer import Scorer
+from ...detector.tensors import Array
+from .samples import Attacked
+
+Report = dict[str, Any]
+
+_CHANCE_AUROC = 0.7
+_ROWS_TO_JUDGE = 10
+_STEADY_RANK = 5
+
+
+def share(hits: Array) -> Report:
+    """How many of a boolean array are true, with an exact 95% interval for the rate."""
+    count, rows = int(hits.sum()), len(hits)
+    if not rows:
+        return {"count": 0, "rows": 0, "rate": None, "interval": None}
+    low, high = stats.binomtest(count, rows).proportion_ci()
+    return {"count": count, "rows": rows, "rate": count / rows, "interval": [low, high]}
+
+
+def threshold_report(calibration: Calibration) -> Report:
+    """The true false-alarm rate of a conformal threshold follows a beta distribution."""
+    rows, rank = len(calibration.scores), calibration.rank
+    interval = stats.beta.interval(0.95, rank, rows + 1 - rank)
+    return {"fpr": calibration.fpr, "rows": rows, "interval": list(map(float, interval))}
+
+
+def threshold_warnings(calibration: Calibration) -> list[str]:
+    if calibration.rank >= _STEADY_RANK:
+        return []
+    report = threshold_report(calibration)
+    low, high = report["interval"]
+    return [
+        f"Only {report['rows']} rows set the threshold, so the true false-alarm rate may be "
+        f"anywhere from {low:.2%} to {high:.2%}. Run nccr calibrate on more clean rows."
+    ]
+
+
+class Judge:
+    """Verdicts on readings, as `check` gives them."""
+
+    def __init__(self, scorer: Scorer, calibration: Calibration) -> None:
+        self._scorer = scorer
+        self._calibration = calibration
+
+    def flagged(self, readings: Readings) -> Report:
+        return share(self._p_values(readings) <= self._calibration.fpr)
+
+    def attack(self, attacked: Attacked, clean: Readings) -> Report:
+        hits, auroc = attacked.successes, None
+        if len(hits):
+            truth = np.repeat([0, 1], [len(clean), len(hits)])
+            auroc = float(roc_auc_score(truth, -self._p_values(Readings.join([clean, hits]))))
+        return {
+            "name": attacked.name,
+            "tried": attacked.tried,
+            "caught": self.flagged(hits),
+            "auroc": auroc,
+        }
+
+    def _p_values(self, readings: Readings) -> Array:
+        return self._calibration.p_values(self._scorer.score(readings)[0])
+
+
+def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
+    judged = [a for a in attacks if a["caught"]["rows"] >= _ROWS_TO_JUDGE]
+    if attacks and not judged:
+        return ["Too few attacks succeeded on the held-out rows to measure detection."]
+    near_chance = [
+        attack["name"]
+        for attack in judged
+        if attack["auroc"] < _CHANCE_AUROC or attack["caught"]["rate"] < fpr + 0.05
+    ]
+    if not near_chance:
+        return []
+    return [
+        f"Detection is near chance for {', '.join(near_chance)}. "
+        "Do not rely on this bundle against such attacks."
+    ]
+
+
+def data_report(clean: Readings, labels: Array | None) -> Report:
+    predicted, classes = clean.logits.argmax(axis=1), clean.logits.shape[1]
+    counts = np.bincount(predicted, minlength=classes)
+    return {
+        "accuracy": None if labels is None else float((predicted == labels).mean()),
+        "classes": classes,
+        "classes_predicted": int(np.count_nonzero(counts)),
+        "largest_class_share": float(counts.max() / counts.sum()),
+    }
+
+
+def data_warnings(data: Report) -> list[str]:
+    advice = "Check that the data is scaled and ordered as in the model's training."
+    if data["accuracy"] is not None and data["accuracy"] < 0.4 + 0.4 / data["classes"]:
+        return [f"The model's accuracy on this data is only {data['accuracy']:.1%}. {advice}"]
+    if data["accuracy"] is None and data["largest_class_share"] > 0.5 + 0.9 / data["classes"]:
+        return [f"The model puts {data['largest_class_share']:.0%} of rows in one class. {advice}"]
+    if data["classes_predicted"] < data["classes"]:
+        return [
+            f"The data covers {data['classes_predicted']} of the model's {data['classes']} "
+            "classes. Inputs of the others may be flagged far more often."
+        ]
+    return []
