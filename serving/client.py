@@ -1,0 +1,48 @@
+"""A sidecar in a child process, and just enough of a client to read its verdicts."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+from ..detector.tensors import Array
+from .codec import DATATYPES
+from .protocol import SERVICE, ModelInferRequest, ModelInferResponse
+
+_TIMEOUT_SECONDS = 60
+
+
+@contextmanager
+def child_sidecar(bundle: Path, *options: str) -> Iterator[dict[str, str]]:
+    """Run `nccr serve` on free loopback ports. Yields what it prints when it is ready."""
+    command = [sys.executable, "-m", "nccr", "serve", "--json", "--port=0", "--metrics-port=0"]
+    with subprocess.Popen([*command, *options, "--", bundle], stdout=subprocess.PIPE) as process:
+        try:
+            line = process.stdout.readline() if process.stdout else b""
+            if not line:
+                raise RuntimeError(f"the sidecar did not start; its status was {process.wait()}")
+            yield json.loads(line)
+        finally:
+            process.terminate()
+
+
+def ask_reasons(address: str, model: str, input_name: str, x: Array) -> Array:
+    """Send each row in a request of its own. Returns why it was flagged, or "" if it was not."""
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        infer = channel.unary_unary(
+            f"/{SERVICE.full_name}/ModelInfer",
+            ModelInferRequest.SerializeToString,
+            ModelInferResponse.FromString,
+        )
+        tensor = {"name": input_name, "datatype": DATATYPES[x.dtype.name], "shape": x[:1].shape}
+        requests = (
+            ModelInferRequest(model_name=model, inputs=[tensor], raw_input_contents=[row.tobytes()])
+            for row in x
+        )
+        responses = (infer(request, timeout=_TIMEOUT_SECONDS) for request in requests)
+        return np.array([r.parameters["nccr_reason"].string_param for r in responses])

@@ -1,0 +1,111 @@
+"""Tensors on the wire."""
+
+import struct
+from math import prod
+
+import numpy as np
+
+from ..detector.errors import InputError
+from ..detector.tensors import Array, TensorSpec
+from .errors import UnsupportedError
+from .limits import MAX_REQUEST_ROWS
+from .protocol import Message
+
+DATATYPES = {
+    "bool": "BOOL",
+    "uint8": "UINT8",
+    "uint16": "UINT16",
+    "uint32": "UINT32",
+    "uint64": "UINT64",
+    "int8": "INT8",
+    "int16": "INT16",
+    "int32": "INT32",
+    "int64": "INT64",
+    "float16": "FP16",
+    "float32": "FP32",
+    "float64": "FP64",
+    "object": "BYTES",
+}
+_TYPED_FIELDS = {
+    "UINT8": "uint_contents",
+    "INT8": "int_contents",
+    "INT16": "int_contents",
+    "FP32": "fp32_contents",
+    "FP64": "fp64_contents",
+}
+
+
+def decode_input(request: Message, spec: TensorSpec) -> Array:
+    """The request's batch. Its claimed shape is checked before anything is allocated."""
+    names = [tensor.name for tensor in request.inputs]
+    if names != [spec.name]:
+        raise InputError(f"the model takes one input, named '{spec.name}', but got {names}")
+    tensor = request.inputs[0]
+    reject_parameters(tensor)
+    datatype = DATATYPES[spec.dtype]
+    if tensor.datatype != datatype:
+        raise InputError(
+            f"input '{spec.name}' must have datatype {datatype}, but has '{tensor.datatype}'; "
+            f"convert it to {spec.dtype}"
+        )
+    shape = tuple(tensor.shape)
+    if problem := spec.shape_problem(shape):
+        raise InputError(problem)
+    if not 0 < shape[0] <= MAX_REQUEST_ROWS:
+        raise InputError(
+            f"input '{spec.name}' has {shape[0]} rows; send 1 to {MAX_REQUEST_ROWS} in a request"
+        )
+    read = _raw_values if request.raw_input_contents else _typed_values
+    x = read(request, spec, prod(shape)).reshape(shape)
+    spec.validate(x)
+    return x
+
+
+def reject_parameters(tensor: Message) -> None:
+    """Ignoring one of these would give the client something other than what it asked for."""
+    for name in ("classification", "shared_memory_region"):
+        if name in tensor.parameters:
+            raise UnsupportedError(
+                f"the sidecar does not support the '{name}' parameter (on '{tensor.name}'); "
+                "send and ask for plain tensors"
+            )
+
+
+def _raw_values(request: Message, spec: TensorSpec, count: int) -> Array:
+    if len(request.raw_input_contents) != 1 or request.inputs[0].contents.ListFields():
+        raise InputError(
+            f"send input '{spec.name}' once: as one raw_input_contents entry, or as contents"
+        )
+    raw = request.raw_input_contents[0]
+    wanted = count * np.dtype(spec.dtype).itemsize
+    if len(raw) != wanted:
+        raise InputError(
+            f"input '{spec.name}' has {len(raw)} bytes, but its shape and datatype need {wanted}"
+        )
+    return np.frombuffer(raw, spec.dtype)
+
+
+def _typed_values(request: Message, spec: TensorSpec, count: int) -> Array:
+    tensor = request.inputs[0]
+    field = _TYPED_FIELDS.get(tensor.datatype)
+    if field is None:
+        raise InputError(f"send {tensor.datatype} input '{spec.name}' in raw_input_contents")
+    values = getattr(tensor.contents, field)
+    if len(values) != count:
+        raise InputError(
+            f"input '{spec.name}' has {len(values)} values in {field}, but its shape needs {count}"
+        )
+    try:
+        return np.fromiter(values, spec.dtype, count)
+    except OverflowError as error:
+        raise InputError(f"input '{spec.name}' has values outside {spec.dtype}") from error
+
+
+def add_output(response: Message, name: str, value: Array) -> None:
+    if value.dtype.kind in "OU":
+        texts = [text.encode() for text in value.ravel().tolist()]
+        datatype, raw = "BYTES", b"".join(struct.pack("<I", len(text)) + text for text in texts)
+    else:
+        datatype, raw = DATATYPES[value.dtype.name], value.tobytes()
+    response.outputs.add(name=name, datatype=datatype, shape=value.shape)
+    response.raw_output_contents.append(raw)

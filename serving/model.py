@@ -1,0 +1,63 @@
+"""One served model: a request in, a response out."""
+
+from ..detector.detector import Detector, bundle_of
+from ..detector.errors import InputError
+from ..detector.result import Result
+from ..detector.tensors import Array
+from .batcher import Batcher
+from .codec import add_output, decode_input, reject_parameters
+from .metrics import Metrics
+from .policy import Policy, verdict_tensors
+from .protocol import Message, ModelInferResponse
+
+VERSION = "1"
+
+
+class ServedModel:
+    def __init__(self, name: str, detector: Detector, policy: Policy, metrics: Metrics) -> None:
+        bundle = bundle_of(detector)
+        anatomy = bundle.probe.anatomy
+        self.name = name
+        self.input = anatomy.input
+        self.outputs = (*anatomy.outputs, *policy.outputs)
+        self._own_outputs = anatomy.output_names
+        self._detector = detector
+        self._policy = policy
+        self._metrics = metrics
+        self._batcher = Batcher(self._check)
+        metrics.add_model(name, reasons=bundle.scorer.reasons, fpr=detector.fpr)
+
+    async def infer(self, request: Message) -> Message:
+        x = decode_input(request, self.input)
+        wanted = self._wanted_outputs(request)
+        try:
+            result = await self._batcher.submit(x)
+        except BaseException:  # Cancellation too.
+            self._metrics.count_unscored(self.name, len(x))
+            raise
+        self._metrics.count_verdicts(self.name, result)
+        self._policy.enforce(result)
+
+        response = ModelInferResponse(model_name=self.name, model_version=VERSION, id=request.id)
+        self._policy.annotate(response, result)
+        tensors = verdict_tensors(result) | result.outputs
+        for name in wanted:
+            add_output(response, name, tensors[name])
+        return response
+
+    async def close(self) -> None:
+        await self._batcher.close()
+
+    def _check(self, x: Array) -> Result:
+        self._metrics.count_batch(self.name, len(x))
+        return self._detector.check(x)
+
+    def _wanted_outputs(self, request: Message) -> list[str]:
+        offered = [spec.name for spec in self.outputs]
+        for output in request.outputs:
+            if output.name not in offered:
+                raise InputError(
+                    f"the outputs are {', '.join(offered)}; '{output.name}' is not one of them"
+                )
+            reject_parameters(output)
+        return list(dict.fromkeys(output.name for output in request.outputs)) or self._own_outputs
