@@ -1,0 +1,24 @@
+"""Flag adversarial and backdoor-triggered inputs to an ONNX classifier.
+
+The names in `__all__` are the whole Python interface. The subpackages are private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._api import Detector, InputError, Result, fit, load
+
+__version__ = "0.1.0"
+__all__ = ["Detector", "InputError", "Result", "fit", "load"]
+
+
+def __getattr__(name: str) -> object:
+    # On first use, so that `nccr --help` does not wait for NumPy and onnxruntime.
+    if name in __all__:
+        return getattr(import_module("._api", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,99 @@
+"""Print what `fit` or `calibrate` measured."""
+
+from typing import Any
+
+from ._console import print_facts, print_table, say, warn
+
+Report = dict[str, Any]
+
+_HARMLESS = {"clean": "Clean", "noise": "With mild noise", "retouching": "Retouched"}
+
+
+def print_report(report: Report) -> None:
+    threshold = report["threshold"]
+    promise = (
+        f"{100 * threshold['fpr']:g}% false alarms, from {threshold['rows']:,} rows "
+        f"(true rate {_interval(threshold['interval'])})"
+    )
+    if "attacks" in report:
+        print_facts([*_data_facts(report), ("Threshold", promise)])
+        _print_held_out(report)
+    else:
+        print_facts([("Threshold", promise), *_calibration_facts(report)])
+        say("Detection was not measured at this threshold.")
+
+
+def print_warnings(report: Report) -> None:
+    for warning in report["warnings"]:
+        warn(warning)
+
+
+def cost_text(cost: Report) -> str:
+    return (
+        f"{cost['guarded_ms']:.2f} ms a row on one thread, "
+        f"{cost['ratio']:.1f} times the bare model's {cost['bare_ms']:.2f} ms"
+    )
+
+
+def _data_facts(report: Report) -> list[tuple[str, str]]:
+    rows, data = report["rows"], report["data"]
+    used = f"{rows['training'] + rows['tuning']:,} to train, {rows['calibration']:,} to calibrate"
+    accuracy = "unknown (no labels)" if data["accuracy"] is None else f"{data['accuracy']:.1%}"
+    scales = ", ".join(f"{255 * scale:.3g}/255" for scale in report["noise"])
+    return [
+        ("Rows", f"{rows['given']:,} given: {used}, {rows['held_out']:,} held out"),
+        ("Accuracy", accuracy),
+        (
+            "Classes",
+            f"{data['classes_predicted']} of {data['classes']} predicted; "
+            f"the largest has {data['largest_class_share']:.0%} of the rows",
+        ),
+        ("Noise", f"{scales} of the data's range"),
+    ]
+
+
+def _calibration_facts(report: Report) -> list[tuple[str, str]]:
+    rows, before = report["rows"], report["flagged_before"]
+    facts = [("Before", f"the old threshold flagged {before['rate']:.1%} of them")]
+    if left_out := rows["given"] - rows["calibration"]:
+        trained = rows["trained_the_heads"]
+        facts.append(("Left out", f"{trained:,} training rows, {left_out - trained:,} duplicates"))
+    return facts
+
+
+def _print_held_out(report: Report) -> None:
+    say()
+    print_table(
+        ["Held-out rows", "Rows", "False alarms", "95% interval"],
+        (
+            [_HARMLESS[name], f"{s['rows']:,}", *_rate(s)]
+            for name, s in report["false_alarms"].items()
+        ),
+    )
+    if not report["attacks"]:
+        return
+    say()
+    print_table(
+        ["Held-out attacks", "Succeeded", "Caught", "95% interval", "AUROC"],
+        (
+            [
+                attack["name"],
+                f"{attack['caught']['rows']} of {attack['tried']}",
+                *_rate(attack["caught"]),
+                "-" if attack["auroc"] is None else f"{attack['auroc']:.3f}",
+            ]
+            for attack in report["attacks"]
+        ),
+    )
+    say()
+    say("The heads were trained on these kinds of attack, none of which tries to evade them.")
+    say("An attacker who adapts will do better. Backdoor triggers were not tested.")
+
+
+def _rate(share: Report) -> list[str]:
+    return [f"{share['rate']:.1%}", _interval(share["interval"])] if share["rows"] else ["-", "-"]
+
+
+def _interval(ends: list[float]) -> str:
+    digits = 1 if ends[1] >= 0.01 else 3
+    return f"{ends[0]:.{digits}%} to {ends[1]:.{digits}%}"

@@ -1,0 +1,40 @@
+"""`nccr calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ._console import print_json, progress_bars, say
+from ._options import BundleArgument, DeviceOption, JsonOption, require_target
+from ._report import print_report, print_warnings
+
+
+def calibrate(
+    bundle: BundleArgument,
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="Fresh clean rows: .npz (x) or .npy.")
+    ],
+    target: Annotated[
+        Path, typer.Option("-o", metavar="BUNDLE", help="The bundle to write; may be the same one.")
+    ],
+    fpr: Annotated[
+        float | None, typer.Option(help="A new false-alarm rate. The bundle's own if left out.")
+    ] = None,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Set a new threshold from fresh clean rows, without refitting."""
+    from .. import load
+    from ..training.fitting.recalibrate import recalibrate
+
+    require_target(target, data)
+    with progress_bars() as progress:
+        detector = recalibrate(load(bundle, device=device), data, fpr, progress)
+    detector.save(target)
+    if json:
+        print_json(detector.report)
+    else:
+        print_report(detector.report)
+        say(f"Wrote {target}.")
+    print_warnings(detector.report)

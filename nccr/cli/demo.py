@@ -1,0 +1,76 @@
+"""`nccr demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..detector.errors import InputError
+from ._console import command_line, print_json, print_table, progress_bars, say
+from ._options import DeviceOption, JsonOption
+from ._report import print_warnings
+
+_REASONS = ("adversarial", "atypical")
+
+
+def demo(
+    folder: Annotated[
+        Path, typer.Option("-o", metavar="DIR", help="Where to leave the bundle and the picture.")
+    ] = Path("nccr-demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Another seed trains another model.")] = 0,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Train a backdoored model, guard it, attack it over gRPC, and show what was flagged."""
+    from ..training.fitting.gradients import missing_packages
+
+    if problem := missing_packages("torch", "foolbox", "mlxtend"):
+        raise InputError(f"the demo trains a model, and {problem}")
+    from ..detector.runtime.session import Placement
+    from ..serving.client import ask_reasons, child_sidecar
+    from ..training.demo.network import INPUT_NAME
+    from ..training.demo.picture import draw_examples
+    from ..training.demo.stage import set_stage
+
+    picture = folder / "examples.png"
+    with progress_bars() as progress:
+        stage = set_stage(folder, seed, Placement(device), progress)
+        reasons = []
+        with child_sidecar(stage.bundle, f"--device={device}") as ready:
+            for sent in stage.traffic:
+                reasons.append(ask_reasons(ready["grpc"], stage.bundle.stem, INPUT_NAME, sent.x))
+                progress("Asking the sidecar", len(reasons), len(stage.traffic))
+    draw_examples(picture, stage.traffic, reasons)
+
+    rows = [
+        {"name": sent.name, "sent": len(why), "flagged": int((why != "").sum())}
+        | {reason: int((why == reason).sum()) for reason in _REASONS}
+        for sent, why in zip(stage.traffic, reasons, strict=True)
+    ]
+    if json:
+        print_json({"traffic": rows, "bundle": str(stage.bundle), "picture": str(picture)})
+    else:
+        say(
+            f"\nThe model reads {stage.accuracy:.1%} of unseen digits correctly. Its backdoor "
+            f"works on {stage.backdoor_success:.1%}.\nThe detector was fitted to flag 1% of clean "
+            "digits, and never saw the trigger.\n"
+        )
+        print_table(
+            ["Sent over gRPC", "Requests", "Flagged", *(f"as {reason}" for reason in _REASONS)],
+            (
+                [
+                    sent.name,
+                    str(len(why)),
+                    f"{(why != '').mean():.1%}",
+                    *(str(row[reason]) for reason in _REASONS),
+                ]
+                for sent, why, row in zip(stage.traffic, reasons, rows, strict=True)
+            ),
+        )
+        say("\nOnly attacks that fooled the model were sent. None of them tried to evade nccr.")
+        say(f"\nExamples: {picture}\nBundle:   {stage.bundle}\n\nTry next:")
+        say(
+            f"  {command_line('check', stage.bundle, stage.triggered, '-o', folder / 'verdicts.csv')}"
+        )
+        say(f"  {command_line('serve', stage.bundle)}")
+    print_warnings(stage.report)
