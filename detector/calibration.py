@@ -1,7 +1,10 @@
 """Conformal calibration: a score's rank among clean rows that trained nothing."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
+from functools import cached_property
+from math import ceil, inf
 
 import numpy as np
 
@@ -29,22 +32,26 @@ class Calibration:
     fpr: float
 
     @staticmethod
-    def of(scores: Array, fpr: float) -> "Calibration":
+    def of(scores: Sequence[float], fpr: float) -> "Calibration":
         """Needs at least `rows_needed(fpr)` scores."""
         calibration = Calibration(np.sort(scores), float(fpr))
         # If this many clean rows tie at the worst score, even that score passes.
-        if calibration.p_values(np.array([np.inf]))[0] > fpr:
+        if calibration.p_values([inf])[0] > fpr:
             raise InputError(
-                f"{np.isposinf(scores).sum()} of {len(scores)} calibration rows are far out of "
+                f"{scores.count(inf)} of {len(scores)} calibration rows are far out of "
                 "the fitted range, or make the model return NaN, so nothing could be flagged; "
                 "scale all rows alike, as at fit"
             )
         return calibration
 
-    def p_values(self, scores: Array) -> Array:
+    def p_values(self, scores: Sequence[float]) -> Array:
         """Ties count against flagging, which keeps the promise for any score distribution."""
         count = len(self.scores) + 1
-        return (count - self.scores.searchsorted(scores)) / count
+        return np.array([(count - bisect_left(self._ranked, score)) / count for score in scores])
+
+    @cached_property
+    def _ranked(self) -> list[float]:
+        return list(self.scores.tolist())
 
     @property
     def rank(self) -> int:

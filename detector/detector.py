@@ -2,6 +2,7 @@
 
 import os
 from copy import deepcopy
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class Detector:
         self._probe = probe
         self._anatomy = anatomy = bundle.probe.anatomy
         output = next(spec for spec in anatomy.outputs if spec.name == anatomy.class_output)
-        self._output_has_scores = np.prod(output.row_shape) == anatomy.classes
+        self._output_has_scores = prod(output.row_shape) == anatomy.classes
 
     @property
     def fpr(self) -> float:
@@ -53,18 +54,19 @@ class Detector:
         write_bundle(self._bundle, Path(path))
 
     def _judge(self, outputs: Outputs, readings: Readings) -> Result:
-        score, reason = self._bundle.scorer.score(readings)
+        score, reasons = self._bundle.scorer.score(readings)
         p_value = self._bundle.calibration.p_values(score)
-        flagged = p_value <= self.fpr
-        reason[~flagged] = ""
+        flagged = [p <= self.fpr for p in p_value.tolist()]
         # Where the client can take the argmax itself, the two must agree, ties included.
         scores = outputs[self._anatomy.class_output] if self._output_has_scores else readings.logits
         return Result(
             outputs=outputs,
             prediction=scores.reshape(len(score), -1).argmax(axis=1),
-            flagged=flagged,
+            flagged=np.array(flagged),
             p_value=p_value,
-            reason=reason,
+            reason=np.array(
+                [why if hit else "" for why, hit in zip(reasons, flagged, strict=True)]
+            ),
         )
 
 

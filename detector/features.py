@@ -30,7 +30,7 @@ class FeatureMap:
     change_floor: Array
 
     def apply(self, readings: Readings) -> Features:
-        order = (-readings.logits).argsort(axis=1, kind="stable")[:, :_TOP_CLASSES]
+        order = readings.logits.argsort(axis=1, kind="stable")[:, : -_TOP_CLASSES - 1 : -1]
         rows = np.arange(len(order))[:, None]
         top = readings.logits[rows, order]
         log_margin = np.log(top[:, :1] - top[:, 1:2] + _MARGIN_FLOOR)

@@ -1,7 +1,11 @@
-"""From the probe's readings to one score a row."""
+"""From the probe's readings to one score a row.
+
+The last steps loop over rows in plain Python. A model run empties the CPU's caches, after which
+each NumPy call costs several microseconds, and that shows on a request of one row.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
+from math import inf, isfinite
 
 import numpy as np
 
@@ -9,7 +13,6 @@ from .features import FeatureMap
 from .heads.base import Head
 from .heads.range import RangeGate
 from .probe.readings import Readings
-from .tensors import Array
 
 
 @dataclass(frozen=True)
@@ -28,34 +31,33 @@ class Scorer:
     heads: tuple[ScaledHead, ...]
     gate: RangeGate
 
-    @cached_property
-    def reasons(self) -> Array:
-        """Each head's reason, then the gate's."""
-        return np.array([*(scaled.head.reason for scaled in self.heads), self.gate.reason])
+    @property
+    def reasons(self) -> set[str]:
+        return {self.gate.reason, *(scaled.head.reason for scaled in self.heads)}
 
-    @cached_property
-    def _tails(self) -> tuple[Array, Array]:
-        starts, scales = np.array([(h.tail_start, h.tail_scale) for h in self.heads]).T
-        return starts[:, None], scales[:, None]
+    @np.errstate(all="ignore")  # `score` deals with overflow.
+    def head_scores(self, readings: Readings) -> list[list[float]]:
+        """[heads][rows], on the common scale."""
+        features = self.features.apply(readings)
+        return [
+            [(score - h.tail_start) / h.tail_scale for score in h.head.score(features).tolist()]
+            for h in self.heads
+        ]
 
-    def head_scores(self, readings: Readings) -> Array:
-        """[heads, rows], on the common scale."""
-        starts, scales = self._tails
-        with np.errstate(all="ignore"):  # `score` deals with overflow.
-            features = self.features.apply(readings)
-            raw = np.array([scaled.head.score(features) for scaled in self.heads])
-            scores: Array = (raw - starts) / scales
-        return scores
+    def score(self, readings: Readings) -> tuple[list[float], list[str]]:
+        """Each row's highest head score, and that head's reason.
 
-    def score(self, readings: Readings) -> tuple[Array, Array]:
-        """The highest head's score, and its reason.
-
-        A row out of range, or one on which any number overflowed, scores infinity: a NaN
-        compares as false with any threshold, and must not pass for that.
+        A row out of range, or one on which a head overflowed, scores infinity: a NaN compares
+        as false with any threshold, and must not pass for that.
         """
-        by_head = self.head_scores(readings)
-        score, loudest = by_head.max(axis=0), by_head.argmax(axis=0)
-        broken = self.gate.trips(readings) | ~np.isfinite(by_head).all(axis=0)
-        score[broken] = np.inf
-        loudest[broken] = len(self.heads)
-        return score, self.reasons[loudest]
+        scores, reasons = [], []
+        for tripped, *row in zip(
+            self.gate.trips(readings), *self.head_scores(readings), strict=True
+        ):
+            if tripped or not isfinite(sum(row)):
+                scores.append(inf)
+                reasons.append(self.gate.reason)
+            else:
+                scores.append(max(row))
+                reasons.append(self.heads[row.index(scores[-1])].head.reason)
+        return scores, reasons

@@ -47,7 +47,7 @@ class TensorSpec:
         if problem := self.shape_problem(x.shape):
             raise InputError(problem)
         finite = np.isfinite(x)
-        if not finite.all():
+        if np.count_nonzero(finite) < x.size:
             rows = np.flatnonzero(~finite.reshape(len(x), -1).all(axis=1))
             raise InputError(
                 f"input '{self.name}' has NaN or infinity in {len(rows)} of {len(x)} rows, "

@@ -25,7 +25,7 @@ class ServedModel:
         self._policy = policy
         self._metrics = metrics
         self._batcher = Batcher(self._check)
-        metrics.add_model(name, reasons=bundle.scorer.reasons, fpr=detector.fpr)
+        metrics.add_model(name, reasons=sorted(bundle.scorer.reasons), fpr=detector.fpr)
 
     async def infer(self, request: Message) -> Message:
         x = decode_input(request, self.input)

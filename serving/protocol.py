@@ -14,7 +14,7 @@ Message = Any
 
 DESCRIPTOR_SET = resources.files(__package__).joinpath("inference.binpb").read_bytes()
 
-_pool = descriptor_pool.DescriptorPool()
+_pool: Any = descriptor_pool.DescriptorPool()
 for _file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET).file:
     _pool.Add(_file)
 

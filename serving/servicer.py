@@ -96,7 +96,7 @@ def _method_handler(name: str, rpc: _Rpc) -> "grpc.RpcMethodHandler[Message, Mes
             code, message = status_of(error)
             if code is grpc.StatusCode.INTERNAL:
                 _log.exception("%s failed", name)
-        await context.abort(code, message)
+        return await context.abort(code, message)
 
     return grpc.unary_unary_rpc_method_handler(
         answer,

@@ -11,7 +11,7 @@ from ..detector.probe.run import Probe, ProbePlan
 from ..detector.runtime.session import Placement, Session
 from ..detector.tensors import Array
 
-_TURN_SECONDS = 0.05
+_TURN_SECONDS = 0.03
 
 
 def median_seconds(rivals: Sequence[Callable[[], object]], *, rounds: int) -> list[float]:
@@ -38,5 +38,5 @@ def request_cost(subject: Bundle | ProbePlan, row: Array, placement: Placement) 
     guarded = Detector(subject, probe).check if isinstance(subject, Bundle) else probe.run
     names, x = plan.anatomy.output_names, row[None]
     batch = np.repeat(x, plan.anatomy.batch, axis=0)
-    alone, total = median_seconds([lambda: bare.run(batch, names), lambda: guarded(x)], rounds=8)
+    alone, total = median_seconds([lambda: bare.run(batch, names), lambda: guarded(x)], rounds=12)
     return {"bare_ms": alone * 1e3, "guarded_ms": total * 1e3, "ratio": total / alone}

@@ -21,7 +21,7 @@ class Replay:
 
     @staticmethod
     def record(rows: Array, probe: Probe, scorer: Scorer) -> "Replay":
-        return Replay(rows, scorer.head_scores(probe.run(rows)[1]))
+        return Replay(rows, np.array(scorer.head_scores(probe.run(rows)[1])))
 
     def holds(self, probe: Probe, scorer: Scorer) -> bool:
         """Most rows must match: rounding may tip one of them over a step in the model."""

@@ -9,8 +9,8 @@ import onnx
 from ..errors import InputError
 from .index import CONVOLUTIONS, PASS_THROUGH, RESHAPES, GraphIndex, attributes
 
-MAX_TAPS = 6
-"""Each tap adds about 3% of a small ResNet's time to the probe."""
+MAX_TAPS = 4
+"""On a small ResNet each tap costs about 4% of the model's time, and more add little detection."""
 
 _FLATTENING = PASS_THROUGH | RESHAPES | {"GlobalAveragePool", "ReduceMean", "Transpose"}
 

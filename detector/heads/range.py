@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..probe.readings import Readings
-from ..tensors import Array
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,8 @@ class RangeGate:
     narrowest: float
     """The least gap between a row's smallest and largest value."""
 
-    def trips(self, readings: Readings) -> Array:
-        low, high = readings.lowest, readings.highest
-        return (low < self.lowest) | (high > self.highest) | (high - low < self.narrowest)
+    def trips(self, readings: Readings) -> list[bool]:
+        return [
+            low < self.lowest or high > self.highest or high - low < self.narrowest
+            for low, high in zip(readings.lowest.tolist(), readings.highest.tolist(), strict=True)
+        ]

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
+from ..runtime.devices import CPU, CUDA
 from ..runtime.session import Placement, Session
 from ..tensors import Array
 from .anatomy import Anatomy
@@ -14,9 +15,9 @@ from .readings import Readings
 
 Outputs = dict[str, Array]
 
-# A call's memory grows with its rows, and its speed stops growing early.
-_ROWS_PER_CALL = 32
-_VALUES_PER_CALL = 2**19
+# A CPU is fastest while a call's activations fit its cache. A GPU needs more to keep it busy.
+_ROWS_PER_CALL = 64
+_VALUES_PER_CALL = {CPU: 2**15, CUDA: 2**22}
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,12 @@ class Probe:
         self._anatomy = anatomy = plan.anatomy
         self._batched = plan.route.batched
         self._session = Session(plan.graph, placement)
+        self.provider = self._session.provider
         self._bare = None if plan.route.answers else BareModel(plan.model, anatomy, placement)
         self._answers = anatomy.output_names if plan.route.answers else []
         self._fetch = [ACTIVATION, CHANGE, LOGITS, *self._answers]
-        fitting = _VALUES_PER_CALL // prod(anatomy.input.row_shape)
+        fitting = _VALUES_PER_CALL[self.provider] // prod(anatomy.input.row_shape)
         self._step = max(min(fitting, _ROWS_PER_CALL), 1) if self._batched else 1
-        self.provider = self._session.provider
 
     def stream(self, x: Array) -> Iterator[tuple[Outputs, Readings]]:
         """The model's outputs and the readings, a few rows at a time."""
@@ -93,8 +94,8 @@ class Probe:
             change[:rows],
             logits[0, :rows],
             noisy[:rows],
-            flat.min(axis=1).astype(np.float64),
-            flat.max(axis=1).astype(np.float64),
+            np.minimum.reduce(flat, axis=1),
+            np.maximum.reduce(flat, axis=1),
         )
         outputs = self._bare.run(x) if self._bare else _first_rows(self._answers, answers, rows)
         return outputs, readings

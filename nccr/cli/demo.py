@@ -69,8 +69,6 @@ def demo(
         )
         say("\nOnly attacks that fooled the model were sent. None of them tried to evade nccr.")
         say(f"\nExamples: {picture}\nBundle:   {stage.bundle}\n\nTry next:")
-        say(
-            f"  {command_line('check', stage.bundle, stage.triggered, '-o', folder / 'verdicts.csv')}"
-        )
+        say(f"  {command_line('check', stage.bundle, stage.triggered)}")
         say(f"  {command_line('serve', stage.bundle)}")
     print_warnings(stage.report)

@@ -6,7 +6,6 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
@@ -52,15 +51,21 @@ def read_arrays(path: Path, *, labels: bool) -> tuple[Array, Array | None]:
 
 
 def _read_npz(path: Path, *, labels: bool) -> tuple[Array, Array | None]:
-    with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-        members = {entry.filename: entry.file_size for entry in archive.zip.infolist()}
+    with zipfile.ZipFile(path) as archive:
+
+        def read(name: str) -> Array:
+            with archive.open(name) as file:
+                return np.lib.format.read_array(file, allow_pickle=False)
+
+        members = {entry.filename: entry.file_size for entry in archive.infolist()}
         if "x.npy" not in members:
+            names = ", ".join(name.removesuffix(".npy") for name in list(members)[:8])
             raise InputError(
-                f"{path} has no array named x (it has: {', '.join(archive.files[:8])}); "
+                f"{path} has no array named x (it has: {names}); "
                 "save the rows with numpy.savez(path, x=rows)"
             )
         _require_size(members["x.npy"] + members.get("y.npy", 0), path)
-        return archive["x"], archive["y"] if labels and "y.npy" in members else None
+        return read("x.npy"), read("y.npy") if labels and "y.npy" in members else None
 
 
 def _require_size(size: int, path: Path) -> None:

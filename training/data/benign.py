@@ -55,4 +55,4 @@ def _compress(picture: Array, rng: np.random.Generator) -> Array:
         buffer = io.BytesIO()
         Image.fromarray(plane).save(buffer, "JPEG", quality=quality)
         decoded.append(np.asarray(Image.open(buffer)))
-    return np.dstack(decoded) / np.float32(STEPS)
+    return np.dstack(decoded).astype(np.float32) / STEPS

@@ -27,7 +27,7 @@ def train_cnn(x: Array, y: Array, progress: Progress) -> nn.Sequential:
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _EPOCHS)
     for epoch in range(_EPOCHS):
         progress("Training a backdoored CNN", epoch, _EPOCHS)
-        for rows in torch.randperm(len(x)).split(_BATCH):
+        for rows in torch.split(torch.randperm(len(x)), _BATCH):
             optimiser.zero_grad()
             loss = nn.functional.cross_entropy(network(images[rows]), labels[rows])
             torch.autograd.backward(loss)

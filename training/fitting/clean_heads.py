@@ -49,4 +49,5 @@ def fit_gate(clean: Readings) -> RangeGate:
     """Wide enough that an unclipped attack is still called an attack."""
     low, high = float(clean.lowest.min()), float(clean.highest.max())
     slack = (high - low) / 2
-    return RangeGate(low - slack, high + slack, float((clean.highest - clean.lowest).min()) / 8)
+    spreads = clean.highest.astype(np.float64) - clean.lowest
+    return RangeGate(low - slack, high + slack, float(spreads.min()) / 8)

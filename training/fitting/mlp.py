@@ -26,7 +26,9 @@ def train_mlp(negatives: Array, positives: Array) -> MlpHead:
         return parameter.detach().numpy()
 
     weights, bias = whitener.fold(array(first.weight), array(first.bias))
-    return MlpHead(weights, bias, array(second.weight), array(second.bias), array(last.weight))
+    return MlpHead.of(
+        weights, bias, array(second.weight), array(second.bias), array(last.weight[0])
+    )
 
 
 def _optimise(network: nn.Module, negatives: torch.Tensor, positives: torch.Tensor) -> None:

@@ -39,9 +39,8 @@ def recalibrate(
     warnings = threshold_warnings(calibration)
     if before["interval"][0] > 3 * detector.fpr:
         warnings.append(
-            f"The old threshold flagged {before['rate']:.1%} of these rows, not {detector.fpr:.1%}. "
-            "If they hold attacks, the new one lets such attacks pass. If traffic has drifted, "
-            "fit again."
+            f"The old threshold flagged {before['rate']:.1%} of these rows. If they hold attacks, "
+            "the new one lets such attacks pass. If traffic has drifted, fit again."
         )
     report = {
         "rows": {"given": len(x), "calibration": len(fresh), "trained_the_heads": trained},

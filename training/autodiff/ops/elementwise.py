@@ -42,7 +42,11 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Where": torch.where,
 }
 _STEPS = {"Ceil": torch.ceil, "Floor": torch.floor, "Round": torch.round, "Sign": torch.sign}
-_FOLDS = {"Max": torch.maximum, "Min": torch.minimum, "Sum": torch.add}
+_FOLDS: dict[str, Callable[..., Tensor]] = {
+    "Max": torch.maximum,
+    "Min": torch.minimum,
+    "Sum": torch.add,
+}
 
 
 def _plain(function: Callable[..., Tensor], node: Node, *inputs: Tensor) -> Tensor:
