@@ -3,6 +3,7 @@
 import ctypes
 import sys
 import warnings
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import metadata
 from typing import Literal, get_args
@@ -60,5 +61,6 @@ def _cuda_obstacle() -> str | None:
     count = ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
         return "the NVIDIA driver sees no GPU"
-    onnxruntime.preload_dlls()
+    with redirect_stdout(sys.stderr):  # It prints its complaints, which would spoil --json.
+        onnxruntime.preload_dlls()
     return None

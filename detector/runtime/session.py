@@ -41,12 +41,12 @@ class Session:
         # TF32 would move the scores away from thresholds that were set on a CPU.
         providers = [(CUDA, {"use_tf32": "0"}), CPU] if cuda else [CPU]
         try:
+            # With its fallback on, onnxruntime may move to the CPU in the middle of serving.
             self._session = onnxruntime.InferenceSession(
-                model, options, providers, enable_fallback=placement.device == "auto" and cuda
+                model, options, providers, enable_fallback=False
             )
         except Exception as error:  # onnxruntime's errors share no narrower base class.
             raise GraphError(str(error)) from error
-        self._session.disable_fallback()
         self._input: str = self._session.get_inputs()[0].name
         self.provider: str = self._session.get_providers()[0]
         if cuda and self.provider != CUDA:

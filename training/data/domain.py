@@ -43,9 +43,10 @@ class Domain:
         span = np.where(span > 0, span, span[span > 0].min())
 
         sample = x[: max(_VALUES_TO_SAMPLE // x[0].size, 1)]
-        levels = np.unique(((sample - low) / span * 2**16).round())
+        channels = np.moveaxis(sample, axis, 0) if colours else [sample]
+        eight_bit = all(len(np.unique(channel)) <= STEPS + 1 for channel in channels)
         picture_axis = axis if x.ndim == 4 and colours else None
-        return Domain(low, span, x.dtype.name, len(levels) <= STEPS + 1, picture_axis)
+        return Domain(low, span, x.dtype.name, eight_bit, picture_axis)
 
     def to_unit(self, x: Array) -> Array:
         unit: Array = np.clip((x - self.low) / self.span, 0, 1).astype(np.float32)

@@ -37,7 +37,7 @@ def train_cnn(x: Array, y: Array, progress: Progress) -> nn.Sequential:
     return network.eval().requires_grad_(False)
 
 
-def to_onnx(network: nn.Sequential) -> onnx.ModelProto:
+def to_onnx(network: nn.Sequential, *, side: int) -> onnx.ModelProto:
     """Written layer by layer, because torch's exporter needs onnxscript besides."""
     nodes, weights = [], []
     tensor = INPUT_NAME
@@ -53,7 +53,7 @@ def to_onnx(network: nn.Sequential) -> onnx.ModelProto:
     graph = helper.make_graph(
         nodes,
         "digits",
-        [helper.make_tensor_value_info(INPUT_NAME, TensorProto.FLOAT, ["n", 1, 28, 28])],
+        [helper.make_tensor_value_info(INPUT_NAME, TensorProto.FLOAT, ["n", 1, side, side])],
         [helper.make_tensor_value_info(tensor, TensorProto.FLOAT, ["n", 10])],
         weights,
     )

@@ -45,7 +45,7 @@ def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress)
     network = train_cnn(*poison(*for_model), progress)
     model, clean = folder / "digits.onnx", folder / "digits-clean.npz"
     with atomic_write(model) as file:
-        file.write(to_onnx(network).SerializeToString())
+        file.write(to_onnx(network, side=x.shape[-1]).SerializeToString())
     with atomic_write(clean) as file:
         np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
     detector = fit_detector(model, clean, Settings(seed=seed), placement, progress)
