@@ -1,0 +1,19 @@
+import re
+
+from PIL import Image
+
+import nccr
+from tests.support.processes import run_nccr
+
+
+def test_the_demo_catches_attacks_and_the_trigger_over_grpc(tmp_path):
+    printed = run_nccr("demo", "-o", tmp_path).stdout
+    table = re.findall(r"^(\S.*?) {2,}(\d+) +([\d.]+)%", printed, re.MULTILINE)
+    flagged = {name: float(percent) for name, sent, percent in table if int(sent) >= 50}
+
+    assert flagged["Clean"] < 3.5
+    assert min(flagged["PGD 0.2"], flagged["FGSM 0.2"], flagged["Backdoor trigger"]) > 85
+    assert Image.open(tmp_path / "examples.png").width > 1000
+    assert nccr.load(tmp_path / "digits.nccr").fpr == 0.01
+    suggested = re.search(r" check (.*)", printed)[1].split()
+    assert "atypical" in run_nccr("check", *suggested).stdout

@@ -1,0 +1,82 @@
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import nccr
+from tests.support.digits import FIT_ROWS, digits, digits_model
+from tests.support.graphs import saved
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=100, deadline=None, database=None
+)
+settings.load_profile("seeded")
+
+GOLDEN = Path(__file__).parent / "golden"
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def golden_path():
+    return GOLDEN / "format-1.nccr"
+
+
+@pytest.fixture(scope="session")
+def golden(golden_path):
+    return nccr.load(golden_path, device="cpu", threads=1)
+
+
+@pytest.fixture(scope="session")
+def golden_rows():
+    """Rows with the golden bundle's verdicts on them, none of which is a close call."""
+    return dict(np.load(GOLDEN / "format-1.npz"))
+
+
+@pytest.fixture(scope="session")
+def mixed(golden_rows):
+    return golden_rows["x"]
+
+
+@pytest.fixture(scope="session")
+def clean(golden_rows):
+    return golden_rows["x"][~golden_rows["flagged"]]
+
+
+@pytest.fixture(scope="session")
+def adversarial(golden_rows):
+    return golden_rows["x"][golden_rows["reason"] == "adversarial"]
+
+
+@pytest.fixture(scope="session")
+def model_path(tmp_path_factory):
+    return saved(digits_model(), tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="session")
+def data_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "clean.npz"
+    x, y = digits()
+    np.savez(path, x=x[FIT_ROWS], y=y[FIT_ROWS])
+    return path
+
+
+@pytest.fixture(scope="session")
+def fitted(model_path, data_path):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        return nccr.fit(model_path, data_path, fpr=0.05, seed=0)
+
+
+@pytest.fixture
+def no_gradients(monkeypatch):
+    """Makes `fit` quick, as it is without the train extra."""
+    monkeypatch.setattr("nccr.training.fitting.gradients.find_spec", lambda name: None)
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs real models and data in a folder named shared, beside the checkout")
+    return SHARED

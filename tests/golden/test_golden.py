@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nccr
+from nccr.detector.bundle.archive import FORMAT_VERSION
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_every_format_gives_its_recorded_verdicts(version, saved_again, tmp_path):
+    path = Path(__file__).with_name(f"format-{version}.nccr")
+    expected = np.load(path.with_suffix(".npz"))
+    detector = nccr.load(path)
+    if saved_again:
+        detector.save(tmp_path / "copy")
+        detector = nccr.load(tmp_path / "copy")
+    result = detector.check(expected["x"])
+
+    assert set(expected["reason"]) == {"", "adversarial", "atypical", "out_of_range"}
+    for column in ("prediction", "flagged", "reason"):
+        np.testing.assert_array_equal(getattr(result, column), expected[column])
+    # Another processor may move a score past one of the 315 calibration scores.
+    np.testing.assert_allclose(result.p_value, expected["p_value"], atol=0.004)
+    np.testing.assert_allclose(result.outputs["logits"], expected["logits"], rtol=1e-3, atol=1e-3)
+    assert detector.fpr == detector.report["threshold"]["fpr"] == 0.05

@@ -1,0 +1,35 @@
+"""Fit, check and serve with an installed nccr that has no extras. scripts/test-install runs it."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+import nccr
+from nccr.serving.client import ask_reasons, child_sidecar
+
+assert Path(nccr.__file__).is_relative_to(sys.prefix)
+assert not any(map(find_spec, ["torch", "detector", "serving", "training"]))
+
+
+def run(*arguments):
+    program = Path(sys.executable).with_name("nccr")
+    return json.loads(subprocess.check_output([program, *arguments, "--json"]))
+
+
+golden = Path(__file__).with_name("golden") / "format-1.nccr"
+expected = np.load(golden.with_suffix(".npz"))
+zipfile.ZipFile(golden).extract("model.onnx")
+np.save("clean.npy", load_digits().images[:, None] / 16)
+
+assert run("fit", "model.onnx", "clean.npy", "-o", "plain.nccr")["threshold"]["fpr"] == 0.01
+assert run("check", "plain.nccr", "clean.npy")["flagged"] < 60
+with child_sidecar(golden) as ready:
+    reasons = ask_reasons(ready["grpc"], "format-1", "image", expected["x"])
+assert reasons.tolist() == expected["reason"].tolist()
+print("A plain install fits, checks and serves.")

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from nccr.detector.calibration import Calibration
+from nccr.training.fitting import report
+
+
+def attack(name, caught, auroc, rows=100):
+    return {"name": name, "caught": report.share(np.arange(rows) < caught), "auroc": auroc}
+
+
+def test_the_interval_of_no_hits_by_hand():
+    assert report.share(np.zeros(100, bool))["interval"] == pytest.approx([0, 1 - 0.025**0.01])
+
+
+def test_the_thresholds_interval_covers_the_true_rate():
+    rng = np.random.default_rng(0)
+    draws = [Calibration.of(rng.random(300).tolist(), 0.02) for _ in range(1000)]
+    low, high = report.threshold_report(draws[0])["interval"]
+    rates = np.array([1 - draw.scores[-draw.rank] for draw in draws])
+    assert np.mean((low < rates) & (rates < high)) == pytest.approx(0.95, abs=0.02)
+
+
+def test_detection_near_chance_is_a_warning():
+    attacks = [attack("good", 90, 0.99), attack("blind", 2, 0.8), attack("coin", 20, 0.55)]
+    (warning,) = report.detection_warnings(attacks, 0.01)
+    assert "near chance for blind, coin." in warning
+    assert not report.detection_warnings(attacks[:1], 0.01)
+    assert "Too few attacks" in report.detection_warnings([attack("rare", 2, 1, rows=2)], 0.01)[0]
