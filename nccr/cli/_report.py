@@ -37,11 +37,17 @@ def cost_text(cost: Report) -> str:
 
 def _data_facts(report: Report) -> list[tuple[str, str]]:
     rows, data = report["rows"], report["data"]
-    used = f"{rows['training'] + rows['tuning']:,} to train, {rows['calibration']:,} to calibrate"
+    parts = {
+        "to train": rows["training"] + rows["tuning"],
+        "to calibrate": rows["calibration"],
+        "held out": rows["held_out"],
+    }
+    parts["duplicate or not needed"] = rows["given"] - sum(parts.values())
+    used = ", ".join(f"{count:,} {use}" for use, count in parts.items() if count)
     accuracy = "unknown (no labels)" if data["accuracy"] is None else f"{data['accuracy']:.1%}"
     scales = ", ".join(f"{255 * scale:.3g}/255" for scale in report["noise"])
     return [
-        ("Rows", f"{rows['given']:,} given: {used}, {rows['held_out']:,} held out"),
+        ("Rows", f"{rows['given']:,} given: {used}"),
         ("Accuracy", accuracy),
         (
             "Classes",

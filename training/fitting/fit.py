@@ -1,6 +1,7 @@
 """The steps of `fit`, in order."""
 
 from dataclasses import asdict, replace
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -90,11 +91,15 @@ class _Fit:
         seen = report.data_report(training, self._labels_of(split.training))
         self._warnings += report.data_warnings(seen)
 
+        gate = fit_gate(training)
+        # Rows of mixed scales would fail calibration. Say so before the long work.
+        Calibration.of([inf if out else 0 for out in gate.trips(calibrating)], self._settings.fpr)
+
         features = fit_feature_map(training, self._anatomy.taps)
         learned, attacked = self._learn_from_attacks(training, held_out, features)
         heads = learned | self._clean_heads(training)
         scaled = (scale_head(name, head, features.apply(tuning)) for name, head in heads.items())
-        scorer = Scorer(features, tuple(scaled), fit_gate(training))
+        scorer = Scorer(features, tuple(scaled), gate)
         calibration = Calibration.of(scorer.score(calibrating)[0], self._settings.fpr)
         bundle = Bundle(
             probe=self._plan,
