@@ -17,7 +17,7 @@ with warnings.catch_warnings():
 
 
 def fgsm(*, budget: float) -> Method:
-    return _method(foolbox.attacks.LinfFastGradientAttack(), epsilon=budget)
+    return _unsaturated(_method(foolbox.attacks.LinfFastGradientAttack(), epsilon=budget))
 
 
 def pgd(*, budget: float, steps: int = 10) -> Method:
@@ -25,7 +25,7 @@ def pgd(*, budget: float, steps: int = 10) -> Method:
     attack = foolbox.attacks.LinfProjectedGradientDescentAttack(
         rel_stepsize=2.5 / steps, steps=steps
     )
-    return _method(attack, epsilon=budget)
+    return _unsaturated(_method(attack, epsilon=budget))
 
 
 def deepfool(*, overshoot: float = 0.02, steps: int = 15, candidates: int = 3) -> Method:
@@ -51,6 +51,26 @@ def carlini_wagner(*, stepsize: float, steps: int = 25, searches: int = 3) -> Me
         failed = ~found.flatten(1).any(dim=1)
         found[failed] = x[failed]
         return found
+
+    return method
+
+
+def _unsaturated(attack: Method) -> Method:
+    """Give a sign-gradient attack the slope of cross-entropy, however sure the model is.
+
+    Cross-entropy rises with the rivals' lead over the true class, so the two slopes have the
+    same signs. But its own rounds to zero on large logits, and the model would look robust.
+    """
+
+    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+        def tied(rows: Tensor) -> Tensor:
+            """Two logits of 0, the second of which has the lead's gradient."""
+            logits, own = model(rows), classes[:, None]
+            rivals = logits.scatter(1, own, -torch.inf).logsumexp(dim=1, keepdim=True)
+            lead = rivals - logits.gather(1, own)
+            return torch.cat([torch.zeros_like(lead), lead - lead.detach()], dim=1)
+
+        return attack(tied, x, torch.zeros_like(classes))
 
     return method
 

@@ -37,6 +37,11 @@ def test_dense_attacks_succeed_within_their_budget(method):
     assert np.abs(steps).max() == 51
 
 
+@pytest.mark.parametrize("method", [fgsm(budget=0.2), pgd(budget=0.2)])
+def test_large_logits_do_not_hide_the_gradient(method):
+    assert attack(method, lambda x: 1000 * network()(x))[0] > 0.8
+
+
 @pytest.mark.parametrize("method", [deepfool(), carlini_wagner(stepsize=0.2)])
 def test_minimal_attacks_survive_rounding_and_move_less_than_pgd(method):
     success, steps = attack(method)
