@@ -46,6 +46,11 @@ def fit(
     from .training.fitting.fit import fit_detector
     from .training.fitting.settings import Settings
 
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            f"model must be the path of an ONNX file, not {type(model).__name__}; "
+            "export it, and call fit(model, data)"
+        )
     settings = Settings(
         fpr=fpr, seed=seed, output=output, noise=noise, copies=copies, epsilon=epsilon
     )

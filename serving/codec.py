@@ -46,7 +46,7 @@ def decode_input(request: Message, spec: TensorSpec) -> Array:
     if tensor.datatype != datatype:
         raise InputError(
             f"input '{spec.name}' must have datatype {datatype}, but has '{tensor.datatype}'; "
-            f"convert it to {spec.dtype}"
+            f"convert it to {spec.dtype}, scaled as in the model's training"
         )
     shape = tuple(tensor.shape)
     if problem := spec.shape_problem(shape):

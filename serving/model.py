@@ -58,6 +58,7 @@ class ServedModel:
             if output.name not in offered:
                 raise InputError(
                     f"the outputs are {', '.join(offered)}; '{output.name}' is not one of them"
+                    + (" (see nccr serve --expose)" if output.name.startswith("nccr_") else "")
                 )
             reject_parameters(output)
         return list(dict.fromkeys(output.name for output in request.outputs)) or self._own_outputs

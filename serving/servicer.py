@@ -80,7 +80,7 @@ class Servicer:
     def _find(self, name: str, version: str) -> ServedModel:
         if not self._serves(name, version):
             raise UnknownModelError(
-                f"this sidecar serves version {VERSION} of {', '.join(self._models)}, "
+                f"this sidecar serves version {VERSION} of {', '.join(map(repr, self._models))}, "
                 f"not '{name}'" + (f" version '{version}'" if version else "")
             )
         return self._models[name]

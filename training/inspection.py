@@ -35,6 +35,7 @@ def _describe_bundle(path: Path, placement: Placement) -> dict[str, Any]:
         "provider": probe_of(detector).provider,
         "cost": request_cost(bundle, bundle.replay.rows[0], placement),
         "heads": [{"name": h.name, "reason": h.head.reason} for h in bundle.scorer.heads],
+        "range": [bundle.scorer.gate.fitted_low, bundle.scorer.gate.fitted_high],
         "fpr": detector.fpr,
         "report": detector.report,
     }

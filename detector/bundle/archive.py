@@ -66,7 +66,10 @@ def damaged(path: Path, detail: str) -> InputError:
 
 
 def _not_a_bundle(path: Path) -> InputError:
-    return InputError(f"{path} is not an nccr bundle; make one with nccr fit MODEL DATA -o BUNDLE")
+    return InputError(
+        f"{path} is not an nccr bundle; check the order of the arguments, "
+        "or make one with nccr fit MODEL DATA -o BUNDLE"
+    )
 
 
 def _read_checked(archive: zipfile.ZipFile, path: Path) -> tuple[Manifest, dict[str, bytes]]:

@@ -39,7 +39,8 @@ def opset_of(model: onnx.ModelProto) -> int:
 
 def _parse(path: Path) -> onnx.ModelProto:
     not_onnx = InputError(
-        f"{path} is not an ONNX model, or is cut short; export the model to ONNX again"
+        f"{path} is not an ONNX model, or is cut short; check the order of the arguments, "
+        "or export the model again"
     )
     try:
         _require_size(path.stat().st_size, path)

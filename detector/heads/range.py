@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..probe.readings import Readings
+from ..tensors import Array
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,15 @@ class RangeGate:
     highest: float
     narrowest: float
     """The least gap between a row's smallest and largest value."""
+    fitted_low: float
+    fitted_high: float
+    """The range of the fitted data itself, for messages."""
+
+    def compare(self, x: Array) -> str:
+        return (
+            f"their values run from {x.min():.4g} to {x.max():.4g}, and the fitted data's from "
+            f"{self.fitted_low:.4g} to {self.fitted_high:.4g}"
+        )
 
     def trips(self, readings: Readings) -> list[bool]:
         return [

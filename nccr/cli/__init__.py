@@ -1,5 +1,6 @@
 """The `nccr` command. Each subcommand imports its work only when it runs."""
 
+import errno
 import os
 import signal
 import sys
@@ -14,9 +15,14 @@ from ..detector.errors import InputError
 from . import calibrate, check, demo, fit, inspect, serve
 from ._console import fail, warn
 
-_BAD_INPUT, _INTERNAL_FAULT = 2, 3
+_BAD_INPUT, _INTERNAL_FAULT, _BROKEN_PIPE = 2, 3, 141
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 for _command in (
     demo.demo,
     inspect.inspect,
@@ -44,6 +50,11 @@ def _root(
     """Flag adversarial and backdoor-triggered inputs to an ONNX classifier."""
 
 
+def _drop_stdout() -> None:
+    """Python would otherwise try the failed write again as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
 def main() -> None:
     """Run a command. Status 1 is kept for findings, so no failure may end with it."""
     warnings.showwarning = lambda message, *_, **__: warn(str(message))
@@ -58,9 +69,13 @@ def main() -> None:
         if stop.code != 1:
             raise
         # Typer and Rich both end with 1 when the reader of stdout has gone away.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        sys.exit(_INTERNAL_FAULT)
-    except Exception:
+        _drop_stdout()
+        sys.exit(_BROKEN_PIPE)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            _drop_stdout()
+            fail("cannot write the result: the disk is full")
+            sys.exit(_BAD_INPUT)
         traceback.print_exc()
         fail("this is a fault in nccr; please report it with the lines above")
         sys.exit(_INTERNAL_FAULT)

@@ -22,6 +22,8 @@ OutputOption = Annotated[
 
 def require_target(target: Path, *inputs: Path) -> None:
     """Refuse a target that cannot be written, or that would overwrite one of `inputs`."""
+    if str(target) == "-":
+        raise InputError("-o takes a file name; nccr does not write files to stdout")
     require_writable(target)
     for path in inputs:
         if target.exists() and path.exists() and target.samefile(path):

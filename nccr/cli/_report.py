@@ -23,9 +23,9 @@ def print_report(report: Report) -> None:
         say("Detection was not measured at this threshold.")
 
 
-def print_warnings(report: Report) -> None:
+def print_warnings(report: Report, *, about: str | None = None) -> None:
     for warning in report["warnings"]:
-        warn(warning)
+        warn(warning if about is None else f"{about}: {warning}")
 
 
 def cost_text(cost: Report) -> str:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..detector.errors import InputError
 from ..detector.files import atomic_write
 from ._console import print_json, progress_bars, say, warn
 from ._options import BundleArgument, DeviceOption, JsonOption, require_target
+from ._report import print_warnings
 
 if TYPE_CHECKING:
     from ..detector.result import Result
@@ -30,11 +32,14 @@ def check(
 ) -> None:
     """Judge each row of a file, and count what is flagged."""
     from .. import load
+    from ..detector.bundle.archive import is_archive
     from ..detector.detector import bundle_of
     from ..training.data.dataset import load_rows
 
     if verdicts:
         require_target(verdicts, bundle, data)
+        if verdicts.exists() and is_archive(verdicts):
+            raise InputError(f"-o {verdicts} would overwrite a bundle or data; name a CSV file")
     detector = load(bundle, device=device)
     x, _ = load_rows(data, bundle_of(detector).probe.anatomy.input)
     reasons: Counter[str] = Counter()
@@ -58,10 +63,11 @@ def check(
             say(f"  {reason}: {count:,}")
         if verdicts:
             say(f"Wrote {verdicts}.")
-    if reasons["out_of_range"] > len(x) / 2:
+    print_warnings(detector.report, about=str(bundle))
+    if flagged > len(x) / 2:
         warn(
-            f"Most rows are out of range: their values run from {x.min():g} to {x.max():g}. "
-            "Scale them as the data at fit was scaled."
+            "Most rows were flagged. If they should be clean, check their preprocessing: "
+            f"{bundle_of(detector).scorer.gate.compare(x)}."
         )
 
 

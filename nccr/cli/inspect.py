@@ -38,7 +38,9 @@ def inspect(
     ]
     if is_bundle:
         heads = ", ".join(f"{head['name']} ({head['reason']})" for head in found["heads"])
-        print_facts([*facts, ("Heads", heads)])
+        print_facts(
+            [*facts, ("Heads", heads), ("Range", "{:.4g} to {:.4g}".format(*found["range"]))]
+        )
         say()
         print_report(found["report"])
         print_warnings(found["report"])

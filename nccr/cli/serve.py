@@ -9,6 +9,7 @@ import typer
 from ..detector.errors import InputError
 from ._console import print_json, say
 from ._options import DeviceOption, JsonOption
+from ._report import print_warnings
 
 
 def serve(
@@ -51,6 +52,9 @@ def serve(
     detectors = {
         name: load(path, device=device, threads=threads) for name, path in _named(bundles).items()
     }
+
+    for name, detector in detectors.items():
+        print_warnings(detector.report, about=name)
 
     def announce(bound: server.Endpoints) -> None:
         if json:

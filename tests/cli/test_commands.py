@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import nccr
+from nccr.serving.client import child_sidecar
 from tests.support import graphs
 from tests.support.processes import WITHOUT_TRAIN_EXTRA, nccr_command, run_nccr
 
@@ -25,11 +26,14 @@ def test_fit_prints_what_it_measured_and_inspect_repeats_it(model_path, data_pat
     assert "PGD 25/255" in run_nccr("inspect", bundle).stdout
 
 
-def test_fit_without_torch(model_path, data_path, tmp_path):
+def test_fit_without_torch(model_path, data_path, tmp_path, capfd):
     arguments = ("fit", model_path, data_path, "-o", tmp_path / "b", "--json")
     done = run_nccr(*arguments, prelude=WITHOUT_TRAIN_EXTRA)
     assert json.loads(done.stdout) == nccr.load(tmp_path / "b").report
     assert "warning: No attacks were run" in done.stderr
+    assert "No attacks were run" in run_nccr("check", tmp_path / "b", data_path).stderr
+    with child_sidecar(tmp_path / "b"):
+        assert "warning: b: No attacks were run" in capfd.readouterr().err
     assert "train extra" in run_nccr("demo", status=2, prelude=WITHOUT_TRAIN_EXTRA).stderr
 
 
@@ -101,6 +105,8 @@ def test_a_models_names_stay_text(tmp_path):
         ("check {model} {data}", "not an nccr bundle"),
         ("check {bundle} {model} -o {tmp}/v.csv", "not a .npy or .npz"),
         ("calibrate {bundle} {data} -o {tmp}/b --fpr 2", "1% is 0.01"),
+        ("check {bundle} {model} -o {data}", "would overwrite a bundle or data"),
+        ("check {bundle} {data} -o -", "takes a file name"),
         ("inspect {tmp}/absent", "No such file"),
         ("serve {bundle} {bundle}", "NAME=BUNDLE"),
         ("serve {bundle} --mode block", "shadow"),
@@ -112,6 +118,14 @@ def test_bad_input_ends_with_2(command, message, model_path, data_path, golden_p
     assert message in done.stderr
     assert not done.stdout
     assert not list(tmp_path.iterdir())
+
+
+def test_a_closed_pipe_is_no_fault(golden_path):
+    command = nccr_command("inspect", golden_path)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == 141
 
 
 def test_an_internal_fault_ends_with_3(golden_path, data_path):

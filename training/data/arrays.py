@@ -18,7 +18,7 @@ _NPY_MAGIC, _ZIP_MAGIC = b"\x93NUMPY", b"PK"
 def read_arrays(path: Path, *, labels: bool) -> tuple[Array, Array | None]:
     """`x`, and `y` if it is wanted and there."""
     try:
-        if not path.is_dir():
+        if path.is_file() or not path.exists():
             with path.open("rb") as file:
                 start = file.read(len(_NPY_MAGIC))
             if start == _NPY_MAGIC:
@@ -46,7 +46,7 @@ def read_arrays(path: Path, *, labels: bool) -> tuple[Array, Array | None]:
             ) from error
         raise InputError(f"{path} is damaged or cut short ({error}); save it again") from error
     raise InputError(
-        f"{path} is not a .npy or .npz file; save the rows with numpy.savez(path, x=rows)"
+        f"{path} is not a .npy or .npz file on disk; save the rows with numpy.savez(path, x=rows)"
     )
 
 

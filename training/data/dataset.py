@@ -18,8 +18,14 @@ def load_rows(data: Data, spec: TensorSpec, *, labels: bool = False) -> tuple[Ar
     """Validated rows, and their labels if those are wanted and there."""
     if isinstance(data, str | os.PathLike):
         x, y = read_arrays(Path(data), labels=labels)
+    elif isinstance(data, np.ndarray):
+        x, y = data, None
+    elif isinstance(data, tuple) and len(data) == 2:
+        x, y = data
     else:
-        x, y = data if isinstance(data, tuple) and len(data) == 2 else (data, None)
+        raise InputError(
+            f"data must be a path, a NumPy array or a tuple (x, y), not {type(data).__name__}"
+        )
     # Another float width or byte order keeps the scale. Integers might need one, so they don't.
     if isinstance(x, np.ndarray) and x.dtype.kind == np.dtype(spec.dtype).kind == "f":
         with np.errstate(over="ignore"):

@@ -50,4 +50,4 @@ def fit_gate(clean: Readings) -> RangeGate:
     low, high = float(clean.lowest.min()), float(clean.highest.max())
     slack = (high - low) / 2
     spreads = clean.highest.astype(np.float64) - clean.lowest
-    return RangeGate(low - slack, high + slack, float(spreads.min()) / 8)
+    return RangeGate(low - slack, high + slack, float(spreads.min()) / 8, low, high)

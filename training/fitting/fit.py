@@ -1,6 +1,6 @@
 """The steps of `fit`, in order."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from math import inf
 from pathlib import Path
 
@@ -87,8 +87,9 @@ class _Fit:
 
     def run(self) -> Detector:
         split, probe = self._split, self._reader.probe
-        training, tuning, calibrating, held_out = self._read_clean()
-        seen = report.data_report(training, self._labels_of(split.training))
+        training, tuning, calibrating, held_out = parts = self._read_clean()
+        used = np.concatenate(astuple(split))
+        seen = report.data_report(Readings.join(parts), self._labels_of(used))
         self._warnings += report.data_warnings(seen)
 
         gate = fit_gate(training)
@@ -124,7 +125,7 @@ class _Fit:
         return choose_scale(lambda rows: quiet.run(rows)[1].logits, x, self._domain, self._rng)
 
     def _read_clean(self) -> list[Readings]:
-        parts = list(asdict(self._split).values())
+        parts = astuple(self._split)
         rows = np.concatenate(parts)
         readings = self._reader.read("Reading clean rows", self._x[rows])
         finite = np.isfinite(np.hstack([readings.logits, readings.change])).all(axis=1)
@@ -195,7 +196,7 @@ class _Fit:
         sizes = {name: len(rows) for name, rows in asdict(self._split).items()}
         return {
             "rows": {"given": len(self._x), **sizes},
-            "noise": self._scales,
+            "noise": list(map(float, self._scales)),
             "threshold": report.threshold_report(bundle.calibration),
             "false_alarms": {
                 name: judge.flagged(readings)

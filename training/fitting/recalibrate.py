@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...detector.bundle.contents import Bundle
 from ...detector.calibration import Calibration, rows_needed
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.errors import InputError
@@ -12,11 +13,14 @@ from ..progress import Progress, silent
 from .reader import Reader
 from .report import share, threshold_report, threshold_warnings
 
+_MAX_DRIFT = 0.25
+_DRIFT = "The earlier threshold"
+
 
 def recalibrate(
     detector: Detector, data: Data, fpr: float | None = None, progress: Progress = silent
 ) -> Detector:
-    """The old report is dropped, because its figures belong to the old threshold."""
+    """The old report's figures are dropped, because they belong to the old threshold."""
     bundle, probe = bundle_of(detector), probe_of(detector)
     fpr = detector.fpr if fpr is None else fpr
     needed = rows_needed(fpr)
@@ -34,13 +38,20 @@ def recalibrate(
         )
 
     scores, _ = bundle.scorer.score(Reader(probe, progress).read("Scoring clean rows", x[fresh]))
-    calibration = Calibration.of(scores, fpr)
     before = share(bundle.calibration.p_values(scores) <= detector.fpr)
-    warnings = threshold_warnings(calibration)
-    if before["interval"][0] > 3 * detector.fpr:
+    surely_flagged = before["interval"][0]
+    if surely_flagged > detector.fpr + _MAX_DRIFT:
+        raise InputError(
+            f"the bundle flags {before['rate']:.0%} of these rows, and a threshold set on them "
+            f"would let attacks pass; check their preprocessing ({bundle.scorer.gate.compare(x)}), "
+            "or fit again if traffic has changed this much"
+        )
+    calibration = Calibration.of(scores, fpr)
+    warnings = _standing_warnings(bundle) + threshold_warnings(calibration)
+    if surely_flagged > 3 * detector.fpr:
         warnings.append(
-            f"The old threshold flagged {before['rate']:.1%} of these rows. If they hold attacks, "
-            "the new one lets such attacks pass. If traffic has drifted, fit again."
+            f"{_DRIFT} flagged {before['rate']:.1%} of the calibration rows. If they hold attacks, "
+            "this one lets such attacks pass. If traffic has drifted, fit again."
         )
     report = {
         "rows": {"given": len(x), "calibration": len(fresh), "trained_the_heads": trained},
@@ -49,3 +60,9 @@ def recalibrate(
         "warnings": warnings,
     }
     return Detector(replace(bundle, calibration=calibration, report=report), probe)
+
+
+def _standing_warnings(bundle: Bundle) -> list[str]:
+    """Those about the model and the heads, which a new threshold does not mend."""
+    outdated = (_DRIFT, *threshold_warnings(bundle.calibration))
+    return [warning for warning in bundle.report["warnings"] if not warning.startswith(outdated)]

@@ -82,12 +82,19 @@ def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
         for attack in judged
         if attack["auroc"] < _CHANCE_AUROC or attack["caught"]["rate"] < fpr + 0.05
     ]
-    if not near_chance:
-        return []
-    return [
-        f"Detection is near chance for {', '.join(near_chance)}. "
-        "Do not rely on this bundle against such attacks."
-    ]
+    warnings = []
+    if near_chance:
+        warnings.append(
+            f"Detection is near chance for {', '.join(near_chance)}. "
+            "Do not rely on this bundle against such attacks."
+        )
+    success = [a["caught"]["rows"] / a["tried"] for a in attacks if a["name"].startswith("PGD")]
+    if success and max(success) < 0.5:
+        warnings.append(
+            f"PGD fooled the model on at most {max(success):.0%} of rows, so the heads saw few "
+            "such attacks. The budgets may be too small, or the model may mask its gradients."
+        )
+    return warnings
 
 
 def data_report(clean: Readings, labels: Array | None) -> Report:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
@@ -21,6 +22,7 @@ class Settings:
     epsilon: Sequence[float] = ()
 
     def __post_init__(self) -> None:
+        self._check_types()
         rows_needed(self.fpr)
         if self.seed is not None and self.seed < 0:
             raise InputError(f"the seed must be 0 or more, not {self.seed}")
@@ -34,3 +36,17 @@ class Settings:
                         f"{name} is a share of the data's range, above 0 and at most 1, "
                         f"such as 8/255; got {size:g}"
                     )
+
+    def _check_types(self) -> None:
+        def numbers(sizes: object) -> bool:
+            return isinstance(sizes, list | tuple) and all(isinstance(s, Real) for s in sizes)
+
+        for name, fits, wanted in (
+            ("fpr", isinstance(self.fpr, Real), "a number"),
+            ("seed", isinstance(self.seed, Integral | None), "a whole number"),
+            ("copies", isinstance(self.copies, Integral), "a whole number"),
+            ("noise", numbers(self.noise), "a list of numbers, such as [4 / 255]"),
+            ("epsilon", numbers(self.epsilon), "a list of numbers, such as [8 / 255]"),
+        ):
+            if not fits:
+                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}")

@@ -39,7 +39,8 @@ def test_the_report_covers_each_attack_on_held_out_rows(fitted):
     held_out = report["rows"]["held_out"]
     assert report["false_alarms"]["clean"]["rows"] == held_out == 135
     assert all(a["caught"]["rows"] <= a["tried"] <= held_out for a in report["attacks"])
-    assert report["data"]["accuracy"] > 0.9
+    x, y = (array[FIT_ROWS] for array in digits())
+    assert report["data"]["accuracy"] == (fitted.check(x).prediction == y).mean() > 0.9
 
 
 def test_the_seed_repeats_a_fit_and_is_not_recorded(model_path, data_path, tmp_path):
@@ -111,6 +112,9 @@ def test_other_kinds_of_model_fit_save_and_answer(model, tmp_path):
         ({"fpr": 1}, "1% is 0.01"),
         ({"fpr": 0.001}, "too few rows"),
         ({"seed": -1}, "seed"),
+        ({"noise": 0.1}, "list of numbers"),
+        ({"epsilon": "8/255"}, "list of numbers"),
+        ({"fpr": "0.01"}, "must be a number"),
         ({"copies": 0}, "noisy copies"),
         ({"epsilon": [8]}, "such as 8/255"),
     ],
@@ -118,3 +122,10 @@ def test_other_kinds_of_model_fit_save_and_answer(model, tmp_path):
 def test_bad_settings(model_path, data_path, options, message):
     with pytest.raises(nccr.InputError, match=message):
         nccr.fit(model_path, data_path, **options)
+
+
+def test_arguments_of_the_wrong_kind(model_path):
+    with pytest.raises(nccr.InputError, match="path of an ONNX file, not Sequential"):
+        nccr.fit(network(), X)
+    with pytest.raises(nccr.InputError, match=r"tuple \(x, y\), not list"):
+        nccr.fit(model_path, [X, Y])

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import nccr
 from nccr import InputError
 from nccr.detector.detector import bundle_of
 from nccr.training.data.dataset import digests
@@ -25,10 +26,23 @@ def test_rows_that_trained_the_heads_are_left_out(golden):
         recalibrate(golden, trained)
 
 
-def test_data_that_would_blind_the_detector(golden, mixed):
+def test_data_that_would_blind_the_detector(golden, adversarial):
+    with pytest.raises(InputError, match=r"run from 0.4 to 1, and the fitted data's from 0 to 1"):
+        recalibrate(golden, 0.4 + 0.6 * FRESH)
     with pytest.raises(InputError, match="out of the fitted range"):
-        recalibrate(golden, FRESH * 255)
-    assert "If they hold attacks" in recalibrate(golden, mixed, 0.2).report["warnings"][-1]
+        recalibrate(golden, np.concatenate([FRESH, FRESH[:40] * 255]))
+    tainted = recalibrate(golden, np.concatenate([FRESH[:70], adversarial[:24]]))
+    assert "If they hold attacks" in tainted.report["warnings"][-1]
+    assert recalibrate(tainted, FRESH).report["warnings"] == golden.report["warnings"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.usefixtures("no_gradients")
+def test_warnings_about_the_heads_outlive_the_threshold(model_path):
+    weak = nccr.fit(model_path, SEEN[:200], 0.05, seed=0)
+    heads, threshold = weak.report["warnings"]
+    assert "Run nccr calibrate" in threshold
+    assert recalibrate(weak, FRESH).report["warnings"] == [heads]
 
 
 def test_too_few_rows(golden):

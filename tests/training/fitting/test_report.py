@@ -6,7 +6,12 @@ from nccr.training.fitting import report
 
 
 def attack(name, caught, auroc, rows=100):
-    return {"name": name, "caught": report.share(np.arange(rows) < caught), "auroc": auroc}
+    return {
+        "name": name,
+        "tried": 100,
+        "caught": report.share(np.arange(rows) < caught),
+        "auroc": auroc,
+    }
 
 
 def test_the_interval_of_no_hits_by_hand():
@@ -19,6 +24,12 @@ def test_the_thresholds_interval_covers_the_true_rate():
     low, high = report.threshold_report(draws[0])["interval"]
     rates = np.array([1 - draw.scores[-draw.rank] for draw in draws])
     assert np.mean((low < rates) & (rates < high)) == pytest.approx(0.95, abs=0.02)
+
+
+def test_a_model_that_pgd_cannot_fool_is_a_warning():
+    weak, strong = attack("PGD 1/255", 12, 0.99, rows=12), attack("PGD 8/255", 90, 0.99, rows=90)
+    assert "at most 12% of rows" in report.detection_warnings([weak], 0.01)[0]
+    assert not report.detection_warnings([weak, strong], 0.01)
 
 
 def test_detection_near_chance_is_a_warning():
