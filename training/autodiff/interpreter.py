@@ -1,60 +1,151 @@
 """Evaluate an ONNX graph with torch ops."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import onnx
-import torch
+from onnx import inliner
+from torch import Tensor
 
-from ...detector.graph.index import GraphIndex, attributes
+from ...detector.graph.index import GraphIndex, attributes, walk
 from ...detector.graph.load import opset_of
-from .ops import OPS, Node, NoGradientsError, to_tensor
+from .ops import OPS, Node, NoGradientsError, key_of
+from .ops.binarisation import find_binarisers, with_slope
+from .ops.dtypes import declared_types, to_tensor, widened
+
+_Values = dict[str, Any]
+"""Tensors by name. An ONNX sequence is a list of tensors."""
+_FAILURES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 class Interpreter:
-    """Computes one tensor of a model from the model's one input."""
+    """Computes one tensor of a model. `weights` is the buffer of its external initializers."""
 
-    def __init__(self, model: onnx.ModelProto, output: str) -> None:
+    def __init__(
+        self, model: onnx.ModelProto, output: str, weights: memoryview | None = None
+    ) -> None:
+        if model.functions:
+            model = inliner.inline_local_functions(model)
         nodes = GraphIndex(model.graph).upstream(output)
-        unknown = {n.op_type for n in nodes if n.op_type not in OPS or n.domain not in _DOMAINS}
+        unknown = {key_of(inner) for node in nodes for inner in walk(node)} - OPS.keys()
         if unknown:
             raise NoGradientsError(f"the interpreter lacks these ops: {', '.join(sorted(unknown))}")
         self._input = model.graph.input[0].name
-        self._output = output
-        self._constants = {tensor.name: to_tensor(tensor) for tensor in model.graph.initializer}
+        self._program = _Program(model.graph, nodes, [output], opset_of(model), weights, {})
+
+    def __call__(self, x: Tensor, others: Mapping[str, Tensor] | None = None) -> Tensor:
+        """`x` is the first input, as float32 whatever its declared type; `others` are the rest."""
+        given = {name: widened(value) for name, value in (others or {}).items()}
+        (result,) = self._program.run(given | {self._input: x})
+        if not isinstance(result, Tensor):
+            raise NoGradientsError("the output is a sequence, not a tensor")
+        return result
+
+
+class _Program:
+    """A graph, a branch or a loop body, with its constant part computed in advance."""
+
+    def __init__(
+        self,
+        graph: onnx.GraphProto,
+        nodes: Sequence[onnx.NodeProto],
+        outputs: list[str],
+        opset: int,
+        weights: memoryview | None,
+        outer_types: Mapping[str, int],
+    ) -> None:
+        types = declared_types(graph, outer_types)
+        binarisers = find_binarisers(nodes)
+        steps = [_Step(node, opset, weights, types, binarisers) for node in nodes]
+        last_use = {name: step for step in steps for name in (*step.reads, *step.outputs) if name}
+        needed = {name for step in steps for name in step.reads}.union(outputs)
+        self._parameters = [value.name for value in graph.input]
+        self._outputs = outputs
+        self._constants: _Values = {}
         self._steps: list[_Step] = []
-        for node in nodes:
-            step = _Step(node, opset_of(model))
-            if all(name in self._constants for name in node.input if name):
+        stored = {tensor.name: tensor for tensor in graph.initializer}
+        kept = set(outputs)
+        for step in steps:
+            step.spent = [
+                name
+                for name in {*step.reads, *step.outputs} - {*outputs}
+                if last_use.get(name) is step
+            ]
+            for name in step.reads:
+                if name in stored:
+                    self._constants[name] = to_tensor(stored.pop(name), weights)
+            if all(name in self._constants for name in step.reads):
                 step.run(self._constants)
+                for name in set(step.spent) - kept:
+                    self._constants.pop(name, None)
             else:
                 self._steps.append(step)
+                kept.update(step.reads)
+        self._constants |= {n: to_tensor(stored[n], weights) for n in outputs if n in stored}
+        own = {*self._parameters, *(t.name for t in graph.initializer)}
+        self.outer_names = needed - own - {name for step in steps for name in step.outputs}
 
-    def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        values = self._constants | {self._input: x}
+    def run(self, given: _Values) -> list[Any]:
+        values = given | self._constants
         for step in self._steps:
             step.run(values)
-        return values[self._output]
+            for name in step.spent:
+                values.pop(name, None)
+        return [_read(values, name) for name in self._outputs]
 
-
-_DOMAINS = ("", "ai.onnx")
+    def call(self, scope: _Values, *arguments: Any) -> list[Any]:
+        outer = {name: scope[name] for name in self.outer_names}
+        return self.run(outer | dict(zip(self._parameters, arguments, strict=True)))
 
 
 class _Step:
-    def __init__(self, node: onnx.NodeProto, opset: int) -> None:
-        self._op_type = node.op_type
-        self._node = Node(attributes(node), opset, len(node.output))
-        self._inputs: Sequence[str] = list(node.input)
-        self._outputs: Sequence[str] = list(node.output)
+    def __init__(
+        self,
+        node: onnx.NodeProto,
+        opset: int,
+        weights: memoryview | None,
+        types: Mapping[str, int],
+        binarisers: Mapping[str, tuple[str, str]],
+    ) -> None:
+        self._key = key_of(node)
+        self._inputs = list(node.input)
+        self.outputs = list(node.output)
+        declared = tuple(types.get(name, 0) for name in self._inputs)
+        self._node = Node(attributes(node), opset, len(self.outputs), declared)
+        self._bodies = {
+            name: _Program(body, body.node, [v.name for v in body.output], opset, weights, types)
+            for name, body in self._node.attributes.items()
+            if isinstance(body, onnx.GraphProto)
+        }
+        self._compared = binarisers.get(self.outputs[0], ())
+        outer = [name for body in self._bodies.values() for name in body.outer_names]
+        self.reads = [name for name in (*self._inputs, *self._compared, *outer) if name]
+        self.spent: list[str] = []
 
-    def run(self, values: dict[str, torch.Tensor]) -> None:
+    def run(self, values: _Values) -> None:
+        node = self._node
+        if self._bodies:
+            bound = {name: partial(body.call, values) for name, body in self._bodies.items()}
+            node = replace(node, attributes=node.attributes | bound)
+        inputs = [_read(values, name) if name else None for name in self._inputs]
         try:
-            inputs = [values[name] if name else None for name in self._inputs]
-            results = OPS[self._op_type](self._node, *inputs)
-        except (RuntimeError, TypeError, ValueError, IndexError, KeyError) as error:
+            results = OPS[self._key](node, *inputs)
+            if self._compared and isinstance(results, Tensor):
+                high, low = (values[name] for name in self._compared)
+                results = with_slope(results, high, low, inputs[1:])
+        except _FAILURES as error:
             raise NoGradientsError(
-                f"the interpreter cannot run this form of {self._op_type}: {error}"
+                f"the interpreter cannot run this form of {self._key}: {error}"
             ) from error
-        if isinstance(results, torch.Tensor):
+        if isinstance(results, Tensor):
             results = (results,)
-        # Optional outputs, such as Dropout's mask, are not computed.
-        values.update(zip(self._outputs, results, strict=False))
+        # An op may leave out optional outputs that only training reads.
+        values.update(zip(self.outputs, results, strict=False))
+
+
+def _read(values: _Values, name: str) -> Any:
+    if name not in values:
+        raise NoGradientsError(f"the interpreter has no value for the tensor {name!r}")
+    return values[name]

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial, reduce
 
-import onnx
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .dtypes import converted, is_whole, type_of
 from .registry import OPS, Node, Op, op, straight_through
 
 _PLAIN: dict[str, Callable[..., Tensor]] = {
@@ -21,6 +21,7 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Greater": torch.gt,
     "GreaterOrEqual": torch.ge,
     "HardSwish": functional.hardswish,
+    "IsNaN": torch.isnan,
     "Less": torch.lt,
     "LessOrEqual": torch.le,
     "Log": torch.log,
@@ -29,17 +30,17 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Neg": torch.neg,
     "Not": torch.logical_not,
     "Or": torch.logical_or,
-    "Pow": torch.pow,
     "Reciprocal": torch.reciprocal,
     "Relu": torch.relu,
     "Sigmoid": torch.sigmoid,
     "Sin": torch.sin,
     "Softplus": functional.softplus,
     "Softsign": functional.softsign,
-    "Sqrt": torch.sqrt,
     "Sub": torch.sub,
+    "Tan": torch.tan,
     "Tanh": torch.tanh,
     "Where": torch.where,
+    "Xor": torch.logical_xor,
 }
 _STEPS = {"Ceil": torch.ceil, "Floor": torch.floor, "Round": torch.round, "Sign": torch.sign}
 _FOLDS: dict[str, Callable[..., Tensor]] = {
@@ -71,59 +72,68 @@ _register(_fold, _FOLDS)
 
 
 @op("Identity")
+def identity(node: Node, x: Tensor) -> tuple[Tensor]:
+    return (x,)
+
+
 @op("Dropout")
-def identity(node: Node, x: Tensor, *settings: Tensor | None) -> Tensor:
-    return x
+def dropout(
+    node: Node, x: Tensor, ratio: Tensor | None = None, training: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    if training is not None and training and (ratio is None or ratio):
+        raise ValueError("training mode is not supported")
+    return x, torch.tensor(True).expand(x.shape)
+
+
+@op("Mean")
+def mean(node: Node, *inputs: Tensor) -> Tensor:
+    return reduce(torch.add, inputs) / len(inputs)
 
 
 @op("Div")
 def divide(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return torch.div(a, b, rounding_mode=None if a.is_floating_point() else "trunc")
+    if not (is_whole(node, 0, a) or is_whole(node, 1, b)):
+        return a / b
+    whole = torch.div(a, b, rounding_mode="trunc")
+    return straight_through(a / b, whole)
 
 
-@op("Cast")
-def cast(node: Node, x: Tensor) -> Tensor:
-    target = onnx.helper.tensor_dtype_to_np_dtype(node.get("to"))
-    if target.kind == "f":
-        return x.float()
-    if target.kind in "iu" and x.requires_grad:
-        return straight_through(x, x.trunc())
-    return x.to(getattr(torch, target.name))
+@op("Mod")
+def modulo(node: Node, a: Tensor, b: Tensor) -> Tensor:
+    return torch.fmod(a, b) if node.get("fmod") else torch.remainder(a, b)
+
+
+@op("Sqrt")
+def square_root(node: Node, x: Tensor) -> Tensor:
+    return _root(torch.sqrt, x)
+
+
+@op("Pow")
+def power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
+    if is_whole(node, 0, x):
+        return converted(x.pow(exponent), type_of(node, 0, x))
+    if exponent.ndim or exponent.requires_grad:
+        return x.pow(exponent)
+    raised = partial(torch.pow, exponent=exponent.item())  # torch is far faster with a number.
+    return _root(raised, x) if 0 < exponent < 1 else raised(x)
+
+
+def _root(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """A root's slope at zero is infinite: one silent frame would turn the gradient to NaN."""
+    zero = x == 0
+    return function(x.masked_fill(zero, 1)).masked_fill(zero, 0)
 
 
 @op("Clip")
 def clip(node: Node, x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
+    if any(bound is not None and bound.requires_grad for bound in (low, high)):
+        return x.clamp(low, high)
     floor = node.get("min") if low is None else low.item()
     ceiling = node.get("max") if high is None else high.item()
     return x if floor is None and ceiling is None else x.clamp(floor, ceiling)
 
 
-@op("Elu")
-def elu(node: Node, x: Tensor) -> Tensor:
-    return functional.elu(x, node.get("alpha", 1.0))
-
-
-@op("Selu")
-def selu(node: Node, x: Tensor) -> Tensor:
-    gamma: float = node.get("gamma", 1.0507010)
-    return gamma * functional.elu(x, node.get("alpha", 1.6732632))
-
-
-@op("Gelu")
-def gelu(node: Node, x: Tensor) -> Tensor:
-    return functional.gelu(x, approximate=node.get("approximate", "none"))
-
-
-@op("HardSigmoid")
-def hard_sigmoid(node: Node, x: Tensor) -> Tensor:
-    return torch.clamp(node.get("alpha", 0.2) * x + node.get("beta", 0.5), 0, 1)
-
-
-@op("LeakyRelu")
-def leaky_relu(node: Node, x: Tensor) -> Tensor:
-    return functional.leaky_relu(x, node.get("alpha", 0.01))
-
-
-@op("PRelu")
-def parametric_relu(node: Node, x: Tensor, slope: Tensor) -> Tensor:
-    return torch.where(x < 0, slope * x, x)
+@op("IsInf")
+def is_infinite(node: Node, x: Tensor) -> Tensor:
+    positive = x.isposinf() & bool(node.get("detect_positive", 1))
+    return positive | x.isneginf() & bool(node.get("detect_negative", 1))

@@ -4,16 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
 import onnx
 import torch
-from onnx import numpy_helper
 
-Op = Callable[..., torch.Tensor | Sequence[torch.Tensor]]
+Op = Callable[..., torch.Tensor | Sequence[torch.Tensor | list[torch.Tensor]]]
 """Takes the `Node`, then the inputs in order; one that is left out is None."""
 _Op = TypeVar("_Op", bound=Op)
 
 OPS: dict[str, Op] = {}
+"""An op outside the default domain is listed with its domain, as in `com.microsoft.QGemm`."""
 
 
 class NoGradientsError(Exception):
@@ -23,8 +22,11 @@ class NoGradientsError(Exception):
 @dataclass(frozen=True)
 class Node:
     attributes: dict[str, Any]
+    """A branch or a loop body is a function from its inputs to the list of its outputs."""
     opset: int
     outputs: int
+    types: tuple[int, ...] = ()
+    """Each input's ONNX element type, or 0 where only the tensor itself can tell."""
 
     def get(self, name: str, default: Any = None) -> Any:
         value = self.attributes.get(name, default)
@@ -32,7 +34,11 @@ class Node:
 
     def integers(self, name: str, tensor: torch.Tensor | None) -> list[int]:
         """A list that older opsets give as an attribute and newer ones as an input."""
-        return list(self.get(name, [])) if tensor is None else tensor.reshape(-1).tolist()
+        return list(self.get(name, [])) if tensor is None else tensor.reshape(-1).long().tolist()
+
+
+def key_of(node: onnx.NodeProto) -> str:
+    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
 def op(name: str) -> Callable[[_Op], _Op]:
@@ -43,15 +49,6 @@ def op(name: str) -> Callable[[_Op], _Op]:
     return register
 
 
-def to_tensor(proto: onnx.TensorProto) -> torch.Tensor:
-    """Floats of any width become float32: attacks need gradients, not the last bit."""
-    array = numpy_helper.to_array(proto)
-    try:
-        return torch.tensor(array.astype(np.float32) if array.dtype.kind == "f" else array)
-    except TypeError as error:
-        raise NoGradientsError(f"the interpreter has no {array.dtype} tensors") from error
-
-
 def straight_through(x: torch.Tensor, stepped: torch.Tensor) -> torch.Tensor:
     """The value of `stepped` with the gradient of `x`, for steps whose own gradient is zero."""
-    return stepped.detach() + (x - x.detach())
+    return stepped.detach() + (x - x.detach()) if x.requires_grad else stepped.detach()

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .registry import Node, op, to_tensor
+from .dtypes import to_tensor
+from .registry import Node, op
 
 
 @op("Constant")
