@@ -59,33 +59,36 @@ class _Program:
         types = declared_types(graph, outer_types)
         binarisers = find_binarisers(nodes)
         steps = [_Step(node, opset, weights, types, binarisers) for node in nodes]
-        last_use = {name: step for step in steps for name in (*step.reads, *step.outputs) if name}
-        needed = {name for step in steps for name in step.reads}.union(outputs)
+        last_use = {name: step for step in steps for name in (*step.reads, *step.outputs)}
+        for name, step in last_use.items():
+            if name not in outputs:
+                step.spent.append(name)
         self._parameters = [value.name for value in graph.input]
         self._outputs = outputs
-        self._constants: _Values = {}
-        self._steps: list[_Step] = []
         stored = {tensor.name: tensor for tensor in graph.initializer}
-        kept = set(outputs)
+        made = {name for step in steps for name in step.outputs}
+        self.outer_names: set[str] = {*last_use, *outputs} - {*made, *stored, *self._parameters}
+        self._constants: _Values = {
+            name: to_tensor(stored.pop(name), weights) for name in outputs if name in stored
+        }
+        self._steps = self._fold_constants(steps, stored, weights)
+
+    def _fold_constants(
+        self, steps: list["_Step"], stored: dict[str, onnx.TensorProto], weights: memoryview | None
+    ) -> list["_Step"]:
+        """Run the steps that read only constants, and return the others."""
+        live, kept = [], set[str]()
         for step in steps:
-            step.spent = [
-                name
-                for name in {*step.reads, *step.outputs} - {*outputs}
-                if last_use.get(name) is step
-            ]
-            for name in step.reads:
-                if name in stored:
-                    self._constants[name] = to_tensor(stored.pop(name), weights)
+            for name in stored.keys() & step.reads:
+                self._constants[name] = to_tensor(stored.pop(name), weights)
             if all(name in self._constants for name in step.reads):
                 step.run(self._constants)
                 for name in set(step.spent) - kept:
                     self._constants.pop(name, None)
             else:
-                self._steps.append(step)
+                live.append(step)
                 kept.update(step.reads)
-        self._constants |= {n: to_tensor(stored[n], weights) for n in outputs if n in stored}
-        own = {*self._parameters, *(t.name for t in graph.initializer)}
-        self.outer_names = needed - own - {name for step in steps for name in step.outputs}
+        return live
 
     def run(self, given: _Values) -> list[Any]:
         values = given | self._constants
@@ -121,7 +124,7 @@ class _Step:
         }
         self._compared = binarisers.get(self.outputs[0], ())
         outer = [name for body in self._bodies.values() for name in body.outer_names]
-        self.reads = [name for name in (*self._inputs, *self._compared, *outer) if name]
+        self.reads: list[str] = [name for name in (*self._inputs, *self._compared, *outer) if name]
         self.spent: list[str] = []
 
     def run(self, values: _Values) -> None:

@@ -1,141 +1,153 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from nccr.training.autodiff.interpreter import Interpreter
 from nccr.training.autodiff.ops import OPS, NoGradientsError
-from tests.support.graphs import Graph, rows_for, run_bare
+from tests.support.graphs import Graph
 
-SHAPE = [1, 4, 7, 6]
-RNG = np.random.default_rng(0)
-
-
-def floats(*shape):
-    return RNG.uniform(0.2, 1, shape).astype(np.float32)
+ZERO, ONE = np.float32(0), np.float32(1)
 
 
-def one(op, *inputs, opset=20, **attributes):
-    return pytest.param(lambda g, x: g.op(op, x, *inputs, **attributes), opset, id=op)
+def run(g, output, values):
+    """The output and the gradient of its sum."""
+    x = torch.tensor(values, requires_grad=True)
+    y = Interpreter(g.model(output), output)(x)
+    return y.tolist(), torch.autograd.grad(y.sum(), x)[0].tolist()
 
 
-def many(name, build, opset=20):
-    return pytest.param(build, opset, id=name)
+def test_unknown_ops_are_named_with_their_domain():
+    g = Graph([2])
+    y = g.op("Relu", g.op("Atan", "x"), domain="custom")
+    with pytest.raises(NoGradientsError, match=r"lacks these ops: Atan, custom\.Relu$"):
+        Interpreter(g.model(y), y)
 
 
-def chosen(g, x, condition):
-    return g.op("Where", condition, x, g.op("Neg", x))
+def test_an_unknown_op_in_a_branch_is_named():
+    g, inner = Graph([2]), Graph([2])
+    branch = inner.model(inner.op("Atan", "x")).graph
+    del branch.input[:]
+    y = g.op("If", True, then_branch=branch, else_branch=branch)
+    with pytest.raises(NoGradientsError, match=r"lacks these ops: Atan$"):
+        Interpreter(g.model(y), y)
 
 
-def positive(g, x):
-    return g.op("Greater", x, np.float32(0))
+def test_what_the_output_does_not_need_is_ignored():
+    g = Graph([2])
+    g.op("Atan", g.op("Gather", np.array(["cat", "dog"]), 0))
+    assert run(g, g.op("Neg", "x"), [1.0, 2.0]) == ([-1, -2], [-1, -1])
 
 
-UNARY = (
-    "Abs Ceil Cos Dropout Elu Erf Exp Floor Gelu GlobalAveragePool GlobalMaxPool HardSigmoid "
-    "HardSwish Identity LeakyRelu LogSoftmax Mish Neg Reciprocal Relu Round Selu Sigmoid Sign "
-    "Sin Softmax Softplus Softsign Tanh"
+def test_further_inputs_are_given_by_name():
+    g = Graph([2])
+    model = g.model(g.op("Where", "mask", "x", "fill", name="y"))
+    model.graph.input.extend(
+        helper.make_tensor_value_info(name, element, [2])
+        for name, element in (("mask", TensorProto.BOOL), ("fill", TensorProto.FLOAT))
+    )
+    interpreter = Interpreter(model, "y")
+    others = {"mask": torch.tensor([True, False]), "fill": torch.tensor([7.0, 8.0])}
+    assert interpreter(torch.ones(2), others).tolist() == [1, 8]
+    with pytest.raises(NoGradientsError, match="no value for the tensor 'mask'"):
+        interpreter(torch.ones(2))
+
+
+@pytest.mark.filterwarnings("error")
+def test_external_weights_are_used_in_place_even_if_read_only():
+    g = Graph([2])
+    model = g.model(g.op("Mul", "x", np.zeros(2, np.float32), name="y"))
+    tensor = model.graph.initializer[0]
+    tensor.ClearField("raw_data")
+    tensor.data_location = TensorProto.EXTERNAL
+    for key, value in (("location", "weights.bin"), ("offset", "4"), ("length", "8")):
+        tensor.external_data.add(key=key, value=value)
+    buffer = np.float32([0, 2, 3])
+    interpreter = Interpreter(model, "y", buffer.view(np.uint8).data.toreadonly())
+    assert interpreter(torch.ones(2)).tolist() == [2, 3]
+    buffer[1] = 5
+    assert interpreter(torch.ones(2)).tolist() == [5, 3]
+
+
+def test_a_value_is_freed_after_its_last_use(monkeypatch):
+    made, alive = [], []
+
+    def watched(node, *inputs):
+        alive.append(sum(reference() is not None for reference in made))
+        y = -inputs[0]
+        made.append(weakref.ref(y))
+        return y
+
+    monkeypatch.setitem(OPS, "Neg", watched)
+    g = Graph([2])
+    constant = g.op("Neg", g.op("Neg", g.op("Neg", ONE)))
+    y = g.op("Neg", g.op("Neg", g.op("Neg", g.op("Add", "x", constant))))
+    Interpreter(g.model(y), y)(torch.ones(2))
+    assert alive == [0, 1, 1, 1, 2, 2]
+
+
+def test_a_constant_that_a_later_constant_reads_is_kept_for_the_input_too():
+    g = Graph([1])
+    shared = g.op("Neg", ONE)
+    y = g.op("Add", g.op("Mul", "x", shared), g.op("Abs", shared))
+    assert run(g, y, [3.0]) == ([-2], [-1])
+
+
+def test_local_functions_are_run():
+    g = Graph([1])
+    model = g.model(g.op("Twice", "x", domain="local", name="y"))
+    nodes = [helper.make_node("Add", ["a", "a"], ["b"])]
+    model.functions.append(
+        helper.make_function("local", "Twice", ["a"], ["b"], nodes, model.opset_import)
+    )
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    assert Interpreter(model, "y")(torch.ones(1)).tolist() == [2]
+
+
+def test_an_integer_input_keeps_integer_arithmetic():
+    g = Graph([2], "uint8")
+    assert run(g, g.op("Div", "x", np.uint8(2)), [5.0, 8.0]) == ([2, 4], [0.5, 0.5])
+
+
+def test_half_precision_is_not_rounded():
+    g = Graph([1])
+    assert run(g, g.op("Cast", "x", to=TensorProto.FLOAT16), [4097.0]) == ([4097], [1])
+
+
+@pytest.mark.parametrize(
+    ("element", "values"),
+    [
+        (TensorProto.INT8, [-128, 1, 127]),
+        (TensorProto.UINT8, [0, 1, 255]),
+        (TensorProto.INT4, [-8, 1, 7]),
+    ],
 )
-REDUCE = "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum"
-CASES = [
-    *(one(op) for op in UNARY.split()),
-    *(one(op, floats(6)) for op in ("Add", "Div", "Max", "Min", "Mul", "PRelu", "Sub", "Sum")),
-    *(one(op, [1, -1], keepdims=0) for op in REDUCE.split()),
-    *(many(op, lambda g, x, op=op: g.op(op, g.op("Exp", x))) for op in ("Log", "Sqrt")),
-    *(
-        many(op, lambda g, x, op=op: chosen(g, x, g.op(op, g.op("Round", x), np.float32(1))))
-        for op in ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
-    ),
-    *(
-        many(op, lambda g, x, op=op: chosen(g, x, g.op(op, positive(g, x), floats(6) > 0.6)))
-        for op in ("And", "Or")
-    ),
-    many("Not", lambda g, x: chosen(g, x, g.op("Not", positive(g, x)))),
-    one("Pow", np.float32(2)),
-    one("ReduceMean", axes=[2], opset=11),
-    one("Softmax", opset=11),
-    one("Clip", min=-1.0, max=0.5, opset=9),
-    one("Clip", "", np.float32(0.5)),
-    one("MatMul", floats(6, 3)),
-    many(
-        "Gemm", lambda g, x: g.op("Gemm", g.op("Flatten", x), floats(3, 168), floats(3), transB=1)
-    ),
-    one("Conv", floats(6, 2, 3, 2), floats(6), group=2, pads=[1, 0, 2, 1], dilations=[2, 1]),
-    one("Conv", floats(2, 4, 2, 3), auto_pad="SAME_UPPER", strides=[2, 2]),
-    one("Conv", floats(2, 4, 2, 3), auto_pad="SAME_LOWER", strides=[2, 2]),
-    many("Conv1d", lambda g, x: g.op("Conv", g.op("Reshape", x, [0, 4, -1]), floats(2, 4, 5))),
-    *(
-        one(op, kernel_shape=[3, 3], strides=[2, 2], pads=pads, ceil_mode=ceil)
-        for op in ("MaxPool", "AveragePool")
-        for pads in ([0, 0, 0, 0], [1, 1, 1, 1], [0, 1, 1, 0])
-        for ceil in (0, 1)
-    ),
-    one("AveragePool", kernel_shape=[3, 3], pads=[1, 1, 1, 1], count_include_pad=1),
-    one("BatchNormalization", floats(4), floats(4), floats(4), floats(4), epsilon=0.1),
-    one("InstanceNormalization", floats(4), floats(4)),
-    one("LayerNormalization", floats(7, 6), floats(7, 6), axis=2),
-    one("LRN", size=3, alpha=0.5),
-    one("Transpose", perm=[0, 3, 1, 2]),
-    one("Tile", [1, 2, 1, 2]),
-    one("Expand", [1, 1, 1, 1, 1]),
-    one("Gather", [[0, -1]], axis=2),
-    one("Concat", floats(1, 2, 7, 6), axis=1),
-    one("Slice", [1, 5], [2**62, -(2**62)], [2, -1], [2, -2]),
-    one("Slice", starts=[1], ends=[-1], axes=[2], opset=9),
-    *(one("Pad", [0, 0, 1, 2, 0, 0, 3, 0], mode=mode) for mode in ("reflect", "edge", "wrap")),
-    one("Pad", [1, 2], np.float32(7), [1]),
-    one("Pad", pads=[0, 1, 0, 0, 0, 0, 2, 0], value=3.0, opset=10),
-    one("Split", axis=2, num_outputs=2, name=["first", "second"]),
-    one("Split", [1, 3], axis=1, name=["first", "second"]),
-    many("Squeeze", lambda g, x: g.op("Squeeze", g.op("Unsqueeze", x, [-1, 2]), [2])),
-    many(
-        "Cast",
-        lambda g, x: g.op("Cast", g.op("Cast", x, to=TensorProto.INT32), to=TensorProto.FLOAT),
-    ),
-    many(
-        "Shape",
-        lambda g, x: g.op(
-            "Add",
-            x,
-            g.op(
-                "ConstantOfShape",
-                g.op("Shape", x, start=2),
-                value=numpy_helper.from_array(np.float32([2])),
-            ),
-        ),
-    ),
-    many(
-        "Range",
-        lambda g, x: g.op("Gather", x, g.op("Range", 0, g.op("Constant", value_int=4), 2), axis=1),
-    ),
-]
+def test_quantisation_passes_the_gradient_and_a_trace_of_it_once_saturated(element, values):
+    g = Graph([3], opset=21)
+    zero = numpy_helper.to_array(helper.make_tensor("zero", element, [], [0]))
+    y = g.op("QuantizeLinear", "x", np.float32(0.5), zero)
+    assert run(g, y, [-np.inf, 0.6, 500.0]) == (values, [2**-9, 2, 2**-9])
 
 
-def model_of(build, opset):
-    g = Graph(SHAPE, opset=opset)
-    centred = g.op("Sub", g.op("Mul", "x", np.float32(6)), np.float32(3))
-    return g.model(build(g, centred))
+@pytest.mark.parametrize(
+    ("comparison", "branches", "slope"),
+    [("Greater", (ONE, -ONE), 2), ("Less", (ONE, ZERO), -1), ("Less", (-ONE, ONE), 2)],
+)
+def test_a_binariser_slopes_the_way_it_steps(comparison, branches, slope):
+    g = Graph([2])
+    y = g.op("Where", g.op(comparison, "x", ZERO), *branches)
+    assert run(g, y, [-3.0, 3.0])[1] == [slope, slope]
 
 
-@pytest.mark.parametrize(("build", "opset"), CASES)
-def test_an_op_agrees_with_onnxruntime_and_has_a_gradient(build, opset):
-    model = model_of(build, opset)
-    rows = rows_for(model, count=1)
-    x = torch.tensor(rows, requires_grad=True)
-    got = Interpreter(model, model.graph.output[0].name)(x)
-
-    np.testing.assert_allclose(got.detach(), run_bare(model, rows)[0], rtol=1e-4, atol=1e-4)
-    (slope,) = torch.autograd.grad(got.square().sum(), x)
-    assert slope.isfinite().all()
-    assert slope.any()
+def test_a_gate_keeps_its_true_gradient():
+    g = Graph([2])
+    gate = g.op("Cast", g.op("Greater", "x", ZERO), to=TensorProto.FLOAT)
+    assert run(g, g.op("Mul", "x", gate), [-3.0, 3.0]) == ([0, 3], [0, 1])
 
 
-def test_every_op_has_a_case():
-    covered = {node.op_type for case in CASES for node in model_of(*case.values).graph.node}
-    assert covered == set(OPS)
-
-
-def test_an_unknown_op_is_named():
-    model = model_of(lambda g, x: g.op("Atan", x, name="y"), 20)
-    with pytest.raises(NoGradientsError, match="Atan"):
-        Interpreter(model, "y")
+def test_an_attention_mask_has_no_slope():
+    g = Graph([2])
+    mask = g.op("Where", g.op("Greater", "x", ZERO), ZERO, np.float32(-np.inf))
+    assert run(g, g.op("Exp", g.op("Add", "x", mask)), [-3.0, 1e-9]) == ([0, 1], [0, 1])

@@ -1,17 +1,26 @@
 """ONNX ops in torch. Importing a module registers its ops."""
 
-from . import activations, dtypes, elementwise, layers, reductions, shapes
+from . import (  # noqa: F401
+    activations,
+    attention,
+    control,
+    dtypes,
+    elementwise,
+    fused,
+    indexing,
+    layers,
+    ml,
+    normalisation,
+    pooling,
+    quantisation,
+    quantised_layers,
+    quantised_wrappers,
+    recurrent,
+    reductions,
+    resizing,
+    shapes,
+    signal,
+)
 from .registry import OPS, Node, NoGradientsError, key_of
 
-__all__ = [
-    "OPS",
-    "NoGradientsError",
-    "Node",
-    "activations",
-    "dtypes",
-    "elementwise",
-    "key_of",
-    "layers",
-    "reductions",
-    "shapes",
-]
+__all__ = ["OPS", "NoGradientsError", "Node", "key_of"]

@@ -43,5 +43,4 @@ def with_slope(
         case [Tensor() as on, Tensor() as off]:
             rise = on.float() - off.float()
             slope = slope * rise.where(rise.abs() <= _WIDEST_STEP, 0)
-    # The bound of a comparison can be infinite.
-    return straight_through(slope.nan_to_num(), stepped)
+    return straight_through(slope, stepped)

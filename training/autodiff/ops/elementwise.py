@@ -14,6 +14,8 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Abs": torch.abs,
     "Add": torch.add,
     "And": torch.logical_and,
+    "BitwiseAnd": torch.bitwise_and,
+    "BitwiseOr": torch.bitwise_or,
     "Cos": torch.cos,
     "Equal": torch.eq,
     "Erf": torch.erf,

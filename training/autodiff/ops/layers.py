@@ -1,7 +1,4 @@
-"""Ops with weights or windows."""
-
-from collections.abc import Sequence
-from math import ceil, inf
+"""Matrix products and convolutions."""
 
 import torch
 from torch import Tensor
@@ -9,121 +6,72 @@ from torch.nn import functional
 
 from .registry import Node, op
 from .shapes import pad_axes
+from .windows import window
 
-_Pads = list[tuple[int, int]]
+CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv3d)
+_TRANSPOSED = (
+    functional.conv_transpose1d,
+    functional.conv_transpose2d,
+    functional.conv_transpose3d,
+)
+
+
+def _alike(*operands: Tensor) -> list[Tensor]:
+    """Integers that carry a gradient are floats, and torch multiplies no mixed matrices."""
+    if any(x.is_floating_point() for x in operands):
+        return [x.float() for x in operands]
+    return list(operands)
 
 
 @op("MatMul")
 def matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return a @ b
+    return torch.matmul(*_alike(a, b))
+
+
+@op("Einsum")
+def einsum(node: Node, *operands: Tensor) -> Tensor:
+    return torch.einsum(node.get("equation").replace(" ", ""), *_alike(*operands))
 
 
 @op("Gemm")
 def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Tensor:
-    product = (a.T if node.get("transA") else a) @ (b.T if node.get("transB") else b)
-    result: Tensor = node.get("alpha", 1.0) * product
-    return result if c is None else result + node.get("beta", 1.0) * c
+    y = matmul(
+        node, a.mT if node.get("transA") and a.ndim > 1 else a, b.T if node.get("transB") else b
+    )
+    alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
+    if alpha != 1:
+        y = y * alpha
+    return y if c is None or beta == 0 else y + (c if beta == 1 else beta * c)
 
 
 @op("Conv")
 def convolution(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    strides, dilations, pads = _window(node, x, weight.shape[2:])
+    strides, dilations, pads = window(node, x, weight.shape[2:])
     padding = [before for before, _ in pads]
     if any(before != after for before, after in pads):
         x, padding = pad_axes(x, pads), [0] * len(pads)
     if x.ndim == 4:  # About twice as fast on a CPU.
         x = x.contiguous(memory_format=torch.channels_last)
-    run = (functional.conv1d, functional.conv2d, functional.conv3d)[x.ndim - 3]
-    return run(x, weight, bias, strides, padding, dilations, node.get("group", 1))
-
-
-@op("MaxPool")
-def max_pool(node: Node, x: Tensor) -> Tensor:
-    kernel = node.get("kernel_shape")
-    strides, dilations, pads = _window(node, x, kernel)
-    x = pad_axes(pad_axes(x, pads, -inf), _overhang(node, x, kernel), -inf)
-    run = (functional.max_pool1d, functional.max_pool2d, functional.max_pool3d)[x.ndim - 3]
-    result: Tensor = run(x, kernel, strides, 0, dilations)
-    return result
-
-
-@op("AveragePool")
-def average_pool(node: Node, x: Tensor) -> Tensor:
-    kernel = node.get("kernel_shape")
-    strides, dilations, pads = _window(node, x, kernel)
-    if max(dilations) > 1:
-        raise ValueError("dilations are not supported")
-    run = (functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d)[x.ndim - 3]
-
-    def pooled(values: Tensor, padding: float) -> Tensor:
-        padded = pad_axes(pad_axes(values, pads, padding), _overhang(node, x, kernel))
-        return run(padded, kernel, strides)
-
-    counted = pooled(torch.ones(1, 1, *x.shape[2:]), node.get("count_include_pad", 0))
-    return pooled(x, 0) / counted
-
-
-def _window(node: Node, x: Tensor, kernel: Sequence[int]) -> tuple[list[int], list[int], _Pads]:
-    """Strides, dilations, and the padding before and after, for each spatial axis."""
-    rank = len(kernel)
-    strides, dilations = node.get("strides", [1] * rank), node.get("dilations", [1] * rank)
-    mode = node.get("auto_pad", "NOTSET")
-    if not mode.startswith("SAME"):
-        flat = node.get("pads", [0] * 2 * rank)
-        return strides, dilations, list(zip(flat[:rank], flat[rank:], strict=True))
-    pads = []
-    for size, width, stride, dilation in zip(x.shape[2:], kernel, strides, dilations, strict=True):
-        total = max((ceil(size / stride) - 1) * stride + (width - 1) * dilation + 1 - size, 0)
-        before = total // 2 if mode == "SAME_UPPER" else total - total // 2
-        pads.append((before, total - before))
-    return strides, dilations, pads
-
-
-def _overhang(node: Node, x: Tensor, kernel: Sequence[int]) -> _Pads:
-    """How far `ceil_mode`'s last window reaches past the padding."""
-    if not node.get("ceil_mode"):
-        return []
-    extra = []
-    for size, width, stride, dilation, (before, after) in zip(
-        x.shape[2:], kernel, *_window(node, x, kernel), strict=True
-    ):
-        room = size + before + after - (width - 1) * dilation - 1
-        last_start = ceil(room / stride) * stride
-        extra.append((0, last_start - room if last_start < size + before else 0))
-    return extra
-
-
-@op("GlobalAveragePool")
-def global_average_pool(node: Node, x: Tensor) -> Tensor:
-    return x.mean(tuple(range(2, x.ndim)), keepdim=True)
-
-
-@op("GlobalMaxPool")
-def global_max_pool(node: Node, x: Tensor) -> Tensor:
-    return x.amax(tuple(range(2, x.ndim)), keepdim=True)
-
-
-@op("BatchNormalization")
-def batch_norm(
-    node: Node, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor
-) -> Tensor:
-    return functional.batch_norm(x, mean, variance, scale, bias, eps=node.get("epsilon", 1e-5))
-
-
-@op("InstanceNormalization")
-def instance_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    return functional.instance_norm(x, weight=scale, bias=bias, eps=node.get("epsilon", 1e-5))
-
-
-@op("LayerNormalization")
-def layer_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
-    shape = x.shape[node.get("axis", -1) :]
-    scaled = functional.layer_norm(x, shape, eps=node.get("epsilon", 1e-5)) * scale
-    return scaled if bias is None else scaled + bias
-
-
-@op("LRN")
-def local_response_norm(node: Node, x: Tensor) -> Tensor:
-    return functional.local_response_norm(
-        x, node.get("size"), node.get("alpha", 1e-4), node.get("beta", 0.75), node.get("bias", 1.0)
+    return CONVOLUTIONS[x.ndim - 3](
+        x, weight, bias, strides, padding, dilations, node.get("group", 1)
     )
+
+
+@op("ConvTranspose")
+def transposed_convolution(
+    node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    rank = x.ndim - 2
+    strides, dilations = node.get("strides", [1] * rank), node.get("dilations", [1] * rank)
+    y = _TRANSPOSED[rank - 1](x, weight, None, strides, 0, 0, node.get("group", 1), dilations)
+    y = pad_axes(y, [(0, extra) for extra in node.get("output_padding", [0] * rank)])
+    mode, wanted = node.get("auto_pad", "NOTSET"), node.get("output_shape")
+    if not wanted and mode.startswith("SAME"):
+        wanted = [size * stride for size, stride in zip(x.shape[2:], strides, strict=True)]
+    crops = node.get("pads", [0] * 2 * rank)
+    if wanted:
+        totals = [have - want for have, want in zip(y.shape[2:], wanted[-rank:], strict=True)]
+        before = [max(total + (mode != "SAME_UPPER"), 0) // 2 for total in totals]
+        crops = before + [total - first for total, first in zip(totals, before, strict=True)]
+    y = pad_axes(y, [(-crops[axis], -crops[axis + rank]) for axis in range(rank)])
+    return y if bias is None else y + bias.reshape(-1, *[1] * rank)

@@ -6,16 +6,27 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .registry import OPS, Node
+from .dtypes import converted, is_whole, type_of
+from .registry import OPS, Node, op
+
+
+def _product(x: Tensor, dim: list[int], keepdim: bool) -> Tensor:
+    for axis in sorted((axis % x.ndim for axis in dim), reverse=True):
+        x = x.prod(axis, keepdim)
+    return x
+
 
 _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
-    "ReduceL1": partial(torch.linalg.vector_norm, ord=1),
-    "ReduceL2": torch.linalg.vector_norm,
+    "ReduceL1": lambda x, **along: x.abs().sum(**along),
+    "ReduceL2": lambda x, **along: torch.linalg.vector_norm(x.float(), **along),
+    "ReduceLogSum": lambda x, **along: x.sum(**along).log(),
     "ReduceLogSumExp": torch.logsumexp,
     "ReduceMax": torch.amax,
-    "ReduceMean": torch.mean,
+    "ReduceMean": lambda x, **along: x.float().mean(**along),
     "ReduceMin": torch.amin,
+    "ReduceProd": _product,
     "ReduceSum": torch.sum,
+    "ReduceSumSquare": lambda x, **along: x.square().sum(**along),
 }
 _SOFTMAX_ALONG_ONE_AXIS_FROM = 13
 
@@ -25,8 +36,11 @@ def _reduce(
 ) -> Tensor:
     chosen = node.integers("axes", axes)
     if not chosen and node.get("noop_with_empty_axes"):
-        return x
-    return function(x, dim=chosen or list(range(x.ndim)), keepdim=bool(node.get("keepdims", 1)))
+        # Nothing is summed, but ReduceSumSquare, say, still squares.
+        y = function(x[None], dim=[0], keepdim=False)
+    else:
+        y = function(x, dim=chosen or list(range(x.ndim)), keepdim=bool(node.get("keepdims", 1)))
+    return converted(y, type_of(node, 0, x)) if is_whole(node, 0, x) else y
 
 
 def _softmax(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
@@ -35,6 +49,32 @@ def _softmax(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
     return function(x.flatten(node.get("axis", 1)), -1).reshape(x.shape)
 
 
+def _position(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
+    axis, keep = node.get("axis", 0), bool(node.get("keepdims", 1))
+    if node.get("select_last_index"):
+        return function(x.flip(axis), axis, keep).neg().add(x.shape[axis] - 1)
+    return function(x, axis, keep)
+
+
 OPS.update({name: partial(_reduce, function) for name, function in _REDUCTIONS.items()})
 OPS["Softmax"] = partial(_softmax, torch.softmax)
 OPS["LogSoftmax"] = partial(_softmax, torch.log_softmax)
+OPS["ArgMax"] = partial(_position, torch.argmax)
+OPS["ArgMin"] = partial(_position, torch.argmin)
+
+
+@op("TopK")
+def top(node: Node, x: Tensor, k: Tensor | None = None) -> list[Tensor]:
+    axis, count = node.get("axis", -1), node.get("k") if k is None else int(k)
+    # Among equal values ONNX wants the first, which torch.topk does not promise.
+    ranked = x.sort(dim=axis, descending=bool(node.get("largest", 1)), stable=True)
+    return [part.narrow(axis, 0, count) for part in ranked]
+
+
+@op("CumSum")
+def running_sum(node: Node, x: Tensor, axis: Tensor) -> Tensor:
+    along, reverse = int(axis), node.get("reverse")
+    sums = (x.flip(along) if reverse else x).cumsum(along)
+    if node.get("exclusive"):
+        sums = sums.roll(1, along).index_fill(along, torch.tensor(0), 0)
+    return sums.flip(along) if reverse else sums

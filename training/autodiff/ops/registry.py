@@ -51,4 +51,19 @@ def op(name: str) -> Callable[[_Op], _Op]:
 
 def straight_through(x: torch.Tensor, stepped: torch.Tensor) -> torch.Tensor:
     """The value of `stepped` with the gradient of `x`, for steps whose own gradient is zero."""
-    return stepped.detach() + (x - x.detach()) if x.requires_grad else stepped.detach()
+    if not x.requires_grad:
+        return stepped.detach()
+    result: torch.Tensor = _StraightThrough.apply(x, stepped.detach().to(x.dtype))  # type: ignore[no-untyped-call]
+    return result
+
+
+class _StraightThrough(torch.autograd.Function):
+    """Adding `x - x.detach()` would do, but for an infinite x it is NaN."""
+
+    @staticmethod
+    def forward(context: Any, x: torch.Tensor, stepped: torch.Tensor) -> torch.Tensor:
+        return stepped.detach()
+
+    @staticmethod
+    def backward(context: Any, *slopes: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return slopes[0], None

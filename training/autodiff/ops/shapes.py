@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import ceil, prod
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -31,6 +32,11 @@ def number_range(node: Node, start: Tensor, limit: Tensor, delta: Tensor) -> Ten
 @op("Shape")
 def shape_of(node: Node, x: Tensor) -> Tensor:
     return torch.tensor(x.shape[node.get("start", 0) : node.get("end")], dtype=torch.int64)
+
+
+@op("Size")
+def size_of(node: Node, x: Tensor) -> Tensor:
+    return torch.tensor(x.numel())
 
 
 @op("Reshape")
@@ -67,7 +73,7 @@ def transpose(node: Node, x: Tensor) -> Tensor:
 
 @op("Expand")
 def expand(node: Node, x: Tensor, shape: Tensor) -> Tensor:
-    return x * torch.ones(shape.tolist(), dtype=x.dtype)
+    return x.expand(np.broadcast_shapes(x.shape, shape.tolist()))
 
 
 @op("Tile")
@@ -84,11 +90,6 @@ def concat(node: Node, *parts: Tensor) -> Tensor:
 def split(node: Node, x: Tensor, sizes: Tensor | None = None) -> Sequence[Tensor]:
     axis = node.get("axis", 0)
     return torch.split(x, node.integers("split", sizes) or ceil(x.shape[axis] / node.outputs), axis)
-
-
-@op("Gather")
-def gather(node: Node, x: Tensor, indices: Tensor) -> Tensor:
-    return x[(slice(None),) * (node.get("axis", 0) % x.ndim) + (indices.long(),)]
 
 
 @op("Slice")
@@ -108,7 +109,7 @@ def take_slice(
         node.integers("steps", steps) or [1] * len(firsts),
         strict=True,
     ):
-        picked = range(x.shape[axis])[start:end:step]
+        picked = range(x.shape[axis])[max(start, -x.shape[axis]) : end : step]
         if step > 0:
             x = x[(slice(None),) * (axis % x.ndim) + (slice(picked.start, picked.stop, step),)]
         else:  # torch has no negative steps.
@@ -132,16 +133,18 @@ def pad(
     mode = node.get("mode", "constant")
     if mode == "constant":
         return pad_axes(x, pairs, node.get("value", 0.0) if value is None else value.item())
+    x = pad_axes(x, [(min(before, 0), min(after, 0)) for before, after in pairs])
     for axis, (before, after) in enumerate(pairs):
-        if before or after:
-            x = x.index_select(axis, _padded_positions(x.shape[axis], before, after, mode))
+        if before > 0 or after > 0:
+            positions = _padded_positions(x.shape[axis], max(before, 0), max(after, 0), mode)
+            x = x.index_select(axis, positions)
     return x
 
 
 def _padded_positions(size: int, before: int, after: int, mode: str) -> Tensor:
     positions = torch.arange(-before, size + after)
     if mode == "reflect":
-        return (size - 1) - (positions.abs() - (size - 1)).abs()
+        return (size - 1) - (positions % max(2 * size - 2, 1) - (size - 1)).abs()
     return positions % size if mode == "wrap" else positions.clamp(0, size - 1)
 
 

@@ -1,0 +1,50 @@
+"""Pools."""
+
+from math import inf, prod
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .layers import CONVOLUTIONS
+from .registry import Node, op
+from .shapes import pad_axes
+from .windows import overhang, window
+
+
+@op("MaxPool")
+def max_pool(node: Node, x: Tensor) -> Tensor:
+    kernel = node.get("kernel_shape")
+    strides, dilations, pads = window(node, x, kernel)
+    x = pad_axes(pad_axes(x.float(), pads, -inf), overhang(node, x, kernel), -inf)
+    run = (functional.max_pool1d, functional.max_pool2d, functional.max_pool3d)[x.ndim - 3]
+    result: Tensor = run(x, kernel, strides, 0, dilations)
+    return result
+
+
+@op("AveragePool")
+def average_pool(node: Node, x: Tensor) -> Tensor:
+    kernel = node.get("kernel_shape")
+    strides, dilations, pads = window(node, x, kernel)
+    run = (functional.avg_pool1d, functional.avg_pool2d, functional.avg_pool3d)[x.ndim - 3]
+
+    def pooled(values: Tensor, padding: float) -> Tensor:
+        padded = pad_axes(pad_axes(values, pads, padding), overhang(node, x, kernel))
+        if max(dilations) == 1:
+            return run(padded, kernel, strides)
+        channels = values.shape[1]
+        weight = torch.full((channels, 1, *kernel), 1 / prod(kernel))
+        return CONVOLUTIONS[x.ndim - 3](padded, weight, None, strides, 0, dilations, channels)
+
+    counted = pooled(torch.ones(1, 1, *x.shape[2:]), node.get("count_include_pad", 0))
+    return pooled(x, 0) / counted
+
+
+@op("GlobalAveragePool")
+def global_average_pool(node: Node, x: Tensor) -> Tensor:
+    return x.mean(tuple(range(2, x.ndim)), keepdim=True)
+
+
+@op("GlobalMaxPool")
+def global_max_pool(node: Node, x: Tensor) -> Tensor:
+    return x.amax(tuple(range(2, x.ndim)), keepdim=True)
