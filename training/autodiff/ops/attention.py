@@ -57,7 +57,8 @@ def _bias(
     """What to add to the scores: minus infinity where a query may not see a key."""
     if mask is not None:
         mask = torch.where(mask, 0.0, -inf) if mask.dtype == torch.bool else mask.float()
-        mask = functional.pad(torch.atleast_2d(mask), (0, keys - mask.shape[-1]), value=-inf)
+        mask = mask[None] if mask.ndim == 1 else mask
+        mask = functional.pad(mask, (0, keys - mask.shape[-1]), value=-inf)
     position = torch.arange(keys)
     ahead = position - torch.arange(queries)[:, None] - past
     hidden = []
