@@ -45,7 +45,9 @@ def main() -> None:
         page = build_opener(ProxyHandler({})).open(ready["metrics"]).read().decode()
 
     bare = Session(arguments.model.read_bytes(), Placement("cpu"))
-    expected = np.concatenate([bare.run(row[None], names[:1])[0] for row in x])
+    expected = np.concatenate(
+        [bare.run({anatomy.input.name: row[None]}, names[:1])[0] for row in x]
+    )
     together = detector.check(x)
     alone = np.concatenate([detector.check(row[None]).p_value for row in x])
     print(f"Rows: {len(x)}, flagged by the sidecar: {flagged.sum()}")

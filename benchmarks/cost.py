@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 import nccr
 from benchmarks.images import load_images
@@ -22,7 +23,8 @@ def seconds(call: Callable[[], object]) -> float:
 
 def one_round(model: bytes, bundle: Path, x: Array, threads: int) -> tuple[float, float]:
     """Only one session lives at a time: an idle one's threads spin, and would slow the other."""
-    bare = seconds(partial(Session(model, Placement("cpu", threads)).run, x, []))
+    feed = {onnx.load_model_from_string(model).graph.input[0].name: x}
+    bare = seconds(partial(Session(model, Placement("cpu", threads)).run, feed, []))
     return bare, seconds(partial(nccr.load(bundle, device="cpu", threads=threads).check, x))
 
 

@@ -1,21 +1,25 @@
 """A fitted detector, ready to check inputs."""
 
 import os
+from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .batch import Batch
 from .bundle.contents import Bundle
 from .bundle.store import read_bundle, write_bundle
 from .errors import InputError
+from .probe.anatomy import Anatomy
 from .probe.readings import Readings
 from .probe.run import Outputs, Probe
 from .result import Result, join
 from .runtime.session import GraphError, Placement
-from .tensors import Array
+from .tensors import FREE, Array
 
 
 class Detector:
@@ -29,7 +33,10 @@ class Detector:
         self._probe = probe
         self._anatomy = anatomy = bundle.probe.anatomy
         output = next(spec for spec in anatomy.outputs if spec.name == anatomy.class_output)
-        self._output_has_scores = prod(output.row_shape) == anatomy.classes
+        self._output_has_scores = prod(output.row_shape) == anatomy.classes and (
+            output.dtype.startswith("float") or output.dtype == anatomy.logits.dtype
+        )
+        self._inputs = anatomy.inputs
 
     @property
     def fpr(self) -> float:
@@ -41,17 +48,29 @@ class Detector:
         """What was measured when the threshold was set, as `nccr fit --json` prints it."""
         return deepcopy(self._bundle.report)
 
-    def check(self, x: Array) -> Result:
+    def check(self, x: Array | Mapping[str, Array]) -> Result:
         """Run the model on a batch, given as the model takes it, and judge each row.
 
+        A model with several inputs takes a mapping from their names to arrays.
         Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity.
         """
-        self._anatomy.input.validate(x)
-        return join([self._judge(*part) for part in self._probe.stream(x)])
+        return as_the_model_gives(self._check(Batch.of(x, self._inputs)), self._anatomy)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bundle, atomically and for its owner's eyes only."""
         write_bundle(self._bundle, Path(path))
+
+    def _check(self, batch: Batch) -> Result:
+        try:
+            return join([self._judge(*part) for part in self._probe.stream(batch)])
+        except GraphError as error:
+            if not batch.others and FREE not in self._anatomy.input.row_shape:
+                raise  # The rows are like those that it has run before.
+            shapes = " and ".join(str(list(shape)) for shape in batch.form)
+            raise InputError(
+                f"the model cannot run on these rows, of shape {shapes}; they may be too short, "
+                f"or its inputs may not agree ({error})"
+            ) from error
 
     def _judge(self, outputs: Outputs, readings: Readings) -> Result:
         score, reasons = self._bundle.scorer.score(readings)
@@ -86,6 +105,20 @@ def load_detector(path: Path, placement: Placement) -> Detector:
             "fitted, so its thresholds would not hold; fit it again on this kind of machine"
         )
     return Detector(bundle, probe)
+
+
+def check_rows(detector: Detector, batch: Batch) -> Result:
+    """`check` for a batch that is known to be valid. Every output has its rows first."""
+    return detector._check(batch)
+
+
+def as_the_model_gives(result: Result, anatomy: Anatomy) -> Result:
+    """Move each output's rows back to where the model has them."""
+    for spec in anatomy.outputs:
+        if spec.axis != 0:
+            moved = {spec.name: spec.from_rows(result.outputs[spec.name])}
+            result = replace(result, outputs=result.outputs | moved)
+    return result
 
 
 def bundle_of(detector: Detector) -> Bundle:

@@ -52,7 +52,9 @@ class Scorer:
         """
         scores, reasons = [], []
         for tripped, *row in zip(
-            self.gate.trips(readings), *self.head_scores(readings), strict=True
+            self.gate.trips(readings.lowest, readings.highest),
+            *self.head_scores(readings),
+            strict=True,
         ):
             if tripped or not isfinite(sum(row)):
                 scores.append(inf)

@@ -16,22 +16,45 @@ FREE = -1
 
 @dataclass(frozen=True)
 class TensorSpec:
-    """A batched tensor. `row_shape` leaves the batch axis out."""
+    """An input or output. `row_shape` leaves the batch axis out."""
 
     name: str
     dtype: str
     row_shape: tuple[int, ...]
+    axis: int | None = 0
+    """Where the batch axis is, if there is one. An LSTM's state has it second."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.axis is None:
+            return self.row_shape
+        return (*self.row_shape[: self.axis], FREE, *self.row_shape[self.axis :])
 
     @property
     def shape_text(self) -> str:
-        sizes = ("?" if size == FREE else str(size) for size in self.row_shape)
-        return f"[{', '.join(['n', *sizes])}]"
+        sizes = (
+            "n" if axis == self.axis else "?" if size == FREE else str(size)
+            for axis, size in enumerate(self.shape)
+        )
+        return f"[{', '.join(sizes)}]"
 
     def __str__(self) -> str:
         return f"{self.name}: {self.dtype} {self.shape_text}"
 
-    def validate(self, x: object) -> None:
-        """Raise `InputError` unless `x` is a non-empty, finite batch of this dtype and shape."""
+    def to_rows(self, value: Array) -> Array:
+        """The model's tensor with its rows first. Without a batch axis it is one row."""
+        if self.axis == 0:
+            return value
+        return value[None] if self.axis is None else np.moveaxis(value, self.axis, 0)
+
+    def from_rows(self, rows: Array) -> Array:
+        """Undo `to_rows`. Several rows of a tensor without a batch axis stay stacked."""
+        if self.axis is None:
+            return rows[0, ...] if len(rows) == 1 else rows
+        return np.moveaxis(rows, 0, self.axis) if self.axis else rows
+
+    def validate(self, x: object) -> Array:
+        """Return `x` if it is a non-empty, finite batch of this dtype and shape."""
         if not isinstance(x, np.ndarray):
             raise InputError(
                 f"input '{self.name}' must be a NumPy array of shape {self.shape_text}, "
@@ -48,39 +71,54 @@ class TensorSpec:
             raise InputError(problem)
         finite = np.isfinite(x)
         if np.count_nonzero(finite) < x.size:
-            rows = np.flatnonzero(~finite.reshape(len(x), -1).all(axis=1))
+            by_row = self.to_rows(np.asarray(finite))
+            rows = np.flatnonzero(~by_row.reshape(len(by_row), -1).all(axis=1))
             raise InputError(
-                f"input '{self.name}' has NaN or infinity in {len(rows)} of {len(x)} rows, "
+                f"input '{self.name}' has NaN or infinity in {len(rows)} of {len(by_row)} rows, "
                 f"first in row {rows[0]}; mend or drop those rows"
             )
+        return x
 
     def shape_problem(self, shape: tuple[int, ...]) -> str | None:
-        if shape[:1] == (0,):
+        if self.axis == 0 and shape[:1] == (0,):
             return f"input '{self.name}' is an empty batch; give at least one row"
-        if self._fits(shape[1:]):
+        if self.takes(shape[1:]) if self.axis == 0 and shape else _fits(shape, self.shape):
             return None
         return (
             f"input '{self.name}' has shape {list(shape)}, but the model takes "
             f"{self.shape_text}; {self._shape_remedy(shape)}"
         )
 
-    def _fits(self, row: tuple[int, ...]) -> bool:
-        return row == self.row_shape or (
-            len(row) == len(self.row_shape)
-            and all(
-                got == want or (want == FREE and got > 0)
-                for got, want in zip(row, self.row_shape, strict=True)
-            )
-        )
+    def takes(self, row: tuple[int, ...]) -> bool:
+        return _fits(row, self.row_shape)
 
     def _shape_remedy(self, shape: tuple[int, ...]) -> str:
         row = shape[1:]
-        if self._fits(shape):
-            return "add a batch axis with x[None]"
-        if self._fits(row[-1:] + row[:-1]):
-            return "put the channels first with numpy.moveaxis(x, -1, 1)"
-        if self._fits(row[1:] + row[:1]):
-            return "put the channels last with numpy.moveaxis(x, 1, -1)"
-        if self._fits((1, *row)):
-            return "add a channel axis with x[:, None]"
+        if self.axis == 0:
+            if self.takes(shape):
+                return "add a batch axis with x[None]"
+            if self.takes(row[-1:] + row[:-1]):
+                return "put the channels first with numpy.moveaxis(x, -1, 1)"
+            if self.takes(row[1:] + row[:1]):
+                return "put the channels last with numpy.moveaxis(x, 1, -1)"
+            if self.takes((1, *row)):
+                return "add a channel axis with x[:, None]"
         return "resize or reshape the rows to match"
+
+
+def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
+    return (shape == wanted and FREE not in shape) or (
+        len(shape) == len(wanted)
+        and all(
+            got > 0 if want == FREE else got == want
+            for got, want in zip(shape, wanted, strict=True)
+        )
+    )
+
+
+def fit_to(values: Array, shape: tuple[int, ...]) -> Array:
+    """Tile or crop the last axes of `values` to `shape`."""
+    for axis, size in enumerate(shape, values.ndim - len(shape)):
+        if values.shape[axis] != size:
+            values = values.take(np.arange(size) % values.shape[axis], axis)
+    return values

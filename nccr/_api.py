@@ -4,13 +4,16 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .detector.detector import Detector, load_detector
 from .detector.errors import InputError
 from .detector.result import Result
 from .detector.runtime.devices import Device
 from .detector.runtime.session import Placement
-from .training.data.dataset import Data
+
+if TYPE_CHECKING:
+    from .training.data.formats import Data
 
 __all__ = ["Detector", "InputError", "Result", "fit", "load"]
 
@@ -27,22 +30,32 @@ def load(
 
 def fit(
     model: str | os.PathLike[str],
-    data: Data,
+    data: "Data",
     fpr: float = 0.01,
     *,
     seed: int | None = None,
+    budget: float = 10,
+    input: str | None = None,
     output: str | None = None,
     device: Device = "auto",
     noise: Sequence[float] = (),
     copies: int = 1,
     epsilon: Sequence[float] = (),
+    size: int | Sequence[int] = (),
+    scale: float | None = None,
+    mean: float | Sequence[float] = (),
+    std: float | Sequence[float] = (),
+    bgr: bool = False,
+    sample_rate: int | None = None,
+    classes: Sequence[str] = (),
 ) -> Detector:
     """Fit a detector for the ONNX file `model`.
 
-    `data` is clean: an .npz or .npy file, an array of rows, or a pair `(x, y)`. The other
-    arguments are the options of `nccr fit`. What was measured is in the detector's `report`,
-    whose warnings are also issued as Python warnings.
+    `data` is clean: a path as `nccr fit` takes it, an array of rows, a pair `(x, y)`, or arrays by
+    name as in an .npz. The other arguments are that command's options. What was measured is in
+    the detector's `report`, whose warnings are also issued as Python warnings.
     """
+    from .training.data.conversion import Conversion
     from .training.fitting.fit import fit_detector
     from .training.fitting.settings import Settings
 
@@ -51,8 +64,25 @@ def fit(
             f"model must be the path of an ONNX file, not {type(model).__name__}; "
             "export it, and call fit(model, data)"
         )
+    conversion = Conversion(
+        size=[size] if isinstance(size, int) else size,
+        scale=scale,
+        mean=[mean] if isinstance(mean, int | float) else mean,
+        std=[std] if isinstance(std, int | float) else std,
+        bgr=bgr,
+        sample_rate=sample_rate,
+    )
     settings = Settings(
-        fpr=fpr, seed=seed, output=output, noise=noise, copies=copies, epsilon=epsilon
+        fpr=fpr,
+        seed=seed,
+        budget=budget,
+        input=input,
+        output=output,
+        noise=noise,
+        copies=copies,
+        epsilon=epsilon,
+        conversion=conversion,
+        classes=classes,
     )
     detector = fit_detector(Path(model), data, settings, Placement(device))
     for warning in detector.report["warnings"]:

@@ -1,10 +1,12 @@
 """Tensors on the wire."""
 
 import struct
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
+from ..detector.batch import Batch, require_names
 from ..detector.errors import InputError
 from ..detector.tensors import Array, TensorSpec
 from .errors import UnsupportedError
@@ -27,20 +29,31 @@ DATATYPES = {
     "object": "BYTES",
 }
 _TYPED_FIELDS = {
-    "UINT8": "uint_contents",
-    "INT8": "int_contents",
-    "INT16": "int_contents",
+    "BOOL": "bool_contents",
+    **dict.fromkeys(["UINT8", "UINT16", "UINT32"], "uint_contents"),
+    **dict.fromkeys(["INT8", "INT16", "INT32"], "int_contents"),
+    "UINT64": "uint64_contents",
+    "INT64": "int64_contents",
     "FP32": "fp32_contents",
     "FP64": "fp64_contents",
 }
 
 
-def decode_input(request: Message, spec: TensorSpec) -> Array:
-    """The request's batch. Its claimed shape is checked before anything is allocated."""
+def decode_inputs(request: Message, specs: Sequence[TensorSpec]) -> Batch:
     names = [tensor.name for tensor in request.inputs]
-    if names != [spec.name]:
-        raise InputError(f"the model takes one input, named '{spec.name}', but got {names}")
-    tensor = request.inputs[0]
+    require_names(names, specs)
+    raw = request.raw_input_contents
+    if raw and (len(raw) != len(names) or any(t.contents.ListFields() for t in request.inputs)):
+        raise InputError("send each input once: as one raw_input_contents entry, or as contents")
+    values = {}
+    for spec in specs:
+        position = names.index(spec.name)
+        values[spec.name] = _decode(request.inputs[position], raw[position] if raw else None, spec)
+    return Batch.of(values, specs)
+
+
+def _decode(tensor: Message, raw: bytes | None, spec: TensorSpec) -> Array:
+    """The claimed shape is checked before anything is allocated."""
     reject_parameters(tensor)
     datatype = DATATYPES[spec.dtype]
     if tensor.datatype != datatype:
@@ -51,14 +64,14 @@ def decode_input(request: Message, spec: TensorSpec) -> Array:
     shape = tuple(tensor.shape)
     if problem := spec.shape_problem(shape):
         raise InputError(problem)
-    if not 0 < shape[0] <= MAX_REQUEST_ROWS:
+    if spec.axis is not None and not 0 < shape[spec.axis] <= MAX_REQUEST_ROWS:
         raise InputError(
-            f"input '{spec.name}' has {shape[0]} rows; send 1 to {MAX_REQUEST_ROWS} in a request"
+            f"input '{spec.name}' has {shape[spec.axis]} rows; "
+            f"send 1 to {MAX_REQUEST_ROWS} in a request"
         )
-    read = _raw_values if request.raw_input_contents else _typed_values
-    x = read(request, spec, prod(shape)).reshape(shape)
-    spec.validate(x)
-    return x
+    count = prod(shape)
+    flat = _typed_values(tensor, spec, count) if raw is None else _raw_values(raw, spec, count)
+    return flat.reshape(shape)
 
 
 def reject_parameters(tensor: Message) -> None:
@@ -71,12 +84,7 @@ def reject_parameters(tensor: Message) -> None:
             )
 
 
-def _raw_values(request: Message, spec: TensorSpec, count: int) -> Array:
-    if len(request.raw_input_contents) != 1 or request.inputs[0].contents.ListFields():
-        raise InputError(
-            f"send input '{spec.name}' once: as one raw_input_contents entry, or as contents"
-        )
-    raw = request.raw_input_contents[0]
+def _raw_values(raw: bytes, spec: TensorSpec, count: int) -> Array:
     wanted = count * np.dtype(spec.dtype).itemsize
     if len(raw) != wanted:
         raise InputError(
@@ -85,8 +93,7 @@ def _raw_values(request: Message, spec: TensorSpec, count: int) -> Array:
     return np.frombuffer(raw, spec.dtype)
 
 
-def _typed_values(request: Message, spec: TensorSpec, count: int) -> Array:
-    tensor = request.inputs[0]
+def _typed_values(tensor: Message, spec: TensorSpec, count: int) -> Array:
     field = _TYPED_FIELDS.get(tensor.datatype)
     if field is None:
         raise InputError(f"send {tensor.datatype} input '{spec.name}' in raw_input_contents")

@@ -1,11 +1,11 @@
 """One served model: a request in, a response out."""
 
-from ..detector.detector import Detector, bundle_of
+from ..detector.batch import Batch
+from ..detector.detector import Detector, as_the_model_gives, bundle_of, check_rows
 from ..detector.errors import InputError
 from ..detector.result import Result
-from ..detector.tensors import Array
 from .batcher import Batcher
-from .codec import add_output, decode_input, reject_parameters
+from .codec import add_output, decode_inputs, reject_parameters
 from .metrics import Metrics
 from .policy import Policy, verdict_tensors
 from .protocol import Message, ModelInferResponse
@@ -16,9 +16,9 @@ VERSION = "1"
 class ServedModel:
     def __init__(self, name: str, detector: Detector, policy: Policy, metrics: Metrics) -> None:
         bundle = bundle_of(detector)
-        anatomy = bundle.probe.anatomy
+        self._anatomy = anatomy = bundle.probe.anatomy
         self.name = name
-        self.input = anatomy.input
+        self.inputs = anatomy.inputs
         self.outputs = (*anatomy.outputs, *policy.outputs)
         self._own_outputs = anatomy.output_names
         self._detector = detector
@@ -28,19 +28,19 @@ class ServedModel:
         metrics.add_model(name, reasons=sorted(bundle.scorer.reasons), fpr=detector.fpr)
 
     async def infer(self, request: Message) -> Message:
-        x = decode_input(request, self.input)
+        batch = decode_inputs(request, self.inputs)
         wanted = self._wanted_outputs(request)
         try:
-            result = await self._batcher.submit(x)
+            result = await self._batcher.submit(batch)
         except BaseException:  # Cancellation too.
-            self._metrics.count_unscored(self.name, len(x))
+            self._metrics.count_unscored(self.name, len(batch))
             raise
         self._metrics.count_verdicts(self.name, result)
         self._policy.enforce(result)
 
         response = ModelInferResponse(model_name=self.name, model_version=VERSION, id=request.id)
         self._policy.annotate(response, result)
-        tensors = verdict_tensors(result) | result.outputs
+        tensors = verdict_tensors(result) | as_the_model_gives(result, self._anatomy).outputs
         for name in wanted:
             add_output(response, name, tensors[name])
         return response
@@ -48,9 +48,9 @@ class ServedModel:
     async def close(self) -> None:
         await self._batcher.close()
 
-    def _check(self, x: Array) -> Result:
-        self._metrics.count_batch(self.name, len(x))
-        return self._detector.check(x)
+    def _check(self, batch: Batch) -> Result:
+        self._metrics.count_batch(self.name, len(batch))
+        return check_rows(self._detector, batch)
 
     def _wanted_outputs(self, request: Message) -> list[str]:
         offered = [spec.name for spec in self.outputs]

@@ -18,7 +18,17 @@ MAY_IMPORT = {
     "detector": COMMON | {"onnx", "onnxruntime"},
     "serving": COMMON | {"nccr.serving", "grpc", "grpc_health", "prometheus_client"},
     "training": COMMON
-    | {"nccr.training", "onnx", "scipy", "sklearn", "PIL", "torch", "foolbox", "mlxtend"},
+    | {
+        "nccr.training",
+        "onnx",
+        "scipy",
+        "sklearn",
+        "PIL",
+        "soundfile",
+        "torch",
+        "foolbox",
+        "mlxtend",
+    },
 }
 
 

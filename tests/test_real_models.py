@@ -6,6 +6,7 @@ import pytest
 
 import nccr
 from benchmarks.images import load_images
+from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
 from nccr.detector.probe.run import Probe
 from nccr.training.autodiff.network import Network
@@ -32,14 +33,14 @@ def test_the_probe_and_the_interpreter_answer_as_the_model_does(shared, name):
     path = shared / "models" / f"{name}.onnx"
     model = load_model(path)
     plan = plan_for(model)
-    x = rows_for(model, count=3, seed=2)
-    outputs, readings = Probe(plan, CPU).run(x)
+    x = rows_for(model.proto, count=3, seed=2)
+    outputs, readings = Probe(plan, CPU).run(Batch(x))
 
     assert plan.route.batched
     (expected,) = run_bare(onnx.load(path), x)
     tolerance = 1e-3 if x.dtype == np.float16 else 1e-4
     np.testing.assert_allclose(outputs[plan.anatomy.class_output], expected, atol=tolerance)
-    Network(model, plan.anatomy, batched=True).verify(x, readings.logits)
+    Network(model, plan.anatomy, batched=True).verify(Batch(x), readings.logits)
 
 
 def test_a_tree_ensemble_is_refused(shared):

@@ -1,29 +1,41 @@
 """Describe a model or a bundle."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..detector.batch import Batch
 from ..detector.bundle.archive import is_archive
 from ..detector.detector import bundle_of, load_detector, probe_of
-from ..detector.graph.load import load_model, opset_of
-from ..detector.graph.signature import read_input
-from ..detector.probe.anatomy import dissect
+from ..detector.errors import InputError
+from ..detector.graph.inputs import read_inputs
+from ..detector.graph.load import Model, load_model, opset_of
+from ..detector.probe.anatomy import dissect, model_warnings, trace
 from ..detector.probe.build import build_probe
 from ..detector.probe.run import Probe, ProbePlan
-from ..detector.runtime.session import Placement
-from ..detector.tensors import FREE, Array, TensorSpec
+from ..detector.runtime.session import GraphError, Placement
+from ..detector.tensors import FREE, TensorSpec
+from .data.images import PictureForm
+from .data.sound import SoundForm
 from .timing import request_cost
 
 _TRIAL_ROWS = 4
-_PICTURE_SIDE, _SEQUENCE_LENGTH = 224, 16000
+_PICTURE_SIDE, _CLIP_LENGTH = 224, 16000
 
 
-def describe(path: Path, placement: Placement, *, output: str | None = None) -> dict[str, Any]:
+def describe(
+    path: Path,
+    placement: Placement,
+    *,
+    guarded: str | None = None,
+    output: str | None = None,
+    size: Sequence[int] = (),
+) -> dict[str, Any]:
     if is_archive(path):
         return _describe_bundle(path, placement)
-    return _describe_model(path, placement, output)
+    return _describe_model(load_model(path, guarded=guarded), placement, output, size)
 
 
 def _describe_bundle(path: Path, placement: Placement) -> dict[str, Any]:
@@ -33,46 +45,72 @@ def _describe_bundle(path: Path, placement: Placement) -> dict[str, Any]:
         "kind": "bundle",
         **_describe_plan(bundle.probe),
         "provider": probe_of(detector).provider,
-        "cost": request_cost(bundle, bundle.replay.rows[0], placement),
+        "cost": request_cost(bundle, bundle.replay.rows[:1], placement),
         "heads": [{"name": h.name, "reason": h.head.reason} for h in bundle.scorer.heads],
         "range": [bundle.scorer.gate.fitted_low, bundle.scorer.gate.fitted_high],
+        "conversion": bundle.conversion,
         "fpr": detector.fpr,
         "report": detector.report,
     }
 
 
-def _describe_model(path: Path, placement: Placement, output: str | None) -> dict[str, Any]:
-    model = load_model(path)
-    declared, _ = read_input(model)
-    rng = np.random.default_rng(0)
-    sample = _made_up_rows(declared, rng)
-    anatomy = dissect(model, sample, output=output)
-    noise = 0.01 * float(sample.max()) * rng.standard_normal(sample[:1].shape)
+def _describe_model(
+    model: Model, placement: Placement, output: str | None, size: Sequence[int]
+) -> dict[str, Any]:
+    trace(model, output)
+    inputs, _ = read_inputs(model.proto)
+    guessed, rng = FREE in inputs[0].row_shape, np.random.default_rng(0)
+    sample = _made_up_rows(inputs, size, rng)
+    try:
+        anatomy = dissect(model, sample, output=output)
+    except InputError as error:
+        if guessed and isinstance(error.__cause__, GraphError):
+            raise InputError(
+                f"{error}. That size is a guess; give the real one with --size"
+            ) from error
+        raise
+    noise = 0.02 * float(sample.x.max()) * rng.standard_normal(sample.x[:1].shape)
     plan = build_probe(model, anatomy, noise, sample, placement)
     return {
         "kind": "model",
         **_describe_plan(plan),
-        "opset": opset_of(model),
-        "sizes_assumed": FREE in declared.row_shape,
+        "opset": opset_of(model.proto),
+        "assumed_shape": list(sample.x.shape[1:]) if guessed else None,
         "provider": Probe(plan, placement).provider,
-        "cost": request_cost(plan, sample[0], placement),
+        "cost": request_cost(plan, sample[:1], placement),
+        "warnings": model_warnings(model, anatomy),
     }
 
 
-def _made_up_rows(spec: TensorSpec, rng: np.random.Generator) -> Array:
-    free = _SEQUENCE_LENGTH if len(spec.row_shape) == 1 else _PICTURE_SIDE
-    shape = [free if size == FREE else size for size in spec.row_shape]
-    top = 1 if np.dtype(spec.dtype).kind == "f" else 100
-    return rng.uniform(top / 10, top, (_TRIAL_ROWS, *shape)).astype(spec.dtype)
+def _made_up_rows(
+    inputs: Sequence[TensorSpec], size: Sequence[int], rng: np.random.Generator
+) -> Batch:
+    guarded, *rest = inputs
+    form = PictureForm.of(guarded, size) if len(guarded.row_shape) == 3 else None
+    declared = form.row_shape if form else guarded.row_shape
+    waveform = not form and SoundForm.of(guarded, ())
+    free = size[0] if size else _CLIP_LENGTH if waveform else _PICTURE_SIDE
+
+    def shape(sizes: Sequence[int]) -> list[int]:
+        return [_TRIAL_ROWS, *(free if length == FREE else length for length in sizes)]
+
+    top = 1 if np.dtype(guarded.dtype).kind == "f" else 100
+    x = rng.uniform(top / 10, top, shape(declared)).astype(guarded.dtype)
+    return Batch(x, {spec.name: np.ones(shape(spec.row_shape), spec.dtype) for spec in rest})
 
 
 def _describe_plan(plan: ProbePlan) -> dict[str, Any]:
     def tensor(spec: TensorSpec) -> dict[str, Any]:
-        return {"name": spec.name, "dtype": spec.dtype, "shape": [FREE, *spec.row_shape]}
+        return {
+            "name": spec.name,
+            "dtype": spec.dtype,
+            "shape": spec.shape,
+            "batch_axis": spec.axis,
+        }
 
     anatomy = plan.anatomy
     return {
-        "inputs": [tensor(anatomy.input)],
+        "inputs": [tensor(spec) for spec in anatomy.inputs],
         "outputs": [tensor(spec) for spec in anatomy.outputs],
         "classes": anatomy.classes,
         "taps": [{"name": tap.name, "channels": tap.channels} for tap in anatomy.taps],

@@ -2,20 +2,29 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
 
 import numpy as np
 
+from ..detector.batch import Batch
 from ..detector.bundle.contents import Bundle
 from ..detector.detector import Detector
-from ..detector.probe.run import Probe, ProbePlan
+from ..detector.probe.run import Probe, ProbePlan, feed_one
 from ..detector.runtime.session import Placement, Session
-from ..detector.tensors import Array
 
 _TURN_SECONDS = 0.03
+_COST_SECONDS = 4
 
 
-def median_seconds(rivals: Sequence[Callable[[], object]], *, rounds: int) -> list[float]:
-    """Each rival's median call. They take short turns, and each turn's first call warms up."""
+def median_seconds(
+    rivals: Sequence[Callable[[], object]], *, rounds: int, limit: float = inf
+) -> list[float]:
+    """Each rival's median call. They take short turns, and each turn's first call warms up.
+
+    No new round starts after `limit` seconds.
+    """
+    deadline = time.perf_counter() + limit
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds):
         for rival, calls in zip(rivals, times, strict=True):
@@ -27,16 +36,22 @@ def median_seconds(rivals: Sequence[Callable[[], object]], *, rounds: int) -> li
                 rival()
                 now = time.perf_counter()
                 calls.append(now - start)
+        if time.perf_counter() > deadline:
+            break
     return [float(np.median(calls)) for calls in times]
 
 
-def request_cost(subject: Bundle | ProbePlan, row: Array, placement: Placement) -> dict[str, float]:
+def request_cost(subject: Bundle | ProbePlan, row: Batch, placement: Placement) -> dict[str, float]:
     """Milliseconds for one row on one thread: the bare model, and `check` or the probe alone."""
     plan = subject.probe if isinstance(subject, Bundle) else subject
     one_thread = Placement(placement.device, threads=1)
-    bare, probe = Session(plan.model, one_thread), Probe(plan, one_thread)
-    guarded = Detector(subject, probe).check if isinstance(subject, Bundle) else probe.run
-    names, x = plan.anatomy.output_names, row[None]
-    batch = np.repeat(x, plan.anatomy.batch, axis=0)
-    alone, total = median_seconds([lambda: bare.run(batch, names), lambda: guarded(x)], rounds=12)
+    bare, probe = Session(plan.model, one_thread, plan.weights), Probe(plan, one_thread)
+    names, feed = plan.anatomy.output_names, feed_one(row, plan.anatomy)
+    guarded: Callable[[], object] = partial(probe.run, row)
+    if isinstance(subject, Bundle):
+        given = row.feed(plan.anatomy.inputs) if row.others else row.x
+        guarded = partial(Detector(subject, probe).check, given)
+    alone, total = median_seconds(
+        [partial(bare.run, feed, names), guarded], rounds=12, limit=_COST_SECONDS
+    )
     return {"bare_ms": alone * 1e3, "guarded_ms": total * 1e3, "ratio": total / alone}

@@ -4,6 +4,7 @@ import hashlib
 import json
 import struct
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ _ZIP_MAGIC = b"PK"
 Manifest = dict[str, Any]
 
 
-def write_archive(path: Path, manifest: Manifest, members: dict[str, bytes]) -> None:
+def write_archive(
+    path: Path, manifest: Manifest, members: Mapping[str, bytes | memoryview]
+) -> None:
     hashes = {name: _sha256(content) for name, content in members.items()}
     whole = {"format_version": FORMAT_VERSION, **manifest, "sha256": hashes}
     text = json.dumps(whole, indent=2, allow_nan=False).encode()
@@ -100,5 +103,5 @@ def _read_checked(archive: zipfile.ZipFile, path: Path) -> tuple[Manifest, dict[
     return manifest, members
 
 
-def _sha256(content: bytes) -> str:
+def _sha256(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()

@@ -1,6 +1,6 @@
 """What a bundle holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..calibration import Calibration
@@ -20,3 +20,5 @@ class Bundle:
     """A digest of each row that shaped the heads. Such a row must never calibrate them."""
     report: dict[str, Any]
     """What was measured when the threshold was set, as JSON. No verdict depends on it."""
+    conversion: dict[str, Any] = field(default_factory=dict)
+    """How images and sound become rows, as JSON."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..batch import Batch
 from ..probe.run import Probe
 from ..scorer import Scorer
 from ..tensors import Array
@@ -15,13 +16,13 @@ _RELATIVE = 0.02
 
 @dataclass(frozen=True)
 class Replay:
-    rows: Array
+    rows: Batch
     scores: Array
     """[heads, rows]."""
 
     @staticmethod
-    def record(rows: Array, probe: Probe, scorer: Scorer) -> "Replay":
-        return Replay(rows, np.array(scorer.head_scores(probe.run(rows)[1])))
+    def record(rows: Batch, probe: Probe, scorer: Scorer) -> "Replay":
+        return Replay(rows, np.array(scorer.head_scores(probe.read(rows))))
 
     def holds(self, probe: Probe, scorer: Scorer) -> bool:
         """Most rows must match: rounding may tip one of them over a step in the model."""

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from ... import __version__
+from ..batch import Batch
 from ..calibration import Calibration
 from ..features import FeatureMap
 from ..graph.reductions import Tap
+from ..graph.weights import LOCATION
 from ..heads.margin import MarginHead
 from ..heads.mlp import MlpHead
 from ..heads.profile import ProfileHead
@@ -30,7 +32,7 @@ _HEADS = {MarginHead.kind: MarginHead, MlpHead.kind: MlpHead, ProfileHead.kind: 
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
-    scorer = bundle.scorer
+    scorer, probe, replay = bundle.scorer, bundle.probe, bundle.replay
     manifest = {
         "nccr_version": __version__,
         "fpr": bundle.calibration.fpr,
@@ -42,15 +44,23 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         ],
         "range": asdict(scorer.gate),
         "report": bundle.report,
+        "conversion": bundle.conversion,
     }
-    members = {
+    members: dict[str, bytes | memoryview] = {
         "model.onnx": bundle.probe.model,
         "probe.onnx": bundle.probe.graph,
         "calibration.npy": _to_npy(bundle.calibration.scores),
         "trained_on.npy": _to_npy(bundle.trained_on),
         **_pack("features", scorer.features),
-        **_pack("replay", bundle.replay),
+        "replay/rows.npy": _to_npy(replay.rows.x),
+        "replay/scores.npy": _to_npy(replay.scores),
     }
+    for number, spec in enumerate(probe.anatomy.other_inputs, 1):
+        members[f"replay/input_{number}.npy"] = _to_npy(replay.rows.others[spec.name])
+    if probe.weights is not None:
+        members[LOCATION] = probe.weights
+    if probe.noise is not None:
+        members["noise.npy"] = _to_npy(probe.noise)
     for scaled in scorer.heads:
         members |= _pack(f"heads/{scaled.name}", scaled.head)
     write_archive(path, manifest, members)
@@ -69,26 +79,37 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         ScaledHead(h["name"], _unpack(f"heads/{h['name']}", _HEADS[h["kind"]], members), *h["tail"])
         for h in manifest["heads"]
     )
+    anatomy = _anatomy(manifest["anatomy"])
+    others = {
+        spec.name: _from_npy(members[f"replay/input_{number}.npy"])
+        for number, spec in enumerate(anatomy.other_inputs, 1)
+    }
+    rows = Batch(_from_npy(members["replay/rows.npy"]), others)
     return Bundle(
         probe=ProbePlan(
-            _anatomy(manifest["anatomy"]),
+            anatomy,
             Route(**manifest["route"]),
             members["model.onnx"],
             members["probe.onnx"],
+            memoryview(members[LOCATION]) if LOCATION in members else None,
+            _from_npy(members["noise.npy"]) if "noise.npy" in members else None,
         ),
         scorer=Scorer(
             _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"])
         ),
         calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"]),
-        replay=_unpack("replay", Replay, members),
+        replay=Replay(rows, _from_npy(members["replay/scores.npy"])),
         trained_on=_from_npy(members["trained_on.npy"]),
         report=manifest["report"],
+        conversion=manifest.get("conversion", {}),
     )
 
 
 def _anatomy(stored: Manifest) -> Anatomy:
     def spec(entry: Manifest) -> TensorSpec:
-        return TensorSpec(entry["name"], entry["dtype"], tuple(entry["row_shape"]))
+        return TensorSpec(
+            entry["name"], entry["dtype"], tuple(entry["row_shape"]), entry.get("axis", 0)
+        )
 
     return Anatomy(
         input=spec(stored["input"]),
@@ -97,6 +118,7 @@ def _anatomy(stored: Manifest) -> Anatomy:
         class_output=stored["class_output"],
         logits=Tap(**stored["logits"]),
         taps=tuple(Tap(**tap) for tap in stored["taps"]),
+        other_inputs=tuple(map(spec, stored.get("other_inputs", []))),
     )
 
 

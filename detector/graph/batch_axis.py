@@ -4,17 +4,24 @@ Leaves true: no declared shape, and no constant Reshape of a live tensor, fixes 
 A batch size can hide elsewhere too, so the result holds only once it has been verified.
 """
 
+from collections.abc import Sequence
+
 import onnx
 from onnx import numpy_helper
 
+from ..tensors import TensorSpec
 from .editor import GraphEditor
 from .index import GraphIndex, attributes
 
 
-def free_batch_axis(model: onnx.ModelProto, declared_batch: int) -> onnx.ModelProto:
+def free_batch_axis(
+    model: onnx.ModelProto, inputs: Sequence[TensorSpec], declared_batch: int
+) -> onnx.ModelProto:
     editor = GraphEditor(model)
     graph = editor.graph
-    graph.input[0].type.tensor_type.shape.dim[0].dim_param = "nccr_rows"
+    for value, spec in zip(graph.input, inputs, strict=True):
+        if spec.axis is not None:
+            value.type.tensor_type.shape.dim[spec.axis].dim_param = "nccr_rows"
     del graph.value_info[:]
     for value in graph.output:
         value.type.tensor_type.ClearField("shape")

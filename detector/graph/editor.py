@@ -12,6 +12,7 @@ from ..tensors import Array
 from .load import opset_of
 
 _AXES_AS_INPUT_FROM = 18
+_LIMITS_AS_INPUTS_FROM = 11
 
 
 class GraphEditor:
@@ -45,6 +46,12 @@ class GraphEditor:
 
     def reshape(self, tensor: str, shape: Sequence[int], *, name: str | None = None) -> str:
         return self.add("Reshape", tensor, self.integers(shape), name=name)
+
+    def clip(self, tensor: str, low: float, high: float) -> str:
+        """`tensor` is float32."""
+        if self._opset < _LIMITS_AS_INPUTS_FROM:
+            return self.add("Clip", tensor, min=float(low), max=float(high))
+        return self.add("Clip", tensor, *(self.constant(np.array(v, "f")) for v in (low, high)))
 
     def mean(self, tensor: str, axes: Sequence[int]) -> str:
         """Average over `axes`, and drop them."""

@@ -5,9 +5,14 @@ from typing import Any
 
 import onnx
 
-CONVOLUTIONS = frozenset({"Conv", "ConvInteger", "ConvTranspose", "QLinearConv"})
-_DENSE = frozenset({"Gemm", "MatMul", "MatMulInteger", "QGemm", "QLinearMatMul"})
-_RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
+CONVOLUTIONS = frozenset({"Conv", "ConvInteger", "ConvTranspose", "FusedConv", "QLinearConv"})
+_LAYERS = (
+    CONVOLUTIONS
+    | {"Einsum", "FusedGemm", "FusedMatMul", "Gemm", "MatMul"}
+    | {"DynamicQuantizeMatMul", "MatMulInteger", "MatMulIntegerToFloat", "MatMulNBits"}
+    | {"QGemm", "QLinearMatMul"}
+    | {"DynamicQuantizeLSTM", "GRU", "LSTM", "RNN"}
+)
 _SHAPE_READERS = frozenset({"Shape", "Size"})
 
 RESHAPES = frozenset({"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
@@ -31,12 +36,12 @@ def reads(node: onnx.NodeProto) -> list[str]:
 
 
 class GraphIndex:
-    """Who produces each tensor, and which tensors carry the input's values."""
+    """Who produces each tensor, and which tensors carry the guarded input's values."""
 
     def __init__(self, graph: onnx.GraphProto) -> None:
         self.nodes = list(graph.node)
         self.producer = {name: node for node in self.nodes for name in node.output if name}
-        self.live = {value.name for value in graph.input}
+        self.live = {value.name for value in graph.input[:1]}
         for node in self.nodes:
             if node.op_type not in _SHAPE_READERS and not self.live.isdisjoint(reads(node)):
                 self.live.update(name for name in node.output if name)
@@ -47,10 +52,14 @@ class GraphIndex:
 
     def is_weighted(self, node: onnx.NodeProto) -> bool:
         """Whether the node is a layer: it applies learned weights to one live tensor."""
-        if node.op_type in _DENSE or node.op_type in CONVOLUTIONS or node.op_type in _RECURRENT:
-            live = [name in self.live for name in node.input if name]
-            return any(live) and not all(live)
-        return False
+        if node.op_type in ("Loop", "Scan"):  # A recurrent layer, spelt out.
+            inner = any(step.op_type in _LAYERS for step in walk(node))
+            return inner and not self.live.isdisjoint(reads(node))
+        if node.op_type not in _LAYERS:
+            return False
+        # Attention multiplies two live tensors. Quantised, it has constant scales besides.
+        operands = node.input[:4:3] if node.op_type == "QLinearMatMul" else node.input[:2]
+        return sum(name in self.live for name in operands) == 1 < len(operands)
 
     def upstream(self, tensor: str) -> list[onnx.NodeProto]:
         """The nodes that `tensor` depends on, in the graph's order."""

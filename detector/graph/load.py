@@ -1,35 +1,51 @@
 """Pass: read a model file.
 
-Leaves true: the weights are inline, and the graph's inputs are only what a client must send.
+Leaves true: the graph needs no other file, calls no function of its own, and its outputs are
+tensors. Its inputs are only what a client must send, and the guarded one comes first.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import external_data_helper
+from onnx import inliner
 
 from ..errors import InputError
+from .inputs import put_guarded_input_first
+from .labels import class_names, unzip_maps
+from .weights import gather_weights
 
-# Protocol buffers end at 2 GiB, and the probe needs a little room on top of the model.
-MAX_MODEL_BYTES = 2000 * 2**20
+MAX_FILE_BYTES = 2**31 - 1
+"""Where protocol buffers end. A larger model has its weights in external data."""
 MIN_OPSET = 7
 
 
-def load_model(path: Path) -> onnx.ModelProto:
+@dataclass(frozen=True)
+class Model:
+    proto: onnx.ModelProto
+    weights: memoryview | None = None
+    """The buffer of `weights.py`, for a large model."""
+    class_names: tuple[str, ...] = ()
+    """What the model itself calls its classes, if it says."""
+
+
+def load_model(path: Path, *, guarded: str | None = None) -> Model:
+    """`guarded` names the input that takes the noise, if there are several."""
     model = _parse(path)
-    _inline_weights(model, path)
     if opset_of(model) < MIN_OPSET:
         raise InputError(
             f"{path} uses opset {opset_of(model)}; export it again at opset {MIN_OPSET} or later"
         )
-    weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [value for value in model.graph.input if value.name not in weights]
-    del model.graph.input[:]
-    model.graph.input.extend(inputs)
+    weights = gather_weights(model, path)
     # Before IR 4 every weight had to be listed as an input.
     model.ir_version = max(model.ir_version, 4)
-    return model
+    # The inliner copies the model, which frees the memory of weights that were moved out.
+    model = inliner.inline_local_functions(model)
+    put_guarded_input_first(model.graph, guarded)
+    names = class_names(model.graph)
+    unzip_maps(model.graph)
+    return Model(model, weights, names)
 
 
 def opset_of(model: onnx.ModelProto) -> int:
@@ -43,7 +59,11 @@ def _parse(path: Path) -> onnx.ModelProto:
         "or export the model again"
     )
     try:
-        _require_size(path.stat().st_size, path)
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise InputError(
+                f"{path} holds {size / 2**30:.1f} GiB, and the limit for an ONNX file is 2 GiB; "
+                "export the model with its weights in external data, and give the .onnx file"
+            )
         model = onnx.ModelProto.FromString(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from error
@@ -52,21 +72,3 @@ def _parse(path: Path) -> onnx.ModelProto:
     if not model.graph.node or not model.graph.output:
         raise not_onnx
     return model
-
-
-def _inline_weights(model: onnx.ModelProto, path: Path) -> None:
-    try:
-        external_data_helper.load_external_data_for_model(model, str(path.parent))
-    except (OSError, ValueError, onnx.checker.ValidationError) as error:
-        raise InputError(
-            f"cannot read the external weights of {path}; keep them as plain files beside "
-            f"the model ({error})"
-        ) from error
-    _require_size(sum(len(tensor.raw_data) for tensor in model.graph.initializer), path)
-
-
-def _require_size(size: int, path: Path) -> None:
-    if size > MAX_MODEL_BYTES:
-        raise InputError(
-            f"{path} holds {size // 2**20} MiB; the limit is {MAX_MODEL_BYTES // 2**20} MiB"
-        )

@@ -6,19 +6,37 @@ from ..errors import InputError
 from .index import PASS_THROUGH, RESHAPES, GraphIndex
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
-_KEEPS_THE_WINNER = PASS_THROUGH | RESHAPES | {"ArgMax", "LogSoftmax", "Sigmoid", "Softmax"}
+_MOVES = PASS_THROUGH | RESHAPES
+_SQUASHES = frozenset(
+    {"ArgMax", "Hardmax", "LogSoftmax", "QLinearSigmoid", "QLinearSoftmax", "Relu", "Sigmoid"}
+    | {"Softmax", "TopK"}
+)
+# What follows a squash: a label's look-up, a threshold, rounding, a change of unit.
+_DRESSINGS = frozenset(
+    {"ArrayFeatureExtractor", "Binarizer", "Clip", "DequantizeLinear", "Greater", "GreaterOrEqual"}
+    | {"LabelEncoder", "Log", "Normalizer", "QuantizeLinear", "Round"}
+)
 
 
 def choose_output(model: onnx.ModelProto, wanted: str | None) -> str:
     """The output that holds the classification. Scores are preferred to labels."""
+    for value in model.graph.output:
+        if value.type.WhichOneof("value") not in ("tensor_type", None):
+            raise InputError(
+                f"output '{value.name}' is not a tensor; export the model with tensor outputs"
+            )
     names = [value.name for value in model.graph.output]
     if wanted is not None:
         if wanted not in names:
             raise InputError(f"the model has no output '{wanted}'; choose from {', '.join(names)}")
         return wanted
-    scores = [v.name for v in model.graph.output if v.type.tensor_type.elem_type in _FLOATS]
     index = GraphIndex(model.graph)
-    candidates = scores or names
+    names = [name for name in names if name in index.live] or names
+    scores = [v.name for v in model.graph.output if v.type.tensor_type.elem_type in _FLOATS]
+    layers = {name: _layers_behind(index, name) for name in names}
+    # An embedding or a state is given on the way to the scores, so it has fewer of the layers.
+    last = [name for name in names if not any(layers[name] < other for other in layers.values())]
+    candidates = [name for name in last if name in scores] or last
     if len({find_logits(index, name) for name in candidates}) > 1:
         raise InputError(
             f"the model has several outputs ({', '.join(candidates)}); "
@@ -28,7 +46,50 @@ def choose_output(model: onnx.ModelProto, wanted: str | None) -> str:
 
 
 def find_logits(index: GraphIndex, output: str) -> str:
-    tensor = output
-    while (node := index.producer.get(tensor)) and node.op_type in _KEEPS_THE_WINNER:
-        tensor = node.input[0]
-    return tensor
+    logits = tensor = output
+    while tensor in index.live and (node := index.producer.get(tensor)):
+        if squashed := _squashed(index, node):
+            logits = tensor = squashed
+        elif node.op_type in _MOVES:
+            logits = node.input[0] if logits == tensor else logits
+            tensor = node.input[0]
+        elif _is_dressing(index, node):
+            tensor = index.data_input(node)
+        else:
+            break
+    return logits
+
+
+def joins_heads(index: GraphIndex, logits: str) -> bool:
+    """Whether the tensor lays the results of separate layers side by side."""
+    node = index.producer.get(logits)
+    if node is None or node.op_type != "Concat":
+        return False
+    return len({frozenset(_layers_behind(index, name)) for name in node.input}) > 1
+
+
+def _squashed(index: GraphIndex, node: onnx.NodeProto) -> str | None:
+    """The tensor that this node turns into probabilities or a decision, if it does."""
+    if node.op_type in _SQUASHES:
+        return str(node.input[0])
+    makers = [index.producer.get(name) for name in node.input]
+    if len(makers) != 2 or makers[0] is None:
+        return None
+    if node.op_type == "Div" and makers[0].op_type == "Exp":  # A Softmax, spelt out.
+        return str(makers[0].input[0])
+    if node.op_type == "Concat" and makers[0].op_type == "Sub":  # [1 - p, p].
+        return str(node.input[1]) if makers[0].input[1] == node.input[1] else None
+    return None
+
+
+def _is_dressing(index: GraphIndex, node: onnx.NodeProto) -> bool:
+    live = [name in index.live for name in node.input]
+    return (
+        node.op_type in _DRESSINGS
+        or (node.op_type == "Gather" and live == [False, True])
+        or (node.op_type == "Mul" and sum(live) == 1)
+    )
+
+
+def _layers_behind(index: GraphIndex, tensor: str) -> set[str]:
+    return {node.output[-1] for node in index.upstream(tensor) if index.is_weighted(node)}

@@ -9,16 +9,24 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 
-from ..tensors import Array, TensorSpec
+from ..tensors import FREE, Array, TensorSpec
 from .editor import GraphEditor
 from .index import walk
 
+NOISE = "nccr/noise"
+"""float32 [copies, *row shape]. It is an input, and no constant, where rows vary in length."""
 
-def stack_copies(editor: GraphEditor, spec: TensorSpec, noise: Array) -> None:
+
+def stack_copies(editor: GraphEditor, inputs: Sequence[TensorSpec], noise: Array) -> None:
     """Send the copies through the same nodes as further rows. Needs a free batch axis."""
     nodes = _take_nodes(editor)
-    stacked = editor.add("Concat", spec.name, *_noisy_inputs(editor, spec, noise), axis=0)
-    editor.graph.node.extend(_renamed(node, {spec.name: stacked}) for node in nodes)
+    stacked = {}
+    for spec in inputs:
+        copies = (
+            _noisy_inputs(editor, spec, noise) if spec is inputs[0] else [spec.name] * len(noise)
+        )
+        stacked[spec.name] = editor.add("Concat", spec.name, *copies, axis=spec.axis)
+    editor.graph.node.extend(_renamed(node, stacked) for node in nodes)
 
 
 def twin_copies(
@@ -44,18 +52,26 @@ def _take_nodes(editor: GraphEditor) -> list[onnx.NodeProto]:
 
 def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, noise: Array) -> list[str]:
     if np.dtype(spec.dtype).kind == "f":
-        return [editor.add("Add", spec.name, editor.constant(n.astype(spec.dtype))) for n in noise]
+        return [editor.add("Add", spec.name, n) for n in _patterns(editor, spec, noise, spec.dtype)]
     # Integers would wrap round, so add as floats and saturate.
     limits = np.iinfo(spec.dtype)
-    low, high = (np.full(spec.row_shape, end, np.float32)[None] for end in (limits.min, limits.max))
     clean = editor.cast(spec.name, spec.dtype, "float32")
     copies = []
-    for pattern in noise:
-        noisy = editor.add("Add", clean, editor.constant(pattern.round().astype(np.float32)))
-        noisy = editor.add("Max", noisy, editor.constant(low))
-        noisy = editor.add("Min", noisy, editor.constant(high))
+    for pattern in _patterns(editor, spec, noise, "float32"):
+        noisy = editor.clip(editor.add("Add", clean, pattern), limits.min, limits.max)
         copies.append(editor.cast(noisy, "float32", spec.dtype))
     return copies
+
+
+def _patterns(editor: GraphEditor, spec: TensorSpec, noise: Array, dtype: str) -> list[str]:
+    if FREE not in spec.row_shape:
+        return [editor.constant(pattern.astype(dtype)) for pattern in noise]
+    shape = [len(noise), *[None] * len(spec.row_shape)]
+    editor.graph.input.append(
+        onnx.helper.make_tensor_value_info(NOISE, onnx.TensorProto.FLOAT, shape)
+    )
+    fed = editor.cast(NOISE, "float32", dtype)
+    return [editor.add("Gather", fed, editor.integers([copy])) for copy in range(len(noise))]
 
 
 def _renamed(node: onnx.NodeProto, names: dict[str, str]) -> onnx.NodeProto:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..tensors import FREE
 from .editor import GraphEditor
 
 ACTIVATION = "nccr/activation"
@@ -28,15 +29,27 @@ class Tap:
     before: int
     channels: int
     after: int
+    """This and `before` are FREE where they grow with the row's length."""
+    layout: str = ""
+    """A letter for each axis: n for rows, c for channels, s for the rest. Empty if unknown."""
+
+
+def rows_first(editor: GraphEditor, tap: Tap) -> str:
+    """The tap with its batch axis first. A recurrent layer has time there."""
+    axis = tap.layout.find("n")
+    if axis <= 0:
+        return tap.name
+    order = sorted(range(len(tap.layout)), key=lambda other: other != axis)
+    return editor.add("Transpose", tap.name, perm=order)
 
 
 def append_reductions(
     editor: GraphEditor, taps: Sequence[Tap], logits: Tap, tensors: Mapping[str, str], copies: int
 ) -> None:
-    """`tensors` says where a tap's rows and copies are, if not under its own name."""
+    """`tensors` says where a tap's rows and copies are."""
 
     def as_float(tap: Tap) -> str:
-        return editor.cast(tensors.get(tap.name, tap.name), tap.dtype, "float32")
+        return editor.cast(tensors[tap.name], tap.dtype, "float32")
 
     # One product takes the clean rows from every copy. It is exact, and unlike Slice and Sub
     # it copies nothing.
@@ -45,6 +58,8 @@ def append_reductions(
     for tap in taps:
         tensor = as_float(tap)
         change = editor.add("MatMul", less_clean, editor.reshape(tensor, [1 + copies, -1]))
+        if tap.before == FREE:
+            change = _shaped_like(editor, change, tensor, len(tap.layout))
         means.append(_channel_means(editor, tensor, tap))
         # Mul and ReduceMean are vectorised in onnxruntime; ReduceSumSquare is not.
         squares.append(_channel_means(editor, editor.add("Mul", change, change), tap))
@@ -57,8 +72,16 @@ def append_reductions(
     editor.expose([ACTIVATION, CHANGE, LOGITS])
 
 
+def _shaped_like(editor: GraphEditor, flat: str, tensor: str, rank: int) -> str:
+    row = editor.add("Gather", editor.add("Shape", tensor), editor.integers(range(1, rank)))
+    return editor.add("Reshape", flat, editor.add("Concat", editor.integers([-1]), row, axis=0))
+
+
 def _channel_means(editor: GraphEditor, tensor: str, tap: Tap) -> str:
     """[rows of `tensor`, channels]."""
+    if tap.before == FREE:
+        after_rows = enumerate(tap.layout.replace("n", ""), 1)
+        return editor.mean(tensor, [axis for axis, letter in after_rows if letter == "s"])
     if tap.before == tap.after == 1:
         return editor.reshape(tensor, [-1, tap.channels])
     if tap.before == 1:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..probe.readings import Readings
 from ..tensors import Array
 
 
@@ -21,14 +20,15 @@ class RangeGate:
     fitted_high: float
     """The range of the fitted data itself, for messages."""
 
-    def compare(self, x: Array) -> str:
+    def compare(self, lowest: float, highest: float) -> str:
         return (
-            f"their values run from {x.min():.4g} to {x.max():.4g}, and the fitted data's from "
+            f"their values run from {lowest:.4g} to {highest:.4g}, and the fitted data's from "
             f"{self.fitted_low:.4g} to {self.fitted_high:.4g}"
         )
 
-    def trips(self, readings: Readings) -> list[bool]:
+    def trips(self, lowest: Array, highest: Array) -> list[bool]:
+        """From each row's smallest and largest value."""
         return [
             low < self.lowest or high > self.highest or high - low < self.narrowest
-            for low, high in zip(readings.lowest.tolist(), readings.highest.tolist(), strict=True)
+            for low, high in zip(lowest.tolist(), highest.tolist(), strict=True)
         ]

@@ -1,31 +1,36 @@
 """Everything that must be known about a model before it is rewritten."""
 
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import dataclass
 
-import numpy as np
-import onnx
-
+from ..batch import Batch
 from ..errors import InputError
-from ..graph.editor import GraphEditor
 from ..graph.index import GraphIndex
-from ..graph.logits import choose_output, find_logits
+from ..graph.inputs import read_inputs
+from ..graph.load import Model
+from ..graph.logits import choose_output, find_logits, joins_heads
 from ..graph.reductions import Tap
-from ..graph.signature import output_names, read_input
-from ..graph.taps import choose_taps
-from ..runtime.session import GraphError, Placement, Session
-from ..tensors import Array, TensorSpec
+from ..graph.taps import find_taps
+from ..runtime.session import GraphError
+from ..tensors import FREE, Array, TensorSpec
+from .tap_sizes import size_taps
+from .trial import Trial, Values, doubled, with_free_axes
 
 
 @dataclass(frozen=True)
 class Anatomy:
     input: TensorSpec
+    """The guarded input. A size is free only if the model was seen to take another."""
     batch: int
     """The rows that the untouched model takes in one call; 1 where it takes any number."""
     outputs: tuple[TensorSpec, ...]
     class_output: str
     logits: Tap
     taps: tuple[Tap, ...]
+    other_inputs: tuple[TensorSpec, ...] = ()
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, ...]:
+        return (self.input, *self.other_inputs)
 
     @property
     def classes(self) -> int:
@@ -36,57 +41,95 @@ class Anatomy:
         return [spec.name for spec in self.outputs]
 
 
-def dissect(model: onnx.ModelProto, sample: Array, *, output: str | None = None) -> Anatomy:
-    """Run the passes that only read, and take the sizes from a trial run on `sample[0]`."""
-    spec, batch = read_input(model)
-    spec.validate(sample)
-    index = GraphIndex(model.graph)
-    class_output = choose_output(model, output)
-    logits = find_logits(index, class_output)
-    axes = choose_taps(index, logits)
-    outputs = output_names(model)
-    trial = _trial_run(model, [*outputs, logits, *axes], np.repeat(sample[:1], batch, axis=0))
+def dissect(model: Model, sample: Batch, *, output: str | None = None) -> Anatomy:
+    """Run the passes that only read, and take the sizes from trial runs on `sample[0]`."""
+    inputs, fixed = read_inputs(model.proto)
+    class_output, logits, axes = trace(model, output)
+    outputs = [value.name for value in model.proto.graph.output]
+    trial, row, batch = Trial(model, inputs, [*outputs, logits, *axes]), sample[:1], fixed or 1
+    try:
+        seen = trial.run(row, batch)
+    except GraphError as error:
+        raise InputError(
+            f"onnxruntime cannot run the model on rows of shape {list(row.x.shape[1:])}: {error}"
+        ) from error
+    scores = _logits_tap(logits, seen[logits], batch, class_output)
+
+    def takes_longer(free: list[int]) -> Values | None:
+        values = trial.attempt(doubled(row, inputs, free), batch) if free else None
+        return values if values and values[logits].shape == seen[logits].shape else None
+
+    declared = [axis for axis, size in enumerate(inputs[0].row_shape) if size == FREE]
+    free = [axis for axis in declared if takes_longer([axis])]
+    longer = takes_longer(free)
+    more = None if fixed else trial.attempt(row, 2)
+    taps = size_taps(axes, seen, batch, more, longer) if longer else ()
+    if not taps:
+        free, longer, taps = [], None, size_taps(axes, seen, batch, more, None)
     return Anatomy(
-        input=replace(spec, row_shape=sample.shape[1:]),
+        input=with_free_axes(inputs[0], row.x.shape[1:], free),
         batch=batch,
-        outputs=tuple(_output_spec(name, trial[name], batch) for name in outputs),
+        outputs=tuple(_output_spec(name, seen, batch, more, longer) for name in outputs),
         class_output=class_output,
-        logits=_logits_tap(logits, trial[logits], batch, class_output),
-        taps=tuple(_tap(name, trial[name], axis, batch) for name, axis in axes.items()),
+        logits=scores,
+        taps=taps,
+        other_inputs=inputs[1:],
     )
 
 
-def _trial_run(model: onnx.ModelProto, names: list[str], x: Array) -> dict[str, Array]:
-    editor = GraphEditor(model)
-    editor.expose(names)
-    try:
-        session = Session(editor.model.SerializeToString(), Placement("cpu"))
-        return dict(zip(names, session.run(x, names), strict=True))
-    except GraphError as error:
-        raise InputError(
-            f"onnxruntime cannot run the model on rows of shape {list(x.shape[1:])}: {error}"
-        ) from error
+def trace(model: Model, output: str | None) -> tuple[str, str, dict[str, int]]:
+    """The class output, its logits and the possible taps. This refuses what has no neurons."""
+    index = GraphIndex(model.proto.graph)
+    class_output = choose_output(model.proto, output)
+    logits = find_logits(index, class_output)
+    return class_output, logits, find_taps(index, logits)
 
 
-def _output_spec(name: str, value: Array, batch: int) -> TensorSpec:
-    if value.shape[:1] != (batch,):
+def model_warnings(model: Model, anatomy: Anatomy) -> list[str]:
+    if not joins_heads(GraphIndex(model.proto.graph), anatomy.logits.name):
+        return []
+    return [
+        f"Output '{anatomy.class_output}' joins separate heads, and nccr reads its columns as "
+        "rival classes. If they are not, export each head as an output and pick one with --output."
+    ]
+
+
+def _output_spec(
+    name: str, seen: Values, batch: int, more: Values | None, longer: Values | None
+) -> TensorSpec:
+    shape = seen[name].shape
+    if more is None:
+        axes = [axis for axis, size in enumerate(shape[:2]) if size == batch]
+    elif more[name].ndim == len(shape):
+        axes = [axis for axis, size in enumerate(shape) if (size, more[name].shape[axis]) == (1, 2)]
+    else:
+        axes = []
+    if not axes and batch > 1:
         raise InputError(
-            f"output '{name}' has shape {list(value.shape)} for a batch of {batch}; "
-            "export the model with the batch as the first axis of every output"
+            f"output '{name}' has shape {list(shape)} for a batch of {batch}; export the model "
+            "with the batch as the first axis of its input and of every output"
         )
-    return TensorSpec(name, value.dtype.name, value.shape[1:])
+    axis = axes[0] if axes else None
+    other = longer[name].shape if longer and longer[name].ndim == len(shape) else shape
+    sizes = (
+        n if n == m else FREE
+        for i, (n, m) in enumerate(zip(shape, other, strict=True))
+        if i != axis
+    )
+    return TensorSpec(name, seen[name].dtype.name, tuple(sizes), axis)
 
 
 def _logits_tap(name: str, value: Array, batch: int, output: str) -> Tap:
-    if value.dtype.kind != "f" or sum(size > 1 for size in value.shape[1:]) > 1:
+    width = value.size // batch
+    quantised = value.dtype.name in ("int8", "uint8") and width > 1
+    if not (value.dtype.kind == "f" or quantised) or width not in (1, *value.shape):
         raise InputError(
             f"output '{output}' comes from a {value.dtype} tensor of shape {list(value.shape)}, "
             "not from one score for each class; nccr guards classifiers only"
         )
-    return Tap(name, value.dtype.name, 1, value.size // batch, 1)
-
-
-def _tap(name: str, value: Array, axis: int, batch: int) -> Tap:
-    axis = min(axis, value.ndim - 1) % value.ndim
-    before = max(prod(value.shape[:axis]) // batch, 1)
-    return Tap(name, value.dtype.name, before, value.shape[axis], prod(value.shape[axis + 1 :]))
+    if width * batch != value.size:
+        raise InputError(
+            f"output '{output}' has shape {list(value.shape)} for {batch} rows; export the model "
+            "with the batch as the first axis of its input (in torch, batch_first=True)"
+        )
+    return Tap(name, value.dtype.name, 1, width, 1)

@@ -2,15 +2,19 @@
 
 import onnx
 
+from ..batch import Batch
 from ..errors import InputError
 from ..graph.batch_axis import free_batch_axis
 from ..graph.editor import GraphEditor
+from ..graph.load import Model
 from ..graph.noisy_copies import stack_copies, twin_copies
-from ..graph.reductions import append_reductions
+from ..graph.quantisation import relies_on_fusion, shares_a_scale
+from ..graph.reductions import append_reductions, rows_first
 from ..runtime.session import GraphError, Placement
-from ..tensors import Array
+from ..tensors import FREE, Array
 from .anatomy import Anatomy
 from .run import BareModel, Probe, ProbePlan, Route
+from .trial import doubled
 from .verify import find_mismatch
 
 LADDER = (
@@ -22,17 +26,22 @@ LADDER = (
 
 
 def build_probe(
-    model: onnx.ModelProto, anatomy: Anatomy, noise: Array, sample: Array, placement: Placement
+    model: Model, anatomy: Anatomy, noise: Array, sample: Batch, placement: Placement
 ) -> ProbePlan:
-    """`noise` is [copies, *row_shape]. `sample` is a few rows to verify each route on."""
-    untouched = model.SerializeToString()
-    expected = BareModel(untouched, anatomy, placement).run(sample)
+    """`noise` is [copies, *one row's shape]. `sample` is a few rows to verify each route on."""
+    untouched = model.proto.SerializeToString()
+    free = [axis for axis, size in enumerate(anatomy.input.row_shape) if size == FREE]
+    samples = [sample, doubled(sample[:2], anatomy.inputs, free)] if free else [sample]
+    bare = BareModel(untouched, model.weights, anatomy, placement)
+    expected = [bare.run(rows) for rows in samples]
+    del bare  # A large model should not be loaded more often than it must.
+    pattern = noise.astype("float32") if free else None
     problem: str | None = None
-    for route in LADDER:
-        graph = _rewrite(model, anatomy, noise, batched=route.batched)
-        plan = ProbePlan(anatomy, route, untouched, graph.SerializeToString())
+    for route in _routes(model.proto, anatomy):
+        graph = _rewrite(model.proto, anatomy, noise, batched=route.batched).SerializeToString()
+        plan = ProbePlan(anatomy, route, untouched, graph, model.weights, pattern)
         try:
-            problem = find_mismatch(Probe(plan, placement), sample, expected)
+            problem = find_mismatch(Probe(plan, placement), samples, expected)
         except GraphError as error:
             problem = str(error)
         if problem is None:
@@ -40,16 +49,25 @@ def build_probe(
     raise InputError(f"the model cannot be probed, even one row at a time: {problem}")
 
 
+def _routes(model: onnx.ModelProto, anatomy: Anatomy) -> list[Route]:
+    single = shares_a_scale(model.graph) or any(
+        spec.axis is None for spec in (*anatomy.inputs, *anatomy.outputs)
+    )
+    beside = relies_on_fusion(model.graph)
+    return [r for r in LADDER if not (single and r.batched) and not (beside and r.answers)]
+
+
 def _rewrite(
     model: onnx.ModelProto, anatomy: Anatomy, noise: Array, *, batched: bool
 ) -> onnx.ModelProto:
-    tensors: dict[str, str] = {}
+    editor = GraphEditor(
+        free_batch_axis(model, anatomy.inputs, anatomy.batch) if batched else model
+    )
+    tensors = {tap.name: rows_first(editor, tap) for tap in (*anatomy.taps, anatomy.logits)}
     if batched:
-        editor = GraphEditor(free_batch_axis(model, anatomy.batch))
-        stack_copies(editor, anatomy.input, noise)
+        stack_copies(editor, anatomy.inputs, noise)
     else:
-        editor = GraphEditor(model)
-        watched = [tap.name for tap in (*anatomy.taps, anatomy.logits)]
-        tensors = twin_copies(editor, anatomy.input, noise, watched)
+        twins = twin_copies(editor, anatomy.input, noise, list(tensors.values()))
+        tensors = {name: twins[tensor] for name, tensor in tensors.items()}
     append_reductions(editor, anatomy.taps, anatomy.logits, tensors, len(noise))
     return editor.model

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 
+from ..batch import Batch
+from ..graph.noisy_copies import NOISE
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
 from ..runtime.devices import CPU, CUDA
 from ..runtime.session import Placement, Session
-from ..tensors import Array
+from ..tensors import Array, TensorSpec, fit_to
 from .anatomy import Anatomy
 from .readings import Readings
 
@@ -42,49 +43,71 @@ class ProbePlan:
     route: Route
     model: bytes
     graph: bytes
+    weights: memoryview | None = None
+    """Both graphs' weights, where the model is large."""
+    noise: Array | None = None
+    """Where rows vary in length, the pattern that is tiled or cropped to each."""
 
 
 class BareModel:
     """The untouched model, one row at a time."""
 
-    def __init__(self, model: bytes, anatomy: Anatomy, placement: Placement) -> None:
-        self._session = Session(model, placement)
-        self._names = anatomy.output_names
-        self._batch = anatomy.batch
+    def __init__(
+        self, model: bytes, weights: memoryview | None, anatomy: Anatomy, placement: Placement
+    ) -> None:
+        self._session = Session(model, placement, weights)
+        self._anatomy = anatomy
 
-    def run(self, x: Array) -> Outputs:
-        calls = self._session.run_each(x, self._names, batch=self._batch)
-        return join_outputs([_first_rows(self._names, values, 1) for values in calls])
+    def run(self, batch: Batch) -> Outputs:
+        anatomy = self._anatomy
+        feeds = (feed_one(batch[row : row + 1], anatomy) for row in range(len(batch)))
+        calls = (self._session.run(feed, anatomy.output_names) for feed in feeds)
+        return join_outputs([_first_rows(anatomy.outputs, values, 1) for values in calls])
 
 
 class Probe:
+    """Outputs come with their rows first, wherever the model puts them."""
+
     def __init__(self, plan: ProbePlan, placement: Placement) -> None:
         self._anatomy = anatomy = plan.anatomy
+        self._inputs = anatomy.inputs
         self._batched = plan.route.batched
-        self._session = Session(plan.graph, placement)
+        self._noise = plan.noise
+        self._session = Session(plan.graph, placement, plan.weights)
         self.provider = self._session.provider
-        self._bare = None if plan.route.answers else BareModel(plan.model, anatomy, placement)
-        self._answers = anatomy.output_names if plan.route.answers else []
-        self._fetch = [ACTIVATION, CHANGE, LOGITS, *self._answers]
-        fitting = _VALUES_PER_CALL[self.provider] // prod(anatomy.input.row_shape)
-        self._step = max(min(fitting, _ROWS_PER_CALL), 1) if self._batched else 1
+        self._answers = anatomy.outputs if plan.route.answers else ()
+        self._bare = (
+            None if self._answers else BareModel(plan.model, plan.weights, anatomy, placement)
+        )
+        self._fetch = [ACTIVATION, CHANGE, LOGITS, *(spec.name for spec in self._answers)]
+        self._values_per_call = _VALUES_PER_CALL[self.provider] if self._batched else 0
 
-    def stream(self, x: Array) -> Iterator[tuple[Outputs, Readings]]:
+    def stream(self, batch: Batch) -> Iterator[tuple[Outputs, Readings]]:
         """The model's outputs and the readings, a few rows at a time."""
-        for start in range(0, len(x), self._step):
-            yield self._call(x[start : start + self._step])
+        for part in self._parts(batch):
+            outputs, readings = self._call(part)
+            yield self._bare.run(part) if self._bare else outputs, readings
 
-    def run(self, x: Array) -> tuple[Outputs, Readings]:
-        outputs, readings = zip(*self.stream(x), strict=True)
+    def run(self, batch: Batch) -> tuple[Outputs, Readings]:
+        outputs, readings = zip(*self.stream(batch), strict=True)
         return join_outputs(outputs), Readings.join(readings)
 
-    def _call(self, x: Array) -> tuple[Outputs, Readings]:
+    def read(self, batch: Batch) -> Readings:
+        """The readings alone, which never need the untouched model."""
+        return Readings.join([self._call(part)[1] for part in self._parts(batch)])
+
+    def _parts(self, batch: Batch) -> list[Batch]:
+        rows = len(batch)
+        step = max(min(self._values_per_call * rows // batch.x.size, _ROWS_PER_CALL), 1)
+        return [batch] if rows <= step else [batch[i : i + step] for i in range(0, rows, step)]
+
+    def _call(self, batch: Batch) -> tuple[Outputs, Readings]:
+        x = batch.x
         rows = len(x)
-        if self._batched:
-            values = self._session.run(x, self._fetch)
-        else:
-            (values,) = self._session.run_each(x, self._fetch, batch=self._anatomy.batch)
-        activation, change, logits, *answers = values
+        feed = batch.feed(self._inputs) if self._batched else feed_one(batch, self._anatomy)
+        if self._noise is not None:
+            feed[NOISE] = fit_to(self._noise, x.shape[1:])
+        activation, change, logits, *answers = self._session.run(feed, self._fetch)
         if logits.shape[2] == 1:  # One score decides between two classes.
             logits = np.concatenate([np.zeros_like(logits), logits], axis=2)
         noisy = logits[1] if len(logits) == 2 else logits[1:].mean(axis=0)
@@ -97,13 +120,17 @@ class Probe:
             np.minimum.reduce(flat, axis=1),
             np.maximum.reduce(flat, axis=1),
         )
-        outputs = self._bare.run(x) if self._bare else _first_rows(self._answers, answers, rows)
-        return outputs, readings
+        return _first_rows(self._answers, answers, rows), readings
+
+
+def feed_one(row: Batch, anatomy: Anatomy) -> dict[str, Array]:
+    """One row, repeated to fill the batch that the untouched model expects."""
+    return (row if anatomy.batch == 1 else row[np.zeros(anatomy.batch, int)]).feed(anatomy.inputs)
 
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _first_rows(names: Sequence[str], values: Sequence[Array], rows: int) -> Outputs:
-    return {name: value[:rows] for name, value in zip(names, values, strict=True)}
+def _first_rows(specs: Sequence[TensorSpec], values: Sequence[Array], rows: int) -> Outputs:
+    return {s.name: s.to_rows(value)[:rows] for s, value in zip(specs, values, strict=True)}

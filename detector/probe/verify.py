@@ -1,7 +1,10 @@
 """Check a rewritten graph against the untouched model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from ..batch import Batch
 from ..tensors import Array
 from .run import Outputs, Probe
 
@@ -12,10 +15,17 @@ _HALF_ROUNDING = 4e-3
 _READING_ROUNDING = 1e-3
 
 
-def find_mismatch(probe: Probe, sample: Array, expected: Outputs) -> str | None:
+def find_mismatch(
+    probe: Probe, samples: Sequence[Batch], expected: Sequence[Outputs]
+) -> str | None:
     """Say what is wrong, or return None if the probe answers as the model does in any batch."""
+    problems = (_mismatch(probe, *pair) for pair in zip(samples, expected, strict=True))
+    return next(filter(None, problems), None)
+
+
+def _mismatch(probe: Probe, sample: Batch, expected: Outputs) -> str | None:
     outputs, together = probe.run(sample)
-    alone = [probe.run(row[None]) for row in sample]
+    alone = [probe.run(sample[row : row + 1]) for row in range(len(sample))]
     for name, wanted in expected.items():
         if wanted.dtype.kind == "f" and np.isnan(wanted).any():
             return f"the untouched model's output '{name}' is NaN on these rows"

@@ -1,13 +1,13 @@
 """One loaded ONNX graph."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import onnxruntime
 
 from ..errors import InputError
+from ..graph.weights import LOCATION
 from ..tensors import Array
 from .devices import CPU, CUDA, Device, wants_cuda
 
@@ -31,10 +31,24 @@ class Placement:
 
 
 class Session:
-    """Runs a serialised model that has one input."""
+    """Runs a serialised model. `weights` is the buffer of one that keeps them apart."""
 
-    def __init__(self, model: bytes, placement: Placement) -> None:
+    def __init__(
+        self,
+        model: bytes,
+        placement: Placement,
+        weights: memoryview | None = None,
+        *,
+        optimise: bool = True,
+    ) -> None:
         options = onnxruntime.SessionOptions()
+        if weights is not None:
+            options.add_external_initializers_from_files_in_memory(
+                [LOCATION], [weights], [len(weights)]
+            )
+        if not optimise:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+            options.add_session_config_entry("session.disable_prepacking", "1")
         options.log_severity_level = _FATAL_ONLY  # Failures arrive as exceptions.
         options.intra_op_num_threads = placement.threads or 0
         cuda = wants_cuda(placement.device)
@@ -47,7 +61,6 @@ class Session:
             )
         except Exception as error:  # onnxruntime's errors share no narrower base class.
             raise GraphError(str(error)) from error
-        self._input: str = self._session.get_inputs()[0].name
         self.provider: str = self._session.get_providers()[0]
         if cuda and self.provider != CUDA:
             problem = (
@@ -57,13 +70,9 @@ class Session:
                 raise InputError(f"{problem}, or use device cpu")
             warnings.warn(f"running on the CPU: {problem}", stacklevel=1)
 
-    def run(self, x: Array, outputs: Sequence[str]) -> list[Array]:
+    def run(self, feed: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
         try:
-            results: list[Array] = self._session.run(outputs, {self._input: x})
+            results: list[Array] = self._session.run(outputs, feed)
         except Exception as error:
             raise GraphError(str(error)) from error
         return results
-
-    def run_each(self, x: Array, outputs: Sequence[str], *, batch: int) -> list[list[Array]]:
-        """One call for each row, repeated to fill the `batch` rows that the graph expects."""
-        return [self.run(np.repeat(row[None], batch, axis=0), outputs) for row in x]

@@ -42,12 +42,13 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
         "to calibrate": rows["calibration"],
         "held out": rows["held_out"],
     }
-    parts["duplicate or not needed"] = rows["given"] - sum(parts.values())
+    parts["unused"] = rows["given"] - sum(parts.values())
     used = ", ".join(f"{count:,} {use}" for use, count in parts.items() if count)
     accuracy = "unknown (no labels)" if data["accuracy"] is None else f"{data['accuracy']:.1%}"
     scales = ", ".join(f"{255 * scale:.3g}/255" for scale in report["noise"])
     return [
         ("Rows", f"{rows['given']:,} given: {used}"),
+        *([("Read as", data["read_as"])] if "read_as" in data else []),
         ("Accuracy", accuracy),
         (
             "Classes",
@@ -63,7 +64,12 @@ def _calibration_facts(report: Report) -> list[tuple[str, str]]:
     facts = [("Before", f"the old threshold flagged {before['rate']:.1%} of them")]
     if left_out := rows["given"] - rows["calibration"]:
         trained = rows["trained_the_heads"]
-        facts.append(("Left out", f"{trained:,} training rows, {left_out - trained:,} duplicates"))
+        facts.append(
+            (
+                "Left out",
+                f"{trained:,} training rows, {left_out - trained:,} duplicate or unreadable",
+            )
+        )
     return facts
 
 

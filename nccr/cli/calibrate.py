@@ -6,15 +6,13 @@ from typing import Annotated
 import typer
 
 from ._console import print_json, progress_bars, say
-from ._options import BundleArgument, DeviceOption, JsonOption, require_target
+from ._options import DATA_FORMS, BundleArgument, DeviceOption, JsonOption, require_target
 from ._report import print_report, print_warnings
 
 
 def calibrate(
     bundle: BundleArgument,
-    data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="Fresh clean rows: .npz (x) or .npy.")
-    ],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help=f"Fresh clean rows: {DATA_FORMS}.")],
     target: Annotated[
         Path, typer.Option("-o", metavar="BUNDLE", help="The bundle to write; may be the same one.")
     ],

@@ -1,5 +1,6 @@
 """`nccr fit`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,17 @@ import typer
 
 from ..detector.errors import InputError
 from ._console import command_line, print_json, progress_bars, say
-from ._options import DeviceOption, JsonOption, OutputOption, require_target
+from ._options import (
+    DATA_FORMS,
+    DeviceOption,
+    InputOption,
+    JsonOption,
+    OutputOption,
+    SizeOption,
+    parse_numbers,
+    parse_size,
+    require_target,
+)
 from ._report import cost_text, print_report, print_warnings
 
 
@@ -15,10 +26,37 @@ def fit(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX classifier.")],
     data: Annotated[
         Path,
-        typer.Argument(metavar="DATA", help="Clean rows: .npz (x, optional y) or .npy."),
+        typer.Argument(metavar="DATA", help=f"Clean rows: {DATA_FORMS}."),
     ],
     bundle: Annotated[Path, typer.Option("-o", metavar="BUNDLE", help="The bundle to write.")],
     fpr: Annotated[float, typer.Option(help="The share of clean rows that may be flagged.")] = 0.01,
+    budget: Annotated[
+        float, typer.Option(metavar="MINUTES", help="About how long the fit may take.")
+    ] = 10,
+    size: SizeOption = "",
+    scale: Annotated[
+        str,
+        typer.Option(
+            metavar="N", help="The value of white or full loudness, such as 255.  [default: 1]"
+        ),
+    ] = "",
+    mean: Annotated[
+        str, typer.Option(metavar="NUMBERS", help="Subtracted from each channel, after --scale.")
+    ] = "",
+    std: Annotated[
+        str, typer.Option(metavar="NUMBERS", help="Divides each channel, after --mean.")
+    ] = "",
+    bgr: Annotated[bool, typer.Option("--bgr", help="The model takes blue first.")] = False,
+    sample_rate: Annotated[
+        int | None, typer.Option(metavar="HZ", help="The rate that the model takes.")
+    ] = None,
+    classes: Annotated[
+        str,
+        typer.Option(
+            metavar="NAMES|FILE",
+            help="Class names in the model's order: cat,dog or one on each line.",
+        ),
+    ] = "",
     seed: Annotated[
         int | None,
         typer.Option(help="For a repeatable fit. Whoever guesses it knows the secret noise."),
@@ -34,26 +72,49 @@ def fit(
             metavar="SIZES", help="FGSM and PGD budgets, such as 2/255,8/255. Chosen if left out."
         ),
     ] = "",
+    input: InputOption = None,
     output: OutputOption = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="CPU threads. Lower it on a machine that is shared.")
+    ] = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
     """Fit a detector to a model and clean data, and measure it on held-out rows."""
+    if threads:  # torch and NumPy read this as they are imported.
+        os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.runtime.session import Placement
+    from ..training.data.class_names import read_class_names
+    from ..training.data.conversion import Conversion
     from ..training.fitting.fit import fit_detector
     from ..training.fitting.settings import Settings
 
+    scales = parse_numbers("--scale", scale, "255")
+    if len(scales) > 1:
+        raise InputError(f"--scale takes one number, such as 255; got '{scale}'")
+    conversion = Conversion(
+        size=parse_size(size),
+        scale=scales[0] if scales else None,
+        mean=parse_numbers("--mean", mean, "0.485,0.456,0.406"),
+        std=parse_numbers("--std", std, "0.229,0.224,0.225"),
+        bgr=bgr,
+        sample_rate=sample_rate,
+    )
     settings = Settings(
         fpr=fpr,
         seed=seed,
+        budget=budget,
+        conversion=conversion,
+        classes=read_class_names(classes),
+        input=input,
         output=output,
-        noise=_sizes("--noise", noise),
+        noise=parse_numbers("--noise", noise, "2/255,0.03"),
         copies=copies,
-        epsilon=_sizes("--epsilon", epsilon),
+        epsilon=parse_numbers("--epsilon", epsilon, "2/255,0.03"),
     )
     require_target(bundle, model, data)
     with progress_bars() as progress:
-        detector = fit_detector(model, data, settings, Placement(device), progress)
+        detector = fit_detector(model, data, settings, Placement(device, threads), progress)
     detector.save(bundle)
     report = detector.report
     if json:
@@ -63,14 +124,3 @@ def fit(
         say(f"\nA request costs {cost_text(report['cost'])}.")
         say(f"Wrote {bundle}. Keep it secret. Serve it with:\n  {command_line('serve', bundle)}")
     print_warnings(report)
-
-
-def _sizes(option: str, text: str) -> list[float]:
-    try:
-        fractions = [size.partition("/") for size in text.split(",")] if text else []
-        return [float(top) / float(bottom if slash else 1) for top, slash, bottom in fractions]
-    except (ValueError, ZeroDivisionError) as error:
-        raise InputError(
-            f"{option} takes numbers or fractions with commas between, such as 2/255,0.03; "
-            f"got '{text}'"
-        ) from error

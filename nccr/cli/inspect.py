@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ._console import print_facts, print_json, say
-from ._options import DeviceOption, JsonOption, OutputOption
+from ._options import DeviceOption, InputOption, JsonOption, OutputOption, SizeOption, parse_size
 from ._report import cost_text, print_report, print_warnings
 
 
@@ -14,7 +14,9 @@ def inspect(
     path: Annotated[
         Path, typer.Argument(metavar="MODEL_OR_BUNDLE", help="An ONNX file, or a bundle.")
     ],
+    input: InputOption = None,
     output: OutputOption = None,
+    size: SizeOption = "",
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
@@ -22,13 +24,14 @@ def inspect(
     from ..detector.runtime.session import Placement
     from ..training.inspection import describe
 
-    found = describe(path, Placement(device), output=output)
+    found = describe(path, Placement(device), guarded=input, output=output, size=parse_size(size))
     if json:
         print_json(found)
         return
     is_bundle = found["kind"] == "bundle"
     facts = [
-        ("Input", _tensors(found["inputs"])),
+        ("Input", _tensors(found["inputs"][:1])),
+        *([("Unguarded", _tensors(found["inputs"][1:]))] if found["inputs"][1:] else []),
         ("Outputs", _tensors(found["outputs"])),
         ("Classes", str(found["classes"])),
         ("Taps", "\n".join(f"{t['name']} ({t['channels']} channels)" for t in found["taps"])),
@@ -46,12 +49,14 @@ def inspect(
         print_warnings(found["report"])
     else:
         print_facts([*facts, ("Opset", str(found["opset"]))])
-        if found["sizes_assumed"]:
-            say("The model leaves some input sizes open. These are guesses; fit uses the data's.")
+        if shape := found["assumed_shape"]:
+            say(f"The model leaves sizes open. This was on rows of {shape}; fit uses the data's.")
+        print_warnings(found)
 
 
 def _tensors(tensors: list[dict[str, Any]]) -> str:
-    def shape(sizes: list[int]) -> str:
-        return ", ".join(["n", *map(str, sizes[1:])])
+    def shape(tensor: dict[str, Any]) -> str:
+        sizes = ["?" if size < 0 else str(size) for size in tensor["shape"]]
+        return ", ".join("n" if axis == tensor["batch_axis"] else s for axis, s in enumerate(sizes))
 
-    return "\n".join(f"{t['name']}: {t['dtype']} [{shape(t['shape'])}]" for t in tensors)
+    return "\n".join(f"{t['name']}: {t['dtype']} [{shape(t)}]" for t in tensors)

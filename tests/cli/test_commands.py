@@ -82,7 +82,9 @@ def test_calibrate_in_place(golden_path, data_path, tmp_path):
 def test_inspect_a_model(tmp_path):
     path = graphs.saved(graphs.baked_token(), tmp_path)
     found = json.loads(run_nccr("inspect", path, "--json").stdout)
-    assert found["inputs"] == [{"name": "x", "dtype": "float32", "shape": [-1, 4, 6]}]
+    assert found["inputs"] == [
+        {"name": "x", "dtype": "float32", "shape": [-1, 4, 6], "batch_axis": 0}
+    ]
     assert (found["route"], found["classes"]) == ("one row per call", 3)
     assert found["taps"][0] == {"name": "hidden", "channels": 8}
 
@@ -103,7 +105,7 @@ def test_a_models_names_stay_text(tmp_path):
         ("fit {data} {model} -o {tmp}/b", "not an ONNX model"),
         ("fit {model} {data}", "Missing option"),
         ("check {model} {data}", "not an nccr bundle"),
-        ("check {bundle} {model} -o {tmp}/v.csv", "not a .npy or .npz"),
+        ("check {bundle} {model} -o {tmp}/v.csv", "not data that nccr reads"),
         ("calibrate {bundle} {data} -o {tmp}/b --fpr 2", "1% is 0.01"),
         ("check {bundle} {model} -o {data}", "would overwrite a bundle or data"),
         ("check {bundle} {data} -o -", "takes a file name"),

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nccr import InputError
+from nccr.detector.batch import Batch
 from nccr.detector.detector import bundle_of, probe_of
 
 
@@ -44,7 +45,7 @@ def test_an_unclipped_attack_is_still_an_attack(golden, adversarial):
 
 @pytest.mark.parametrize("field", ["activation", "change", "logits", "noisy_logits"])
 def test_a_nan_inside_the_model_never_passes(golden, clean, field):
-    _, readings = probe_of(golden).run(clean[:2])
+    _, readings = probe_of(golden).run(Batch(clean[:2]))
     values = getattr(readings, field).copy()
     values[1] = np.nan
     scores, _ = bundle_of(golden).scorer.score(replace(readings, **{field: values}))

@@ -3,6 +3,7 @@ import asyncio
 import numpy as np
 import pytest
 
+from nccr.detector.batch import Batch
 from nccr.serving import batcher
 from nccr.serving.errors import OverloadedError
 
@@ -11,13 +12,13 @@ def submit_all(check, batches, cancel=()):
     """Queue all at once. Returns each outcome, and the size of each run."""
     sizes = []
 
-    def counted(x):
-        sizes.append(len(x))
-        return check(x)
+    def counted(batch):
+        sizes.append(len(batch))
+        return check(batch.x)
 
     async def main():
         queue = batcher.Batcher(counted)
-        tasks = [asyncio.create_task(queue.submit(x)) for x in batches]
+        tasks = [asyncio.create_task(queue.submit(Batch(x))) for x in batches]
         await asyncio.sleep(0)
         for index in cancel:
             tasks[index].cancel()
@@ -48,6 +49,12 @@ def test_a_request_that_breaks_the_run_fails_alone(golden, clean):
     (first, bad, last), _ = submit_all(fragile, [clean[:1], clean[:1] * 255, clean[1:3]])
     assert isinstance(bad, RuntimeError)
     assert [*first.p_value, *last.p_value] == golden.check(clean[:3]).p_value.tolist()
+
+
+def test_rows_of_another_length_run_apart(golden, clean):
+    batches = [clean[:1], clean[:2], clean[:1, :, :4], clean[:3, :, :4], clean[:1]]
+    _, sizes = submit_all(lambda x: golden.check(clean[: len(x)]), batches)
+    assert sizes == [3, 4, 1]
 
 
 def test_a_cancelled_request_is_not_run(golden, clean):

@@ -5,10 +5,14 @@ from hypothesis import strategies as st
 
 from nccr import InputError
 from nccr.detector.tensors import TensorSpec
-from nccr.serving.codec import decode_input
+from nccr.serving.codec import decode_inputs
 from nccr.serving.protocol import ModelInferRequest
 
 FLOATS, BYTES = TensorSpec("x", "float32", (2,)), TensorSpec("x", "uint8", (2,))
+
+
+def decode_input(request, spec):
+    return decode_inputs(request, [spec]).x
 
 
 def request(shape, datatype="FP32", raw=None, **contents):

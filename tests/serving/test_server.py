@@ -163,7 +163,7 @@ def test_a_fault_is_internal_and_its_rows_unscored(golden_path, clean, monkeypat
     detector = nccr.load(golden_path)
     with running({"digits": detector}) as sidecar:
         with monkeypatch.context() as patch:
-            patch.setattr(detector, "check", lambda x: 1 / 0)
+            patch.setattr(detector, "_check", lambda x: 1 / 0)
             assert refusal(sidecar.infer, clean[:3])[0] == "INTERNAL"
         assert sidecar.metric("nccr_inputs_total", verdict="unscored") == 3
         assert len(sidecar.infer(clean[:3]).as_numpy("logits")) == 3

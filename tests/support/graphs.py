@@ -4,7 +4,8 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from nccr.detector.graph.load import load_model
+from nccr.detector.batch import Batch
+from nccr.detector.graph.load import Model, load_model
 from nccr.detector.probe.anatomy import dissect
 from nccr.detector.probe.build import build_probe
 from nccr.detector.runtime.session import Placement
@@ -124,9 +125,14 @@ def run_bare(model, x, outputs=None):
 
 
 def plan_for(model, noise=None):
-    x = rows_for(model)
-    noise = np.full_like(x[:1], 0.05, float) if noise is None else noise
-    return build_probe(model, dissect(model, x), noise, x, CPU)
+    model = model if isinstance(model, Model) else Model(model)
+    sample = Batch(rows_for(model.proto))
+    noise = np.full_like(sample.x[:1], 0.05, float) if noise is None else noise
+    return build_probe(model, dissect(model, sample), noise, sample, CPU)
+
+
+def anatomy_of(model, x=None, **options):
+    return dissect(Model(model), Batch(rows_for(model) if x is None else x), **options)
 
 
 def saved(model, folder):

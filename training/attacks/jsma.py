@@ -20,12 +20,12 @@ def jsma(*, max_share: float = 0.1, steps: int = 40) -> Method:
         flat = x.flatten(1).clone()
         free = torch.ones_like(flat, dtype=torch.bool)
         with torch.no_grad():
-            count = model(x[:1]).shape[1]
+            count = model(x[:1], torch.arange(1)).shape[1]
         targets = (classes + torch.randint(1, count, classes.shape)) % count
         active = torch.arange(len(x))
         for picks in _schedule(ceil(max_share * flat.shape[1]), steps):
             rows = flat[active].requires_grad_()
-            logits = model(rows.reshape(-1, *x.shape[1:]))
+            logits = model(rows.reshape(-1, *x.shape[1:]), active)
             unfinished = logits.argmax(dim=1) != targets[active]
             if not unfinished.any():
                 break

@@ -63,9 +63,9 @@ def _unsaturated(attack: Method) -> Method:
     """
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        def tied(rows: Tensor) -> Tensor:
+        def tied(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
             """Two logits of 0, the second of which has the lead's gradient."""
-            logits, own = model(rows), classes[:, None]
+            logits, own = model(unit, rows), classes[:, None]
             rivals = logits.scatter(1, own, -torch.inf).logsumexp(dim=1, keepdim=True)
             lead = rivals - logits.gather(1, own)
             return torch.cat([torch.zeros_like(lead), lead - lead.detach()], dim=1)

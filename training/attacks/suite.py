@@ -30,11 +30,11 @@ def suite(budgets: Sequence[float], domain: Domain) -> list[Attack]:
     """`budgets` are L-infinity radii in unit space, ascending."""
     return [
         *(
-            Attack(f"FGSM {domain.describe(budget)}", "dense", fgsm(budget=budget), 1600)
+            Attack(f"FGSM {domain.describe(budget)}", "dense", fgsm(budget=budget), 1600, 1)
             for budget in budgets[-_FGSM_BUDGETS:]
         ),
-        *(Attack(f"PGD {domain.describe(b)}", "dense", pgd(budget=b), 500) for b in budgets),
-        Attack("DeepFool", "dense", deepfool(), 350),
-        Attack("C&W L2", "dense", carlini_wagner(stepsize=min(2.5 * budgets[0], 0.3)), 200),
-        Attack("JSMA", "sparse", jsma(), 600),
+        *(Attack(f"PGD {domain.describe(b)}", "dense", pgd(budget=b), 500, 10) for b in budgets),
+        Attack("DeepFool", "dense", deepfool(), 350, 25),
+        Attack("C&W L2", "dense", carlini_wagner(stepsize=min(2.5 * budgets[0], 0.3)), 200, 75),
+        Attack("JSMA", "sparse", jsma(), 600, 40),
     ]

@@ -1,45 +1,66 @@
 """A user's model as a differentiable function from rows to logits."""
 
-import onnx
+from collections.abc import Mapping
+
+import numpy as np
 import torch
 
+from ...detector.batch import Batch
 from ...detector.graph.batch_axis import free_batch_axis
+from ...detector.graph.load import Model
 from ...detector.probe.anatomy import Anatomy
-from ...detector.probe.verify import agree
+from ...detector.probe.run import feed_one
 from ...detector.tensors import Array
 from .interpreter import Interpreter
 from .ops import NoGradientsError
 
-# Loose enough for half precision and int8 kernels. An op that is wrong is off by far more.
-_TOLERANCE = 0.02
+# As shares of the largest logit. The first is loose enough for half precision. Integer kernels
+# round and saturate in their own ways. An op that is wrong is off by far more than either.
+_TOLERANCE, _QUANTISED_TOLERANCE = 0.02, 0.15
 
 
 class Network:
     """Maps float32 rows to [rows, classes] logits."""
 
-    def __init__(self, model: onnx.ModelProto, anatomy: Anatomy, *, batched: bool) -> None:
-        graph = free_batch_axis(model, anatomy.batch) if batched else model
-        self._interpreter = Interpreter(graph, anatomy.logits.name)
-        self._batch = None if batched else anatomy.batch
-        self._width = anatomy.logits.channels
+    def __init__(self, model: Model, anatomy: Anatomy, *, batched: bool) -> None:
+        graph = model.proto
+        if batched:
+            graph = free_batch_axis(graph, anatomy.inputs, anatomy.batch)
+        self._interpreter = Interpreter(graph, anatomy.logits.name, model.weights)
+        self._anatomy, self._batched = anatomy, batched
+        quantised = any("Quantize" in node.op_type for node in graph.graph.node)
+        self._tolerance = _QUANTISED_TOLERANCE if quantised else _TOLERANCE
 
-    def __call__(self, x: torch.Tensor) -> torch.Tensor:
-        if self._batch is None:
-            logits = self._run(x)
+    def __call__(self, x: torch.Tensor, others: Mapping[str, Array] | None = None) -> torch.Tensor:
+        anatomy, beside = self._anatomy, Batch(np.empty(len(x)), others or {})
+        if self._batched:
+            logits = self._run(x, beside.feed(anatomy.inputs))
         else:
-            logits = torch.stack([self._run(row.expand(self._batch, *row.shape))[0] for row in x])
-        return logits if self._width > 1 else torch.cat([torch.zeros_like(logits), logits], dim=1)
+            calls = (
+                self._run(
+                    row.expand(anatomy.batch, *row.shape), feed_one(beside[i : i + 1], anatomy)
+                )
+                for i, row in enumerate(x)
+            )
+            logits = torch.stack([call[0] for call in calls])
+        return logits if logits.shape[1] > 1 else torch.cat([torch.zeros_like(logits), logits], 1)
 
-    def _run(self, x: torch.Tensor) -> torch.Tensor:
-        return self._interpreter(x).reshape(-1, self._width)
+    def _run(self, x: torch.Tensor, feed: Mapping[str, Array]) -> torch.Tensor:
+        tensors = {spec.name: torch.tensor(feed[spec.name]) for spec in self._anatomy.other_inputs}
+        others = {k: v.float() if v.is_floating_point() else v for k, v in tensors.items()}
+        return self._interpreter(x, others).reshape(-1, self._anatomy.logits.channels)
 
-    def verify(self, sample: Array, logits: Array) -> None:
-        """Raise unless the interpreter gives onnxruntime's `logits`, and has a gradient."""
-        x = torch.tensor(sample, dtype=torch.float32, requires_grad=True)
-        got = self(x)
-        if not agree(got.detach().numpy(), logits, _TOLERANCE):
+    def verify(self, sample: Batch, logits: Array) -> None:
+        """Raise unless the interpreter gives onnxruntime's `logits`, and has a gradient.
+
+        Most rows must match: rounding may tip one of them over a step in the model.
+        """
+        x = torch.tensor(sample.x, dtype=torch.float32, requires_grad=True)
+        with torch.no_grad():
+            errors = np.abs(self(x, sample.others).numpy() - logits).max(axis=1)
+        if not np.quantile(errors, 0.75) <= self._tolerance * np.abs(logits).max():
             raise NoGradientsError("the interpreter's logits differ from onnxruntime's")
         try:
-            torch.autograd.grad(got.sum(), x)
+            torch.autograd.grad(self(x[:1], sample[:1].others).sum(), x)
         except RuntimeError as error:
             raise NoGradientsError(f"no gradient reaches the model's input: {error}") from error

@@ -1,52 +1,122 @@
-"""Turn what a user gives as DATA into rows that a model takes."""
+"""DATA as rows that a model takes, read a few at a time."""
 
 import hashlib
-import os
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...detector.batch import Batch
 from ...detector.errors import InputError
-from ...detector.tensors import Array, TensorSpec
-from .arrays import read_arrays
+from ...detector.tensors import Array, TensorSpec, fit_to
+from .array_rows import ArrayRows
+from .conversion import Conversion
+from .file_rows import FileRows
+from .formats import Data, open_source
+from .sources import ArraySource, FileSource, UnreadableError
 
-Data = str | os.PathLike[str] | Array | tuple[Array, Array | None]
-"""A file, an array of rows, or rows with their labels."""
-
-
-def load_rows(data: Data, spec: TensorSpec, *, labels: bool = False) -> tuple[Array, Array | None]:
-    """Validated rows, and their labels if those are wanted and there."""
-    if isinstance(data, str | os.PathLike):
-        x, y = read_arrays(Path(data), labels=labels)
-    elif isinstance(data, np.ndarray):
-        x, y = data, None
-    elif isinstance(data, tuple) and len(data) == 2:
-        x, y = data
-    else:
-        raise InputError(
-            f"data must be a path, a NumPy array or a tuple (x, y), not {type(data).__name__}"
-        )
-    # Another float width or byte order keeps the scale. Integers might need one, so they don't.
-    if isinstance(x, np.ndarray) and x.dtype.kind == np.dtype(spec.dtype).kind == "f":
-        with np.errstate(over="ignore"):
-            x = x.astype(spec.dtype, copy=False)
-    spec.validate(x)
-    return x, None if y is None else np.asarray(y)
+_VALUES_PER_BATCH = 2**20
+_ROWS_PER_BATCH = 256
+_FILES_TO_NAME = 10
 
 
-def check_labels(y: Array, rows: int, classes: int) -> Array:
-    remedy = "give one class index for each row, or leave y out"
-    if y.shape != (rows,):
-        raise InputError(f"y has shape {list(y.shape)}, but x has {rows} rows; {remedy}")
-    if y.dtype.kind not in "biuf":
-        raise InputError(f"y has dtype {y.dtype}, which is not a number; {remedy}")
-    wrong = np.flatnonzero(~np.isin(y, np.arange(classes)))
-    if len(wrong):
-        raise InputError(
-            f"y is {y[wrong[0]]} in row {wrong[0]}, but the model's classes are 0 to "
-            f"{classes - 1}; {remedy}"
-        )
-    return y.astype(np.int64)
+def open_dataset(
+    data: Data, inputs: Sequence[TensorSpec], conversion: Conversion, *, labels: bool = False
+) -> "Dataset":
+    source = open_source(data, [spec.name for spec in inputs], labels=labels)
+    return Dataset(source, inputs, conversion)
+
+
+class Dataset:
+    """Rows have numbers from 0. A file that cannot be read keeps its number, and is never given."""
+
+    def __init__(
+        self, source: ArraySource | FileSource, inputs: Sequence[TensorSpec], conversion: Conversion
+    ) -> None:
+        self._source, self._inputs = source, inputs
+        self._rows: ArrayRows | FileRows
+        self.skipped: dict[str, str] = {}
+        """Each file that was left out so far, with the reason."""
+        if isinstance(source, ArraySource):
+            self._rows, self.notes = ArrayRows(source, inputs, conversion), source.notes
+        else:
+            self._rows = FileRows(source, inputs[0], conversion)
+            self.notes, self.skipped = self._rows.notes, dict(source.skipped)
+        self.labels = None if source.labels is None else np.asarray(source.labels)
+        self.conversion = self._rows.conversion
+        self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
+        self.name = self._rows.name
+        self.description = self._rows.describe()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def converted(self, conversion: Conversion) -> "Dataset":
+        return Dataset(self._source, self._inputs, conversion)
+
+    def scan(
+        self, rows: Array | None = None, *, limit: int = _ROWS_PER_BATCH
+    ) -> Iterator[tuple[Array, Batch]]:
+        """The readable ones of these rows, or of all, in order, with their numbers."""
+        wanted = np.arange(len(self)) if rows is None else rows
+        if isinstance(self._rows, ArrayRows):
+            step = max(min(_VALUES_PER_BATCH // self._rows.step, limit), 1)
+            for start in range(0, len(wanted), step):
+                yield wanted[start : start + step], self._rows.read(wanted[start : start + step])
+        else:
+            yield from self._scan_files(self._rows, wanted, limit, whole=len(wanted) == len(self))
+
+    def batches(self, rows: Array, *, limit: int = _ROWS_PER_BATCH) -> Iterator[Batch]:
+        """Rows that `scan` has given before."""
+        done = 0
+        for _, batch in self.scan(rows, limit=limit):
+            done += len(batch)
+            yield batch
+        if done < len(rows):
+            raise InputError(f"the data changed while it was being read: {self.skipped_text()}")
+
+    def sample(self, rows: Array) -> Batch:
+        """A few rows in one batch. Clips are tiled or cropped to the first one's length."""
+        parts = list(self.batches(rows))
+        shape = parts[0].x.shape[1:]
+        return Batch.join([part.holding(fit_to(part.x, shape)) for part in parts])
+
+    def skipped_text(self) -> str:
+        named = [f"{name}: {why}" for name, why in list(self.skipped.items())[:_FILES_TO_NAME]]
+        more = len(self.skipped) - len(named)
+        return "; ".join(named) + (f"; and {more:,} more" if more else "")
+
+    def warnings(self) -> list[str]:
+        count = len(self.skipped)
+        left_out = f"{count:,} {'file was' if count == 1 else 'files were'} left out"
+        return [*self.notes, *([f"{left_out}. {self.skipped_text()}."] if count else [])]
+
+    def _scan_files(
+        self, files: FileRows, wanted: Array, limit: int, *, whole: bool
+    ) -> Iterator[tuple[Array, Batch]]:
+        held: list[tuple[int, Array]] = []
+
+        def release() -> tuple[Array, Batch]:
+            numbers, rows = zip(*held, strict=True)
+            held.clear()
+            return np.array(numbers), Batch(np.concatenate(rows))
+
+        given = 0
+        for row in map(int, wanted):
+            try:
+                x = files.read(row)
+            except UnreadableError as error:
+                self.skipped[self.name(row)] = str(error)
+                continue
+            if held and x.shape != held[0][1].shape:
+                yield release()
+            held.append((row, x))
+            given += 1
+            if len(held) >= min(_VALUES_PER_BATCH // x.size, limit):
+                yield release()
+        if held:
+            yield release()
+        if whole and not given:
+            raise InputError(f"none of the files can be read. {self.skipped_text()}")
 
 
 def digests(x: Array) -> Array:
@@ -55,6 +125,15 @@ def digests(x: Array) -> Array:
     return np.frombuffer(b"".join(hashes), "<u8")
 
 
-def distinct_rows(row_digests: Array) -> Array:
-    """The index of each row's first occurrence, ascending."""
-    return np.sort(np.unique(row_digests, return_index=True)[1])
+class Distinct:
+    """Remembers rows by their digests, to tell a copy from a new one."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+
+    def new(self, row_digests: Array) -> Array:
+        fresh = []
+        for digest in row_digests.tolist():
+            fresh.append(digest not in self._seen)
+            self._seen.add(digest)
+        return np.array(fresh)

@@ -1,6 +1,8 @@
 """The range of values that the data spans, so that noise and attacks can be sized to it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +13,7 @@ STEPS = 255
 """Steps from the lowest 8-bit value to the highest."""
 
 _COLOUR_CHANNELS = 4
+_TABLE_COLUMNS = 1024
 _VALUES_TO_SAMPLE = 2**21
 
 
@@ -27,24 +30,34 @@ class Domain:
     """The channel axis of a batch, if the rows are pictures."""
 
     @staticmethod
-    def of(x: Array) -> "Domain":
+    def of(rows: Array | Iterable[Array], *, sound: bool = False) -> "Domain":
+        """From one batch, or from a stream of them. Only sound may vary in length."""
+        parts = iter([rows] if isinstance(rows, np.ndarray) else rows)
+        x = next(parts)
         axis = 1 if x.shape[1] < x.shape[-1] else x.ndim - 1
-        others = tuple(i for i in range(x.ndim) if i != axis)
-        low = x.min(axis=others, keepdims=True).astype(np.float32)
-        span = x.max(axis=others, keepdims=True).astype(np.float32) - low
-        whole = np.float32(x.max()) - low.min()
-        if not whole > 0:
+        colours = x.ndim > 2 and x.shape[axis] <= _COLOUR_CHANNELS and not sound
+        shared = sound or x.shape[axis] > _TABLE_COLUMNS
+        others = tuple(i for i in range(x.ndim) if shared or i != axis)
+        low, high = x.min(axis=others, keepdims=True), x.max(axis=others, keepdims=True)
+        sample, room = [], _VALUES_TO_SAMPLE
+        for part in chain([x], parts):
+            low = np.minimum(low, part.min(axis=others, keepdims=True))
+            high = np.maximum(high, part.max(axis=others, keepdims=True))
+            if room > 0:
+                kept = np.moveaxis(part[: max(room // part[0].size, 1)], axis, 0)
+                sample.append(kept.reshape(len(kept) if colours else 1, -1))
+                room -= kept.size
+        low = low.astype(np.float32)
+        span, whole = high.astype(np.float32) - low, np.float32(high.max()) - low.min()
+        if not span.max() > 0:
             raise InputError(f"every value in the data is {x.flat[0]}; give real inputs")
-        colours = x.ndim > 2 and x.shape[axis] <= _COLOUR_CHANNELS
         # Flat pixels or samples share one range, though a corner pixel may never use it.
         # A table's columns, in units of their own, do not.
         if not colours and np.median(span) >= whole / 4:
             low, span = np.full_like(low, low.min()), np.full_like(span, whole)
         span = np.where(span > 0, span, span[span > 0].min())
 
-        sample = x[: max(_VALUES_TO_SAMPLE // x[0].size, 1)]
-        channels = np.moveaxis(sample, axis, 0) if colours else [sample]
-        eight_bit = all(len(np.unique(channel)) <= STEPS + 1 for channel in channels)
+        eight_bit = all(len(np.unique(channel)) <= STEPS + 1 for channel in np.hstack(sample))
         picture_axis = axis if x.ndim == 4 and colours else None
         return Domain(low, span, x.dtype.name, eight_bit, picture_axis)
 

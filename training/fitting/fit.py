@@ -1,220 +1,224 @@
 """The steps of `fit`, in order."""
 
-from dataclasses import asdict, astuple, replace
-from math import inf
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 
+from ...detector.batch import Batch
 from ...detector.bundle.contents import Bundle
 from ...detector.bundle.replay import Replay
 from ...detector.calibration import Calibration
 from ...detector.detector import Detector
-from ...detector.errors import InputError
 from ...detector.features import FeatureMap
-from ...detector.graph.load import load_model
-from ...detector.graph.signature import read_input
 from ...detector.heads.base import Head
 from ...detector.heads.margin import MarginHead
-from ...detector.probe.anatomy import Anatomy, dissect
-from ...detector.probe.build import build_probe
 from ...detector.probe.readings import Readings
-from ...detector.probe.run import Probe, ProbePlan
+from ...detector.probe.run import Probe
 from ...detector.runtime.session import Placement
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
 from ..data.benign import add_noise, retouch
-from ..data.dataset import Data, check_labels, digests, load_rows
-from ..data.domain import STEPS, Domain
+from ..data.domain import STEPS
+from ..data.formats import Data
 from ..progress import Progress, silent
 from ..timing import request_cost
 from . import report
-from .clean_heads import MIN_ROWS_PER_CLASS, fit_feature_map, fit_gate, fit_profile
+from .budget import HARMLESS_HELD_OUT, HARMLESS_TRAINING, Budget
+from .clean_heads import fit_feature_map
 from .gradients import find_victim
-from .noise import choose_scale, draw_noise
+from .preparation import prepare
+from .profile import MIN_ROWS_PER_CLASS, fit_profile
 from .reader import Reader
 from .samples import Attacked, Sources
 from .settings import Settings
-from .split import split_rows
 from .tails import scale_head
 
-_VERIFIED_ROWS, _SCALE_ROWS, _REPLAY_ROWS = 8, 64, 5
-_HARMLESS_ROWS = 4800
-_HELD_OUT_ATTACK_SHARE = 0.5
+_REPLAY_ROWS = 5
+_HARMLESS_ROWS, _LEAST_HARMLESS_ROWS = 4800, 30
+_HELD_OUT_ATTACK_SHARE, _TRAINING_ATTACK_TIME = 0.5, 0.65
 
 
 def fit_detector(
-    model_path: Path,
-    data: Data,
-    settings: Settings,
-    placement: Placement,
-    progress: Progress = silent,
+    model: Path, data: Data, settings: Settings, placement: Placement, progress: Progress = silent
 ) -> Detector:
-    model = load_model(model_path)
-    spec, _ = read_input(model)
-    x, y = load_rows(data, spec, labels=True)
-    anatomy = dissect(model, x[:1], output=settings.output)
-    labels = None if y is None else check_labels(y, len(x), anatomy.classes)
-    return _Fit(model, anatomy, x, labels, settings, placement, progress).run()
+    return _Fit(model, data, settings, placement, progress).run()
 
 
 class _Fit:
     def __init__(
-        self,
-        model: onnx.ModelProto,
-        anatomy: Anatomy,
-        x: Array,
-        labels: Array | None,
-        settings: Settings,
-        placement: Placement,
-        progress: Progress,
+        self, model: Path, data: Data, settings: Settings, placement: Placement, progress: Progress
     ) -> None:
-        self._model, self._anatomy, self._x, self._labels = model, anatomy, x, labels
-        self._settings, self._placement = settings, placement
+        self._settings, self._placement, self._progress = settings, placement, progress
         self._rng = np.random.default_rng(settings.seed)
-        self._digests = digests(x)
-        self._split = split_rows(self._digests, settings.fpr, self._rng)
-        self._training = x[self._split.training]
-        self._domain = Domain.of(self._training)
-        self._warnings: list[str] = []
-
-        progress("Building the probe", 0, 1)
-        self._scales = list(settings.noise or [self._choose_scale()]) * settings.copies
-        self._plan = self._build_probe(self._scales)
-        self._reader = Reader(Probe(self._plan, placement), progress)
-        progress("Building the probe", 1, 1)
+        self._budget = Budget(settings.budget)
+        self._ready = ready = prepare(
+            model, data, settings, placement, self._budget, self._rng, progress
+        )
+        self._split, self._warnings = ready.split, list(ready.warnings)
+        self._reader = Reader(ready.data, Probe(ready.plan, placement), progress)
 
     def run(self) -> Detector:
-        split, probe = self._split, self._reader.probe
-        training, tuning, calibrating, held_out = parts = self._read_clean()
-        used = np.concatenate(astuple(split))
-        seen = report.data_report(Readings.join(parts), self._labels_of(used))
-        self._warnings += report.data_warnings(seen)
-
-        gate = fit_gate(training)
-        # Rows of mixed scales would fail calibration. Say so before the long work.
-        Calibration.of([inf if out else 0 for out in gate.trips(calibrating)], self._settings.fpr)
-
-        features = fit_feature_map(training, self._anatomy.taps)
+        ready, split, probe = self._ready, self._split, self._reader.probe
+        training, tuning, held_out = self._read_clean()
+        features = fit_feature_map(training, ready.plan.anatomy.taps)
+        heads = self._clean_heads(training)
         learned, attacked = self._learn_from_attacks(training, held_out, features)
-        heads = learned | self._clean_heads(training)
-        scaled = (scale_head(name, head, features.apply(tuning)) for name, head in heads.items())
-        scorer = Scorer(features, tuple(scaled), gate)
-        calibration = Calibration.of(scorer.score(calibrating)[0], self._settings.fpr)
+        tails = features.apply(tuning)
+        scaled = (scale_head(name, head, tails) for name, head in (learned | heads).items())
+        scorer = Scorer(features, tuple(scaled), ready.gate)
+
+        scores: list[float] = []
+        winners = [part.logits.argmax(axis=1) for part in (training, tuning, held_out)]
+        for readings in self._reader.clean("Setting the threshold", split.calibration):
+            scores += scorer.score(readings)[0]
+            winners.append(readings.logits.argmax(axis=1))
         bundle = Bundle(
-            probe=self._plan,
+            probe=ready.plan,
             scorer=scorer,
-            calibration=calibration,
+            calibration=Calibration.of(scores, self._settings.fpr),
             replay=Replay.record(self._synthetic_rows(), probe, scorer),
-            trained_on=np.sort(self._digests[np.concatenate([split.training, split.tuning])]),
+            trained_on=ready.trained_on,
             report={},
+            conversion=ready.data.conversion.to_json(),
         )
-        measured = {"data": seen, **self._measure(bundle, held_out, attacked)}
-        return Detector(replace(bundle, report=measured), probe)
-
-    def _build_probe(self, scales: list[float]) -> ProbePlan:
-        noise = draw_noise(scales, self._anatomy.input.row_shape, self._domain, self._rng)
-        sample = self._training[:_VERIFIED_ROWS]
-        return build_probe(self._model, self._anatomy, noise, sample, self._placement)
-
-    def _choose_scale(self) -> float:
-        # A probe without noise is the simplest way to the logits.
-        quiet = Probe(self._build_probe([0.0]), self._placement)
-        x = self._training[:_SCALE_ROWS]
-        return choose_scale(lambda rows: quiet.run(rows)[1].logits, x, self._domain, self._rng)
+        seen = self._describe_data(np.concatenate(winners))
+        return Detector(
+            replace(bundle, report=seen | self._measure(bundle, held_out, attacked)), probe
+        )
 
     def _read_clean(self) -> list[Readings]:
-        parts = astuple(self._split)
+        parts = (self._split.training, self._split.tuning, self._split.held_out)
         rows = np.concatenate(parts)
-        readings = self._reader.read("Reading clean rows", self._x[rows])
-        finite = np.isfinite(np.hstack([readings.logits, readings.change])).all(axis=1)
-        if not finite.all():
-            raise InputError(
-                f"the model computes NaN or infinity on {np.count_nonzero(~finite)} rows, such as "
-                f"row {rows[~finite].min()}; check their scale, or drop them"
-            )
+        readings = Readings.join(list(self._reader.clean("Probing clean rows", rows)))
         positions = np.split(np.arange(len(rows)), np.cumsum([len(part) for part in parts[:-1]]))
         return [readings[part] for part in positions]
 
     def _clean_heads(self, training: Readings) -> dict[str, Head]:
+        anatomy = self._ready.plan.anatomy
         heads: dict[str, Head] = {"margin": MarginHead()}
-        needed = MIN_ROWS_PER_CLASS * self._anatomy.classes
-        if len(training) >= needed:
-            heads["profile"] = fit_profile(training, self._anatomy.taps)
-        else:
-            self._warnings.append(
-                f"The profile head, which finds backdoor triggers, is off: it needs {needed} "
-                f"training rows for {self._anatomy.classes} classes, and had {len(training)}."
-            )
+        if profile := fit_profile(training, self._ready.model, anatomy):
+            return heads | {"profile": profile}
+        self._warnings.append(
+            "The profile head, which finds backdoor triggers, is off: it needs "
+            f"{MIN_ROWS_PER_CLASS * anatomy.classes} training rows for {anatomy.classes} classes, "
+            f"and had {len(training)}."
+        )
         return heads
 
     def _learn_from_attacks(
         self, training: Readings, held_out: Readings, features: FeatureMap
     ) -> tuple[dict[str, Head], list[Attacked]]:
         """The heads that need attacks, and fresh attacks on held-out rows to test them with."""
-        sample = self._training[:_VERIFIED_ROWS]
-        victim = find_victim(self._model, self._plan, self._domain, sample, training.logits)
+        ready, split, budget = self._ready, self._split, self._budget
+        logits = self._reader.probe.read(ready.sample).logits
+        victim = find_victim(ready.model, ready.plan, ready.domain, ready.sample, logits)
         if isinstance(victim, str):
             self._warnings.append(
                 "No attacks were run, so the dense and sparse heads are left out, most "
                 f"adversarial inputs will pass, and detection was not measured: {victim}."
             )
             return {}, []
-        from .adversary import Adversary  # Imports torch.
+        from .adversary import Adversary  # These import torch.
+        from .attack_heads import train_heads
 
-        split = self._split
-        adversary = Adversary(victim, self._reader, self._settings.epsilon, self._rng)
-        sources = Sources.of(self._training, training, self._labels_of(split.training))
-        attacks = adversary.plan(sources)
-        attacked = adversary.run("Attacking training rows", attacks, sources)
-        many = np.resize(np.arange(len(training)), min(3 * len(training), _HARMLESS_ROWS))
-        harmless = [training, *self._read_harmless("training", self._training[many]).values()]
-        heads, notes = adversary.train_heads(attacked, Readings.join(harmless), features)
+        most = min(3 * len(training), _HARMLESS_ROWS)
+        count = budget.rows(HARMLESS_TRAINING, least=_LEAST_HARMLESS_ROWS, most=most, runs=2)
+        harmless = self._read_harmless("training", np.resize(split.training, count))
+
+        adversary = Adversary(victim, self._reader, self._rng)
+        seen = Sources.of(split.training, training, ready.labels.indices)
+        unseen = Sources.of(split.held_out, held_out, ready.labels.indices)
+        to_come = len(split.calibration) + 2 * len(self._harmless_held_out())
+        attacks, left_out = adversary.plan(
+            seen, self._settings.epsilon, budget.for_attacks(to_come), budget.row_seconds
+        )
+        seconds = budget.for_attacks(to_come)
+        attacked, reach = adversary.run(
+            "Attacking training rows", attacks, seen, _TRAINING_ATTACK_TIME * seconds
+        )
+        self._warnings += report.budget_warnings([attack.name for attack in left_out], reach)
+        negatives = Readings.join([training, *harmless.values()])
+        heads, notes = train_heads(attacked, negatives, features, self._rng, self._progress)
         self._warnings += notes
-
-        unseen = Sources.of(self._x[split.held_out], held_out, self._labels_of(split.held_out))
-        tests = adversary.run(
-            "Attacking held-out rows", attacks, unseen, share=_HELD_OUT_ATTACK_SHARE
+        tests, _ = adversary.run(
+            "Attacking held-out rows",
+            attacks,
+            unseen,
+            budget.for_attacks(to_come, 1 - _TRAINING_ATTACK_TIME),
+            share=_HELD_OUT_ATTACK_SHARE,
         )
         return heads, tests
 
-    def _read_harmless(self, part: str, x: Array) -> dict[str, Readings]:
-        domain, rng, read = self._domain, self._rng, self._reader.read
-        limit = min(2 * max(self._scales), 8 / STEPS)
+    def _harmless_held_out(self) -> Array:
+        rows = self._split.held_out
+        return rows[
+            : self._budget.rows(
+                HARMLESS_HELD_OUT, least=_LEAST_HARMLESS_ROWS, most=len(rows), runs=2
+            )
+        ]
+
+    def _read_harmless(self, part: str, rows: Array) -> dict[str, Readings]:
+        domain, rng, read = self._ready.domain, self._rng, self._reader.changed
+        limit = min(2 * max(self._ready.scales), 8 / STEPS)
         return {
-            "noise": read(f"Reading noisy {part} rows", add_noise(x, domain, limit, rng)),
-            "retouching": read(f"Reading retouched {part} rows", retouch(x, domain, rng)),
+            "noise": read(
+                f"Probing noisy {part} rows", rows, lambda x: add_noise(x, domain, limit, rng)
+            ),
+            "retouching": read(
+                f"Probing retouched {part} rows", rows, lambda x: retouch(x, domain, rng)
+            ),
+        }
+
+    def _describe_data(self, predicted: Array) -> report.Report:
+        ready, split = self._ready, self._split
+        rows = np.concatenate([split.training, split.tuning, split.held_out, split.calibration])
+        seen = report.data_report(
+            predicted, ready.plan.anatomy.classes, ready.labels.accuracy(rows, predicted)
+        )
+        contradiction = ready.labels.contradiction(rows, predicted)
+        found = [contradiction] if contradiction else report.data_warnings(seen)
+        self._warnings = [*found, *self._warnings, *ready.data.warnings()]
+        sizes = {name: len(part) for name, part in asdict(split).items()}
+        return {
+            "data": seen | {"read_as": ready.data.description, "skipped": len(ready.data.skipped)},
+            "rows": {"given": len(ready.data), **sizes},
         }
 
     def _measure(
         self, bundle: Bundle, held_out: Readings, attacked: list[Attacked]
     ) -> report.Report:
         judge = report.Judge(bundle.scorer, bundle.calibration)
-        harmless = self._read_harmless("held-out", self._x[self._split.held_out])
+        harmless = self._read_harmless("held-out", self._harmless_held_out())
         attacks = [judge.attack(attack, held_out) for attack in attacked]
-        sizes = {name: len(rows) for name, rows in asdict(self._split).items()}
         return {
-            "rows": {"given": len(self._x), **sizes},
-            "noise": list(map(float, self._scales)),
+            "noise": list(map(float, self._ready.scales)),
             "threshold": report.threshold_report(bundle.calibration),
             "false_alarms": {
                 name: judge.flagged(readings)
                 for name, readings in ({"clean": held_out} | harmless).items()
             },
             "attacks": attacks,
-            "cost": request_cost(bundle, self._training[0], self._placement),
+            "cost": request_cost(bundle, self._ready.sample[:1], self._placement),
             "warnings": [
                 *self._warnings,
+                *self._budget.warnings(),
                 *report.threshold_warnings(bundle.calibration),
                 *report.detection_warnings(attacks, self._settings.fpr),
             ],
         }
 
-    def _synthetic_rows(self) -> Array:
-        """Random values in the data's range, so that no row of the user's is stored."""
-        shape = (_REPLAY_ROWS, *self._anatomy.input.row_shape)
-        return self._domain.from_unit(self._rng.uniform(size=shape))
+    def _synthetic_rows(self) -> Batch:
+        """Random values in the data's range, so that no row of the user's is stored.
 
-    def _labels_of(self, rows: Array) -> Array | None:
-        return None if self._labels is None else self._labels[rows]
+        Another input is filled with its median, which is valid for a mask, a length or a category.
+        """
+        sample = self._ready.sample
+        x = self._ready.domain.from_unit(
+            self._rng.uniform(size=(_REPLAY_ROWS, *sample.x.shape[1:]))
+        )
+        others = {
+            name: np.full((_REPLAY_ROWS, *value.shape[1:]), np.sort(value, None)[value.size // 2])
+            for name, value in sample.others.items()
+        }
+        return Batch(x, others)

@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-import onnx
-
+from ...detector.batch import Batch
+from ...detector.graph.load import Model
 from ...detector.probe.run import ProbePlan
 from ...detector.tensors import Array
 from ..data.domain import Domain
@@ -22,11 +22,11 @@ def missing_packages(*names: str) -> str | None:
 
 
 def find_victim(
-    model: onnx.ModelProto, plan: ProbePlan, domain: Domain, sample: Array, logits: Array
+    model: Model, plan: ProbePlan, domain: Domain, sample: Batch, logits: Array
 ) -> "Victim | str":
     """The model with gradients, or the reason why there are none.
 
-    `logits` begins with onnxruntime's answer to `sample`, which the interpreter must match.
+    `logits` is onnxruntime's answer to `sample`, which the interpreter must match.
     """
     if problem := missing_packages("torch", "foolbox"):
         return problem
@@ -36,7 +36,7 @@ def find_victim(
 
     try:
         network = Network(model, plan.anatomy, batched=plan.route.batched)
-        network.verify(sample, logits[: len(sample)])
+        network.verify(sample, logits)
     except NoGradientsError as error:
         return str(error)
     return Victim(network, domain)

@@ -20,7 +20,8 @@ def choose_scale(
     spread = np.median(clean.std(axis=1))
     direction = rng.standard_normal(x.shape, np.float32)
     unit = domain.to_unit(x)
-    for scale in _SCALES:
+    # Rounding to 8 bits would undo anything smaller.
+    for scale in _SCALES[_SCALES >= 0.25 / STEPS] if domain.eight_bit else _SCALES:
         moved = logits_of(domain.from_unit(unit + scale * direction)) - clean
         # The scales double, so stopping at 1/sqrt(2) of the aim picks the nearest.
         if np.median(moved.std(axis=1)) >= _LOGIT_MOVEMENT * spread / np.sqrt(2):
@@ -32,4 +33,5 @@ def draw_noise(
     scales: Sequence[float], row_shape: Sequence[int], domain: Domain, rng: np.random.Generator
 ) -> Array:
     """[copies, *row_shape]: one Gaussian pattern for each scale, in the model's own units."""
-    return np.concatenate([s * domain.span * rng.standard_normal((1, *row_shape)) for s in scales])
+    noise = np.concatenate([s * domain.span * rng.standard_normal((1, *row_shape)) for s in scales])
+    return noise if np.dtype(domain.dtype).kind == "f" else noise.round()

@@ -1,22 +1,47 @@
 """Run many rows through a probe, with progress."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from ...detector.errors import InputError
 from ...detector.probe.readings import Readings
 from ...detector.probe.run import Probe
 from ...detector.tensors import Array
+from ..data.dataset import Dataset
 from ..progress import Progress
 
 
 @dataclass(frozen=True)
 class Reader:
+    data: Dataset
     probe: Probe
     progress: Progress
 
-    def read(self, stage: str, x: Array) -> Readings:
-        parts, done = [], 0
-        for _, readings in self.probe.stream(x):
-            parts.append(readings)
+    def clean(self, stage: str, rows: Array) -> Iterator[Readings]:
+        """A batch at a time, so that the caller can keep only what it needs."""
+        done = 0
+        for readings in self._stream(stage, rows, lambda x: x):
+            finite = np.isfinite(np.hstack([readings.logits, readings.change])).all(axis=1)
+            if not finite.all():
+                name = self.data.name(int(rows[done + finite.argmin()]))
+                raise InputError(
+                    f"the model computes NaN or infinity on row {name}; "
+                    "check the data's scale, or drop such rows"
+                )
             done += len(readings)
-            self.progress(stage, done, len(x))
-        return Readings.join(parts)
+            yield readings
+
+    def changed(self, stage: str, rows: Array, change: Callable[[Array], Array]) -> Readings:
+        return Readings.join(list(self._stream(stage, rows, change)))
+
+    def _stream(
+        self, stage: str, rows: Array, change: Callable[[Array], Array]
+    ) -> Iterator[Readings]:
+        done = 0
+        self.progress(stage, done, len(rows))
+        for batch in self.data.batches(rows):
+            yield self.probe.read(batch.holding(change(batch.x)))
+            done += len(batch)
+            self.progress(stage, done, len(rows))

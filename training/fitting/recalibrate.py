@@ -1,6 +1,8 @@
 """Set a new threshold from fresh clean rows, without refitting the heads."""
 
 from dataclasses import replace
+from math import inf
+from warnings import warn
 
 import numpy as np
 
@@ -8,9 +10,10 @@ from ...detector.bundle.contents import Bundle
 from ...detector.calibration import Calibration, rows_needed
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.errors import InputError
-from ..data.dataset import Data, digests, distinct_rows, load_rows
+from ..checking import open_for
+from ..data.dataset import Distinct, digests
+from ..data.formats import Data
 from ..progress import Progress, silent
-from .reader import Reader
 from .report import share, threshold_report, threshold_warnings
 
 _MAX_DRIFT = 0.25
@@ -24,27 +27,36 @@ def recalibrate(
     bundle, probe = bundle_of(detector), probe_of(detector)
     fpr = detector.fpr if fpr is None else fpr
     needed = rows_needed(fpr)
-    x, _ = load_rows(data, bundle.probe.anatomy.input)
-    row_digests = digests(x)
-    distinct = distinct_rows(row_digests)
-    # The heads score their own training rows low, which would set the threshold too low.
-    fresh = distinct[~np.isin(row_digests[distinct], bundle.trained_on)]
-    trained = len(distinct) - len(fresh)
-    if len(fresh) < needed:
-        aside = f" besides {trained} that trained the heads" if trained else ""
+    dataset = open_for(detector, data)
+    scores: list[float] = []
+    seen, trained, lowest, highest = Distinct(), 0, inf, -inf
+    for rows, batch in dataset.scan():
+        hashes = digests(batch.x)
+        new, known = seen.new(hashes), np.isin(hashes, bundle.trained_on)
+        trained += int(np.count_nonzero(new & known))
+        if (fresh := new & ~known).any():
+            readings = probe.read(batch[fresh])
+            scores += bundle.scorer.score(readings)[0]
+            lowest = min(lowest, float(readings.lowest.min()))
+            highest = max(highest, float(readings.highest.max()))
+        progress("Scoring clean rows", int(rows[-1]) + 1, len(dataset))
+    if len(scores) < needed:
         raise InputError(
             f"too few rows: a false-alarm rate of {fpr:g} needs at least {needed} distinct rows, "
-            f"and the data has {len(fresh)}{aside}; give more clean rows or a higher --fpr"
+            f"and the data has {len(scores)}"
+            + (f" besides {trained} that trained the heads" if trained else "")
+            + "; give more fresh clean rows, or raise --fpr"
+            + (f". Left out: {dataset.skipped_text()}" if dataset.skipped else "")
         )
 
-    scores, _ = bundle.scorer.score(Reader(probe, progress).read("Scoring clean rows", x[fresh]))
     before = share(bundle.calibration.p_values(scores) <= detector.fpr)
     surely_flagged = before["interval"][0]
     if surely_flagged > detector.fpr + _MAX_DRIFT:
         raise InputError(
             f"the bundle flags {before['rate']:.0%} of these rows, and a threshold set on them "
-            f"would let attacks pass; check their preprocessing ({bundle.scorer.gate.compare(x)}), "
-            "or fit again if traffic has changed this much"
+            f"would let attacks pass; check their preprocessing "
+            f"({bundle.scorer.gate.compare(lowest, highest)}), or fit again if traffic has "
+            "changed this much"
         )
     calibration = Calibration.of(scores, fpr)
     warnings = _standing_warnings(bundle) + threshold_warnings(calibration)
@@ -54,11 +66,13 @@ def recalibrate(
             "this one lets such attacks pass. If traffic has drifted, fit again."
         )
     report = {
-        "rows": {"given": len(x), "calibration": len(fresh), "trained_the_heads": trained},
+        "rows": {"given": len(dataset), "calibration": len(scores), "trained_the_heads": trained},
         "threshold": threshold_report(calibration),
         "flagged_before": before,
         "warnings": warnings,
     }
+    for note in dataset.warnings():
+        warn(note, stacklevel=2)
     return Detector(replace(bundle, calibration=calibration, report=report), probe)
 
 

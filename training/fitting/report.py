@@ -76,7 +76,9 @@ class Judge:
 def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
     judged = [a for a in attacks if a["caught"]["rows"] >= _ROWS_TO_JUDGE]
     if attacks and not judged:
-        return ["Too few attacks succeeded on the held-out rows to measure detection."]
+        return [
+            "Too few attacks were run, or succeeded, on the held-out rows to measure detection."
+        ]
     near_chance = [
         attack["name"]
         for attack in judged
@@ -97,11 +99,26 @@ def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
     return warnings
 
 
-def data_report(clean: Readings, labels: Array | None) -> Report:
-    predicted, classes = clean.logits.argmax(axis=1), clean.logits.shape[1]
+def budget_warnings(left_out: Sequence[str], reach: float) -> list[str]:
+    """`reach` is the share of their usual rows that the attacks got."""
+    warnings = []
+    if left_out:
+        warnings.append(
+            f"The budget left no time for {', '.join(left_out)}. The heads were not trained on "
+            "them, and their detection was not measured; raise --budget."
+        )
+    if reach < 0.5:
+        warnings.append(
+            f"The budget cut the attacks to {reach:.0%} of their usual rows, so the heads are "
+            "weaker than they could be; raise --budget."
+        )
+    return warnings
+
+
+def data_report(predicted: Array, classes: int, accuracy: float | None) -> Report:
     counts = np.bincount(predicted, minlength=classes)
     return {
-        "accuracy": None if labels is None else float((predicted == labels).mean()),
+        "accuracy": accuracy,
         "classes": classes,
         "classes_predicted": int(np.count_nonzero(counts)),
         "largest_class_share": float(counts.max() / counts.sum()),
@@ -109,7 +126,7 @@ def data_report(clean: Readings, labels: Array | None) -> Report:
 
 
 def data_warnings(data: Report) -> list[str]:
-    advice = "Check that the data is scaled and ordered as in the model's training."
+    advice = "Check that the data is scaled, and its classes ordered, as in the model's training."
     if data["accuracy"] is not None and data["accuracy"] < 0.4 + 0.4 / data["classes"]:
         return [f"The model's accuracy on this data is only {data['accuracy']:.1%}. {advice}"]
     if data["accuracy"] is None and data["largest_class_share"] > 0.5 + 0.9 / data["classes"]:

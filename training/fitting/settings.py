@@ -1,12 +1,14 @@
 """What a user may set at `fit`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
+from ..data.conversion import Conversion
 
+DEFAULT_BUDGET = 10
 MAX_COPIES = 32
 
 
@@ -16,14 +18,20 @@ class Settings:
 
     fpr: float = 0.01
     seed: int | None = None
+    input: str | None = None
     output: str | None = None
     noise: Sequence[float] = ()
     copies: int = 1
     epsilon: Sequence[float] = ()
+    budget: float = DEFAULT_BUDGET
+    conversion: Conversion = field(default_factory=Conversion)
+    classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self._check_types()
         rows_needed(self.fpr)
+        if not 0 < self.budget <= 10**6:
+            raise InputError(f"the budget is in minutes, above 0; got {self.budget:g}")
         if self.seed is not None and self.seed < 0:
             raise InputError(f"the seed must be 0 or more, not {self.seed}")
         total = self.copies * max(len(self.noise), 1)
@@ -43,6 +51,8 @@ class Settings:
 
         for name, fits, wanted in (
             ("fpr", isinstance(self.fpr, Real), "a number"),
+            ("budget", isinstance(self.budget, Real), "a number of minutes"),
+            ("classes", isinstance(self.classes, list | tuple), "a list of names"),
             ("seed", isinstance(self.seed, Integral | None), "a whole number"),
             ("copies", isinstance(self.copies, Integral), "a whole number"),
             ("noise", numbers(self.noise), "a list of numbers, such as [4 / 255]"),

@@ -1,6 +1,6 @@
 """Deal the clean rows into parts that never mix."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from math import ceil
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
 from ...detector.tensors import Array
-from ..data.dataset import distinct_rows
 
 MIN_ROWS = 100
 
@@ -19,7 +18,7 @@ _MAX_TRAINING, _MAX_TUNING, _MAX_HELD_OUT, _MAX_CALIBRATION = 4000, 2000, 4000, 
 
 @dataclass(frozen=True)
 class Split:
-    """Row indices, in random order. A row's attacked and noisy versions stay in its part."""
+    """Row numbers. A row's attacked and noisy versions stay in its part."""
 
     training: Array
     """Trains the heads."""
@@ -30,20 +29,37 @@ class Split:
     held_out: Array
     """Shapes nothing. The report is measured on it."""
 
+    def of(self, rows: Array) -> "Split":
+        """The entries of `rows` at these places."""
+        return Split(*(rows[part] for part in astuple(self)))
 
-def split_rows(row_digests: Array, fpr: float, rng: np.random.Generator) -> Split:
-    """Copies of a row count once, since one in training would flatter one held out."""
-    rows = rng.permutation(distinct_rows(row_digests))
-    needed = max(ceil(rows_needed(fpr) / _CALIBRATION), MIN_ROWS)
-    if len(rows) < needed:
-        supported = ceil(1e5 / max(int(_CALIBRATION * len(rows)) - 1, 1)) / 1e5
-        higher = f", or use --fpr {supported:g} or higher" if len(rows) >= MIN_ROWS else ""
+
+def fewest_rows(fpr: float) -> int:
+    return max(ceil(rows_needed(fpr) / _CALIBRATION), MIN_ROWS)
+
+
+def most_rows(fpr: float) -> int:
+    """With this many, every part is full."""
+    return ceil(_most_for_calibration(fpr) / _CALIBRATION)
+
+
+def _most_for_calibration(fpr: float) -> int:
+    return max(_MAX_CALIBRATION, 50 * rows_needed(fpr))
+
+
+def split_rows(count: int, fpr: float, *, problem: str = "") -> Split:
+    """Deal places among `count` shuffled, distinct rows. `problem` may say why they are few."""
+    rows = np.arange(count)
+    if count < (needed := fewest_rows(fpr)):
+        supported = ceil(1e5 / max(int(_CALIBRATION * count) - 1, 1)) / 1e5
+        higher = f", or use --fpr {supported:g} or higher" if count >= MIN_ROWS else ""
         raise InputError(
             f"too few rows: a false-alarm rate of {fpr:g} needs at least {needed} distinct rows, "
-            f"and the data has {len(rows)}; give more clean rows{higher}"
+            f"and the data has {count}; give more clean rows{higher}"
+            + (f". Left out: {problem}" if problem else "")
         )
     sizes = [
-        min(ceil(_CALIBRATION * len(rows)), max(_MAX_CALIBRATION, 50 * rows_needed(fpr))),
+        min(ceil(_CALIBRATION * len(rows)), _most_for_calibration(fpr)),
         min(round(_HELD_OUT * len(rows)), _MAX_HELD_OUT),
         min(round(_TUNING * len(rows)), _MAX_TUNING),
     ]

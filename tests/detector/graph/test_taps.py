@@ -2,12 +2,13 @@ import pytest
 
 from nccr import InputError
 from nccr.detector.graph.index import GraphIndex
-from nccr.detector.graph.taps import MAX_TAPS, choose_taps
-from tests.support.graphs import Graph, channels_last, cnn, mlp
+from nccr.detector.graph.taps import find_taps
+from nccr.detector.probe.tap_sizes import MAX_TAPS
+from tests.support.graphs import Graph, anatomy_of, channels_last, cnn, mlp
 
 
 def taps(model):
-    return choose_taps(GraphIndex(model.graph), model.graph.output[0].name)
+    return find_taps(GraphIndex(model.graph), model.graph.output[0].name)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def test_a_deep_model_gets_a_few_taps_that_end_with_the_last():
     g, x = Graph(["n", 4]), "x"
     for depth in range(20):
         x = g.op("Relu", g.dense(x, 4, 4), name=f"layer{depth}")
-    chosen = list(taps(g.model(g.dense(x, 4, 2))))
+    chosen = [tap.name for tap in anatomy_of(g.model(g.dense(x, 4, 2))).taps]
     assert len(chosen) == MAX_TAPS
     assert chosen[-1] == "layer19"
 

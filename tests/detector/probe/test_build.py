@@ -3,7 +3,9 @@ import pytest
 from onnx import numpy_helper
 
 from nccr import InputError
+from nccr.detector.batch import Batch
 from nccr.detector.graph.editor import GraphEditor
+from nccr.detector.graph.load import Model
 from nccr.detector.probe import build
 from nccr.detector.probe.run import Probe, Route
 from tests.support import graphs
@@ -31,7 +33,7 @@ MODELS = {
 def test_the_client_gets_the_untouched_answer(model, batched):
     plan = plan_for(model)
     x = rows_for(model, count=70, seed=2)
-    outputs, readings = Probe(plan, CPU).run(x)
+    outputs, readings = Probe(plan, CPU).run(Batch(x))
 
     assert plan.route == Route(batched=batched, answers=True)
     assert len(readings) == len(x)
@@ -53,7 +55,7 @@ def test_the_client_gets_the_untouched_answer(model, batched):
 def test_the_readings_follow_their_definition(model, tap, axes, copies):
     x = rows_for(model, seed=2)
     noise = np.random.default_rng(3).normal(0, 0.1, (copies, *x.shape[1:])).astype(np.float32)
-    _, readings = Probe(plan_for(model, noise), CPU).run(x)
+    _, readings = Probe(plan_for(model, noise), CPU).run(Batch(x))
 
     editor = GraphEditor(model)
     editor.expose([tap])
@@ -70,7 +72,7 @@ def test_the_readings_follow_their_definition(model, tap, axes, copies):
 def test_noise_on_integers_saturates():
     model = cnn(dtype="uint8")
     _, readings = Probe(plan_for(model, np.full((1, 2, 6, 6), 9.0)), CPU).run(
-        np.stack([np.full((2, 6, 6), value, np.uint8) for value in (255, 100)])
+        Batch(np.stack([np.full((2, 6, 6), value, np.uint8) for value in (255, 100)]))
     )
     assert not readings.change[0].any()
     assert readings.change[1].any()
@@ -88,7 +90,9 @@ def test_a_rewrite_that_moves_the_answer_is_not_trusted_with_it(monkeypatch):
     monkeypatch.setattr(build, "_rewrite", faulty)
     plan, x = plan_for(cnn()), rows_for(cnn(), seed=2)
     assert plan.route == Route(batched=True, answers=False)
-    np.testing.assert_array_equal(Probe(plan, CPU).run(x)[0]["logits"], run_bare(cnn(), x)[0])
+    np.testing.assert_array_equal(
+        Probe(plan, CPU).run(Batch(x))[0]["logits"], run_bare(cnn(), x)[0]
+    )
 
 
 def test_a_random_model_is_refused():
@@ -96,3 +100,32 @@ def test_a_random_model_is_refused():
     hidden = g.op("Relu", g.dense(g.op("Add", "x", g.op("RandomNormalLike", "x")), 6, 8))
     with pytest.raises(InputError, match="cannot be probed"):
         plan_for(g.model(g.dense(hidden, 8, 3)))
+
+
+@pytest.mark.parametrize("length", [5, 12, 31])
+def test_noise_is_tiled_or_cropped_to_the_row(length):
+    g = Graph(["n", "time", 2])
+    hidden = g.op("Tanh", g.dense("x", 2, 4), name="hidden")
+    steps = g.dense(g.op("Transpose", hidden, perm=[1, 0, 2], name="time first"), 4, 3)
+    model = g.model(g.op("ReduceMean", steps, axes=[0], keepdims=0))
+    rng = np.random.default_rng(0)
+    sample, noise, x = (rng.random(s, np.float32) for s in ((4, 12, 2), (2, 12, 2), (3, length, 2)))
+    plan = build.build_probe(
+        Model(model), graphs.anatomy_of(model, sample), noise, Batch(sample), CPU
+    )
+    readings = Probe(plan, CPU).read(Batch(x))
+
+    editor = GraphEditor(model)
+    editor.expose([hidden])
+    tiled = np.tile(noise, (1, 3, 1))[:, :length]
+    clean, *noisy = (run_bare(editor.model, x + n, [hidden])[0] for n in (0, *tiled))
+    assert plan.route.batched
+    np.testing.assert_allclose(readings.activation, clean.mean(axis=1), atol=1e-5)
+    np.testing.assert_allclose(readings.change**2, ((noisy - clean) ** 2).mean((0, 2)), atol=1e-5)
+
+
+def test_a_shared_scale_is_not_batched_even_if_the_sample_hides_it():
+    model = graphs.shares_a_scale()
+    same = Batch(rows_for(model, 1).repeat(4, axis=0))
+    plan = build.build_probe(Model(model), graphs.anatomy_of(model), np.zeros((1, 6)), same, CPU)
+    assert not plan.route.batched

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from nccr.detector.batch import Batch
+from nccr.detector.graph.load import Model
 from nccr.detector.probe.run import Probe
 from nccr.training.autodiff.network import Network
 from nccr.training.autodiff.ops import OPS, NoGradientsError
@@ -10,8 +12,8 @@ from tests.support.graphs import CPU, baked_token, cnn, mlp, plan_for, rows_for
 
 def network_and_truth(model):
     plan, x = plan_for(model), rows_for(model)
-    network = Network(model, plan.anatomy, batched=plan.route.batched)
-    return network, x, Probe(plan, CPU).run(x)[1].logits
+    network = Network(Model(model), plan.anatomy, batched=plan.route.batched)
+    return network, x, Probe(plan, CPU).run(Batch(x))[1].logits
 
 
 @pytest.mark.parametrize(
@@ -24,7 +26,7 @@ def test_it_takes_any_batch(model):
 
 def test_a_wrong_op_is_noticed(monkeypatch):
     network, x, logits = network_and_truth(cnn())
-    network.verify(x, logits)
+    network.verify(Batch(x), logits)
     monkeypatch.setitem(OPS, "Relu", OPS["Abs"])
     with pytest.raises(NoGradientsError, match="differ from onnxruntime"):
-        network.verify(x, logits)
+        network.verify(Batch(x), logits)

@@ -1,0 +1,77 @@
+"""Rows on their way to a model, with whatever else the model takes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .errors import InputError
+from .tensors import Array, TensorSpec
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Every array has the rows on its first axis, wherever the model wants them."""
+
+    x: Array
+    """The guarded input."""
+    others: Mapping[str, Array] = field(default_factory=dict)
+    """The other inputs, which take no noise."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | Array) -> "Batch":
+        return Batch(self.x[rows], {name: value[rows] for name, value in self.others.items()})
+
+    @property
+    def form(self) -> tuple[tuple[int, ...], ...]:
+        """Batches of one form can be joined."""
+        return tuple(value.shape[1:] for value in (self.x, *self.others.values()))
+
+    def holding(self, x: Array) -> "Batch":
+        return replace(self, x=x)
+
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        others = {name: np.concatenate([p.others[name] for p in parts]) for name in parts[0].others}
+        return Batch(np.concatenate([part.x for part in parts]), others)
+
+    @staticmethod
+    def of(given: object, inputs: Sequence[TensorSpec]) -> "Batch":
+        """From an array or a mapping of arrays, as the model takes them. Raises `InputError`."""
+        guarded, *rest = inputs
+        if not isinstance(given, Mapping):
+            if not rest:
+                return Batch(guarded.validate(given))
+            given = {guarded.name: given}
+        require_names(list(given), inputs)
+        x = guarded.validate(given[guarded.name])
+        others = {}
+        for spec in rest:
+            value = spec.validate(given[spec.name])
+            if spec.axis is None:
+                others[spec.name] = np.broadcast_to(value, (len(x), *value.shape))
+            elif value.shape[spec.axis] == len(x):
+                others[spec.name] = spec.to_rows(value)
+            else:
+                raise InputError(
+                    f"input '{spec.name}' has {value.shape[spec.axis]} rows, but "
+                    f"'{guarded.name}' has {len(x)}; give every input the same rows"
+                )
+        return Batch(x, others)
+
+    def feed(self, inputs: Sequence[TensorSpec]) -> dict[str, Array]:
+        """As the model takes it. An input without a batch axis is taken from the first row."""
+        feed = {inputs[0].name: self.x}
+        for spec in inputs[1:]:
+            rows = self.others[spec.name]
+            feed[spec.name] = spec.from_rows(rows[:1] if spec.axis is None else rows)
+        return feed
+
+
+def require_names(names: Sequence[object], inputs: Sequence[TensorSpec]) -> None:
+    wanted = [spec.name for spec in inputs]
+    if len(names) != len(wanted) or set(names) != set(wanted):
+        takes = f"one input, named '{wanted[0]}'" if len(wanted) == 1 else f"the inputs {wanted}"
+        raise InputError(f"the model takes {takes}, but got {list(names)}")

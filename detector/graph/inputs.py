@@ -1,0 +1,90 @@
+"""Pass: choose the input that is guarded, and read what each input takes."""
+
+import onnx
+
+from ..errors import InputError
+from ..tensors import FREE, TensorSpec
+from .index import PASS_THROUGH, RESHAPES
+
+_NOISE_TAKING = ("float32", "float16", "float64", "uint8", "int8", "int16")
+
+
+def put_guarded_input_first(graph: onnx.GraphProto, wanted: str | None) -> None:
+    """Also drops weights that are listed as inputs."""
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in weights]
+    names = [value.name for value in inputs]
+    if not inputs:
+        raise InputError("the model has no input; export it again")
+    if wanted is None:
+        able = [value.name for value in inputs if _obstacle(graph, value) is None]
+        if len(able) > 1:
+            raise InputError(
+                f"the model has several inputs that could be guarded ({', '.join(able)}); "
+                "name the one that an attacker controls with --input"
+            )
+        wanted = (able or names)[0]
+    elif wanted not in names:
+        raise InputError(f"the model has no input '{wanted}'; choose from {', '.join(names)}")
+    inputs.sort(key=lambda value: value.name != wanted)
+    del graph.input[:]
+    graph.input.extend(inputs)
+
+
+def read_inputs(model: onnx.ModelProto) -> tuple[tuple[TensorSpec, ...], int | None]:
+    """The inputs, the guarded one first, and the batch size if the model fixes it."""
+    guarded, *others = model.graph.input
+    if obstacle := _obstacle(model.graph, guarded):
+        raise InputError(obstacle)
+    batch = guarded.type.tensor_type.shape.dim[0]
+    specs = (_spec(guarded, 0), *(_spec(value, _batch_axis(value, batch)) for value in others))
+    return specs, batch.dim_value if batch.dim_value > 0 else None
+
+
+def _obstacle(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:
+    dtype = _dtype(value)
+    if dtype not in _NOISE_TAKING:
+        return (
+            f"input '{value.name}' is {dtype}: token ids, categories and text take no noise; "
+            f"nccr needs one of {', '.join(_NOISE_TAKING)}"
+        )
+    if len(value.type.tensor_type.shape.dim) < 2:
+        return (
+            f"input '{value.name}' declares no batch of rows; export the model with an input "
+            "of shape [batch, ...]"
+        )
+    # Keras gives an embedding its ids as floats.
+    same = {value.name}
+    for node in graph.node:
+        if node.op_type in PASS_THROUGH | RESHAPES and node.input[0] in same:
+            same.add(node.output[0])
+        elif node.op_type == "Gather" and node.input[1] in same:
+            return f"input '{value.name}' is looked up in a table: token ids take no noise"
+    return None
+
+
+def _batch_axis(value: onnx.ValueInfoProto, batch: onnx.TensorShapeProto.Dimension) -> int | None:
+    dims = list(value.type.tensor_type.shape.dim)
+    if batch.WhichOneof("value") and batch in dims[:1]:
+        return 0
+    # A recurrent state is [layers, batch, width].
+    for axis in (0, 1) if len(dims) == 3 else (0,)[: len(dims)]:
+        if dims[axis] == batch or dims[axis].dim_value <= 0:
+            return axis
+    return None
+
+
+def _spec(value: onnx.ValueInfoProto, axis: int | None) -> TensorSpec:
+    dtype = _dtype(value)
+    if dtype in ("object", "not a tensor"):
+        raise InputError(
+            f"input '{value.name}' holds no numbers; export the model with numeric inputs only"
+        )
+    dims = enumerate(value.type.tensor_type.shape.dim)
+    sizes = tuple(dim.dim_value if dim.dim_value > 0 else FREE for i, dim in dims if i != axis)
+    return TensorSpec(value.name, dtype, sizes, axis)
+
+
+def _dtype(value: onnx.ValueInfoProto) -> str:
+    element = value.type.tensor_type.elem_type
+    return onnx.helper.tensor_dtype_to_np_dtype(element).name if element else "not a tensor"

@@ -1,0 +1,66 @@
+import shutil
+import zipfile
+
+import pytest
+
+from nccr import InputError
+from nccr.training.data import listing, stored
+from tests.support.data import opened, rows_of, write_picture
+
+LITTER = [".DS_Store", "cat/Thumbs.db", "__MACOSX/cat/._a.png", "dog/._b.png", ".git/c.png"]
+
+
+def listed(path):
+    data = opened(path)
+    return [data.name(row) for row in range(len(data))], data.labels, data.skipped
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["a.png", "é b.JPG"], None),
+        (["photos/a.png", "photos/b.png"], None),
+        (["cat/a.png", "cat/old/a.png", "dog/b.png"], ["cat", "cat", "dog"]),
+        (["set/café/a.png", "set/loose.png", "set/tea/b.png"], ["café", "", "tea"]),
+        (["test/cat/a.png", "train/cat/a.png", "train/dog/b.png"], ["cat", "cat", "dog"]),
+    ],
+)
+def test_names_and_classes(tmp_path, names, labels, zipped):
+    path = tmp_path / "data"
+    for name in names + LITTER:
+        write_picture(path / name)
+    path = shutil.make_archive(path, "zip", path) if zipped else path
+    found, classes, skipped = listed(path)
+    assert (found, classes if classes is None else classes.tolist(), skipped) == (names, labels, {})
+    assert len(rows_of(path)) == len(names)
+
+
+def test_a_zip_that_does_not_say_its_names_are_utf8(tmp_path):
+    write_picture(tmp_path / "a.png")
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.write(tmp_path / "a.png", "cafXX.png")
+    path.write_bytes(path.read_bytes().replace(b"cafXX", "café".encode()))
+    assert listed(path)[0] == ["café.png"]
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    write_picture(tmp_path / "elsewhere/a.png")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/cat").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "data")
+    assert listed(tmp_path / "data")[0] == ["cat/a.png"]
+
+
+def test_size_limits_in_a_zip(tmp_path, monkeypatch):
+    write_picture(tmp_path / "a.png")
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(tmp_path / "a.png", "a.png")
+        archive.writestr("b.png", bytes(10**5))
+    monkeypatch.setattr(listing, "MAX_FILE_BYTES", 10**4)
+    data = opened(path)
+    assert len(list(data.scan())) == 1
+    assert "the limit is" in data.skipped["b.png"]
+    monkeypatch.setattr(stored, "MAX_UNPACKED_BYTES", 10**4)
+    with pytest.raises(InputError, match="unpacks to"):
+        opened(path)

@@ -1,0 +1,80 @@
+import pytest
+
+from nccr import InputError
+from tests.support.data import opened, rows_of, write_picture
+
+NAMES = ["pets/a 1.png", "pets/é.png"]
+CLEAN = "path,label\npets/a 1.png,cat\npets/é.png,dog\n"
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    for name in ("pets/a 1.png", "pets/e\u0301.png", "a,b.png"):
+        write_picture(tmp_path / name)
+
+    def write(content):
+        (tmp_path / "list.csv").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        return tmp_path / "list.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("\n", "\r").encode("cp1252"),
+        CLEAN.replace("/", "\\"),
+        CLEAN.replace(",", " , ").replace("path", "File Name").replace("label", "CLASS"),
+        CLEAN.replace("\n", "\n,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.partition("\n")[2],
+        "My pets\n" + CLEAN.partition("\n")[2],
+        "sep=;\nPets, May 2026;\n;\n" + CLEAN.replace(",", ";"),
+        ',note,"Label","Path"\n0,"a, b",cat,pets/a 1.png\n1,"two\nlines",dog,"pets/é.png"\n',
+        "id,photo,animal\n7,pets/a 1.png,cat\n8,pets/é.png,dog",
+        "mask,path,label\nm.png,pets/a 1.png,cat\npath,path,label\nm.png,pets/é.png,dog".replace(
+            "path,path", "mask,path"
+        ),
+    ],
+)
+def test_it_reads_as_a_clean_one_does(manifest, content):
+    data = opened(manifest(content))
+    assert [data.name(row) for rows, _ in data.scan() for row in rows] == NAMES
+    assert (data.labels.tolist(), data.warnings()) == (["cat", "dog"], [])
+
+
+@pytest.mark.parametrize("content", ["a,b.png\n", 'id,path\n1,"a,b.png"\n'])
+def test_labels_are_optional(manifest, content):
+    assert opened(manifest(content)).labels is None
+    assert len(rows_of(manifest(content))) == 1
+
+
+def test_lines_that_give_no_row_are_named(manifest):
+    data = opened(manifest(CLEAN + "gone.png,cat\npets/a 1,dog\n"))
+    assert sum(len(rows) for rows, _ in data.scan()) == 2
+    assert data.skipped == {
+        "gone.png": "no such file",
+        "line 5 of list.csv": "'pets/a 1' is no image or sound file",
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("path,breed,age\npets/a 1.png,cat,3\n", r"labels in columns 2 \(breed\) and 3 \(age\)"),
+        ("pets/a 1.png,cat,3\n", "labels in columns 2 and 3"),
+        ("left,right\na.png,b.png\n", r"file names in columns 1 \(left\) and 2 \(right\)"),
+        ("path,label\npets/a 1.png,cat, tabby\n", "line 2 .* more cells than the header"),
+        ('path,label\npets/a 1.png,"cat\npets/é.png,dog\n', "quote"),
+        ("1,2,3\n4,5,6\n", "names no image or sound file"),
+        ("", "names no image or sound file"),
+    ],
+)
+def test_what_is_ambiguous_is_named(manifest, content, message):
+    with pytest.raises(InputError, match=message):
+        opened(manifest(content))

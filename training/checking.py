@@ -1,0 +1,83 @@
+"""Judge all of a data set, a batch at a time, and write the verdicts as CSV."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import BinaryIO
+
+import numpy as np
+
+from ..detector.detector import Detector, bundle_of, check_rows
+from ..detector.errors import InputError
+from .data.conversion import Conversion
+from .data.dataset import Dataset, open_dataset
+from .data.formats import Data
+from .progress import Progress
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+    lowest: float = inf
+    highest: float = -inf
+
+
+def open_for(detector: Detector, data: Data) -> Dataset:
+    """DATA, converted as the bundle says."""
+    bundle = bundle_of(detector)
+    spec, gate = bundle.probe.anatomy.input, bundle.scorer.gate
+    dataset = open_dataset(
+        data, bundle.probe.anatomy.inputs, Conversion.from_json(bundle.conversion)
+    )
+    to_unit = dataset.is_pixels and "float" in spec.dtype and not dataset.conversion.sets_levels
+    if to_unit and (gate.fitted_low < -0.25 or gate.fitted_high > 1.25):
+        raise InputError(
+            f"the bundle was fitted on values from {gate.fitted_low:.4g} to "
+            f"{gate.fitted_high:.4g}, and does not know how pixels become those; give "
+            f"{spec.dtype} arrays, or fit again with --scale, --mean and --std"
+        )
+    return dataset
+
+
+def check_all(
+    detector: Detector, data: Dataset, file: BinaryIO | None, progress: Progress
+) -> Tally:
+    """A file that cannot be read gets no line, since any verdict on it would be made up."""
+    tally = Tally()
+    if file:
+        file.write(_csv([["id", "prediction", "flagged", "reason", "p_value"]]))
+    for rows, batch in data.scan():
+        result = check_rows(detector, batch)
+        tally.rows += len(result)
+        tally.reasons.update(result.reason[result.flagged].tolist())
+        tally.lowest = min(tally.lowest, float(np.min(batch.x)))
+        tally.highest = max(tally.highest, float(np.max(batch.x)))
+        if file:
+            columns = (result.prediction, result.flagged.astype(int), result.reason, result.p_value)
+            ids = (as_text(data.name(row)) for row in rows.tolist())
+            file.write(_csv(zip(ids, *(column.tolist() for column in columns), strict=True)))
+        progress("Checking rows", int(rows[-1]) + 1, len(data))
+    return tally
+
+
+def as_text(name: str) -> str:
+    """A spreadsheet would run a name that begins as a formula does."""
+    return f"'{name}" if name.lstrip(" ").startswith(_FORMULA_STARTS) else name
+
+
+def _csv(lines: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    # A semicolon is quoted too, or a spreadsheet that splits there could start a formula after it.
+    plain, quoted = (
+        csv.writer(text, lineterminator="\n", quoting=quoting)
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC)
+    )
+    for line in lines:
+        (plain if set(str(line[0])).isdisjoint(";\t\r") else quoted).writerow(line)
+    return text.getvalue().encode(errors="backslashreplace")

@@ -1,0 +1,123 @@
+"""Give a model the rows of an array, in its own layout and dtype."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from ...detector.batch import Batch
+from ...detector.errors import InputError
+from ...detector.tensors import FREE, Array, TensorSpec
+from .conversion import Conversion
+from .images import PictureForm, as_image
+from .sound import SoundForm
+from .sources import ArraySource, Rows
+
+
+class ArrayRows:
+    """uint8 is taken for pixels and int16 for sound. Other numbers keep their values."""
+
+    def __init__(
+        self, source: ArraySource, inputs: Sequence[TensorSpec], conversion: Conversion
+    ) -> None:
+        self._source, self._inputs, self.conversion = source, inputs, conversion
+        spec, x = inputs[0], source.x
+        if x.dtype.kind not in "biuf":
+            raise InputError(f"the rows have dtype {x.dtype}; save plain numbers")
+        if len(x.shape) < 2 or not prod(x.shape):
+            raise InputError(spec.shape_problem(x.shape) or "the data has no rows")
+        self.step = prod(x.shape[1:])
+        self._scaled = x.dtype.name != spec.dtype
+        self.is_sound = x.dtype.name == "int16" and SoundForm.of(spec, ()) is not None
+        self.is_pixels = x.dtype.name == "uint8"
+        self._sound = SoundForm.of(spec, conversion.size) if self.is_sound else None
+        self._picture = PictureForm.of(spec, conversion.size if self.is_pixels else ())
+        self.read(np.arange(1))
+
+    def __len__(self) -> int:
+        return len(self._source.x)
+
+    def name(self, row: int) -> str:
+        return str(row)
+
+    def describe(self) -> str:
+        if not (self._scaled and (self.is_pixels or self.is_sound)):
+            return "arrays, with their values as they are"
+        what = "16-bit sound" if self.is_sound else "8-bit values"
+        if self.is_pixels and self._picture:
+            what = self._picture.describe(bgr=self.conversion.bgr)
+        return f"{what} {self.conversion.describe(self._inputs[0].dtype, sound=self.is_sound)}"
+
+    def read(self, rows: Array) -> Batch:
+        guarded, *rest = self._inputs
+        x = self._arranged(self._source.x[rows], guarded)
+        if self._scaled and self.is_pixels:
+            axis = self._picture.axis if self._picture else None
+            x = self.conversion.levels(x, 255, guarded.dtype, axis)
+        elif self._scaled and self.is_sound:
+            x = self.conversion.levels(x, 2**15, guarded.dtype, None, sound=True)
+        others = {s.name: self._other(self._source.others[s.name], s, rows) for s in rest}
+        return Batch(_cast(x, guarded, rows), others)
+
+    def _arranged(self, x: Array, spec: TensorSpec) -> Array:
+        form = self._sound or self._picture
+        wanted = replace(spec, row_shape=form.row_shape) if form else spec
+        if (moved := rearranged(x, wanted)) is not None:
+            return moved
+        if self._sound and x.ndim == 2:
+            return np.stack([self._sound.samples(row[:, None]) for row in x])
+        if self.is_pixels and self._picture and all(images := [as_image(row) for row in x]):
+            return np.stack([self._picture.pixels(image) for image in images if image])
+        if problem := spec.shape_problem((len(self), *x.shape[1:])):
+            raise InputError(problem)
+        return x
+
+    def _other(self, array: Rows, spec: TensorSpec, rows: Array) -> Array:
+        """One entry for each row, or one for all of them."""
+        if array.shape[:1] == (len(self),):
+            value = array[rows]
+        elif spec.takes(array.shape):
+            value = np.broadcast_to(array[...], (len(rows), *array.shape))
+        else:
+            value = None
+        if value is None or (value := rearranged(value, spec)) is None:
+            raise InputError(
+                f"'{spec.name}' has shape {list(array.shape)}; give it the data's {len(self)} "
+                f"rows first, and then {list(spec.row_shape)}"
+            )
+        return _cast(value, spec, rows)
+
+
+def rearranged(x: Array, spec: TensorSpec) -> Array | None:
+    """`x` with its channel axis moved, added or dropped, or flattened, so that `spec` takes it."""
+    shape, wanted = x.shape[1:], spec.row_shape
+    options = [x, np.moveaxis(x, -1, 1), np.moveaxis(x, 1, -1)] if shape else [x]
+    sizes = [size for size in shape if size != 1]
+    if len(sizes) == sum(size != 1 for size in wanted):
+        options.append(x.reshape(len(x), *(1 if size == 1 else sizes.pop(0) for size in wanted)))
+    # Colour could have been flattened in either order, so only grey is folded up again.
+    folds = len(wanted) == 1 or (len(shape) == 1 and sum(size != 1 for size in wanted) <= 2)
+    if folds and FREE not in wanted and prod(shape) == prod(wanted):
+        options.append(x.reshape(len(x), *wanted))
+    return next((option for option in options if spec.takes(option.shape[1:])), None)
+
+
+def _cast(x: Array, spec: TensorSpec, rows: Array) -> Array:
+    if x.dtype.kind not in "biuf":
+        raise InputError(f"'{spec.name}' has dtype {x.dtype}; save plain numbers")
+    with np.errstate(all="ignore"):
+        cast = np.ascontiguousarray(x, spec.dtype)
+    floats = cast.dtype.kind == "f"
+    good = (np.isfinite(cast) if floats else cast == x).reshape(len(x), -1).all(axis=1)
+    if not good.all():
+        fault = "NaN or infinity" if floats else f"values that {spec.dtype} cannot hold"
+        raise InputError(
+            f"input '{spec.name}' has {fault} in row {rows[~good][0]}; "
+            + (
+                "mend or drop such rows"
+                if floats
+                else f"scale the data and save it as {spec.dtype}"
+            )
+        )
+    return cast

@@ -1,0 +1,114 @@
+"""Give a model image or sound files as rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import IO, TypeVar
+
+from ...detector.errors import InputError
+from ...detector.tensors import FREE, Array, TensorSpec
+from .conversion import Conversion
+from .images import PictureForm, decode_image
+from .listing import SOUND_SUFFIXES
+from .sound import SoundForm, decode_sound
+from .sources import FileSource, UnreadableError
+
+_FILES_TO_SAMPLE = 32
+_T = TypeVar("_T")
+
+
+class FileRows:
+    """`conversion` has the size or sample rate filled in, where it had to come from the files."""
+
+    def __init__(self, source: FileSource, spec: TensorSpec, conversion: Conversion) -> None:
+        self._source, self._spec, self.conversion = source, spec, conversion
+        self.notes: list[str] = []
+        sounds = sum(name.lower().endswith(SOUND_SUFFIXES) for name in source.names)
+        self.is_sound = 2 * sounds > len(source.names)
+        self.is_pixels = not self.is_sound
+        self._form = self._sound_form() if self.is_sound else self._picture_form()
+
+    def __len__(self) -> int:
+        return len(self._source.names)
+
+    def name(self, row: int) -> str:
+        return self._source.names[row]
+
+    def describe(self) -> str:
+        form, conversion = self._form, self.conversion
+        levels = conversion.describe(self._spec.dtype, sound=self.is_sound)
+        if isinstance(form, PictureForm):
+            return f"{form.describe(bgr=conversion.bgr)} {levels}"
+        length = form.row_shape[form.time_axis]
+        clips = "clips of any length" if length == FREE else f"{length:,} samples"
+        return f"{clips} at {conversion.sample_rate} Hz {levels}"
+
+    def read(self, row: int) -> Array:
+        """A batch of one row. Raises `UnreadableError`."""
+        form, conversion, dtype = self._form, self.conversion, self._spec.dtype
+        if isinstance(form, PictureForm):
+            pixels = self._decode(row, lambda file: form.pixels(decode_image(file)))
+            return conversion.levels(pixels[None], 255, dtype, form.axis)
+        clip, _ = self._decode(row, lambda file: decode_sound(file, conversion.sample_rate))
+        return conversion.levels(form.samples(clip)[None], 1, dtype, None, sound=True)
+
+    def _picture_form(self) -> PictureForm:
+        form = PictureForm.of(self._spec, self.conversion.size)
+        if form is None:
+            raise InputError(
+                f"the model takes {self._spec.shape_text}, which is not the shape of a picture; "
+                "give arrays, or --size if it takes flattened grey pixels"
+            )
+        if FREE not in form.size:
+            return form
+        sizes = set(self._sampled(lambda file: decode_image(file).size[::-1]))
+        if len(sizes) > 1:
+            raise InputError(
+                "the model leaves the size open and the images differ in size; "
+                "give the size that it was trained on to nccr fit, such as --size 224"
+            )
+        own = next(iter(sizes), (1, 1))
+        height, width = (a if b == FREE else b for a, b in zip(own, form.size, strict=True))
+        self.conversion = replace(self.conversion, size=(height, width))
+        return replace(form, size=(height, width))
+
+    def _sound_form(self) -> SoundForm:
+        form = SoundForm.of(self._spec, self.conversion.size)
+        if form is None:
+            raise InputError(
+                f"the model takes {self._spec.shape_text}, which is not the shape of a waveform; "
+                "give arrays of its features, or export it with its front end"
+            )
+        if self.conversion.sample_rate is None:
+            rates = Counter(self._sampled(lambda file: decode_sound(file, None)[1]))
+            rate = rates.most_common(1)[0][0] if rates else None
+            self.conversion = replace(self.conversion, sample_rate=rate)
+            self.notes.append(
+                f"The model's sample rate was taken to be {rate} Hz, the files' commonest. "
+                "If it is another, give --sample-rate to nccr fit."
+            )
+        return form
+
+    def _sampled(self, measure: Callable[[IO[bytes]], _T]) -> Iterator[_T]:
+        """Over a few readable files, spread through the data."""
+
+        def readable() -> Iterator[_T]:
+            step = max(len(self) // _FILES_TO_SAMPLE, 1)
+            for row in sorted(range(len(self)), key=lambda number: number % step):
+                try:
+                    yield self._decode(row, measure)
+                except UnreadableError:
+                    continue
+
+        return islice(readable(), _FILES_TO_SAMPLE)
+
+    def _decode(self, row: int, decode: Callable[[IO[bytes]], _T]) -> _T:
+        try:
+            with self._source.open(row) as file:
+                return decode(file)
+        except (UnreadableError, ImportError):
+            raise
+        except Exception as error:  # Decoders raise nearly anything on a damaged file.
+            reason = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
+            raise UnreadableError(reason) from error

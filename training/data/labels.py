@@ -1,0 +1,132 @@
+"""Turn labels, as numbers or names, into the model's class indices."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...detector.errors import InputError
+from ...detector.tensors import Array
+
+UNKNOWN = -1
+
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:[.,]0*)?")
+_ROWS_TO_CONTRADICT, _SHARE_TO_CONTRADICT = 5, 0.5
+
+
+@dataclass(frozen=True)
+class Labels:
+    indices: Array
+    """One for each row; UNKNOWN where it has none."""
+    names: dict[int, str]
+    """What the data calls each class that it has."""
+    notes: Sequence[str] = ()
+
+    def accuracy(self, rows: Array, predicted: Array) -> float | None:
+        known = self.indices[rows] != UNKNOWN
+        return float((predicted == self.indices[rows])[known].mean()) if known.any() else None
+
+    def contradiction(self, rows: Array, predicted: Array) -> str | None:
+        """Say so if the model steadily gives some labels' rows a class that is no other's."""
+        given, favourites = self.indices[rows], {}
+        for label in self.names:
+            votes = np.bincount(predicted[given == label], minlength=1)
+            if (
+                votes.max() >= _ROWS_TO_CONTRADICT
+                and votes.max() > _SHARE_TO_CONTRADICT * votes.sum()
+            ):
+                favourites[label] = int(votes.argmax())
+        taken = list(favourites.values())
+        moved = {k: v for k, v in favourites.items() if k != v and taken.count(v) == 1}
+        if len(moved) < min(2, len(self.names)) or not moved:
+            return None
+        examples = "; ".join(
+            f"'{self.names[k]}' is taken as class {k}, but the model says {v}"
+            for k, v in list(moved.items())[:3]
+        )
+        return (
+            f"The model's answers contradict the mapping of {len(moved)} labels ({examples}). "
+            "Give the class names in the model's order with --classes."
+        )
+
+
+def map_labels(raw: Array | None, rows: int, classes: int, names: Sequence[str]) -> Labels:
+    """By `names` if there are any, else by number, else in sorted order."""
+    if names and len(names) != classes:
+        raise InputError(
+            f"--classes has {len(names)} names, but the model has {classes} classes; "
+            "name them all, in the model's order"
+        )
+    if raw is None:
+        return Labels(np.full(rows, UNKNOWN), {})
+    values, inverse = np.unique(_one_per_row(raw, rows, classes), return_inverse=True)
+    texts = [_text(value) for value in values.tolist()]
+    found = sorted(set(texts) - {""})
+    numeric = all(map(_WHOLE_NUMBER.fullmatch, found))
+    listed = [_text(name) for name in names]
+    if listed and (not numeric or set(found) <= set(listed)):
+        table = _by_name(found, listed)
+    elif numeric or values.dtype.kind == "f":
+        table = _by_number(found, classes)
+    elif len(found) == classes:
+        table = {text: index for index, text in enumerate(found)}
+    else:
+        note = (
+            f"The labels were not used: the data has {len(found)} names ({', '.join(found[:4])}"
+            f"{', ...' * (len(found) > 4)}) and the model {classes} classes. "
+            "Map them with --classes."
+        )
+        return Labels(np.full(rows, UNKNOWN), {}, [note])
+    indices = np.array([table.get(text, UNKNOWN) for text in texts])[inverse]
+    return Labels(indices, dict(sorted((index, text) for text, index in table.items())))
+
+
+def _one_per_row(raw: Array, rows: int, classes: int) -> Array:
+    remedy = "give one class for each row, or leave the labels out"
+    if raw.shape in ((rows, 1), (1, rows)):
+        raw = raw.reshape(rows)
+    if raw.ndim == 2 and len(raw) == rows and raw.dtype.kind in "biuf":
+        if raw.shape[1] > classes or not np.allclose(raw.sum(axis=1), 1, atol=0.01):
+            raise InputError(
+                f"the labels have shape {list(raw.shape)}, and are not one-hot over the model's "
+                f"{classes} classes; {remedy}"
+            )
+        return np.asarray(raw.argmax(axis=1))
+    if raw.shape != (rows,):
+        raise InputError(
+            f"the labels have shape {list(raw.shape)}, but x has {rows} rows; {remedy}"
+        )
+    return raw.astype(str) if raw.dtype.kind == "O" else raw
+
+
+def _text(value: object) -> str:
+    """One spelling for 7, 07, 7.0 and True as 1, and for an accent however it is stored."""
+    value = int(value) if isinstance(value, bool) else value
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    text = unicodedata.normalize("NFC", text.strip())
+    return str(int(number[1])) if (number := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def _by_name(found: list[str], names: list[str]) -> dict[str, int]:
+    exact = {name: index for index, name in enumerate(names)}
+    loose = {name.casefold(): index for index, name in enumerate(names)}
+    table = {text: exact.get(text, loose.get(text.casefold(), UNKNOWN)) for text in found}
+    for text, index in table.items():
+        if index == UNKNOWN:
+            raise InputError(
+                f"the label '{text}' is not among the class names ({', '.join(names[:12])}"
+                f"{', ...' * (len(names) > 12)}); mend the label, or the names with --classes"
+            )
+    return table
+
+
+def _by_number(found: list[str], classes: int) -> dict[str, int]:
+    for text in found:
+        if not (text.isdigit() and int(text) < classes):
+            raise InputError(
+                f"the data has the label {text}, but the model's classes are 0 to {classes - 1}; "
+                "list the labels in the model's order with --classes"
+            )
+    return {text: int(text) for text in found}

@@ -1,0 +1,149 @@
+"""Read a CSV of paths and labels, as a program or a spreadsheet saves it."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from ...detector.errors import InputError
+from .listing import is_media, open_file
+from .sources import FileSource
+
+MAX_MANIFEST_BYTES = 256 * 2**20
+
+_DELIMITERS = ",;\t|"
+_PATH_HEADERS = frozenset({"path", "filepath", "file", "filename", "image", "audio"})
+_LABEL_HEADERS = frozenset(
+    {"label", "labels", "class", "classid", "classname", "labelid", "category", "target", "y"}
+)
+_COUNTER_HEADERS = frozenset({"", "id", "index", "row", "no", "nr", "unnamed0"})
+_LINES_TO_SNIFF = 200
+
+Line = tuple[int, list[str]]
+
+
+def read_manifest(path: Path, *, labels: bool) -> FileSource:
+    text = read_text(path)
+    try:
+        lines = list(_lines(text, max(_DELIMITERS, key=lambda d: _merit(text, d, path.parent))))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a CSV file ({error}); check its quotes") from error
+    first = next((i for i, (_, cells) in enumerate(lines) if any(map(is_media, cells))), None)
+    if first is None:
+        raise InputError(
+            f"{path} names no image or sound file. A CSV is a list of paths, with their "
+            "extensions, and labels; save a table of numbers with numpy.savez(path, x=rows)"
+        )
+    above, body = lines[:first], lines[first:]
+    header = _header(above)
+    column = _path_column(path, header, body)
+    listed = [(number, cells) for number, cells in body if is_media(_cell(cells, column))]
+    skipped = {
+        f"line {number} of {path.name}": f"'{_cell(cells, column)}' is no image or sound file"
+        for number, cells in body
+        if not is_media(_cell(cells, column)) and list(map(_word, cells)) != header
+    }
+    names = [cells[column].replace("\\", "/") for _, cells in listed]
+    other = _label_column(path, header, listed, column) if labels else None
+    found = None if other is None else [_cell(cells, other) for _, cells in listed]
+    return FileSource(names, lambda i: open_file(_locate(path.parent, names[i])), found, skipped)
+
+
+def read_text(path: Path) -> str:
+    if (size := path.stat().st_size) > MAX_MANIFEST_BYTES:
+        raise InputError(
+            f"{path} holds {size // 2**20} MiB, and the limit is {MAX_MANIFEST_BYTES // 2**20} MiB"
+        )
+    raw = path.read_bytes()
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def _lines(text: str, delimiter: str) -> Iterator[Line]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        # A cell may span lines, but one that takes in other rows' files has swallowed those rows.
+        if any("\n" in cell and any(map(is_media, re.split("[\n,;\t|]", cell))) for cell in row):
+            raise csv.Error(f"a quote before line {reader.line_num} is never closed")
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _merit(text: str, delimiter: str, folder: Path) -> tuple[int, int, int]:
+    """The right delimiter leaves whole cells that name files, best of all ones that exist."""
+    rows = [cells for _, cells in islice(_lines(text, delimiter), _LINES_TO_SNIFF)]
+    paths = [cell.replace("\\", "/") for cells in rows for cell in cells if is_media(cell)]
+    return sum(_exists(_locate(folder, p)) for p in paths), len(paths), sum(map(len, rows))
+
+
+def _header(above: list[Line]) -> list[str]:
+    """The nearest line that has a known column name, or else the one just above the rows."""
+    rows = [[_word(cell) for cell in cells] for _, cells in reversed(above)]
+    known = (row for row in rows if not (_PATH_HEADERS | _LABEL_HEADERS).isdisjoint(row))
+    return next(known, rows[0] if rows and sum(map(bool, rows[0])) > 1 else [])
+
+
+def _path_column(path: Path, header: list[str], body: list[Line]) -> int:
+    counts = Counter(i for _, cells in body for i, cell in enumerate(cells) if is_media(cell))
+    columns = sorted(i for i, count in counts.items() if 2 * count > max(counts.values()))
+    for names in ({"path"}, _PATH_HEADERS):
+        named = [i for i in columns if _cell(header, i) in names]
+        if len(named or columns) == 1:
+            return (named or columns)[0]
+    raise InputError(
+        f"{path} has file names in {_columns(columns, header)}; head the one to use with path"
+    )
+
+
+def _label_column(path: Path, header: list[str], listed: list[Line], paths: int) -> int | None:
+    filled = sorted({i for _, cells in listed for i, cell in enumerate(cells) if cell} - {paths})
+    if header:
+        if long := [number for number, cells in listed if any(cells[len(header) :])]:
+            raise InputError(
+                f"line {long[0]} of {path} has more cells than the header; "
+                "put quotes round a cell that holds the delimiter"
+            )
+        filled = [i for i in filled if header[i] not in _COUNTER_HEADERS]
+    exact = [i for i in filled if _cell(header, i) == "label"]
+    columns = exact or [i for i in filled if _cell(header, i) in _LABEL_HEADERS] or filled
+    if len(columns) > 1:
+        raise InputError(
+            f"{path} could have its labels in {_columns(columns, header)}; "
+            "head the one to use with label"
+        )
+    return columns[0] if columns else None
+
+
+def _locate(folder: Path, name: str) -> Path:
+    """macOS stores an accent apart from its letter, and a spreadsheet does not."""
+    forms = (folder / unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
+    return folder / name if name.isascii() else next(filter(_exists, forms), folder / name)
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return False
+
+
+def _columns(columns: list[int], header: list[str]) -> str:
+    names = (f"{i + 1} ({header[i]})" if _cell(header, i) else str(i + 1) for i in columns)
+    return f"columns {' and '.join(names)}"
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())

@@ -1,0 +1,122 @@
+"""The first half of `fit`: open the model and the data, deal the rows, and build the probe."""
+
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+import numpy as np
+
+from ...detector.batch import Batch
+from ...detector.calibration import Calibration
+from ...detector.graph.inputs import read_inputs
+from ...detector.graph.load import Model, load_model
+from ...detector.heads.range import RangeGate
+from ...detector.probe.anatomy import dissect, model_warnings, trace
+from ...detector.probe.build import build_probe
+from ...detector.probe.run import Probe, ProbePlan
+from ...detector.runtime.session import Placement
+from ...detector.tensors import Array
+from ..data.dataset import Dataset, open_dataset
+from ..data.domain import Domain
+from ..data.formats import Data
+from ..data.labels import Labels, map_labels
+from ..progress import Progress
+from .budget import CLEAN_ROWS, TRIALS, Budget, seconds_of
+from .clean_heads import fit_gate
+from .mistakes import USUAL, better_conversion, refuse_raw_pixels
+from .noise import choose_scale, draw_noise
+from .settings import Settings
+from .split import Split, fewest_rows, most_rows, split_rows
+from .survey import Survey, survey
+
+_VERIFIED_ROWS, _TRIAL_ROWS, _LEAST_TRIAL_ROWS = 8, 64, 12
+
+
+@dataclass(frozen=True)
+class Prepared:
+    model: Model
+    data: Dataset
+    labels: Labels
+    split: Split
+    trained_on: Array
+    """The digests of the training and tuning rows."""
+    domain: Domain
+    gate: RangeGate
+    scales: list[float]
+    plan: ProbePlan
+    sample: Batch
+    warnings: list[str]
+
+
+def prepare(
+    path: Path,
+    given: Data,
+    settings: Settings,
+    placement: Placement,
+    budget: Budget,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Prepared:
+    model = load_model(path, guarded=settings.input)
+    trace(model, settings.output)  # A model that cannot be guarded is refused whatever the data.
+    data = open_dataset(given, read_inputs(model.proto)[0], settings.conversion, labels=True)
+    first = next(data.scan(limit=1))[0]
+    row = data.sample(first)
+    progress("Studying the model", 0, 1)
+    anatomy = dissect(model, row, output=settings.output)
+    labels = map_labels(
+        data.labels, len(data), anatomy.classes, settings.classes or model.class_names
+    )
+
+    # A probe without noise is the simplest way to the logits, and costs what the real one will.
+    quiet = Probe(build_probe(model, anatomy, np.zeros_like(row.x), row, placement), placement)
+    reading, probing = (
+        min(seconds_of(work) for _ in range(3))
+        for work in (lambda: data.sample(first), lambda: quiet.read(row))
+    )
+    budget.row_seconds = reading + probing * max(len(settings.noise), 1) * settings.copies
+    progress("Studying the model", 1, 1)
+
+    fpr = settings.fpr
+    most = budget.rows(CLEAN_ROWS, least=fewest_rows(fpr), most=most_rows(fpr))
+    found = survey(data, most, rng, progress)
+    places = split_rows(len(found.rows), fpr, problem=data.skipped_text())
+    split = places.of(found.rows)
+    gate = _gate(found, places, fpr)
+    domain = Domain.of((b.x for b in data.batches(split.training)), sound=data.is_sound)
+
+    def logits_of(batch: Batch) -> Array:
+        return quiet.read(batch).logits
+
+    progress("Building the probe", 0, 1)
+    count = budget.rows(TRIALS, least=_LEAST_TRIAL_ROWS, most=_TRIAL_ROWS, runs=len(USUAL))
+    few = split.training[:count]
+    refuse_raw_pixels(data, few, labels, logits_of)
+    warnings = [*model_warnings(model, anatomy), *labels.notes]
+    warnings += better_conversion(data, few, labels, logits_of)
+    if len(found.rows) == most < min(len(data), most_rows(fpr)):
+        warnings.append(
+            f"The budget allowed for {most:,} of the {len(data):,} rows; raise --budget."
+        )
+
+    trial = data.sample(few)
+    scales = list(settings.noise) or [
+        choose_scale(lambda x: logits_of(trial.holding(x)), trial.x, domain, rng)
+    ]
+    scales *= settings.copies
+    noise = draw_noise(scales, found.row_shape, domain, rng)
+    sample = trial[:_VERIFIED_ROWS]
+    plan = build_probe(model, anatomy, noise, sample, placement)
+    progress("Building the probe", 1, 1)
+    trained_on = np.sort(found.digests[np.concatenate([places.training, places.tuning])])
+    return Prepared(
+        model, data, labels, split, trained_on, domain, gate, scales, plan, sample, warnings
+    )
+
+
+def _gate(found: Survey, places: Split, fpr: float) -> RangeGate:
+    gate = fit_gate(found.lowest[places.training], found.highest[places.training])
+    # Rows of mixed scales would fail calibration. Say so before the long work.
+    out = gate.trips(found.lowest[places.calibration], found.highest[places.calibration])
+    Calibration.of([inf if tripped else 0 for tripped in out], fpr)
+    return gate
