@@ -1,0 +1,1 @@
+"""Classifiers of many kinds, each written out by a real exporter."""
