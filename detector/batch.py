@@ -43,10 +43,10 @@ class Batch:
         guarded, *rest = inputs
         if not isinstance(given, Mapping):
             if not rest:
-                return Batch(guarded.validate(given))
+                return Batch(guarded.to_rows(guarded.validate(given)))
             given = {guarded.name: given}
         require_names(list(given), inputs)
-        x = guarded.validate(given[guarded.name])
+        x = guarded.to_rows(guarded.validate(given[guarded.name]))
         others = {}
         for spec in rest:
             value = spec.validate(given[spec.name])
@@ -63,7 +63,7 @@ class Batch:
 
     def feed(self, inputs: Sequence[TensorSpec]) -> dict[str, Array]:
         """As the model takes it. An input without a batch axis is taken from the first row."""
-        feed = {inputs[0].name: self.x}
+        feed = {inputs[0].name: inputs[0].from_rows(self.x)}
         for spec in inputs[1:]:
             rows = self.others[spec.name]
             feed[spec.name] = spec.from_rows(rows[:1] if spec.axis is None else rows)

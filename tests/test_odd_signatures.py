@@ -63,7 +63,30 @@ def tempered():
     return with_input(g.model(g.op("Squeeze", g.dense(hidden, 8, 3))), "temperature", [])
 
 
+def declaring(model, shape):
+    model.graph.output[0].CopyFrom(
+        helper.make_tensor_value_info(model.graph.output[0].name, TensorProto.FLOAT, shape)
+    )
+    return model
+
+
+def time_first(time, batch):
+    g = Graph([time, batch, 3])
+    g.op("RNN", "x", g.random(1, 6, 3), g.random(1, 6, 6), hidden_size=6, name=["", "last"])
+    return declaring(g.model(g.dense(g.op("Squeeze", "last", [0]), 6, 3)), [batch, 3])
+
+
+def unbatched(*shape):
+    g = Graph(shape)
+    hidden = g.op("Relu", g.dense(g.op("Reshape", "x", [-1]), int(np.prod(shape)), 8))
+    return declaring(g.model(g.dense(hidden, 8, 4)), [4])
+
+
 CASES = {
+    "time first": (time_first("time", "n"), {"x": floats(ROWS, 5, 3)}, [{"x": floats(9, 2, 3)}]),
+    "time first, fixed": (time_first(5, 1), {"x": floats(ROWS, 5, 3)}, [{"x": floats(5, 1, 3)}]),
+    "one vector": (unbatched(6), {"x": floats(ROWS, 6)}, [{"x": floats(6)}]),
+    "one picture": (unbatched(3, 5, 5), {"x": floats(ROWS, 3, 5, 5)}, [{"x": floats(3, 5, 5)}]),
     "any length": (
         any_length(),
         {"x": floats(ROWS, 1, 30)},

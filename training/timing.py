@@ -49,7 +49,8 @@ def request_cost(subject: Bundle | ProbePlan, row: Batch, placement: Placement) 
     names, feed = plan.anatomy.output_names, feed_one(row, plan.anatomy)
     guarded: Callable[[], object] = partial(probe.run, row)
     if isinstance(subject, Bundle):
-        given = row.feed(plan.anatomy.inputs) if row.others else row.x
+        named = row.feed(plan.anatomy.inputs)
+        given = named if row.others else named[plan.anatomy.input.name]
         guarded = partial(Detector(subject, probe).check, given)
     alone, total = median_seconds(
         [partial(bare.run, feed, names), guarded], rounds=12, limit=_COST_SECONDS

@@ -8,6 +8,8 @@ from .index import PASS_THROUGH, RESHAPES
 
 _NOISE_TAKING = ("float32", "float16", "float64", "uint8", "int8", "int16")
 
+_Dimension = onnx.TensorShapeProto.Dimension
+
 
 def put_guarded_input_first(graph: onnx.GraphProto, wanted: str | None) -> None:
     """Also drops weights that are listed as inputs."""
@@ -17,7 +19,9 @@ def put_guarded_input_first(graph: onnx.GraphProto, wanted: str | None) -> None:
     if not inputs:
         raise InputError("the model has no input; export it again")
     if wanted is None:
-        able = [value.name for value in inputs if _obstacle(graph, value) is None]
+        fit = [value for value in inputs if _obstacle(graph, value) is None]
+        # Beside a batch of rows, a lone vector is a length or a weight for each.
+        able = [v.name for v in [v for v in fit if len(v.type.tensor_type.shape.dim) > 1] or fit]
         if len(able) > 1:
             raise InputError(
                 f"the model has several inputs that could be guarded ({', '.join(able)}); "
@@ -36,8 +40,9 @@ def read_inputs(model: onnx.ModelProto) -> tuple[tuple[TensorSpec, ...], int | N
     guarded, *others = model.graph.input
     if obstacle := _obstacle(model.graph, guarded):
         raise InputError(obstacle)
-    batch = guarded.type.tensor_type.shape.dim[0]
-    specs = (_spec(guarded, 0), *(_spec(value, _batch_axis(value, batch)) for value in others))
+    axis = _own_batch_axis(guarded, model.graph)
+    batch = _Dimension(dim_value=1) if axis is None else guarded.type.tensor_type.shape.dim[axis]
+    specs = (_spec(guarded, axis), *(_spec(value, _batch_axis(value, batch)) for value in others))
     return specs, batch.dim_value if batch.dim_value > 0 else None
 
 
@@ -48,9 +53,9 @@ def _obstacle(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:
             f"input '{value.name}' is {dtype}: token ids, categories and text take no noise; "
             f"nccr needs one of {', '.join(_NOISE_TAKING)}"
         )
-    if len(value.type.tensor_type.shape.dim) < 2:
+    if not value.type.tensor_type.shape.dim:
         return (
-            f"input '{value.name}' declares no batch of rows; export the model with an input "
+            f"input '{value.name}' declares no rows; export the model with an input "
             "of shape [batch, ...]"
         )
     # Keras gives an embedding its ids as floats.
@@ -63,7 +68,23 @@ def _obstacle(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:
     return None
 
 
-def _batch_axis(value: onnx.ValueInfoProto, batch: onnx.TensorShapeProto.Dimension) -> int | None:
+def _own_batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int | None:
+    """The first axis, unless the outputs show that it is time, or that there is no batch."""
+    dims = list(value.type.tensor_type.shape.dim)
+    shapes = [output.type.tensor_type.shape.dim for output in graph.output]
+    leads = [shape[0] for shape in shapes if shape]
+    if len(dims) == 1:
+        return None
+    if dims[0] in leads or dims[0].dim_value == 1 or not leads:
+        return 0
+    # Many exporters free the input's batch and leave a 1 on the output, or the other way round.
+    fixed = dims[0].dim_value > 1
+    if len(dims) == 3 and dims[1] in leads and (fixed or dims[1].dim_param):
+        return 1
+    return None if fixed and all(lead.dim_value > 0 for lead in leads) else 0
+
+
+def _batch_axis(value: onnx.ValueInfoProto, batch: _Dimension) -> int | None:
     dims = list(value.type.tensor_type.shape.dim)
     if batch.WhichOneof("value") and batch in dims[:1]:
         return 0

@@ -14,7 +14,7 @@ from .editor import GraphEditor
 from .index import walk
 
 NOISE = "nccr/noise"
-"""float32 [copies, *row shape]. It is an input, and no constant, where rows vary in length."""
+"""The result of `as_inputs`, in float32. Where rows vary in length it is fed, and no constant."""
 
 
 def stack_copies(editor: GraphEditor, inputs: Sequence[TensorSpec], noise: Array) -> None:
@@ -44,6 +44,11 @@ def twin_copies(
     return {name: editor.add("Concat", *parts, axis=0) for name, parts in versions.items()}
 
 
+def as_inputs(spec: TensorSpec, noise: Array) -> Array:
+    """[copies, *row shape] with a batch axis of 1 added, wherever the model has it."""
+    return noise if spec.axis is None else np.expand_dims(noise, 1 + spec.axis)
+
+
 def _take_nodes(editor: GraphEditor) -> list[onnx.NodeProto]:
     nodes = list(editor.graph.node)
     del editor.graph.node[:]
@@ -65,13 +70,15 @@ def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, noise: Array) -> list[s
 
 def _patterns(editor: GraphEditor, spec: TensorSpec, noise: Array, dtype: str) -> list[str]:
     if FREE not in spec.row_shape:
-        return [editor.constant(pattern.astype(dtype)) for pattern in noise]
-    shape = [len(noise), *[None] * len(spec.row_shape)]
+        return [editor.constant(pattern) for pattern in as_inputs(spec, noise.astype(dtype))]
+    shape = [len(noise), *[None] * len(spec.shape)]
     editor.graph.input.append(
         onnx.helper.make_tensor_value_info(NOISE, onnx.TensorProto.FLOAT, shape)
     )
     fed = editor.cast(NOISE, "float32", dtype)
-    return [editor.add("Gather", fed, editor.integers([copy])) for copy in range(len(noise))]
+    return [
+        editor.add("Gather", fed, editor.constant(np.array(copy))) for copy in range(len(noise))
+    ]
 
 
 def _renamed(node: onnx.NodeProto, names: dict[str, str]) -> onnx.NodeProto:

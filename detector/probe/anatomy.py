@@ -130,6 +130,6 @@ def _logits_tap(name: str, value: Array, batch: int, output: str) -> Tap:
     if width * batch != value.size:
         raise InputError(
             f"output '{output}' has shape {list(value.shape)} for {batch} rows; export the model "
-            "with the batch as the first axis of its input (in torch, batch_first=True)"
+            "with the batch as the first axis of its input"
         )
     return Tap(name, value.dtype.name, 1, width, 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..batch import Batch
-from ..graph.noisy_copies import NOISE
+from ..graph.noisy_copies import NOISE, as_inputs
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
 from ..runtime.devices import CPU, CUDA
 from ..runtime.session import Placement, Session
@@ -106,7 +106,7 @@ class Probe:
         rows = len(x)
         feed = batch.feed(self._inputs) if self._batched else feed_one(batch, self._anatomy)
         if self._noise is not None:
-            feed[NOISE] = fit_to(self._noise, x.shape[1:])
+            feed[NOISE] = as_inputs(self._inputs[0], fit_to(self._noise, x.shape[1:]))
         activation, change, logits, *answers = self._session.run(feed, self._fetch)
         if logits.shape[2] == 1:  # One score decides between two classes.
             logits = np.concatenate([np.zeros_like(logits), logits], axis=2)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import onnxruntime
 
 from ..errors import InputError
-from ..graph.weights import LOCATION
 from ..tensors import Array
 from .devices import CPU, CUDA, Device, wants_cuda
+from .weights import offered
 
 _FATAL_ONLY = 4
 
@@ -31,7 +31,10 @@ class Placement:
 
 
 class Session:
-    """Runs a serialised model. `weights` is the buffer of one that keeps them apart."""
+    """Runs a serialised model. `weights` is the buffer of one that keeps them apart.
+
+    A session that will run only a few times starts sooner without `optimise`.
+    """
 
     def __init__(
         self,
@@ -42,10 +45,6 @@ class Session:
         optimise: bool = True,
     ) -> None:
         options = onnxruntime.SessionOptions()
-        if weights is not None:
-            options.add_external_initializers_from_files_in_memory(
-                [LOCATION], [weights], [len(weights)]
-            )
         if not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
             options.add_session_config_entry("session.disable_prepacking", "1")
@@ -54,13 +53,14 @@ class Session:
         cuda = wants_cuda(placement.device)
         # TF32 would move the scores away from thresholds that were set on a CPU.
         providers = [(CUDA, {"use_tf32": "0"}), CPU] if cuda else [CPU]
-        try:
-            # With its fallback on, onnxruntime may move to the CPU in the middle of serving.
-            self._session = onnxruntime.InferenceSession(
-                model, options, providers, enable_fallback=False
-            )
-        except Exception as error:  # onnxruntime's errors share no narrower base class.
-            raise GraphError(str(error)) from error
+        with offered(weights, options):
+            try:
+                # With its fallback on, onnxruntime may move to the CPU in the middle of serving.
+                self._session = onnxruntime.InferenceSession(
+                    model, options, providers, enable_fallback=False
+                )
+            except Exception as error:  # onnxruntime's errors share no narrower base class.
+                raise GraphError(str(error)) from error
         self.provider: str = self._session.get_providers()[0]
         if cuda and self.provider != CUDA:
             problem = (

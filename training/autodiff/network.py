@@ -32,7 +32,7 @@ class Network:
         self._tolerance = _QUANTISED_TOLERANCE if quantised else _TOLERANCE
 
     def __call__(self, x: torch.Tensor, others: Mapping[str, Array] | None = None) -> torch.Tensor:
-        anatomy, beside = self._anatomy, Batch(np.empty(len(x)), others or {})
+        anatomy, beside = self._anatomy, Batch(x.detach().numpy(), others or {})
         if self._batched:
             logits = self._run(x, beside.feed(anatomy.inputs))
         else:
@@ -48,6 +48,8 @@ class Network:
     def _run(self, x: torch.Tensor, feed: Mapping[str, Array]) -> torch.Tensor:
         tensors = {spec.name: torch.tensor(feed[spec.name]) for spec in self._anatomy.other_inputs}
         others = {k: v.float() if v.is_floating_point() else v for k, v in tensors.items()}
+        axis = self._anatomy.input.axis
+        x = x[0] if axis is None else x.movedim(0, axis)
         return self._interpreter(x, others).reshape(-1, self._anatomy.logits.channels)
 
     def verify(self, sample: Batch, logits: Array) -> None:

@@ -21,7 +21,9 @@ class ArrayRows:
     def __init__(
         self, source: ArraySource, inputs: Sequence[TensorSpec], conversion: Conversion
     ) -> None:
-        self._source, self._inputs, self.conversion = source, inputs, conversion
+        self._source, self.conversion = source, conversion
+        # DATA has its rows first, wherever the model has them.
+        self._inputs = inputs = [replace(spec, axis=0) for spec in inputs]
         spec, x = inputs[0], source.x
         if x.dtype.kind not in "biuf":
             raise InputError(f"the rows have dtype {x.dtype}; save plain numbers")
@@ -97,7 +99,7 @@ def rearranged(x: Array, spec: TensorSpec) -> Array | None:
     if len(sizes) == sum(size != 1 for size in wanted):
         options.append(x.reshape(len(x), *(1 if size == 1 else sizes.pop(0) for size in wanted)))
     # Colour could have been flattened in either order, so only grey is folded up again.
-    folds = len(wanted) == 1 or (len(shape) == 1 and sum(size != 1 for size in wanted) <= 2)
+    folds = sum(size != 1 for size in wanted) <= (2 if len(shape) == 1 else 1)
     if folds and FREE not in wanted and prod(shape) == prod(wanted):
         options.append(x.reshape(len(x), *wanted))
     return next((option for option in options if spec.takes(option.shape[1:])), None)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isqrt
+from math import isqrt, prod
 from typing import IO
 
 import numpy as np
@@ -27,16 +27,19 @@ class PictureForm:
     """Height and width, which may be FREE."""
     axis: int | None
     """The channel axis of a batch. None for a grey picture without one."""
-    flat: bool = False
+    flat: tuple[int, ...] = ()
+    """The row's shape, if that is one line of pixels."""
 
     @staticmethod
     def of(spec: TensorSpec, size: Sequence[int]) -> "PictureForm | None":
         """How a model takes pictures, if it can. `size` fills in what the model leaves open."""
         shape, wanted = spec.row_shape, (*size, *size)[:2]
-        if len(shape) == 1:
-            height, width = wanted or (isqrt(max(shape[0], 0)),) * 2
+        if (max(shape) == prod(shape) and FREE not in shape) or len(shape) == 1:
+            height, width = wanted or (isqrt(max(*shape, 0)),) * 2
             return (
-                PictureForm(1, (height, width), None, True) if height * width == shape[0] else None
+                PictureForm(1, (height, width), None, shape)
+                if height * width == prod(shape)
+                else None
             )
         if len(shape) == 2:
             channels, own, axis = 1, shape, None
@@ -61,7 +64,7 @@ class PictureForm:
     @property
     def row_shape(self) -> tuple[int, ...]:
         if self.axis is None:
-            return (self.size[0] * self.size[1],) if self.flat else self.size
+            return self.flat or self.size
         return (self.channels, *self.size) if self.axis == 1 else (*self.size, self.channels)
 
     def pixels(self, image: Image.Image) -> Array:
@@ -71,7 +74,7 @@ class PictureForm:
             image = image.resize(self.size[::-1], Image.Resampling.BILINEAR)
         row: Array = np.atleast_3d(np.asarray(image))
         if self.axis is None:
-            return row.ravel() if self.flat else row[..., 0]
+            return row.reshape(self.flat) if self.flat else row[..., 0]
         return np.moveaxis(row, -1, 0) if self.axis == 1 else row
 
     def describe(self, *, bgr: bool) -> str:

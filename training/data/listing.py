@@ -51,7 +51,7 @@ def list_zip(path: Path) -> FileSource:
 
 def open_file(path: Path) -> IO[bytes]:
     if not path.is_file():
-        raise UnreadableError("not a plain file" if path.exists() else "no such file")
+        raise UnreadableError("not a plain file" if path.exists() else f"there is no {path}")
     _require_size(path.stat().st_size)
     return path.open("rb")
 

@@ -63,6 +63,7 @@ def test_rows_that_did_not_train_the_model_are_preferred(keys):
         (GREY, (6, 7, 1), GREY[..., None]),
         (GREY[..., None], (6, 7), GREY),
         (GREY, (42,), GREY.reshape(5, -1)),
+        (GREY[:, :, :6], (36, 1), GREY[:, :, :6].reshape(5, -1, 1)),
         (GREY.reshape(5, -1), (1, 6, 7), GREY[:, None]),
     ],
 )

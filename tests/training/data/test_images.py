@@ -53,7 +53,8 @@ def test_an_open_size_comes_from_the_files_if_they_agree(tmp_path):
     with pytest.raises(InputError, match=r"differ in size.*--size"):
         opened(tmp_path, (3, -1, -1))
     assert rows_of(tmp_path, (3, -1, -1), size=[2, 8]).shape == (2, 3, 2, 8)
-    assert rows_of(tmp_path, (49,)).shape == (2, 49)
+    assert "7x7 grey" in opened(tmp_path, (49, 1)).description
+    assert rows_of(tmp_path, (49, 1)).shape == (2, 49, 1)
     with pytest.raises(InputError, match="not the shape of a picture"):
         opened(tmp_path, (50,))
 

@@ -54,11 +54,11 @@ def test_labels_are_optional(manifest, content):
     assert len(rows_of(manifest(content))) == 1
 
 
-def test_lines_that_give_no_row_are_named(manifest):
+def test_lines_that_give_no_row_are_named(manifest, tmp_path):
     data = opened(manifest(CLEAN + "gone.png,cat\npets/a 1,dog\n"))
     assert sum(len(rows) for rows, _ in data.scan()) == 2
     assert data.skipped == {
-        "gone.png": "no such file",
+        "gone.png": f"there is no {tmp_path / 'gone.png'}",
         "line 5 of list.csv": "'pets/a 1' is no image or sound file",
     }
 

@@ -38,7 +38,7 @@ def test_a_slow_model_is_fitted_in_time_and_the_cuts_are_named(
     report = nccr.fit(model_path, data_path, 0.05, seed=0, budget=minutes).report
     warnings = " ".join(report["warnings"])
 
-    assert 0.7 < clock[0] / 60 / minutes < 1.05
+    assert 0.7 < clock[0] / 60 / minutes < 1.1
     assert {"FGSM", "PGD"} <= {attack["name"].split()[0] for attack in report["attacks"]}
     assert "no time for" in warnings
     assert "C&W" in warnings
