@@ -1,6 +1,7 @@
 """Take many models through inspect, fit, check and serve, and print the tables of docs/models.md.
 
-Each model's result is cached, so an interrupted run goes on where it stopped.
+Each model's result is cached, so an interrupted run goes on where it stopped. Only the
+costs are measured anew, so that one more run on a quiet machine gives them truly.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from nccr.training.checking import open_for
 
 REQUESTS = 50
 FAMILIES = ("FGSM", "PGD", "DeepFool", "C&W", "JSMA")
-GROUPS = ("wild", "exported", "imagenet")
+GROUPS = ("wild", "exported", "large")
 
 Result = dict[str, Any]
 
@@ -46,7 +47,7 @@ def measure(entry: Entry, folder: Path) -> Result:
     except RefusedError as error:
         return {"refused": str(error)}
     if data is None:
-        return {"route": seen["route"], "cost": seen["cost"]}
+        return {"route": seen["route"], "file": str(model)}
     bundle, start = folder / "model.nccr", time.perf_counter()
     report = run(
         "fit", model, data, "-o", bundle, "--seed=0", "--threads=1", *entry.options.split()
@@ -56,11 +57,16 @@ def measure(entry: Entry, folder: Path) -> Result:
     detector = nccr.load(bundle)
     plan, rows = bundle_of(detector).probe, open_for(detector, data)
     # Checking all of a large model's data would take as long as the fit.
-    checked = run("check", bundle, data)["rows"] if entry.group != "imagenet" else None
+    checked = run("check", bundle, data)["rows"] if entry.group != "large" else None
     feeds = (row.feed(plan.anatomy.inputs) for _, row in islice(rows.scan(limit=1), REQUESTS))
     with child_sidecar(bundle, "--threads=1") as ready:
         difference = largest_difference(model, ready["grpc"], bundle.stem, feeds)
-    found = {"route": str(plan.route), "difference": difference, "checked": checked}
+    found = {
+        "file": str(bundle),
+        "route": str(plan.route),
+        "difference": difference,
+        "checked": checked,
+    }
     return {**report, **found, "seconds": seconds}
 
 
@@ -69,7 +75,7 @@ def table_line(name: str, result: Result) -> str:
         reason = re.sub(r"^error: the model has | \(.*", "", result["refused"], flags=re.DOTALL)
         cells = [f"refused: {reason}"]
     else:
-        cost = result["cost"]
+        cost = run("inspect", result["file"])["cost"]
         cells = [
             result["route"].replace(" the untouched model", ""),
             f"{cost['bare_ms']:.2g}" if cost["bare_ms"] < 10 else f"{cost['bare_ms']:.0f}",

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.zoo.exports import CASES, SAMPLE_RATE, Labelled, Workshop
 from benchmarks.zoo.imagenet import export_pretrained
+from benchmarks.zoo.oversize import write_oversize
 
 _SMALL = "--budget 1"
 _MNIST, _CIFAR, _IMAGENET = "mnist-test.npz", "cifar10-test.npz", "imagenet-1000.zip"
@@ -53,6 +54,11 @@ def catalogue(models: Path, data: Path) -> Iterator[Entry]:
             export_pretrained(name, folder / "model.onnx")
         return folder / "model.onnx", data / _IMAGENET
 
+    def oversize(folder: Path) -> tuple[Path, Path]:
+        write_oversize(28, folder / "model.onnx")
+        np.save(folder / "clean.npy", workshop.unseen_pictures[0][:200])
+        return folder / "model.onnx", folder / "clean.npy"
+
     for name, (rows, options) in _WILD.items():
         yield Entry(name, "wild", partial(wild, name, rows), options)
     workshop = _workshop(data)
@@ -60,7 +66,8 @@ def catalogue(models: Path, data: Path) -> Iterator[Entry]:
         options = f"{_SMALL} --sample-rate {SAMPLE_RATE}" if "WAV" in case else _SMALL
         yield Entry(case, "exported", partial(workshop.make, case), options)
     for name, options in _PRETRAINED.items():
-        yield Entry(name, "imagenet", partial(pretrained, name), f"--fpr 0.05 {options}")
+        yield Entry(name, "large", partial(pretrained, name), f"--fpr 0.05 {options}")
+    yield Entry("Untrained MLP of 2.1 GiB", "large", oversize, "--fpr 0.05 --budget 3")
 
 
 def _workshop(data: Path) -> Workshop:
