@@ -1,6 +1,7 @@
 """The `nccr` command. Each subcommand imports its work only when it runs."""
 
 import errno
+import io
 import os
 import signal
 import sys
@@ -57,6 +58,8 @@ def _drop_stdout() -> None:
 
 def main() -> None:
     """Run a command. Status 1 is kept for findings, so no failure may end with it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: warn(str(message))
     # Unwind as for Ctrl-C, so that partial files and child processes are cleaned up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))

@@ -72,6 +72,8 @@ def map_labels(raw: Array | None, rows: int, classes: int, names: Sequence[str])
         table = _by_number(found, classes)
     elif len(found) == classes:
         table = {text: index for index, text in enumerate(found)}
+    elif len(folded := sorted({text.casefold() for text in found})) == classes:
+        table = _by_name(found, folded)
     else:
         note = (
             f"The labels were not used: the data has {len(found)} names ({', '.join(found[:4])}"

@@ -15,6 +15,7 @@ from nccr.training.data.labels import UNKNOWN, map_labels
         ([[0, 0, 1], [1, 0, 0], [0, 1, 0]], 3, (), [2, 0, 1]),
         ([True, False, True], 2, (), [1, 0, 1]),
         (["dog", "cat", "eel"], 3, (), [1, 0, 2]),
+        (["Dog", "cat", "dog"], 2, (), [1, 0, 1]),
         ([b"dog", b"cat", b"dog"], 2, (), [1, 0, 1]),
         (["Dog", "cafe\u0301", "dog"], 3, ("dog", "eel", "café"), [0, 2, 0]),
         ([1, 2, 3], 3, ("1", "2", "3"), [0, 1, 2]),
