@@ -3,6 +3,7 @@
 import numpy as np
 import onnxruntime
 import pytest
+import soundfile
 from onnx import TensorProto, helper
 from tritonclient.utils import InferenceServerException
 
@@ -10,6 +11,7 @@ import nccr
 from benchmarks.zoo.answers import largest_difference
 from nccr import InputError
 from nccr.detector.detector import bundle_of
+from nccr.training.checking import open_for
 from tests.support.graphs import Graph, saved
 from tests.support.sidecars import running
 
@@ -37,12 +39,12 @@ def any_length(opset=17, dtype="float32"):
     return g.model(g.dense(pooled, 4, 3, name="logits"), frames)
 
 
-def masked():
+def masked(name="mask"):
     g = Graph(["n", "time"])
-    kept = g.op("Mul", "x", g.op("Cast", "mask", to=TensorProto.FLOAT))
+    kept = g.op("Mul", "x", g.op("Cast", name, to=TensorProto.FLOAT))
     frames = g.op("Relu", g.op("Conv", g.op("Unsqueeze", kept, [1]), g.random(4, 1, 3)))
     model = g.model(g.dense(g.op("ReduceMean", frames, axes=[2], keepdims=0), 4, 3))
-    return with_input(model, "mask", ["n", "time"], TensorProto.INT64)
+    return with_input(model, name, ["n", "time"], TensorProto.INT64)
 
 
 def stateful(batch="n"):
@@ -142,6 +144,20 @@ def test_the_answer_is_the_untouched_models(case, tmp_path):
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4, strict=True)
     with running({"model": detector}) as served:
         assert largest_difference(path, served.endpoints.grpc_address, "model", feeds) < 1e-4
+
+
+@pytest.mark.usefixtures("no_gradients")
+def test_sound_files_get_an_attention_mask_and_one_too_short_is_left_out(tmp_path):
+    (folder := tmp_path / "clips").mkdir()
+    for number, length in enumerate([2, *range(3, ROWS)]):
+        soundfile.write(folder / f"{number:03}.wav", floats(length) / 9, 8000)
+    detector = nccr.fit(saved(masked("attention_mask"), tmp_path), folder, 0.1, sample_rate=8000)
+    assert any(
+        "000.wav: 2 samples, and the model needs 3" in w for w in detector.report["warnings"]
+    )
+    data = open_for(detector, folder)
+    masks = [batch.others["attention_mask"].tolist() for _, batch in data.scan()]
+    assert masks == [[[1] * length] for length in range(3, ROWS)]
 
 
 @pytest.mark.usefixtures("no_gradients")

@@ -10,12 +10,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ..detector.detector import Detector, bundle_of, check_rows
+from ..detector.detector import Detector, bundle_of, check_rows, probe_of
 from ..detector.errors import InputError
 from .data.conversion import Conversion
 from .data.dataset import Dataset, open_dataset
 from .data.formats import Data
 from .progress import Progress
+from .shortest import fewest_values
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -42,6 +43,9 @@ def open_for(detector: Detector, data: Data) -> Dataset:
             f"{gate.fitted_high:.4g}, and does not know how pixels become those; give "
             f"{spec.dtype} arrays, or fit again with --scale, --mean and --std"
         )
+    if dataset.is_sound:
+        inputs = bundle.probe.anatomy.inputs
+        dataset.fewest_values = fewest_values(probe_of(detector), inputs, bundle.replay.rows[:1])
     return dataset
 
 

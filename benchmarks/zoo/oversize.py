@@ -18,7 +18,8 @@ def write_oversize(side: int, path: Path) -> None:
         for layer, (inputs, outputs) in enumerate(shapes):
             place = {"location": Path(file.name).name, "offset": file.tell()}
             for _ in range(inputs):
-                file.write((rng.random(outputs, np.float32) - 0.5) * np.float32(5 / inputs**0.5))
+                row = (rng.random(outputs, np.float32) - 0.5) * (5 / inputs**0.5)
+                file.write(row.tobytes())
             weight = onnx.TensorProto(
                 name=f"weight_{layer}",
                 dims=[inputs, outputs],

@@ -1,6 +1,7 @@
 """Everything that must be known about a model before it is rewritten."""
 
 from dataclasses import dataclass
+from math import prod
 
 from ..batch import Batch
 from ..errors import InputError
@@ -14,6 +15,8 @@ from ..runtime.session import GraphError
 from ..tensors import FREE, Array, TensorSpec
 from .tap_sizes import size_taps
 from .trial import Trial, Values, doubled, with_free_axes
+
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -86,12 +89,24 @@ def trace(model: Model, output: str | None) -> tuple[str, str, dict[str, int]]:
 
 
 def model_warnings(model: Model, anatomy: Anatomy) -> list[str]:
-    if not joins_heads(GraphIndex(model.proto.graph), anatomy.logits.name):
-        return []
-    return [
-        f"Output '{anatomy.class_output}' joins separate heads, and nccr reads its columns as "
-        "rival classes. If they are not, export each head as an output and pick one with --output."
-    ]
+    """On what might not be a classifier, though its shapes would suit one."""
+    index, output = GraphIndex(model.proto.graph), f"Output '{anatomy.class_output}'"
+    logits = anatomy.logits
+    if joins_heads(index, logits.name):
+        return [
+            f"{output} joins separate heads, and nccr reads its columns as rival classes. "
+            "If they are not, export each head as an output and pick one with --output."
+        ]
+    if logits.channels == 1 and not any(
+        "Sigmoid" in n.op_type for n in index.upstream(anatomy.class_output)[-8:]
+    ):
+        return [
+            f"{output} is one raw score, and nccr reads it as class 1 above 0 and class 0 below. "
+            "If the model is a regressor, nccr cannot guard it."
+        ]
+    if logits.channels == prod(anatomy.input.row_shape) > _FEW_CLASSES:
+        return [f"{output} is as large as the input. nccr cannot guard an autoencoder."]
+    return []
 
 
 def _output_spec(

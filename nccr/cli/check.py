@@ -56,7 +56,8 @@ def check(
     for note in dataset.warnings():
         warn(note)
     if flagged > rows / 2:
+        ranges = bundle_of(detector).scorer.gate.compare(tally.lowest, tally.highest)
         warn(
-            "Most rows were flagged. If they should be clean, check their preprocessing: "
-            f"{bundle_of(detector).scorer.gate.compare(tally.lowest, tally.highest)}."
+            "Most rows were flagged. If they should be clean, check that they are of the same kind "
+            f"as at fit, and prepared in the same way ({ranges})."
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
+from math import isqrt, prod
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from .conversion import Conversion
 from .images import PictureForm, as_image
 from .sound import SoundForm
 from .sources import ArraySource, Rows
+
+_MAX_STRETCH = 3
 
 
 class ArrayRows:
@@ -32,10 +34,20 @@ class ArrayRows:
         self.step = prod(x.shape[1:])
         self._scaled = x.dtype.name != spec.dtype
         self.is_sound = x.dtype.name == "int16" and SoundForm.of(spec, ()) is not None
-        self.is_pixels = x.dtype.name == "uint8"
+        self.is_pixels = x.dtype.name == "uint8" and (
+            conversion.sets_levels or len(spec.row_shape) > 1 or _could_be_pixels(x.shape[1:])
+        )
         self._sound = SoundForm.of(spec, conversion.size) if self.is_sound else None
         self._picture = PictureForm.of(spec, conversion.size if self.is_pixels else ())
-        self.read(np.arange(1))
+        shape, form = self.read(np.arange(1)).x.shape[1:], self._picture
+        if (
+            form
+            and form.axis
+            and FREE in form.size
+            and not (conversion.size or SoundForm.of(spec, ()))
+        ):
+            # Images that come later are resized to what the bundle has seen.
+            self.conversion = replace(conversion, size=shape[1:] if form.axis == 1 else shape[:2])
 
     def __len__(self) -> int:
         return len(self._source.x)
@@ -52,14 +64,14 @@ class ArrayRows:
         return f"{what} {self.conversion.describe(self._inputs[0].dtype, sound=self.is_sound)}"
 
     def read(self, rows: Array) -> Batch:
-        guarded, *rest = self._inputs
+        (guarded, *rest), given = self._inputs, self._source.others
         x = self._arranged(self._source.x[rows], guarded)
         if self._scaled and self.is_pixels:
             axis = self._picture.axis if self._picture else None
             x = self.conversion.levels(x, 255, guarded.dtype, axis)
         elif self._scaled and self.is_sound:
             x = self.conversion.levels(x, 2**15, guarded.dtype, None, sound=True)
-        others = {s.name: self._other(self._source.others[s.name], s, rows) for s in rest}
+        others = {s.name: self._other(given[s.name], s, rows) for s in rest if s.name in given}
         return Batch(_cast(x, guarded, rows), others)
 
     def _arranged(self, x: Array, spec: TensorSpec) -> Array:
@@ -70,7 +82,14 @@ class ArrayRows:
         if self._sound and x.ndim == 2:
             return np.stack([self._sound.samples(row[:, None]) for row in x])
         if self.is_pixels and self._picture and all(images := [as_image(row) for row in x]):
-            return np.stack([self._picture.pixels(image) for image in images if image])
+            # So long a strip is more likely an array that has its rows last.
+            height, width = self._picture.size
+            first = images[0]
+            if (
+                first
+                and 1 / _MAX_STRETCH < first.width * height / (first.height * width) < _MAX_STRETCH
+            ):
+                return np.stack([self._picture.pixels(image) for image in images if image])
         if problem := spec.shape_problem((len(self), *x.shape[1:])):
             raise InputError(problem)
         return x
@@ -89,6 +108,11 @@ class ArrayRows:
                 f"rows first, and then {list(spec.row_shape)}"
             )
         return _cast(value, spec, rows)
+
+
+def _could_be_pixels(row: tuple[int, ...]) -> bool:
+    """A flat row that is no square, in grey or in colour, is a table's."""
+    return len(row) > 1 or any(isqrt(row[0] // n) ** 2 * n == row[0] for n in (1, 3))
 
 
 def rearranged(x: Array, spec: TensorSpec) -> Array | None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ...detector.errors import InputError
+from .masks import is_mask
 from .sources import ArraySource, Rows
 from .stored import StoredArray, Unpacked, read_to_end, require_unpacked_size
 
@@ -34,7 +35,7 @@ _LOCAL_HEADER = struct.Struct("<26xHH")
 
 def read_npy(path: Path) -> StoredArray:
     with path.open("rb") as stream:
-        return _locate(stream, path, 0, path.stat().st_size, path)
+        return _locate(stream, path, 0, path.stat().st_size, str(path))
 
 
 def read_npz(path: Path, inputs: Sequence[str], *, labels: bool) -> ArraySource:
@@ -43,12 +44,13 @@ def read_npz(path: Path, inputs: Sequence[str], *, labels: bool) -> ArraySource:
 
         def read(key: str) -> StoredArray:
             entry = archive.getinfo(f"{key}.npy")
+            where = f"'{key}' in {path}"
             with archive.open(entry) as stream:
                 if entry.compress_type != zipfile.ZIP_STORED:
                     require_unpacked_size(entry.file_size, path)
                     copy = Unpacked(stream, path)
-                    return _locate(copy.stream, copy, 0, copy.size, path)
-                array = _locate(stream, path, _start_of(entry, path), entry.file_size, path)
+                    return _locate(copy.stream, copy, 0, copy.size, where)
+                array = _locate(stream, path, _start_of(entry, path), entry.file_size, where)
                 read_to_end(stream)
                 return array
 
@@ -64,6 +66,7 @@ def pick_arrays(
 ) -> ArraySource:
     """Find the rows and the labels under their usual names, and other inputs under their own."""
     guarded, *others = inputs
+    others = [name for name in others if name in keys or not is_mask(name)]
     listed = ", ".join(keys[:8])
     if missing := [name for name in others if name not in keys]:
         raise InputError(
@@ -101,7 +104,7 @@ def _find(keys: list[str], usual: Sequence[str], split: str) -> str | None:
 
 
 def _locate(
-    stream: IO[bytes], file: Path | Unpacked, start: int, size: int, path: Path
+    stream: IO[bytes], file: Path | Unpacked, start: int, size: int, where: str
 ) -> StoredArray:
     """`stream` stands at an .npy header, which lies at `start` in `file`."""
     first_version = npy.read_magic(stream) == (1, 0)
@@ -109,8 +112,8 @@ def _locate(
     shape, fortran, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError(
-            f"{path} holds pickled Python objects, which nccr never loads; "
-            "save plain arrays of numbers or text"
+            f"{where} holds pickled Python objects, which nccr never loads; "
+            "save plain arrays of numbers or text, as astype(str) gives"
         )
     array = StoredArray(file, start + stream.tell(), dtype, shape, fortran)
     if array.end > start + size or min(shape, default=0) < 0:

@@ -12,6 +12,7 @@ from .array_rows import ArrayRows
 from .conversion import Conversion
 from .file_rows import FileRows
 from .formats import Data, open_source
+from .masks import with_masks
 from .sources import ArraySource, FileSource, UnreadableError
 
 _VALUES_PER_BATCH = 2**20
@@ -45,6 +46,8 @@ class Dataset:
         self.conversion = self._rows.conversion
         self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
         self.name = self._rows.name
+        self.fewest_values = 0
+        """A clip with fewer is left out."""
         self.description = self._rows.describe()
 
     def __len__(self) -> int:
@@ -61,7 +64,8 @@ class Dataset:
         if isinstance(self._rows, ArrayRows):
             step = max(min(_VALUES_PER_BATCH // self._rows.step, limit), 1)
             for start in range(0, len(wanted), step):
-                yield wanted[start : start + step], self._rows.read(wanted[start : start + step])
+                part = wanted[start : start + step]
+                yield part, with_masks(self._rows.read(part), self._inputs)
         else:
             yield from self._scan_files(self._rows, wanted, limit, whole=len(wanted) == len(self))
 
@@ -78,7 +82,9 @@ class Dataset:
         """A few rows in one batch. Clips are tiled or cropped to the first one's length."""
         parts = list(self.batches(rows))
         shape = parts[0].x.shape[1:]
-        return Batch.join([part.holding(fit_to(part.x, shape)) for part in parts])
+        if any(part.x.shape[1:] != shape for part in parts):
+            parts = [with_masks(Batch(fit_to(part.x, shape)), self._inputs) for part in parts]
+        return Batch.join(parts)
 
     def skipped_text(self) -> str:
         named = [f"{name}: {why}" for name, why in list(self.skipped.items())[:_FILES_TO_NAME]]
@@ -98,12 +104,16 @@ class Dataset:
         def release() -> tuple[Array, Batch]:
             numbers, rows = zip(*held, strict=True)
             held.clear()
-            return np.array(numbers), Batch(np.concatenate(rows))
+            return np.array(numbers), with_masks(Batch(np.concatenate(rows)), self._inputs)
 
         given = 0
         for row in map(int, wanted):
             try:
                 x = files.read(row)
+                if x.size < self.fewest_values:
+                    raise UnreadableError(
+                        f"{x.size} samples, and the model needs {self.fewest_values}"
+                    )
             except UnreadableError as error:
                 self.skipped[self.name(row)] = str(error)
                 continue

@@ -15,6 +15,7 @@ from ...detector.tensors import Array
 from .arrays import read_mapping, read_npy, read_npz
 from .listing import is_media, list_folder, list_zip, open_file
 from .manifest import read_manifest
+from .masks import is_mask
 from .records import GZIP_MAGIC, is_idx, read_cifar, read_idx
 from .sources import ArraySource, FileSource
 
@@ -42,7 +43,9 @@ def open_source(data: Data, inputs: Sequence[str], *, labels: bool) -> ArraySour
         if isinstance(data, str | os.PathLike)
         else _in_memory(data)
     )
-    if len(inputs) > 1 and not (isinstance(source, ArraySource) and source.others):
+    if not all(map(is_mask, inputs[1:])) and not (
+        isinstance(source, ArraySource) and source.others
+    ):
         raise InputError(
             f"the model has several inputs ({', '.join(inputs)}); "
             "give an .npz with one array for each, under the input's name"

@@ -99,14 +99,27 @@ def decode_image(file: IO[bytes]) -> Image.Image:
         if image.width * image.height > MAX_PIXELS:
             raise too_large
         image = ImageOps.exif_transpose(image)
-        if image.mode == "P":
-            return image.convert("RGBA")
+        if image.mode == "P" or image.has_transparency_data:
+            image = _with_alpha(image)
     if image.mode[0] not in "IF":
         return image
     # Pillow would clip these at 255, where they must be scaled.
     deep = np.asarray(image, np.float32)
-    full = 65535 if image.mode[0] == "I" else 1 if deep.max() <= 1 else 255
+    ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
+    full = next((top for top in ranges if deep.max() <= top), 65535)
     return Image.fromarray((deep * (255 / full)).round().clip(0, 255).astype(np.uint8))
+
+
+def _with_alpha(image: Image.Image) -> Image.Image:
+    """A drawing in one colour on nothing would be blank without its alpha, so it gets a ground."""
+    if image.mode.startswith("I"):
+        return image
+    image = image.convert("RGBA")
+    pixels = np.asarray(image).reshape(-1, 4)
+    if np.ptp(pixels[:, :3], axis=0).any() or not np.ptp(pixels[:, 3]):
+        return image
+    ground = "black" if pixels[0, :3].mean() > 127 else "white"
+    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image)
 
 
 def as_image(row: Array) -> Image.Image | None:

@@ -30,7 +30,9 @@ Line = tuple[int, list[str]]
 def read_manifest(path: Path, *, labels: bool) -> FileSource:
     text = read_text(path)
     try:
-        lines = list(_lines(text, max(_DELIMITERS, key=lambda d: _merit(text, d, path.parent))))
+        delimiter = max(_DELIMITERS, key=lambda mark: _merit(text, mark, path.parent))
+        # Spaces also occur in names, so they count as delimiters only if nothing else works.
+        lines = list(_lines(text, delimiter if _merit(text, delimiter, path.parent)[1] else " "))
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}); check its quotes") from error
     first = next((i for i, (_, cells) in enumerate(lines) if any(map(is_media, cells))), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...detector.tensors import Array
 from ..data.conversion import Conversion
 from ..data.dataset import Dataset
 from ..data.labels import Labels
+from .survey import Survey
 
 LogitsOf = Callable[[Batch], Array]
 
@@ -28,6 +30,37 @@ USUAL = {
     ),
     "--scale 255 --bgr --mean 104,117,123": Conversion(scale=255, bgr=True, mean=[104, 117, 123]),
 }
+
+
+def refuse_mixed_scales(data: Dataset, found: Survey) -> None:
+    """One row of 0..255 among rows of 0..1 would set the size of all noise and attacks."""
+    if data.is_pixels or prod(found.row_shape) < _LEAST_PIXELS:
+        return
+    small = np.maximum(np.abs(found.lowest.astype(float)), found.highest) <= 3
+    raw = (found.lowest >= 0) & (found.highest >= 100) & (found.highest <= 255)
+    # A table's values would spread over everything between.
+    if small.mean() > 0.25 and raw.sum() > 0.75 * np.count_nonzero(~small):
+        example = data.name(int(found.rows[raw].min()))
+        raise InputError(
+            f"a range mistake: {raw.sum():,} rows, such as row {example}, run up to "
+            f"{found.highest[raw].max():g}, while {small.sum():,} stay within "
+            f"{found.highest[small].max():.3g}; scale all rows alike"
+        )
+
+
+def refuse_unapplied_options(data: Dataset, found: Survey, dtype: str) -> None:
+    """Floats are not converted, so they must already be what the options would make of pixels."""
+    conversion, low, high = data.conversion, found.lowest.min(), found.highest.max()
+    if data.is_pixels or data.is_sound or not conversion.sets_levels or low < 0 or high > 1:
+        return
+    mean, std = np.mean(conversion.mean or [0]), np.mean(conversion.std or [1])
+    black, white = -mean / std, ((conversion.scale or 1) - mean) / std
+    if black < -0.25 or white > 1.25:
+        raise InputError(
+            f"the options say that the model takes about {black:.3g} to {white:.3g}, but the data "
+            f"runs from {low:.3g} to {high:.3g}. They convert images and uint8 arrays only; apply "
+            f"them to {dtype} arrays yourself, or save those as uint8"
+        )
 
 
 def refuse_raw_pixels(data: Dataset, rows: Array, labels: Labels, logits_of: LogitsOf) -> None:

@@ -1,6 +1,7 @@
 """The first half of `fit`: open the model and the data, deal the rows, and build the probe."""
 
 from dataclasses import dataclass
+from itertools import islice
 from math import inf
 from pathlib import Path
 
@@ -21,9 +22,16 @@ from ..data.domain import Domain
 from ..data.formats import Data
 from ..data.labels import Labels, map_labels
 from ..progress import Progress
+from ..shortest import fewest_values
 from .budget import CLEAN_ROWS, TRIALS, Budget, seconds_of
 from .clean_heads import fit_gate
-from .mistakes import USUAL, better_conversion, refuse_raw_pixels
+from .mistakes import (
+    USUAL,
+    better_conversion,
+    refuse_mixed_scales,
+    refuse_raw_pixels,
+    refuse_unapplied_options,
+)
 from .noise import choose_scale, draw_noise
 from .settings import Settings
 from .split import Split, fewest_rows, most_rows, split_rows
@@ -60,8 +68,8 @@ def prepare(
     model = load_model(path, guarded=settings.input)
     trace(model, settings.output)  # A model that cannot be guarded is refused whatever the data.
     data = open_dataset(given, read_inputs(model.proto)[0], settings.conversion, labels=True)
-    first = next(data.scan(limit=1))[0]
-    row = data.sample(first)
+    # The longest of a few, since a clip may be too short for the model.
+    first, row = max(islice(data.scan(limit=1), _VERIFIED_ROWS), key=lambda found: found[1].x.size)
     progress("Studying the model", 0, 1)
     anatomy = dissect(model, row, output=settings.output)
     labels = map_labels(
@@ -70,6 +78,8 @@ def prepare(
 
     # A probe without noise is the simplest way to the logits, and costs what the real one will.
     quiet = Probe(build_probe(model, anatomy, np.zeros_like(row.x), row, placement), placement)
+    if data.is_sound:
+        data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
     reading, probing = (
         min(seconds_of(work) for _ in range(3))
         for work in (lambda: data.sample(first), lambda: quiet.read(row))
@@ -82,6 +92,8 @@ def prepare(
     found = survey(data, most, rng, progress)
     places = split_rows(len(found.rows), fpr, problem=data.skipped_text())
     split = places.of(found.rows)
+    refuse_mixed_scales(data, found)
+    refuse_unapplied_options(data, found, anatomy.input.dtype)
     gate = _gate(found, places, fpr)
     domain = Domain.of((b.x for b in data.batches(split.training)), sound=data.is_sound)
 

@@ -8,6 +8,7 @@ import numpy as np
 from ...detector.errors import InputError
 from ...detector.probe.readings import Readings
 from ...detector.probe.run import Probe
+from ...detector.runtime.session import GraphError
 from ...detector.tensors import Array
 from ..data.dataset import Dataset
 from ..progress import Progress
@@ -42,6 +43,13 @@ class Reader:
         done = 0
         self.progress(stage, done, len(rows))
         for batch in self.data.batches(rows):
-            yield self.probe.read(batch.holding(change(batch.x)))
+            try:
+                readings = self.probe.read(batch.holding(change(batch.x)))
+            except GraphError as error:
+                raise InputError(
+                    f"the model cannot run on the batch that begins with row "
+                    f"{self.data.name(int(rows[done]))}; mend or drop such rows ({error})"
+                ) from error
+            yield readings
             done += len(batch)
             self.progress(stage, done, len(rows))

@@ -129,7 +129,7 @@ def data_warnings(data: Report) -> list[str]:
     advice = "Check that the data is scaled, and its classes ordered, as in the model's training."
     if data["accuracy"] is not None and data["accuracy"] < 0.4 + 0.4 / data["classes"]:
         return [f"The model's accuracy on this data is only {data['accuracy']:.1%}. {advice}"]
-    if data["accuracy"] is None and data["largest_class_share"] > 0.5 + 0.9 / data["classes"]:
+    if (data["accuracy"] or 0) < 0.8 and data["largest_class_share"] > 0.5 + 0.9 / data["classes"]:
         return [f"The model puts {data['largest_class_share']:.0%} of rows in one class. {advice}"]
     if data["classes_predicted"] < data["classes"]:
         return [

@@ -79,6 +79,13 @@ def test_two_unrelated_outputs_need_a_choice_and_an_embedding_does_not():
     assert "joins separate heads" in model_warnings(Model(joined), anatomy_of(joined))[0]
 
 
+def test_what_may_be_no_classifier_is_a_warning():
+    g = Graph(["n", 30])
+    copier = g.model(g.dense(g.op("Relu", g.dense("x", 30, 4)), 4, 30))
+    for model, kind in ((mlp(classes=1), "regressor"), (copier, "autoencoder")):
+        assert kind in model_warnings(Model(model), anatomy_of(model))[0]
+
+
 def test_a_size_stays_open_only_if_the_model_takes_another():
     g, row = Graph(["n", "channels", "time"]), np.ones((1, 2, 11), np.float32)
     frames = g.op("Relu", g.op("Conv", "x", g.random(4, 2, 3)))

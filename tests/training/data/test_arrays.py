@@ -81,6 +81,14 @@ def test_the_flags_apply_to_pixels_and_not_to_floats():
     np.testing.assert_array_equal(rows_of(PIXELS, (6, 7, 3), "int8"), PIXELS - 128.0)
 
 
+def test_a_table_of_bytes_is_no_picture():
+    np.testing.assert_array_equal(rows_of(GREY[:, 0], (7,)), GREY[:, 0])
+
+
+def test_images_that_come_later_get_the_arrays_size():
+    assert opened(PIXELS / 255, (3, -1, -1)).conversion.to_json() == {"size": [6, 7]}
+
+
 def test_pixels_are_resized_and_sound_is_padded():
     np.testing.assert_allclose(
         rows_of(np.full((2, 8, 8), 51, np.uint8), (3, 4, 4)), np.full((2, 3, 4, 4), 0.2)
@@ -93,6 +101,7 @@ def test_pixels_are_resized_and_sound_is_padded():
     [
         (PIXELS / 255, ((3, 4, 4),), {}, r"shape \[5, 6, 7, 3\].*resize"),
         (PIXELS / 255, ((6, 7, 3), "uint8"), {}, "uint8 cannot hold"),
+        (np.zeros((6, 6, 50), np.uint8), ((1, 6, 6),), {}, r"shape \[6, 6, 50\]"),
         (ROWS[:0], ((3,),), {}, "empty batch"),
         (ROWS[0], ((3,),), {}, r"x\[None\]"),
         (ROWS.astype(str), ((3,),), {}, "plain numbers"),

@@ -25,6 +25,7 @@ GREY = [0.2] * 3
         ("bits.png", Image.new("1", (3, 3), 1), [1] * 3),
         ("deep.png", Image.fromarray(np.full((3, 3), 51 * 257, np.uint16)), GREY),
         ("deep.tif", Image.fromarray(np.full((3, 3), 51 * 257, ">u2")), GREY),
+        ("whole.tif", Image.new("I", (3, 3), 51), GREY),
         ("float.tif", Image.new("F", (3, 3), 0.2), GREY),
     ],
 )
@@ -33,6 +34,12 @@ def test_every_mode_gives_its_colour(tmp_path, name, image, wanted):
     np.testing.assert_allclose(
         rows_of(tmp_path, (4, 4, 3)), np.full((1, 4, 4, 3), wanted), atol=0.02
     )
+
+
+@pytest.mark.parametrize(("ink", "wanted"), [(255, [0, 255]), (0, [255, 0])])
+def test_a_drawing_on_nothing_is_not_blank(tmp_path, ink, wanted):
+    Image.fromarray(np.uint8([[[ink, 0], [ink, 255]]] * 2)).save(tmp_path / "a.png")
+    assert rows_of(tmp_path, (2, 2), "uint8").tolist() == [[wanted] * 2]
 
 
 def test_a_photo_is_turned_upright(tmp_path):

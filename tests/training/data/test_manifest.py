@@ -29,6 +29,7 @@ def manifest(tmp_path):
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r").encode("cp1252"),
         CLEAN.replace("/", "\\"),
+        '"pets/a 1.png" cat\npets/é.png dog\n',
         CLEAN.replace(",", " , ").replace("path", "File Name").replace("label", "CLASS"),
         CLEAN.replace("\n", "\n,\n\n"),
         CLEAN.replace("\n", ",,\n"),

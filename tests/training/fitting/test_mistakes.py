@@ -46,3 +46,16 @@ def test_names_whose_sorted_order_is_not_the_models(model_path):
     with pytest.warns(UserWarning, match="'eight' is taken as class 0, but the model says 8"):
         nccr.fit(model_path, data, 0.05)
     assert nccr.fit(model_path, data, 0.05, classes=names).report["data"]["accuracy"] > 0.9
+
+
+def test_a_few_raw_rows_are_named(model_path):
+    x = X.copy()
+    x[[17, 400]] *= 255
+    with pytest.raises(nccr.InputError, match="2 rows, such as row 17"):
+        nccr.fit(model_path, x, 0.05)
+
+
+def test_options_that_floats_contradict(model_path):
+    with pytest.raises(nccr.InputError, match="takes about -1 to 1, but the data runs from 0 to 1"):
+        nccr.fit(model_path, X, 0.05, mean=0.5, std=0.5)
+    assert nccr.fit(model_path, X * 2 - 1, 0.05, mean=0.5, std=0.5).fpr == 0.05
