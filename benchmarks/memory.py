@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 SIDE = 128
-ROWS = (4_000, 40_000)
+ROWS = (2_000, 20_000)
 
 
 def peak_mib(*arguments: str | Path) -> float:
@@ -41,7 +41,7 @@ def write_rows(path: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", default="3", help="minutes for each fit")
+    parser.add_argument("--budget", default="2", help="minutes for each fit")
     budget = parser.parse_args().budget
     print("| Rows | As float32 | `fit` | `check` |\n|---|---|---|---|")
     peaks = []
