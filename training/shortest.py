@@ -3,8 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..detector.batch import Batch
 from ..detector.probe.run import Probe
 from ..detector.runtime.session import GraphError
@@ -25,6 +23,6 @@ def fewest_values(probe: Probe, inputs: Sequence[TensorSpec], row: Batch) -> int
             readings = probe.read(with_masks(Batch(x), inputs))
         except GraphError:
             return False
-        return bool(np.isfinite(readings.logits).all() and np.isfinite(readings.change).all())
+        return bool(readings.finite.all())
 
     return int(row.x.size // longest * bisect_left(range(longest), True, lo=1, key=takes))

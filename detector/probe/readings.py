@@ -31,6 +31,11 @@ class Readings:
     def __getitem__(self, rows: Array) -> "Readings":
         return Readings(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    @property
+    def finite(self) -> Array:
+        """[rows]: whether the model computed no NaN or infinity."""
+        return np.asarray(np.isfinite(np.hstack([self.logits, self.change])).all(axis=1))
+
     @staticmethod
     def join(parts: Sequence["Readings"]) -> "Readings":
         columns = ([getattr(part, field.name) for part in parts] for field in fields(Readings))

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from ...detector.errors import InputError
 from ...detector.probe.readings import Readings
 from ...detector.probe.run import Probe
@@ -24,7 +22,7 @@ class Reader:
         """A batch at a time, so that the caller can keep only what it needs."""
         done = 0
         for readings in self._stream(stage, rows, lambda x: x):
-            finite = np.isfinite(np.hstack([readings.logits, readings.change])).all(axis=1)
+            finite = readings.finite
             if not finite.all():
                 name = self.data.name(int(rows[done + finite.argmin()]))
                 raise InputError(
