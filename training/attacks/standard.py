@@ -2,12 +2,15 @@
 
 import os
 import warnings
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .base import Method, Model
+from .boundary import Fooled, estimate_normal, find_start
+from .queries import logits_of_variants
 
 # Foolbox imports GitPython, which otherwise raises on a machine without git.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
@@ -15,17 +18,26 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)
     import foolbox
 
+_BOUNDARY_PRECISION = 2**-12
+"""How closely HopSkipJump bisects, as a share of the distance. It also sizes the probes."""
+
 
 def fgsm(*, budget: float) -> Method:
     return _unsaturated(_method(foolbox.attacks.LinfFastGradientAttack(), epsilon=budget))
 
 
-def pgd(*, budget: float, steps: int = 10) -> Method:
-    """L-infinity PGD from a random start."""
+def pgd(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
+    """L-infinity PGD from a random start. If `targeted`, it aims at a random other class."""
     attack = foolbox.attacks.LinfProjectedGradientDescentAttack(
         rel_stepsize=2.5 / steps, steps=steps
     )
-    return _unsaturated(_method(attack, epsilon=budget))
+    return _unsaturated(_method(attack, epsilon=budget), targeted=targeted)
+
+
+def pgd_l2(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
+    """As `pgd`, within an L2 radius. Rounding to 8 bits afterwards may add a little to it."""
+    attack = foolbox.attacks.L2ProjectedGradientDescentAttack(rel_stepsize=2.5 / steps, steps=steps)
+    return _unsaturated(_method(attack, epsilon=budget), targeted=targeted)
 
 
 def deepfool(*, overshoot: float = 0.02, steps: int = 15, candidates: int = 3) -> Method:
@@ -34,13 +46,17 @@ def deepfool(*, overshoot: float = 0.02, steps: int = 15, candidates: int = 3) -
     )
 
 
-def carlini_wagner(*, stepsize: float, steps: int = 25, searches: int = 3) -> Method:
-    """C&W L2 with a confidence of 0."""
+def carlini_wagner(
+    *, stepsize: float, steps: int = 25, searches: int = 3, confidence: float = 0
+) -> Method:
+    """C&W L2. A row on which no rival comes to lead by `confidence` comes back unchanged."""
     attack = foolbox.attacks.L2CarliniWagnerAttack(
         binary_search_steps=searches,
         steps=steps,
         stepsize=stepsize,
-        initial_const=0.1,
+        confidence=confidence,
+        # A wider lead is further away, and a few searches cannot raise the constant far.
+        initial_const=0.1 * (1 + confidence),
         abort_early=False,
     )
     search = _method(attack)
@@ -55,24 +71,90 @@ def carlini_wagner(*, stepsize: float, steps: int = 25, searches: int = 3) -> Me
     return method
 
 
-def _unsaturated(attack: Method) -> Method:
-    """Give a sign-gradient attack the slope of cross-entropy, however sure the model is.
+def hop_skip_jump(*, eight_bit: bool, steps: int = 20, probes: int = 35) -> Method:
+    """HopSkipJump in L2, from labels alone. A row with no start comes back unchanged.
+
+    `eight_bit` says whether the model rounds its input. Step t costs `probes` * sqrt(t) queries
+    and about 15 more, so the defaults come to 2,500 a row.
+    """
+
+    def walk(fooled: Fooled, row: Tensor, others: Tensor) -> Tensor:
+        if fooled(row[None]):
+            return row
+        start = find_start(fooled, row, others)
+        # Asked alone, as Foolbox will ask: a batch's arithmetic may differ.
+        if start is None or not fooled(start[None]):
+            return row
+
+        def votes(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
+            return torch.nn.functional.one_hot(fooled(unit).long(), 2).float()
+
+        attack = _HopSkipJump(fooled, eight_bit, steps=steps, probes=probes, values=row.numel())
+        run = _method(attack, starting_points=start[None])
+        found = run(votes, row[None], torch.zeros(1, dtype=torch.long))
+        # On the boundary itself, another runtime's arithmetic could undo the success.
+        beyond = (row + 1.01 * (found - row)).clamp(0, 1)
+        return (beyond if fooled(beyond) else found)[0]
+
+    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+        def fooled(row: int, variants: Tensor) -> Tensor:
+            return logits_of_variants(model, variants, row).argmax(dim=1) != classes[row]
+
+        # One row at a time, since Foolbox queries every row until the slowest is done.
+        return torch.stack(
+            [walk(partial(fooled, i), x[i], x[classes != classes[i]]) for i in range(len(x))]
+        )
+
+    return method
+
+
+class _HopSkipJump(foolbox.attacks.HopSkipJumpAttack):
+    """For one row, with probes that are sent together and are not lost to rounding."""
+
+    def __init__(
+        self, fooled: Fooled, eight_bit: bool, *, steps: int, probes: int, values: int
+    ) -> None:
+        gamma = _BOUNDARY_PRECISION * values**1.5
+        super().__init__(steps=steps, initial_gradient_eval_steps=probes, gamma=gamma)
+        self._normal = partial(estimate_normal, fooled, eight_bit=eight_bit)
+
+    def select_delta(self, originals: Any, distances: Any, step: int) -> Any:
+        # Foolbox's first radius is a constant that suits only pictures.
+        return super().select_delta(originals, distances, max(step, 1))
+
+    def approximate_gradients(
+        self, is_adversarial: Any, x_advs: Any, steps: int, delta: Any
+    ) -> Any:
+        normal = self._normal(x_advs.raw[0], radius=delta.item(), probes=steps)
+        return type(x_advs)(normal[None])
+
+
+def _unsaturated(attack: Method, *, targeted: bool = False) -> Method:
+    """Give an attack with normalised steps the slope of cross-entropy, however sure the model is.
 
     Cross-entropy rises with the rivals' lead over the true class, so the two slopes have the
-    same signs. But its own rounds to zero on large logits, and the model would look robust.
+    same direction. But its own rounds to zero on large logits, and the model would look robust.
+    If `targeted`, the lead is that of a random other class over all the rest.
     """
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+        own = (_other_classes(model, x, classes) if targeted else classes)[:, None]
+
         def tied(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
             """Two logits of 0, the second of which has the lead's gradient."""
-            logits, own = model(unit, rows), classes[:, None]
+            logits = model(unit, rows)
             rivals = logits.scatter(1, own, -torch.inf).logsumexp(dim=1, keepdim=True)
-            lead = rivals - logits.gather(1, own)
+            lead = (rivals - logits.gather(1, own)) * (-1 if targeted else 1)
             return torch.cat([torch.zeros_like(lead), lead - lead.detach()], dim=1)
 
         return attack(tied, x, torch.zeros_like(classes))
 
     return method
+
+
+def _other_classes(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    count = logits_of_variants(model, x[:1], 0).shape[1]
+    return (classes + torch.randint(1, count, classes.shape)) % count
 
 
 class _Module(torch.nn.Module):
@@ -81,7 +163,7 @@ class _Module(torch.nn.Module):
         self.forward = model
 
 
-def _method(attack: Any, **settings: float) -> Method:
+def _method(attack: Any, **settings: float | Tensor) -> Method:
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
         wrapped = foolbox.models.PyTorchModel(_Module(model).eval(), bounds=(0, 1), device="cpu")
         result: Tensor = attack.run(wrapped, x, classes, **settings)
