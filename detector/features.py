@@ -7,8 +7,10 @@ import numpy as np
 from .probe.readings import Readings
 from .tensors import Array
 
-_TOP_CLASSES = 5
-_MARGIN_FLOOR = 1e-6
+TOP_CLASSES = 5
+MARGIN_FLOOR = 1e-6
+SOFT_FLOOR = 0.02
+"""As a share of `lead_scale`. To the MLP all smaller margins are alike."""
 
 
 @dataclass(frozen=True)
@@ -19,26 +21,48 @@ class Features:
     log_margin: Array
     """[rows]: the logarithm of its lead over the runner-up."""
     vector: Array
-    """[rows, width]: activations, NCCR, the top logits, how noise moved them, and the margin."""
+    """[rows, width]: a few numbers for each channel, and then some on the logits."""
 
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """Both arrays are [channels], and positive: many channels are exactly 0 on a typical row."""
+    """The scales are positive, since many channels are exactly 0 on a typical row.
+
+    A bundle from format 1 lacks the last two, and its vector lacks what they scale.
+    """
 
     activation_scale: Array
     change_floor: Array
+    shift_scale: Array | None = None
+    """[channels], as the two above are."""
+    lead_scale: Array | None = None
+    """One number."""
+
+    @property
+    def neurons(self) -> int:
+        """How many of the vector's first columns describe channels."""
+        return len(self.activation_scale) * (2 if self.shift_scale is None else 3)
 
     def apply(self, readings: Readings) -> Features:
-        order = readings.logits.argsort(axis=1, kind="stable")[:, : -_TOP_CLASSES - 1 : -1]
+        order = readings.logits.argsort(axis=1, kind="stable")[:, : -TOP_CLASSES - 1 : -1]
         rows = np.arange(len(order))[:, None]
-        top = readings.logits[rows, order]
-        log_margin = np.log(top[:, :1] - top[:, 1:2] + _MARGIN_FLOOR)
-        parts = (
+        top, nudged = readings.logits[rows, order], readings.noisy_logits[rows, order]
+        margin = top[:, :1] - top[:, 1:2]
+        log_margin = np.log(margin + MARGIN_FLOOR)
+        parts = [
             np.arcsinh(readings.activation / self.activation_scale),
             np.log(readings.change + self.change_floor),
-            top,
-            readings.noisy_logits[rows, order] - top,
-            log_margin,
-        )
+        ]
+        if self.shift_scale is None or self.lead_scale is None:
+            parts += [top, nudged - top, log_margin]
+        else:
+            rivals = readings.noisy_logits.copy()
+            rivals[rows, order[:, :1]] = -np.inf
+            lead = nudged[:, :1] - np.maximum.reduce(rivals, axis=1, keepdims=True)
+            parts += [
+                np.arcsinh((readings.noisy_activation - readings.activation) / self.shift_scale),
+                *(top, nudged - top, lead - margin),
+                np.arcsinh(lead / self.lead_scale),
+                np.log(margin + SOFT_FLOOR * self.lead_scale),
+            ]
         return Features(readings, order[:, 0], log_margin[:, 0], np.concatenate(parts, axis=1))

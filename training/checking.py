@@ -29,12 +29,12 @@ class Tally:
     highest: float = -inf
 
 
-def open_for(detector: Detector, data: Data) -> Dataset:
+def open_for(detector: Detector, data: Data, *, labels: bool = False) -> Dataset:
     """DATA, converted as the bundle says."""
     bundle = bundle_of(detector)
     spec, gate = bundle.probe.anatomy.input, bundle.scorer.gate
     dataset = open_dataset(
-        data, bundle.probe.anatomy.inputs, Conversion.from_json(bundle.conversion)
+        data, bundle.probe.anatomy.inputs, Conversion.from_json(bundle.conversion), labels=labels
     )
     to_unit = dataset.is_pixels and "float" in spec.dtype and not dataset.conversion.sets_levels
     if to_unit and (gate.fitted_low < -0.25 or gate.fitted_high > 1.25):

@@ -12,6 +12,7 @@ from ..detector.detector import bundle_of, load_detector, probe_of
 from ..detector.errors import InputError
 from ..detector.graph.inputs import read_inputs
 from ..detector.graph.load import Model, load_model, opset_of
+from ..detector.graph.noisy_copies import Nudge
 from ..detector.probe.anatomy import dissect, model_warnings, trace
 from ..detector.probe.build import build_probe
 from ..detector.probe.run import Probe, ProbePlan
@@ -70,7 +71,7 @@ def _describe_model(
             ) from error
         raise
     noise = 0.02 * float(sample.x.max()) * rng.standard_normal(sample.x[:1].shape)
-    plan = build_probe(model, anatomy, noise, sample, placement)
+    plan = build_probe(model, anatomy, Nudge(noise), sample, placement)
     return {
         "kind": "model",
         **_describe_plan(plan),

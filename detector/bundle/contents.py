@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ..calibration import Calibration
 from ..probe.run import ProbePlan
 from ..scorer import Scorer
@@ -22,3 +24,7 @@ class Bundle:
     """What was measured when the threshold was set, as JSON. No verdict depends on it."""
     conversion: dict[str, Any] = field(default_factory=dict)
     """How images and sound become rows, as JSON."""
+    calibrated_on: Array = field(default_factory=lambda: np.zeros(0, "<u8"))
+    """A digest of each row that set the threshold. Such a row cannot test it."""
+    recipe: dict[str, Any] = field(default_factory=dict)
+    """How the heads were fitted, as JSON. This and `calibrated_on` are empty in format 1."""

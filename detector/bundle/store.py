@@ -4,7 +4,7 @@ The field names of the dataclasses stored here are part of the format.
 """
 
 import io
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from ..calibration import Calibration
 from ..features import FeatureMap
 from ..graph.reductions import Tap
 from ..graph.weights import LOCATION
+from ..heads.direction import DirectionHead
 from ..heads.margin import MarginHead
 from ..heads.mlp import MlpHead
+from ..heads.novelty import NoveltyHead
 from ..heads.profile import ProfileHead
 from ..heads.range import RangeGate
 from ..probe.anatomy import Anatomy
@@ -28,7 +30,9 @@ from .archive import Manifest, damaged, read_archive, write_archive
 from .contents import Bundle
 from .replay import Replay
 
-_HEADS = {MarginHead.kind: MarginHead, MlpHead.kind: MlpHead, ProfileHead.kind: ProfileHead}
+_HEADS = {
+    head.kind: head for head in (DirectionHead, MarginHead, MlpHead, NoveltyHead, ProfileHead)
+}
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
@@ -45,12 +49,14 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         "range": asdict(scorer.gate),
         "report": bundle.report,
         "conversion": bundle.conversion,
+        "recipe": bundle.recipe,
     }
     members: dict[str, bytes | memoryview] = {
         "model.onnx": bundle.probe.model,
         "probe.onnx": bundle.probe.graph,
         "calibration.npy": _to_npy(bundle.calibration.scores),
         "trained_on.npy": _to_npy(bundle.trained_on),
+        "calibrated_on.npy": _to_npy(bundle.calibrated_on),
         **_pack("features", scorer.features),
         "replay/rows.npy": _to_npy(replay.rows.x),
         "replay/scores.npy": _to_npy(replay.scores),
@@ -85,7 +91,7 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         for number, spec in enumerate(anatomy.other_inputs, 1)
     }
     rows = Batch(_from_npy(members["replay/rows.npy"]), others)
-    return Bundle(
+    bundle = Bundle(
         probe=ProbePlan(
             anatomy,
             Route(**manifest["route"]),
@@ -103,6 +109,10 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         report=manifest["report"],
         conversion=manifest.get("conversion", {}),
     )
+    if manifest["format_version"] == 1:
+        return bundle
+    calibrated_on = _from_npy(members["calibrated_on.npy"])
+    return replace(bundle, calibrated_on=calibrated_on, recipe=manifest["recipe"])
 
 
 def _anatomy(stored: Manifest) -> Anatomy:
@@ -123,12 +133,14 @@ def _anatomy(stored: Manifest) -> Anatomy:
 
 
 def _pack(folder: str, arrays: Any) -> dict[str, bytes]:
-    """One file for each field of a dataclass of arrays."""
-    return {f"{folder}/{f.name}.npy": _to_npy(getattr(arrays, f.name)) for f in fields(arrays)}
+    """One file for each field of a dataclass of arrays, but for those that are None."""
+    named = {f"{folder}/{f.name}.npy": getattr(arrays, f.name) for f in fields(arrays)}
+    return {name: _to_npy(array) for name, array in named.items() if array is not None}
 
 
 def _unpack(folder: str, kind: Any, members: dict[str, bytes]) -> Any:
-    return kind(**{f.name: _from_npy(members[f"{folder}/{f.name}.npy"]) for f in fields(kind)})
+    files = {f.name: f"{folder}/{f.name}.npy" for f in fields(kind)}
+    return kind(**{key: _from_npy(members[file]) for key, file in files.items() if file in members})
 
 
 def _to_npy(array: Array) -> bytes:

@@ -12,7 +12,7 @@ from ..tensors import Array
 from .load import opset_of
 
 _AXES_AS_INPUT_FROM = 18
-_LIMITS_AS_INPUTS_FROM = 11
+_LIMITS_AS_INPUTS_FROM = _PADS_AS_INPUT_FROM = 11
 
 
 class GraphEditor:
@@ -52,6 +52,13 @@ class GraphEditor:
         if self._opset < _LIMITS_AS_INPUTS_FROM:
             return self.add("Clip", tensor, min=float(low), max=float(high))
         return self.add("Clip", tensor, *(self.constant(np.array(v, "f")) for v in (low, high)))
+
+    def pad_edges(self, tensor: str, widths: Sequence[int]) -> str:
+        """Repeat the first and the last value of each axis."""
+        pads = [*widths, *widths]
+        if self._opset < _PADS_AS_INPUT_FROM:
+            return self.add("Pad", tensor, pads=pads, mode="edge")
+        return self.add("Pad", tensor, self.integers(pads), mode="edge")
 
     def mean(self, tensor: str, axes: Sequence[int]) -> str:
         """Average over `axes`, and drop them."""

@@ -5,6 +5,7 @@ noisy copy's rows along its first axis, and the model's outputs begin with the c
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
@@ -12,31 +13,45 @@ import onnx
 from ..tensors import FREE, Array, TensorSpec
 from .editor import GraphEditor
 from .index import walk
+from .picture_filter import PictureFilter, append_filter
 
 NOISE = "nccr/noise"
 """The result of `as_inputs`, in float32. Where rows vary in length it is fed, and no constant."""
 
 
-def stack_copies(editor: GraphEditor, inputs: Sequence[TensorSpec], noise: Array) -> None:
+@dataclass(frozen=True)
+class Nudge:
+    """What turns a row into its copies: the filter, if there is one, and then the noise."""
+
+    noise: Array
+    """[copies, *one row's shape]."""
+    filter: PictureFilter | None = None
+
+    @property
+    def copies(self) -> int:
+        return len(self.noise)
+
+
+def stack_copies(editor: GraphEditor, inputs: Sequence[TensorSpec], nudge: Nudge) -> None:
     """Send the copies through the same nodes as further rows. Needs a free batch axis."""
     nodes = _take_nodes(editor)
     stacked = {}
     for spec in inputs:
         copies = (
-            _noisy_inputs(editor, spec, noise) if spec is inputs[0] else [spec.name] * len(noise)
+            _noisy_inputs(editor, spec, nudge) if spec is inputs[0] else [spec.name] * nudge.copies
         )
         stacked[spec.name] = editor.add("Concat", spec.name, *copies, axis=spec.axis)
     editor.graph.node.extend(_renamed(node, stacked) for node in nodes)
 
 
 def twin_copies(
-    editor: GraphEditor, spec: TensorSpec, noise: Array, watched: Sequence[str]
+    editor: GraphEditor, spec: TensorSpec, nudge: Nudge, watched: Sequence[str]
 ) -> dict[str, str]:
     """Give each copy nodes of its own, on shared weights. Returns the counterparts' names."""
     nodes = list(editor.graph.node)
     produced = [name for node in nodes for inner in walk(node) for name in inner.output if name]
     versions = {name: [name] for name in watched}
-    for copy, noisy in enumerate(_noisy_inputs(editor, spec, noise)):
+    for copy, noisy in enumerate(_noisy_inputs(editor, spec, nudge)):
         names = {name: f"nccr/copy_{copy}/{name}" for name in produced} | {spec.name: noisy}
         editor.graph.node.extend(_renamed(node, names) for node in nodes)
         for name in versions:
@@ -49,23 +64,32 @@ def as_inputs(spec: TensorSpec, noise: Array) -> Array:
     return noise if spec.axis is None else np.expand_dims(noise, 1 + spec.axis)
 
 
+def take_noise(probe: onnx.GraphProto) -> dict[str, Array]:
+    """Remove a probe's constant noise patterns, and return them. They must then be fed."""
+    added = {node.input[1] for node in probe.node if node.name.startswith("nccr/Add_")}
+    places = [place for place, tensor in enumerate(probe.initializer) if tensor.name in added]
+    taken = (probe.initializer.pop(place) for place in reversed(places))
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in taken}
+
+
 def _take_nodes(editor: GraphEditor) -> list[onnx.NodeProto]:
     nodes = list(editor.graph.node)
     del editor.graph.node[:]
     return nodes
 
 
-def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, noise: Array) -> list[str]:
-    if np.dtype(spec.dtype).kind == "f":
-        return [editor.add("Add", spec.name, n) for n in _patterns(editor, spec, noise, spec.dtype)]
-    # Integers would wrap round, so add as floats and saturate.
-    limits = np.iinfo(spec.dtype)
-    clean = editor.cast(spec.name, spec.dtype, "float32")
-    copies = []
-    for pattern in _patterns(editor, spec, noise, "float32"):
-        noisy = editor.clip(editor.add("Add", clean, pattern), limits.min, limits.max)
-        copies.append(editor.cast(noisy, "float32", spec.dtype))
-    return copies
+def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, nudge: Nudge) -> list[str]:
+    whole_numbers = np.dtype(spec.dtype).kind != "f"
+    dtype = "float32" if whole_numbers or nudge.filter else spec.dtype
+    if nudge.filter:
+        start = append_filter(editor, spec, nudge.filter)
+    else:
+        start = editor.cast(spec.name, spec.dtype, dtype)
+    copies = [editor.add("Add", start, n) for n in _patterns(editor, spec, nudge.noise, dtype)]
+    if whole_numbers:  # They would wrap round.
+        limits = np.iinfo(spec.dtype)
+        copies = [editor.clip(copy, limits.min, limits.max) for copy in copies]
+    return [editor.cast(copy, dtype, spec.dtype) for copy in copies]
 
 
 def _patterns(editor: GraphEditor, spec: TensorSpec, noise: Array, dtype: str) -> list[str]:

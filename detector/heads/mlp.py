@@ -1,4 +1,4 @@
-"""A three-layer perceptron that has learned one family of attacks."""
+"""A three-layer perceptron that has learned the attacks that `fit` ran."""
 
 from dataclasses import dataclass
 from typing import ClassVar

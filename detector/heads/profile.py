@@ -1,6 +1,6 @@
 """How far the last layers' activations lie from those of the predicted class.
 
-A backdoor trigger reaches its class by a path that the class's real members do not take.
+Only bundles from format 1 have this head. `fit` makes a `DirectionHead` in its place.
 """
 
 from dataclasses import dataclass

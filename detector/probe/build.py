@@ -7,11 +7,11 @@ from ..errors import InputError
 from ..graph.batch_axis import free_batch_axis
 from ..graph.editor import GraphEditor
 from ..graph.load import Model
-from ..graph.noisy_copies import stack_copies, twin_copies
+from ..graph.noisy_copies import Nudge, stack_copies, twin_copies
 from ..graph.quantisation import relies_on_fusion, shares_a_scale
 from ..graph.reductions import append_reductions, rows_first
 from ..runtime.session import GraphError, Placement
-from ..tensors import FREE, Array
+from ..tensors import FREE
 from .anatomy import Anatomy
 from .run import BareModel, Probe, ProbePlan, Route
 from .trial import doubled
@@ -26,19 +26,19 @@ LADDER = (
 
 
 def build_probe(
-    model: Model, anatomy: Anatomy, noise: Array, sample: Batch, placement: Placement
+    model: Model, anatomy: Anatomy, nudge: Nudge, sample: Batch, placement: Placement
 ) -> ProbePlan:
-    """`noise` is [copies, *one row's shape]. `sample` is a few rows to verify each route on."""
+    """`sample` is a few rows to verify each route on."""
     untouched = model.proto.SerializeToString()
     free = [axis for axis, size in enumerate(anatomy.input.row_shape) if size == FREE]
     samples = [sample, doubled(sample[:2], anatomy.inputs, free)] if free else [sample]
     bare = BareModel(untouched, model.weights, anatomy, placement)
     expected = [bare.run(rows) for rows in samples]
     del bare  # A large model should not be loaded more often than it must.
-    pattern = noise.astype("float32") if free else None
+    pattern = nudge.noise.astype("float32") if free else None
     problem: str | None = None
     for route in _routes(model.proto, anatomy):
-        graph = _rewrite(model.proto, anatomy, noise, batched=route.batched).SerializeToString()
+        graph = _rewrite(model.proto, anatomy, nudge, batched=route.batched).SerializeToString()
         plan = ProbePlan(anatomy, route, untouched, graph, model.weights, pattern)
         try:
             problem = find_mismatch(Probe(plan, placement), samples, expected)
@@ -58,16 +58,16 @@ def _routes(model: onnx.ModelProto, anatomy: Anatomy) -> list[Route]:
 
 
 def _rewrite(
-    model: onnx.ModelProto, anatomy: Anatomy, noise: Array, *, batched: bool
+    model: onnx.ModelProto, anatomy: Anatomy, nudge: Nudge, *, batched: bool
 ) -> onnx.ModelProto:
     editor = GraphEditor(
         free_batch_axis(model, anatomy.inputs, anatomy.batch) if batched else model
     )
     tensors = {tap.name: rows_first(editor, tap) for tap in (*anatomy.taps, anatomy.logits)}
     if batched:
-        stack_copies(editor, anatomy.inputs, noise)
+        stack_copies(editor, anatomy.inputs, nudge)
     else:
-        twins = twin_copies(editor, anatomy.input, noise, list(tensors.values()))
+        twins = twin_copies(editor, anatomy.input, nudge, list(tensors.values()))
         tensors = {name: twins[tensor] for name, tensor in tensors.items()}
-    append_reductions(editor, anatomy.taps, anatomy.logits, tensors, len(noise))
+    append_reductions(editor, anatomy.taps, anatomy.logits, tensors, nudge.copies)
     return editor.model

@@ -14,6 +14,8 @@ class Readings:
 
     activation: Array
     """[rows, channels]: each channel's mean."""
+    noisy_activation: Array
+    """[rows, channels]: the same, averaged over the noisy copies."""
     change: Array
     """[rows, channels]: each channel's RMS change under the noise, the NCCR."""
     logits: Array

@@ -110,13 +110,13 @@ class Probe:
         activation, change, logits, *answers = self._session.run(feed, self._fetch)
         if logits.shape[2] == 1:  # One score decides between two classes.
             logits = np.concatenate([np.zeros_like(logits), logits], axis=2)
-        noisy = logits[1] if len(logits) == 2 else logits[1:].mean(axis=0)
         flat = x.reshape(rows, -1)
         readings = Readings(
             activation[0, :rows],
+            _over_copies(activation)[:rows],
             change[:rows],
             logits[0, :rows],
-            noisy[:rows],
+            _over_copies(logits)[:rows],
             np.minimum.reduce(flat, axis=1),
             np.maximum.reduce(flat, axis=1),
         )
@@ -130,6 +130,11 @@ def feed_one(row: Batch, anatomy: Anatomy) -> dict[str, Array]:
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _over_copies(values: Array) -> Array:
+    mean: Array = values[1] if len(values) == 2 else values[1:].mean(axis=0)
+    return mean
 
 
 def _first_rows(specs: Sequence[TensorSpec], values: Sequence[Array], rows: int) -> Outputs:

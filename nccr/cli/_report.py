@@ -46,6 +46,7 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
     used = ", ".join(f"{count:,} {use}" for use, count in parts.items() if count)
     accuracy = "unknown (no labels)" if data["accuracy"] is None else f"{data['accuracy']:.1%}"
     scales = ", ".join(f"{255 * scale:.3g}/255" for scale in report["noise"])
+    after = ", after a filter fitted to the model" if report.get("filter") else ""
     return [
         ("Rows", f"{rows['given']:,} given: {used}"),
         *([("Read as", data["read_as"])] if "read_as" in data else []),
@@ -55,7 +56,7 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
             f"{data['classes_predicted']} of {data['classes']} predicted; "
             f"the largest has {data['largest_class_share']:.0%} of the rows",
         ),
-        ("Noise", f"{scales} of the data's range"),
+        ("Noise", f"{scales} of the data's range{after}"),
     ]
 
 
@@ -99,7 +100,7 @@ def _print_held_out(report: Report) -> None:
     )
     say()
     say("The heads were trained on these kinds of attack, none of which tries to evade them.")
-    say("An attacker who adapts will do better. Backdoor triggers were not tested.")
+    say("nccr evaluate runs other kinds, an attacker who adapts, and your own triggers.")
 
 
 def _rate(share: Report) -> list[str]:

@@ -15,6 +15,7 @@ from ._options import (
     JsonOption,
     OutputOption,
     SizeOption,
+    ThreadsOption,
     parse_numbers,
     parse_size,
     require_target,
@@ -63,7 +64,10 @@ def fit(
     ] = None,
     noise: Annotated[
         str,
-        typer.Option(metavar="SIZES", help="Noise scales, such as 4/255. Chosen if left out."),
+        typer.Option(
+            metavar="SIZES",
+            help="Plain noise, such as 4/255, in place of the nudge that fit would choose.",
+        ),
     ] = "",
     copies: Annotated[int, typer.Option(help="Noisy copies for each noise scale.")] = 1,
     epsilon: Annotated[
@@ -74,9 +78,7 @@ def fit(
     ] = "",
     input: InputOption = None,
     output: OutputOption = None,
-    threads: Annotated[
-        int | None, typer.Option(min=1, help="CPU threads. Lower it on a machine that is shared.")
-    ] = None,
+    threads: ThreadsOption = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:

@@ -6,6 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import Model, load_model
+from nccr.detector.graph.noisy_copies import Nudge
 from nccr.detector.probe.anatomy import dissect
 from nccr.detector.probe.build import build_probe
 from nccr.detector.runtime.session import Placement
@@ -124,11 +125,11 @@ def run_bare(model, x, outputs=None):
     return [np.stack([call[i][0] for call in calls]) for i in range(len(calls[0]))]
 
 
-def plan_for(model, noise=None):
+def plan_for(model, noise=None, filter=None):
     model = model if isinstance(model, Model) else Model(model)
     sample = Batch(rows_for(model.proto))
     noise = np.full_like(sample.x[:1], 0.05, float) if noise is None else noise
-    return build_probe(model, dissect(model, sample), noise, sample, CPU)
+    return build_probe(model, dissect(model, sample), Nudge(noise, filter), sample, CPU)
 
 
 def anatomy_of(model, x=None, **options):

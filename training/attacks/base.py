@@ -1,10 +1,12 @@
 """What every attack is given and must return."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,10 +32,10 @@ _ROWS_PER_BATCH = 128
 class Attack:
     name: str
     family: str
-    """Attacks of one family train one head."""
+    """The algorithm, whatever its norm or budget."""
     method: Method
     rows: int
-    """The most rows that `fit` attacks for training. Costly attacks get fewer."""
+    """The most rows that it is given. Costly attacks get fewer."""
     passes: int
     """About how many gradients a row costs."""
 
@@ -60,6 +62,16 @@ class Victim:
         chosen = slice(None) if rows is None else rows.numpy()
         return self._network(x, {name: value[chosen] for name, value in others.items()})
 
+    def slopes(self, x: Array, others: Mapping[str, Array]) -> Array:
+        """The gradient of the runner-up's logit less the winner's, in unit space."""
+
+        def method(model: Model, unit: Tensor) -> Array:
+            winner, runner_up = model(unit.requires_grad_()).topk(2).values.sum(dim=0)
+            return torch.autograd.grad(runner_up - winner, unit)[0].numpy()
+
+        with torch.enable_grad():
+            return np.concatenate([method(m, unit) for m, unit, _ in self._batches(x, others)])
+
     def attack(
         self, method: Method, x: Array, classes: Array, others: Mapping[str, Array] | None = None
     ) -> Iterator[Array]:
@@ -67,16 +79,30 @@ class Victim:
 
         Some will have failed. The caller asks the real model which.
         """
+        for model, unit, rows in self._batches(x, others or {}):
+            moved = method(model, unit, torch.tensor(classes[rows]))
+            # A NaN gradient leaves the value where it was.
+            yield self.domain.from_unit(torch.where(moved.isnan(), unit, moved).detach().numpy())
+
+    def _batches(
+        self, x: Array, others: Mapping[str, Array]
+    ) -> Iterator[tuple[Model, Tensor, slice]]:
         step = batch_rows(x)
         for start in range(0, len(x), step):
             rows = slice(start, start + step)
-            beside = {name: value[rows] for name, value in (others or {}).items()}
+            beside = {name: value[rows] for name, value in others.items()}
             unit = torch.tensor(self.domain.to_unit(x[rows]))
-            moved = method(partial(self.logits, others=beside), unit, torch.tensor(classes[rows]))
-            # A NaN gradient leaves the value where it was.
-            yield self.domain.from_unit(torch.where(moved.isnan(), unit, moved).detach().numpy())
+            yield partial(self.logits, others=beside), unit, rows
 
 
 def batch_rows(x: Array) -> int:
     """How many rows like these are attacked at once."""
     return max(min(_VALUES_PER_BATCH // int(x[0].size), _ROWS_PER_BATCH), 1)
+
+
+@contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """Foolbox draws on torch's global generator. The caller's state is put back after."""
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(int(rng.integers(2**63)))
+        yield

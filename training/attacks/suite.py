@@ -12,7 +12,6 @@ from .standard import carlini_wagner, deepfool, fgsm, pgd
 # The customary budget on MNIST. Beyond it the input itself turns into something else.
 _LARGEST_BUDGET = 0.3
 _BUDGETS = 5
-_FGSM_BUDGETS = 3
 
 
 def choose_budgets(success_rate: Callable[[Method], float], domain: Domain) -> list[float]:
@@ -29,12 +28,9 @@ def choose_budgets(success_rate: Callable[[Method], float], domain: Domain) -> l
 def suite(budgets: Sequence[float], domain: Domain) -> list[Attack]:
     """`budgets` are L-infinity radii in unit space, ascending."""
     return [
-        *(
-            Attack(f"FGSM {domain.describe(budget)}", "dense", fgsm(budget=budget), 1600, 1)
-            for budget in budgets[-_FGSM_BUDGETS:]
-        ),
-        *(Attack(f"PGD {domain.describe(b)}", "dense", pgd(budget=b), 500, 10) for b in budgets),
-        Attack("DeepFool", "dense", deepfool(), 350, 25),
-        Attack("C&W L2", "dense", carlini_wagner(stepsize=min(2.5 * budgets[0], 0.3)), 200, 75),
-        Attack("JSMA", "sparse", jsma(), 600, 40),
+        *(Attack(f"FGSM {domain.describe(b)}", "FGSM", fgsm(budget=b), 700, 1) for b in budgets),
+        *(Attack(f"PGD {domain.describe(b)}", "PGD", pgd(budget=b), 340, 10) for b in budgets),
+        Attack("DeepFool", "DeepFool", deepfool(), 200, 25),
+        Attack("C&W L2", "C&W", carlini_wagner(stepsize=min(2.5 * budgets[0], 0.3)), 128, 75),
+        Attack("JSMA", "JSMA", jsma(), 255, 40),
     ]

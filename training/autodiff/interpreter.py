@@ -21,27 +21,32 @@ _FAILURES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeErr
 
 
 class Interpreter:
-    """Computes one tensor of a model. `weights` is the buffer of its external initializers."""
+    """Computes some tensors of a model. `weights` is the buffer of its external initializers."""
 
     def __init__(
-        self, model: onnx.ModelProto, output: str, weights: memoryview | None = None
+        self, model: onnx.ModelProto, output: str | Sequence[str], weights: memoryview | None = None
     ) -> None:
         if model.functions:
             model = inliner.inline_local_functions(model)
-        nodes = GraphIndex(model.graph).upstream(output)
+        outputs, index = [output] if isinstance(output, str) else [*output], GraphIndex(model.graph)
+        needed = {(*node.output,) for name in outputs for node in index.upstream(name)}
+        nodes = [node for node in model.graph.node if (*node.output,) in needed]
         unknown = {key_of(inner) for node in nodes for inner in walk(node)} - OPS.keys()
         if unknown:
             raise NoGradientsError(f"the interpreter lacks these ops: {', '.join(sorted(unknown))}")
         self._input = model.graph.input[0].name
-        self._program = _Program(model.graph, nodes, [output], opset_of(model), weights, {})
+        self._program = _Program(model.graph, nodes, outputs, opset_of(model), weights, {})
 
     def __call__(self, x: Tensor, others: Mapping[str, Tensor] | None = None) -> Tensor:
+        return self.run(x, others)[0]
+
+    def run(self, x: Tensor, others: Mapping[str, Tensor] | None = None) -> list[Tensor]:
         """`x` is the first input, as float32 whatever its declared type; `others` are the rest."""
         given = {name: widened(value) for name, value in (others or {}).items()}
-        (result,) = self._program.run(given | {self._input: x})
-        if not isinstance(result, Tensor):
+        results = self._program.run(given | {self._input: x})
+        if not all(isinstance(result, Tensor) for result in results):
             raise NoGradientsError("the output is a sequence, not a tensor")
-        return result
+        return results
 
 
 class _Program:

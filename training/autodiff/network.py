@@ -1,6 +1,6 @@
 """A user's model as a differentiable function from rows to logits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
@@ -32,25 +32,12 @@ class Network:
         self._tolerance = _QUANTISED_TOLERANCE if quantised else _TOLERANCE
 
     def __call__(self, x: torch.Tensor, others: Mapping[str, Array] | None = None) -> torch.Tensor:
-        anatomy, beside = self._anatomy, Batch(x.detach().numpy(), others or {})
-        if self._batched:
-            logits = self._run(x, beside.feed(anatomy.inputs))
-        else:
-            calls = (
-                self._run(
-                    row.expand(anatomy.batch, *row.shape), feed_one(beside[i : i + 1], anatomy)
-                )
-                for i, row in enumerate(x)
-            )
-            logits = torch.stack([call[0] for call in calls])
-        return logits if logits.shape[1] > 1 else torch.cat([torch.zeros_like(logits), logits], 1)
-
-    def _run(self, x: torch.Tensor, feed: Mapping[str, Array]) -> torch.Tensor:
-        tensors = {spec.name: torch.tensor(feed[spec.name]) for spec in self._anatomy.other_inputs}
-        others = {k: v.float() if v.is_floating_point() else v for k, v in tensors.items()}
-        axis = self._anatomy.input.axis
-        x = x[0] if axis is None else x.movedim(0, axis)
-        return self._interpreter(x, others).reshape(-1, self._anatomy.logits.channels)
+        width = self._anatomy.logits.channels
+        parts = [
+            self._interpreter(rows, beside).reshape(-1, width)[:count]
+            for rows, beside, count in calls(x, others or {}, self._anatomy, batched=self._batched)
+        ]
+        return two_or_more(torch.cat(parts))
 
     def verify(self, sample: Batch, logits: Array) -> None:
         """Raise unless the interpreter gives onnxruntime's `logits`, and has a gradient.
@@ -66,3 +53,27 @@ class Network:
             torch.autograd.grad(self(x[:1], sample[:1].others).sum(), x)
         except RuntimeError as error:
             raise NoGradientsError(f"no gradient reaches the model's input: {error}") from error
+
+
+def calls(
+    x: torch.Tensor, others: Mapping[str, Array], anatomy: Anatomy, *, batched: bool
+) -> Iterator[tuple[torch.Tensor, dict[str, torch.Tensor], int]]:
+    """For each call of the graph, its first input, its others, and how many of its rows count."""
+    beside, axis = Batch(x.detach().numpy(), others), anatomy.input.axis
+    parts = (
+        [(x, beside.feed(anatomy.inputs))]
+        if batched
+        else [
+            (row.expand(anatomy.batch, *row.shape), feed_one(beside[i : i + 1], anatomy))
+            for i, row in enumerate(x)
+        ]
+    )
+    for rows, feed in parts:
+        tensors = {spec.name: torch.tensor(feed[spec.name]) for spec in anatomy.other_inputs}
+        floats = {k: v.float() if v.is_floating_point() else v for k, v in tensors.items()}
+        yield rows[0] if axis is None else rows.movedim(0, axis), floats, len(x) if batched else 1
+
+
+def two_or_more(logits: torch.Tensor) -> torch.Tensor:
+    """One score decides between two classes."""
+    return logits if logits.shape[-1] > 1 else torch.cat([torch.zeros_like(logits), logits], -1)

@@ -1,4 +1,4 @@
-"""Share the minutes that `fit` was given among its stages."""
+"""Share the minutes that a command was given among its stages."""
 
 import time
 from collections.abc import Callable
@@ -25,6 +25,10 @@ class Budget:
     def spent(self) -> float:
         return time.perf_counter() - self._start
 
+    @property
+    def left(self) -> float:
+        return (1 - _SPARE) * 60 * self.minutes - self.spent
+
     def rows(self, share: float, *, least: int, most: int, runs: int = 1) -> int:
         """How many rows, each probed `runs` times, fit into this share of the budget."""
         affordable = share * 60 * self.minutes / max(runs * self.row_seconds, 1e-9)
@@ -35,9 +39,8 @@ class Budget:
 
         `part` is the share of the attacks that is still to run.
         """
-        total = 60 * self.minutes
-        left = (1 - _SPARE) * total - self.spent - rows_to_come * self.row_seconds
-        return max(left, part * _LEAST_FOR_ATTACKS * total)
+        left = self.left - rows_to_come * self.row_seconds
+        return max(left, part * _LEAST_FOR_ATTACKS * 60 * self.minutes)
 
     def warnings(self) -> list[str]:
         if self.spent < max(_OVERRUN * 60 * self.minutes, 60):

@@ -1,4 +1,4 @@
-"""Fit the scales of the features, and the range gate."""
+"""Fit the scales of the features, the novelty head and the range gate."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,14 @@ import numpy as np
 
 from ...detector.features import FeatureMap
 from ...detector.graph.reductions import Tap
+from ...detector.heads.novelty import NoveltyHead
 from ...detector.heads.range import RangeGate
 from ...detector.probe.readings import Readings
 from ...detector.tensors import Array
+from .axes import Axes
 
 _TINY = 1e-12
+_NOVELTY_AXES, _LEAST_VARIANCE = 128, 0.02
 
 
 def fit_feature_map(clean: Readings, taps: Sequence[Tap]) -> FeatureMap:
@@ -21,7 +24,22 @@ def fit_feature_map(clean: Readings, taps: Sequence[Tap]) -> FeatureMap:
         by_tap = np.split(np.abs(values), np.cumsum(widths)[:-1], axis=1)
         return np.repeat([max(tap.mean(), _TINY) for tap in by_tap], widths).astype(np.float32)
 
-    return FeatureMap(typical(clean.activation) / 4, typical(clean.change) / 20)
+    runner_up, top = np.sort(clean.logits, axis=1)[:, -2:].T
+    return FeatureMap(
+        activation_scale=typical(clean.activation) / 4,
+        change_floor=typical(clean.change) / 20,
+        shift_scale=typical(clean.noisy_activation - clean.activation),
+        lead_scale=np.array(max((top - runner_up).mean() / 12, _TINY), np.float32),
+    )
+
+
+def fit_novelty(harmless: Array) -> NoveltyHead:
+    """`harmless` is [rows, width]."""
+    found = Axes.of(harmless, _NOVELTY_AXES)
+    round_part = max(found.remainder, _LEAST_VARIANCE)
+    excused = 1 - round_part / np.maximum(found.variances, round_part)
+    axes = np.ascontiguousarray(found.axes * np.sqrt(excused)[:, None], np.float32)
+    return NoveltyHead(found.mean, found.deviation, axes)
 
 
 def fit_gate(lowest: Array, highest: Array) -> RangeGate:

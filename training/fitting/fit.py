@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,63 +11,77 @@ from ...detector.bundle.contents import Bundle
 from ...detector.bundle.replay import Replay
 from ...detector.calibration import Calibration
 from ...detector.detector import Detector
-from ...detector.features import FeatureMap
-from ...detector.heads.base import Head
-from ...detector.heads.margin import MarginHead
+from ...detector.graph.load import Model
 from ...detector.probe.readings import Readings
 from ...detector.probe.run import Probe
 from ...detector.runtime.session import Placement
-from ...detector.scorer import Scorer
 from ...detector.tensors import Array
-from ..data.benign import add_noise, retouch
-from ..data.domain import STEPS
+from ..data.benign import harmless_changes
 from ..data.formats import Data
 from ..progress import Progress, silent
 from ..timing import request_cost
 from . import report
 from .budget import HARMLESS_HELD_OUT, HARMLESS_TRAINING, Budget
-from .clean_heads import fit_feature_map
 from .gradients import find_victim
-from .preparation import prepare
-from .profile import MIN_ROWS_PER_CLASS, fit_profile
+from .heads import Evidence, fit_scorer
+from .preparation import Prepared, prepare, with_filter
 from .reader import Reader
-from .samples import Attacked, Sources
+from .samples import Attacked, Sources, Watch
 from .settings import Settings
-from .tails import scale_head
+
+if TYPE_CHECKING:
+    from ..attacks.base import Victim
 
 _REPLAY_ROWS = 5
-_HARMLESS_ROWS, _LEAST_HARMLESS_ROWS = 4800, 30
-_HELD_OUT_ATTACK_SHARE, _TRAINING_ATTACK_TIME = 0.5, 0.65
+_HARMLESS_TURNS, _HARMLESS_ROWS, _LEAST_HARMLESS_ROWS = 3, 2400, 30
+_HELD_OUT_ATTACK_SHARE, _TRAINING_ATTACK_TIME, _SEARCH_TIME = 0.25, 0.75, 0.08
+_LEAST_ATTACKED_ROWS = 40
+"""An attack is worth starting if it gets this many, for training and testing together."""
 
 
 def fit_detector(
     model: Path, data: Data, settings: Settings, placement: Placement, progress: Progress = silent
 ) -> Detector:
-    return _Fit(model, data, settings, placement, progress).run()
+    return Fit(model, data, settings, placement, progress).run()
 
 
-class _Fit:
+class Fit:
     def __init__(
-        self, model: Path, data: Data, settings: Settings, placement: Placement, progress: Progress
+        self,
+        model: Path | Model,
+        data: Data,
+        settings: Settings,
+        placement: Placement,
+        progress: Progress,
     ) -> None:
         self._settings, self._placement, self._progress = settings, placement, progress
         self._rng = np.random.default_rng(settings.seed)
         self._budget = Budget(settings.budget)
-        self._ready = ready = prepare(
-            model, data, settings, placement, self._budget, self._rng, progress
-        )
+        ready = prepare(model, data, settings, placement, self._budget, self._rng, progress)
         self._split, self._warnings = ready.split, list(ready.warnings)
-        self._reader = Reader(ready.data, Probe(ready.plan, placement), progress)
+        self._scale = max(ready.scales)
+        self._victim, self.ready = self._with_gradients(ready)
+        self._reader = Reader(ready.data, Probe(self.ready.plan, placement), progress)
+        self._recipe: dict[str, Any] = {
+            "scale": self._scale,
+            "classes": list(map(str, settings.classes or ready.model.class_names)),
+            "settings": settings.for_another_fit(),
+        }
 
-    def run(self) -> Detector:
-        ready, split, probe = self._ready, self._split, self._reader.probe
+    def run(self, watch: Watch | None = None) -> Detector:
+        """`watch` is shown the attacks that the heads learn from."""
+        ready, split, probe = self.ready, self._split, self._reader.probe
         training, tuning, held_out = self._read_clean()
-        features = fit_feature_map(training, ready.plan.anatomy.taps)
-        heads = self._clean_heads(training)
-        learned, attacked = self._learn_from_attacks(training, held_out, features)
-        tails = features.apply(tuning)
-        scaled = (scale_head(name, head, tails) for name, head in (learned | heads).items())
-        scorer = Scorer(features, tuple(scaled), ready.gate)
+        most = min(_HARMLESS_TURNS * len(training), _HARMLESS_ROWS)
+        count = self._budget.rows(HARMLESS_TRAINING, least=_LEAST_HARMLESS_ROWS, most=most, runs=2)
+        harmless = self._read_harmless("training", np.resize(split.training, count))
+        seen, unseen = self._attack(training, held_out, watch)
+
+        self._progress("Training the heads", 0, 1)
+        evidence = Evidence(training, tuning, [*harmless.values()], [a.successes for a in seen])
+        scorer, notes = fit_scorer(evidence, ready.model, ready.plan.anatomy, ready.gate, self._rng)
+        self._warnings += notes
+        self._progress("Training the heads", 1, 1)
 
         scores: list[float] = []
         winners = [part.logits.argmax(axis=1) for part in (training, tuning, held_out)]
@@ -78,14 +93,31 @@ class _Fit:
             scorer=scorer,
             calibration=Calibration.of(scores, self._settings.fpr),
             replay=Replay.record(self._synthetic_rows(), probe, scorer),
-            trained_on=ready.trained_on,
+            trained_on=np.sort(np.concatenate([ready.digests.training, ready.digests.tuning])),
             report={},
             conversion=ready.data.conversion.to_json(),
+            calibrated_on=np.sort(ready.digests.calibration),
+            recipe=self._recipe | {"attacks": [a.name for a in seen if len(a.successes)]},
         )
-        seen = self._describe_data(np.concatenate(winners))
+        data = self._describe_data(np.concatenate(winners))
         return Detector(
-            replace(bundle, report=seen | self._measure(bundle, held_out, attacked)), probe
+            replace(bundle, report=data | self._measure(bundle, held_out, unseen)), probe
         )
+
+    def _with_gradients(self, ready: Prepared) -> tuple["Victim | None", Prepared]:
+        """The model as attacks see it, if they can, and the probe with a filter if it takes one."""
+        probe = Probe(ready.plan, self._placement)
+        logits = probe.read(ready.sample).logits
+        victim = find_victim(ready.model, ready.plan, ready.domain, ready.sample, logits)
+        if isinstance(victim, str):
+            self._warnings.append(
+                "No attacks were run, so the attack head is left out, most adversarial inputs "
+                f"will pass, and detection was not measured: {victim}."
+            )
+            return None, ready
+        if self._settings.noise:
+            return victim, ready
+        return victim, with_filter(ready, victim, probe, self._placement, self._rng, self._progress)
 
     def _read_clean(self) -> list[Readings]:
         parts = (self._split.training, self._split.tuning, self._split.held_out)
@@ -94,53 +126,35 @@ class _Fit:
         positions = np.split(np.arange(len(rows)), np.cumsum([len(part) for part in parts[:-1]]))
         return [readings[part] for part in positions]
 
-    def _clean_heads(self, training: Readings) -> dict[str, Head]:
-        anatomy = self._ready.plan.anatomy
-        heads: dict[str, Head] = {"margin": MarginHead()}
-        if profile := fit_profile(training, self._ready.model, anatomy):
-            return heads | {"profile": profile}
-        self._warnings.append(
-            "The profile head, which finds backdoor triggers, is off: it needs "
-            f"{MIN_ROWS_PER_CLASS * anatomy.classes} training rows for {anatomy.classes} classes, "
-            f"and had {len(training)}."
-        )
-        return heads
+    def _attack(
+        self, training: Readings, held_out: Readings, watch: Watch | None
+    ) -> tuple[list[Attacked], list[Attacked]]:
+        """Attacks to learn from, and fresh ones on held-out rows to test with."""
+        if self._victim is None:
+            return [], []
+        from ..attacks.suite import suite  # These import torch.
+        from .adversary import Adversary
 
-    def _learn_from_attacks(
-        self, training: Readings, held_out: Readings, features: FeatureMap
-    ) -> tuple[dict[str, Head], list[Attacked]]:
-        """The heads that need attacks, and fresh attacks on held-out rows to test them with."""
-        ready, split, budget = self._ready, self._split, self._budget
-        logits = self._reader.probe.read(ready.sample).logits
-        victim = find_victim(ready.model, ready.plan, ready.domain, ready.sample, logits)
-        if isinstance(victim, str):
-            self._warnings.append(
-                "No attacks were run, so the dense and sparse heads are left out, most "
-                f"adversarial inputs will pass, and detection was not measured: {victim}."
-            )
-            return {}, []
-        from .adversary import Adversary  # These import torch.
-        from .attack_heads import train_heads
-
-        most = min(3 * len(training), _HARMLESS_ROWS)
-        count = budget.rows(HARMLESS_TRAINING, least=_LEAST_HARMLESS_ROWS, most=most, runs=2)
-        harmless = self._read_harmless("training", np.resize(split.training, count))
-
-        adversary = Adversary(victim, self._reader, self._rng)
-        seen = Sources.of(split.training, training, ready.labels.indices)
-        unseen = Sources.of(split.held_out, held_out, ready.labels.indices)
+        split, budget, labels = self._split, self._budget, self.ready.labels.indices
+        seen = Sources.of(split.training, training.logits.argmax(axis=1), labels)
+        unseen = Sources.of(split.held_out, held_out.logits.argmax(axis=1), labels)
+        adversary = Adversary(self._victim, self._reader, self._rng, seen)
         to_come = len(split.calibration) + 2 * len(self._harmless_held_out())
-        attacks, left_out = adversary.plan(
-            seen, self._settings.epsilon, budget.for_attacks(to_come), budget.row_seconds
+        sizes = sorted(set(self._settings.epsilon)) or adversary.choose_budgets(
+            seen, _SEARCH_TIME * budget.for_attacks(to_come)
         )
-        seconds = budget.for_attacks(to_come)
-        attacked, reach = adversary.run(
-            "Attacking training rows", attacks, seen, _TRAINING_ATTACK_TIME * seconds
+        self._recipe["budgets"] = list(map(float, sizes))
+        attacks, left_out = adversary.affordable(
+            suite(sizes, self.ready.domain),
+            budget.for_attacks(to_come),
+            budget.row_seconds,
+            least_rows=_LEAST_ATTACKED_ROWS,
+        )
+        seconds = _TRAINING_ATTACK_TIME * budget.for_attacks(to_come)
+        lessons, reach = adversary.run(
+            "Attacking training rows", attacks, seen, seconds, watch=watch
         )
         self._warnings += report.budget_warnings([attack.name for attack in left_out], reach)
-        negatives = Readings.join([training, *harmless.values()])
-        heads, notes = train_heads(attacked, negatives, features, self._rng, self._progress)
-        self._warnings += notes
         tests, _ = adversary.run(
             "Attacking held-out rows",
             attacks,
@@ -148,7 +162,7 @@ class _Fit:
             budget.for_attacks(to_come, 1 - _TRAINING_ATTACK_TIME),
             share=_HELD_OUT_ATTACK_SHARE,
         )
-        return heads, tests
+        return lessons, tests
 
     def _harmless_held_out(self) -> Array:
         rows = self._split.held_out
@@ -159,19 +173,13 @@ class _Fit:
         ]
 
     def _read_harmless(self, part: str, rows: Array) -> dict[str, Readings]:
-        domain, rng, read = self._ready.domain, self._rng, self._reader.changed
-        limit = min(2 * max(self._ready.scales), 8 / STEPS)
         return {
-            "noise": read(
-                f"Probing noisy {part} rows", rows, lambda x: add_noise(x, domain, limit, rng)
-            ),
-            "retouching": read(
-                f"Probing retouched {part} rows", rows, lambda x: retouch(x, domain, rng)
-            ),
+            name: self._reader.changed(f"Probing {part} rows with harmless {name}", rows, change)
+            for name, change in harmless_changes(self.ready.domain, self._scale, self._rng).items()
         }
 
     def _describe_data(self, predicted: Array) -> report.Report:
-        ready, split = self._ready, self._split
+        ready, split = self.ready, self._split
         rows = np.concatenate([split.training, split.tuning, split.held_out, split.calibration])
         seen = report.data_report(
             predicted, ready.plan.anatomy.classes, ready.labels.accuracy(rows, predicted)
@@ -192,14 +200,15 @@ class _Fit:
         harmless = self._read_harmless("held-out", self._harmless_held_out())
         attacks = [judge.attack(attack, held_out) for attack in attacked]
         return {
-            "noise": list(map(float, self._ready.scales)),
+            "noise": list(map(float, self.ready.scales)),
+            "filter": self.ready.nudge.filter is not None,
             "threshold": report.threshold_report(bundle.calibration),
             "false_alarms": {
                 name: judge.flagged(readings)
                 for name, readings in ({"clean": held_out} | harmless).items()
             },
             "attacks": attacks,
-            "cost": request_cost(bundle, self._ready.sample[:1], self._placement),
+            "cost": request_cost(bundle, self.ready.sample[:1], self._placement),
             "warnings": [
                 *self._warnings,
                 *self._budget.warnings(),
@@ -213,10 +222,8 @@ class _Fit:
 
         Another input is filled with its median, which is valid for a mask, a length or a category.
         """
-        sample = self._ready.sample
-        x = self._ready.domain.from_unit(
-            self._rng.uniform(size=(_REPLAY_ROWS, *sample.x.shape[1:]))
-        )
+        sample = self.ready.sample
+        x = self.ready.domain.from_unit(self._rng.uniform(size=(_REPLAY_ROWS, *sample.x.shape[1:])))
         others = {
             name: np.full((_REPLAY_ROWS, *value.shape[1:]), np.sort(value, None)[value.size // 2])
             for name, value in sample.others.items()

@@ -1,21 +1,40 @@
-"""Train one MLP head in torch, and hand it over as plain arrays."""
+"""Train the MLP head in torch, and hand it over as plain arrays."""
 
 import numpy as np
 import torch
-from sklearn.utils.extmath import randomized_svd
+from scipy.linalg import block_diag
 from torch import nn
 
 from ...detector.heads.mlp import MlpHead
 from ...detector.tensors import Array
+from .axes import Axes
 
 _HIDDEN = 32
 _STEPS, _NEGATIVES_PER_STEP, _POSITIVES_PER_STEP = 1200, 128, 64
 _LEARNING_RATE, _DROPOUT = 2e-3, 0.2
 _COMPONENTS, _DAMPING = 256, 0.3
+_LOGIT_WEIGHT = 2
 
 
-def train_mlp(negatives: Array, positives: Array) -> MlpHead:
-    """Both are [rows, width] feature vectors. Draws on torch's global generator."""
+def train_mlp(negatives: Array, positives: Array, neurons: int) -> MlpHead:
+    """Both are [rows, width] feature vectors, whose first `neurons` columns describe channels.
+
+    The head is two networks side by side, trained apart. The one that reads only the logits does
+    better on minimal and unseen attacks, since among all the neurons a network finds easier clues.
+    Draws on torch's global generator.
+    """
+    whole = _train(negatives, positives)
+    logits = _train(negatives[:, neurons:], positives[:, neurons:])
+    return MlpHead(
+        np.vstack([whole.weights_1, np.pad(logits.weights_1, ((0, 0), (neurons, 0)))]),
+        np.hstack([whole.floor_1, logits.floor_1]),
+        block_diag(whole.weights_2, logits.weights_2),
+        np.hstack([whole.floor_2, logits.floor_2]),
+        np.hstack([whole.weights_3, _LOGIT_WEIGHT * logits.weights_3]),
+    )
+
+
+def _train(negatives: Array, positives: Array) -> MlpHead:
     whitener = _Whitener(negatives)
     first, second = nn.Linear(negatives.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _HIDDEN)
     last = nn.Linear(_HIDDEN, 1)
@@ -32,7 +51,7 @@ def train_mlp(negatives: Array, positives: Array) -> MlpHead:
 
 
 def _optimise(network: nn.Module, negatives: torch.Tensor, positives: torch.Tensor) -> None:
-    optimiser = torch.optim.AdamW(network.parameters())
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, total_steps=_STEPS)
     truth = torch.cat([torch.zeros(_NEGATIVES_PER_STEP), torch.ones(_POSITIVES_PER_STEP)])
     for _ in range(_STEPS):
@@ -53,23 +72,18 @@ class _Whitener:
     """Damps the few directions in which harmless rows vary most, so that the rest are heard."""
 
     def __init__(self, rows: Array) -> None:
-        self._mean = rows.mean(axis=0)
-        deviation = rows.std(axis=0)
-        self._deviation = np.maximum(deviation, max(0.1 * float(np.median(deviation)), 1e-3))
-        standard = (rows - self._mean) / self._deviation
-        _, singular, self._axes = randomized_svd(
-            standard, min(_COMPONENTS, *rows.shape), n_iter=2, random_state=0
-        )
-        self._shrink = 1 - np.sqrt(_DAMPING / (singular**2 / len(rows) + _DAMPING))
+        self._found = Axes.of(rows, _COMPONENTS)
+        self._shrink = 1 - np.sqrt(_DAMPING / (self._found.variances + _DAMPING))
 
     def apply(self, rows: Array) -> Array:
-        return self._damp((rows - self._mean) / self._deviation)
+        return self._damp((rows - self._found.mean) / self._found.deviation)
 
     def fold(self, weights: Array, bias: Array) -> tuple[Array, Array]:
         """A layer on raw features that equals this layer on whitened ones."""
-        folded = self._damp(weights) / self._deviation  # The damping matrix is symmetric.
-        return folded, bias - folded @ self._mean
+        folded = self._damp(weights) / self._found.deviation  # The damping matrix is symmetric.
+        return folded, bias - folded @ self._found.mean
 
     def _damp(self, rows: Array) -> Array:
-        damped: Array = (rows - (rows @ self._axes.T * self._shrink) @ self._axes) / _DAMPING**0.5
+        axes = self._found.axes
+        damped: Array = (rows - (rows @ axes.T * self._shrink) @ axes) / _DAMPING**0.5
         return damped.astype(np.float32)

@@ -1,6 +1,7 @@
 """Size and draw the probe's noise."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ...detector.tensors import Array
 from ..data.domain import STEPS, Domain
 
 # 4/255 does this to a CIFAR-10 ResNet. MNIST models need ten times as much, speech a tenth.
-_LOGIT_MOVEMENT = 0.2
+LOGIT_MOVEMENT = 0.2
 _SCALES = 2.0 ** np.arange(-6, 7) / STEPS
 
 
@@ -17,16 +18,21 @@ def choose_scale(
 ) -> float:
     """The scale of noise that moves a typical row's logits by about a fifth of their spread."""
     clean = logits_of(x)
-    spread = np.median(clean.std(axis=1))
     direction = rng.standard_normal(x.shape, np.float32)
     unit = domain.to_unit(x)
     # Rounding to 8 bits would undo anything smaller.
     for scale in _SCALES[_SCALES >= 0.25 / STEPS] if domain.eight_bit else _SCALES:
-        moved = logits_of(domain.from_unit(unit + scale * direction)) - clean
+        noisy = logits_of(domain.from_unit(unit + scale * direction))
         # The scales double, so stopping at 1/sqrt(2) of the aim picks the nearest.
-        if np.median(moved.std(axis=1)) >= _LOGIT_MOVEMENT * spread / np.sqrt(2):
+        if logit_movement(clean, noisy) >= LOGIT_MOVEMENT / np.sqrt(2):
             break
     return float(scale)
+
+
+def logit_movement(clean: Array, nudged: Array) -> float:
+    """How far a typical row's logits moved, as a share of their spread."""
+    spread = float(np.median(clean.std(axis=1)))
+    return float(np.median((nudged - clean).std(axis=1))) / spread if spread else inf
 
 
 def draw_noise(

@@ -1,9 +1,10 @@
 """The first half of `fit`: open the model and the data, deal the rows, and build the probe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import inf
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...detector.batch import Batch
 from ...detector.calibration import Calibration
 from ...detector.graph.inputs import read_inputs
 from ...detector.graph.load import Model, load_model
+from ...detector.graph.noisy_copies import Nudge
 from ...detector.heads.range import RangeGate
 from ...detector.probe.anatomy import dissect, model_warnings, trace
 from ...detector.probe.build import build_probe
@@ -33,9 +35,13 @@ from .mistakes import (
     refuse_unapplied_options,
 )
 from .noise import choose_scale, draw_noise
+from .picture_filter import NOISE_SHARE, fit_filter
 from .settings import Settings
 from .split import Split, fewest_rows, most_rows, split_rows
 from .survey import Survey, survey
+
+if TYPE_CHECKING:
+    from ..attacks.base import Victim
 
 _VERIFIED_ROWS, _TRIAL_ROWS, _LEAST_TRIAL_ROWS = 8, 64, 12
 
@@ -46,18 +52,23 @@ class Prepared:
     data: Dataset
     labels: Labels
     split: Split
-    trained_on: Array
-    """The digests of the training and tuning rows."""
+    digests: Split
     domain: Domain
     gate: RangeGate
     scales: list[float]
+    nudge: Nudge
     plan: ProbePlan
-    sample: Batch
+    trial: Batch
+    """A few training rows."""
     warnings: list[str]
+
+    @property
+    def sample(self) -> Batch:
+        return self.trial[:_VERIFIED_ROWS]
 
 
 def prepare(
-    path: Path,
+    source: Path | Model,
     given: Data,
     settings: Settings,
     placement: Placement,
@@ -65,7 +76,7 @@ def prepare(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Prepared:
-    model = load_model(path, guarded=settings.input)
+    model = source if isinstance(source, Model) else load_model(source, guarded=settings.input)
     trace(model, settings.output)  # A model that cannot be guarded is refused whatever the data.
     data = open_dataset(given, read_inputs(model.proto)[0], settings.conversion, labels=True)
     # The longest of a few, since a clip may be too short for the model.
@@ -77,7 +88,8 @@ def prepare(
     )
 
     # A probe without noise is the simplest way to the logits, and costs what the real one will.
-    quiet = Probe(build_probe(model, anatomy, np.zeros_like(row.x), row, placement), placement)
+    still = Nudge(np.zeros_like(row.x))
+    quiet = Probe(build_probe(model, anatomy, still, row, placement), placement)
     if data.is_sound:
         data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
     reading, probing = (
@@ -116,14 +128,40 @@ def prepare(
         choose_scale(lambda x: logits_of(trial.holding(x)), trial.x, domain, rng)
     ]
     scales *= settings.copies
-    noise = draw_noise(scales, found.row_shape, domain, rng)
-    sample = trial[:_VERIFIED_ROWS]
-    plan = build_probe(model, anatomy, noise, sample, placement)
+    nudge = Nudge(draw_noise(scales, found.row_shape, domain, rng))
+    plan = build_probe(model, anatomy, nudge, trial[:_VERIFIED_ROWS], placement)
     progress("Building the probe", 1, 1)
-    trained_on = np.sort(found.digests[np.concatenate([places.training, places.tuning])])
+    digests = places.of(found.digests)
     return Prepared(
-        model, data, labels, split, trained_on, domain, gate, scales, plan, sample, warnings
+        model, data, labels, split, digests, domain, gate, scales, nudge, plan, trial, warnings
     )
+
+
+def with_filter(
+    ready: Prepared,
+    victim: "Victim",
+    probe: Probe,
+    placement: Placement,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Prepared:
+    """For pictures, rebuild the probe with a filter in place of most of the noise."""
+    anatomy, trial = ready.plan.anatomy, ready.trial
+    if ready.domain.picture_axis is None or anatomy.input.axis != 0:
+        return ready
+
+    def logits_of(x: Array) -> Array:
+        return probe.read(trial.holding(x)).logits
+
+    progress("Fitting the filter", 0, 1)
+    slopes = victim.slopes(trial.x, trial.others)
+    if filter := fit_filter(trial.x, slopes, logits_of, ready.domain, max(ready.scales), rng):
+        nudge = Nudge(NOISE_SHARE * ready.nudge.noise, filter)
+        plan = build_probe(ready.model, anatomy, nudge, ready.sample, placement)
+        scales = [NOISE_SHARE * scale for scale in ready.scales]
+        ready = replace(ready, scales=scales, nudge=nudge, plan=plan)
+    progress("Fitting the filter", 1, 1)
+    return ready
 
 
 def _gate(found: Survey, places: Split, fpr: float) -> RangeGate:

@@ -1,41 +1,53 @@
-"""Fit the profile head: each class's mean in the last layers, and one shrunk covariance."""
+"""Fit the profile head: each class's direction in the last layer, and one shrunk covariance."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from sklearn.covariance import ledoit_wolf
 
+from ...detector.features import Features
 from ...detector.graph.index import GraphIndex, attributes
 from ...detector.graph.load import Model
 from ...detector.graph.reductions import Tap
 from ...detector.graph.weights import to_array
-from ...detector.heads.profile import ProfileHead
+from ...detector.heads.direction import TINY, DirectionHead, polar
 from ...detector.probe.anatomy import Anatomy
-from ...detector.probe.readings import Readings
 from ...detector.tensors import Array
 
 MIN_ROWS_PER_CLASS = 5
 MIN_ROWS_WITH_PRIOR = 200
 
-_CHANNELS, _MAX_CHANNELS = 128, 2048
+_CHANNELS, _MAX_CHANNELS = 48, 2048
 _RIDGE, _TINY = 1e-4, 1e-12
-_PRIOR_ROWS = 4
+_MEAN_ROWS, _PRIOR_ROWS, _SPREAD_ROWS = 0.3, 4, 60
+_MARGIN_GROUPS = 6
 
 
-def fit_profile(clean: Readings, model: Model, anatomy: Anatomy) -> ProfileHead | None:
+def fit_profile(clean: Features, model: Model, anatomy: Anatomy) -> DirectionHead | None:
     """None if there are too few rows for each class, and nothing to stand in for them."""
-    late = clean.activation[:, -_width(anatomy.taps) :].astype(np.float64)
-    winner = clean.logits.argmax(axis=1)
+    late = polar(clean.readings.activation.astype(np.float64), _width(anatomy.taps))
+    winner = clean.winner
     if len(late) >= MIN_ROWS_PER_CLASS * anatomy.classes:
-        # One imaginary row at the overall mean steadies a rare class, and defines an absent one.
-        means, _ = _shrunk(late, winner, np.tile(late.mean(axis=0), (anatomy.classes, 1)), 1)
-        return _head(means, late - means[winner])
-    weights = _class_weights(model, anatomy)
-    if weights is None or len(late) < MIN_ROWS_WITH_PRIOR:
+        # Part of a row at the overall mean steadies a rare class, and defines an absent one.
+        prior, weight = np.tile(late.mean(axis=0), (anatomy.classes, 1)), _MEAN_ROWS
+    elif len(late) >= MIN_ROWS_WITH_PRIOR and (layer := _class_weights(model, anatomy)) is not None:
+        prior, weight = _prior(late, winner, layer), _PRIOR_ROWS
+    else:
         return None
-    means, counts = _shrunk(late, winner, _prior(late, winner, weights), _PRIOR_ROWS)
+    means, counts = _shrunk(late, winner, prior, weight)
     # A row has pulled its own class's mean towards it. A new row will not have.
-    return _head(means, (late - means[winner]) * (counts / (counts - 1))[winner])
+    residuals = (late - means[winner]) * (counts / (counts - 1 + _TINY))[winner]
+    whitening = _whitening(residuals)
+    squares = np.square(residuals @ whitening.T).sum(axis=1, keepdims=True) + TINY
+    overall = np.full((anatomy.classes, 1), squares.mean())
+    spreads = np.log(_shrunk(squares, winner, overall, _SPREAD_ROWS)[0][:, 0])
+    distances = np.log(squares[:, 0]) - spreads[winner]
+    groups = np.array_split(clean.log_margin.argsort(), _MARGIN_GROUPS)
+    log_margins, usual = (
+        np.array([np.median(values[group]) for group in groups])
+        for values in (clean.log_margin, distances)
+    )
+    return DirectionHead(means.astype(np.float32), whitening, spreads, log_margins, usual)
 
 
 def _width(taps: Sequence[Tap]) -> int:
@@ -53,13 +65,11 @@ def _shrunk(late: Array, winner: Array, prior: Array, weight: float) -> tuple[Ar
 
 def _prior(late: Array, winner: Array, weights: Array) -> Array:
     """A class's rows lie along its weights in the last layer, at a distance that the data gives."""
-    directions = np.zeros((len(weights), late.shape[1]))
-    shared = min(weights.shape[1], late.shape[1])
-    directions[:, -shared:] = (weights - weights.mean(axis=0))[:, -shared:]
-    centre, along = late.mean(axis=0), directions[winner]
-    prior: Array = centre + directions * ((late - centre) * along).sum() / max(
-        (along**2).sum(), _TINY
-    )
+    layer = np.zeros((len(weights), late.shape[1]))
+    shared = min(weights.shape[1], late.shape[1] - 1)  # The last column is the length.
+    layer[:, -shared - 1 : -1] = (weights - weights.mean(axis=0))[:, -shared:]
+    centre, along = late.mean(axis=0), layer[winner]
+    prior: Array = centre + layer * ((late - centre) * along).sum() / max((along**2).sum(), _TINY)
     return prior
 
 
@@ -77,9 +87,8 @@ def _class_weights(model: Model, anatomy: Anatomy) -> Array | None:
     return weights if weights.shape == (anatomy.classes, anatomy.taps[-1].channels) else None
 
 
-def _head(means: Array, residuals: Array) -> ProfileHead:
+def _whitening(residuals: Array) -> Array:
     covariance, _ = ledoit_wolf(residuals, assume_centered=True)
     variances, axes = np.linalg.eigh(covariance)
     floor = max(_RIDGE * variances.mean(), _TINY)
-    whitening = (axes / np.sqrt(np.maximum(variances, floor))).T
-    return ProfileHead(means.astype(np.float32), np.ascontiguousarray(whitening, np.float32))
+    return np.ascontiguousarray((axes / np.sqrt(np.maximum(variances, floor))).T, np.float32)

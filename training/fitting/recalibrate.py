@@ -29,12 +29,14 @@ def recalibrate(
     needed = rows_needed(fpr)
     dataset = open_for(detector, data)
     scores: list[float] = []
+    used = []
     seen, trained, lowest, highest = Distinct(), 0, inf, -inf
     for rows, batch in dataset.scan():
         hashes = digests(batch.x)
         new, known = seen.new(hashes), np.isin(hashes, bundle.trained_on)
         trained += int(np.count_nonzero(new & known))
         if (fresh := new & ~known).any():
+            used.append(hashes[fresh])
             readings = probe.read(batch[fresh])
             scores += bundle.scorer.score(readings)[0]
             lowest = min(lowest, float(readings.lowest.min()))
@@ -73,7 +75,9 @@ def recalibrate(
     }
     for note in dataset.warnings():
         warn(note, stacklevel=2)
-    return Detector(replace(bundle, calibration=calibration, report=report), probe)
+    rows = np.sort(np.concatenate(used))
+    renewed = replace(bundle, calibration=calibration, calibrated_on=rows, report=report)
+    return Detector(renewed, probe)
 
 
 def _standing_warnings(bundle: Bundle) -> list[str]:

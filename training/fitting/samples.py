@@ -1,5 +1,6 @@
 """The rows that are attacked, and what comes of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...detector.probe.readings import Readings
@@ -7,6 +8,9 @@ from ...detector.tensors import Array
 from ..data.labels import UNKNOWN
 
 _LEAST_RIGHT = 0.25
+
+Watch = Callable[[str, Array, Array], None]
+"""Is shown an attack's name and a batch of its successes, before and after. """
 
 
 @dataclass(frozen=True)
@@ -17,9 +21,8 @@ class Sources:
     classes: Array
 
     @staticmethod
-    def of(rows: Array, readings: Readings, labels: Array) -> "Sources":
+    def of(rows: Array, predicted: Array, labels: Array) -> "Sources":
         """A row that the model gets wrong needs no attack, unless the labels are what is wrong."""
-        predicted = readings.logits.argmax(axis=1)
         right = (predicted == labels[rows]) | (labels[rows] == UNKNOWN)
         if right.mean() < _LEAST_RIGHT:
             return Sources(rows, predicted)

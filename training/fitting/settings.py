@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
+from typing import Any
 
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
@@ -44,6 +45,15 @@ class Settings:
                         f"{name} is a share of the data's range, above 0 and at most 1, "
                         f"such as 8/255; got {size:g}"
                     )
+
+    def for_another_fit(self) -> dict[str, Any]:
+        """As JSON, the settings with which the same model gets a detector like this one."""
+        return {
+            "noise": list(map(float, self.noise)),
+            "copies": int(self.copies),
+            "epsilon": list(map(float, self.epsilon)),
+            "budget": float(self.budget),
+        }
 
     def _check_types(self) -> None:
         def numbers(sizes: object) -> bool:

@@ -12,9 +12,9 @@ from ...detector.heads.base import Head
 from ...detector.scorer import ScaledHead
 
 _TAIL_SHARE, _MIN_TAIL_ROWS = 0.05, 8
-# Relative parts of the false-alarm rate. One head covers all the dense attacks, and its light
-# tail would otherwise leave it the smallest part.
-_WEIGHTS = {"dense": 3.0}
+# Relative parts of the false-alarm rate. One head covers nearly all attacks, and another all
+# triggers. The rest stand behind them.
+_WEIGHTS = {"attack": 6.0, "profile": 3.0}
 
 
 def scale_head(name: str, head: Head, clean: Features) -> ScaledHead:

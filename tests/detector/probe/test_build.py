@@ -6,6 +6,7 @@ from nccr import InputError
 from nccr.detector.batch import Batch
 from nccr.detector.graph.editor import GraphEditor
 from nccr.detector.graph.load import Model
+from nccr.detector.graph.noisy_copies import Nudge
 from nccr.detector.probe import build
 from nccr.detector.probe.run import Probe, Route
 from tests.support import graphs
@@ -111,7 +112,7 @@ def test_noise_is_tiled_or_cropped_to_the_row(length):
     rng = np.random.default_rng(0)
     sample, noise, x = (rng.random(s, np.float32) for s in ((4, 12, 2), (2, 12, 2), (3, length, 2)))
     plan = build.build_probe(
-        Model(model), graphs.anatomy_of(model, sample), noise, Batch(sample), CPU
+        Model(model), graphs.anatomy_of(model, sample), Nudge(noise), Batch(sample), CPU
     )
     readings = Probe(plan, CPU).read(Batch(x))
 
@@ -127,5 +128,7 @@ def test_noise_is_tiled_or_cropped_to_the_row(length):
 def test_a_shared_scale_is_not_batched_even_if_the_sample_hides_it():
     model = graphs.shares_a_scale()
     same = Batch(rows_for(model, 1).repeat(4, axis=0))
-    plan = build.build_probe(Model(model), graphs.anatomy_of(model), np.zeros((1, 6)), same, CPU)
+    plan = build.build_probe(
+        Model(model), graphs.anatomy_of(model), Nudge(np.zeros((1, 6))), same, CPU
+    )
     assert not plan.route.batched

@@ -32,7 +32,7 @@ def test_an_attack_from_elsewhere_is_caught_as_often_as_reported(fitted):
 
 def test_the_report_covers_each_attack_on_held_out_rows(fitted):
     report = json.loads(json.dumps(fitted.report))
-    assert head_names(fitted) == ["dense", "sparse", "margin", "profile"]
+    assert head_names(fitted) == ["attack", "margin", "novelty", "profile"]
     families = [attack["name"].split()[0] for attack in report["attacks"]]
     assert set(families) == {"FGSM", "PGD", "DeepFool", "C&W", "JSMA"}
     assert families.count("PGD") >= 3
@@ -57,9 +57,9 @@ def test_the_seed_repeats_a_fit_and_is_not_recorded(model_path, data_path, tmp_p
 @pytest.mark.usefixtures("no_gradients")
 class TestWithoutTorch:
     def test_it_says_what_it_left_out(self, model_path):
-        with pytest.warns(UserWarning, match="dense and sparse heads are left out.*train extra"):
+        with pytest.warns(UserWarning, match="attack head is left out.*train extra"):
             detector = nccr.fit(model_path, digits()[0][FIT_ROWS], 0.05)
-        assert head_names(detector) == ["margin", "profile"]
+        assert head_names(detector) == ["margin", "novelty", "profile"]
         assert detector.report["attacks"] == []
         assert detector.report["data"]["accuracy"] is None
 
@@ -79,14 +79,14 @@ class TestWithoutTorch:
 
     def test_a_head_that_lacks_data_is_off(self, model_path):
         with pytest.warns(UserWarning, match="profile head.*is off"):
-            assert head_names(nccr.fit(model_path, X[:110], 0.1)) == ["margin"]
+            assert head_names(nccr.fit(model_path, X[:110], 0.1)) == ["margin", "novelty"]
 
 
 def test_an_op_without_gradients_is_named_and_the_rest_is_fitted(tmp_path):
     model = graphs.mlp("Atan")
     with pytest.warns(UserWarning, match="lacks these ops: Atan"):
         detector = nccr.fit(graphs.saved(model, tmp_path), graphs.rows_for(model, 300), 0.05)
-    assert head_names(detector) == ["margin", "profile"]
+    assert head_names(detector) == ["margin", "novelty", "profile"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_other_kinds_of_model_fit_save_and_answer(model, tmp_path):
     (scores,) = graphs.run_bare(model, x)
     expected = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0.5
     np.testing.assert_array_equal(result.prediction, expected)
-    assert "dense" in head_names(detector)
+    assert "attack" in head_names(detector)
 
 
 @pytest.mark.parametrize(
