@@ -24,6 +24,8 @@ MAY_IMPORT = {
         "scipy",
         "sklearn",
         "PIL",
+        "jinja2",
+        "matplotlib",
         "soundfile",
         "torch",
         "foolbox",
@@ -88,6 +90,7 @@ def test_the_wheel_has_every_module_under_nccr(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"nccr/py.typed", "nccr/serving/inference.binpb"}
+    expected |= {f"nccr/training/pages/{path.name}" for path in ROOT.glob("training/pages/*.html")}
     for folder in ("nccr", *MAY_IMPORT):
         modules = (path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*.py"))
         expected |= {name if folder == "nccr" else f"nccr/{name}" for name in modules}

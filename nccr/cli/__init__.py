@@ -13,7 +13,7 @@ import typer
 
 from .. import __version__
 from ..detector.errors import InputError
-from . import calibrate, check, demo, fit, inspect, serve
+from . import calibrate, check, demo, evaluate, fit, inspect, serve
 from ._console import fail, warn
 
 _BAD_INPUT, _INTERNAL_FAULT, _BROKEN_PIPE = 2, 3, 141
@@ -29,6 +29,7 @@ for _command in (
     inspect.inspect,
     fit.fit,
     check.check,
+    evaluate.evaluate,
     calibrate.calibrate,
     serve.serve,
 ):

@@ -14,6 +14,9 @@ DeviceOption = Annotated[
     Literal["auto", "cpu", "cuda"],
     typer.Option(help="Where the model runs. cuda never falls back to the CPU."),
 ]
+ThreadsOption = Annotated[
+    int | None, typer.Option(min=1, help="CPU threads. Lower it on a machine that is shared.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 DATA_FORMS = (
     "an .npz, .npy, IDX or CIFAR file, a folder or zip of images or sound, or a CSV of paths"

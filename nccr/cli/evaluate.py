@@ -1,0 +1,151 @@
+"""`nccr evaluate`."""
+
+import json as json_format
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..detector.errors import InputError
+from ..detector.files import atomic_write, require_writable
+from ._console import print_json, progress_bars, say
+from ._evaluation import print_evaluation
+from ._options import (
+    DATA_FORMS,
+    BundleArgument,
+    DeviceOption,
+    JsonOption,
+    ThreadsOption,
+    parse_numbers,
+)
+from ._report import print_warnings
+
+
+def evaluate(
+    bundle: BundleArgument,
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help=f"Clean rows, new to the bundle: {DATA_FORMS}.")
+    ],
+    folder: Annotated[
+        Path | None,
+        typer.Option("-o", metavar="DIR", help="Write index.html and report.json here."),
+    ] = None,
+    samples: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]DATA",
+            help="Your own attacked or triggered rows, with their true labels. May be repeated.",
+        ),
+    ] = None,
+    attacks: Annotated[
+        str,
+        typer.Option(
+            metavar="NAMES",
+            help="all, none, or some of fgsm, pgd, deepfool, jsma, cw, square, hopskipjump, "
+            "fakebob and adaptive, with commas between.",
+        ),
+    ] = "all",
+    epsilon: Annotated[
+        str,
+        typer.Option(metavar="SIZES", help="Budgets, such as 2/255,8/255. Else as at fit."),
+    ] = "",
+    attacker: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="BUNDLE",
+            help="A second bundle of the same model, as the attacker's own. Else one is fitted.",
+        ),
+    ] = None,
+    budget: Annotated[
+        float, typer.Option(metavar="MINUTES", help="About how long it may take at most.")
+    ] = 30,
+    classes: Annotated[
+        str,
+        typer.Option(
+            metavar="NAMES|FILE", help="Class names in the model's order. Else as at fit."
+        ),
+    ] = "",
+    seed: Annotated[int, typer.Option(help="Draws the rows and the attacks.")] = 0,
+    threads: ThreadsOption = None,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Measure a bundle against attacks, an attacker who adapts, and harmless changes."""
+    if threads:  # torch and NumPy read this as they are imported.
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+    from ..detector.detector import load_detector
+    from ..detector.runtime.session import Placement
+    from ..training.data.class_names import read_class_names
+    from ..training.evaluation.evaluate import evaluate
+    from ..training.evaluation.page import page_of
+    from ..training.evaluation.report import report_of
+    from ..training.evaluation.settings import Options
+
+    names = [name.strip() for name in attacks.lower().split(",")]
+    options = Options(
+        attacks=None if names == ["all"] else () if names == ["none"] else names,
+        epsilon=parse_numbers("--epsilon", epsilon, "2/255,8/255"),
+        budget=budget,
+        seed=seed,
+        classes=read_class_names(classes),
+        samples=_named(samples or []),
+        attacker=attacker,
+    )
+    if folder:
+        _require_folder(folder)
+    placement = Placement(device, threads)
+    detector = load_detector(bundle, placement)
+    with progress_bars() as progress:
+        found = evaluate(detector, data, options, placement, progress)
+    report = report_of(found)
+    try:
+        if folder:
+            _write(folder / "report.json", json_format.dumps(report, indent=2).encode() + b"\n")
+            _write(
+                folder / "index.html", page_of(found, report, bundle=bundle.name, data=data.name)
+            )
+    finally:  # The work was long, so a full disk must not lose its result.
+        if json:
+            print_json(report)
+        else:
+            print_evaluation(report)
+        print_warnings(report)
+    if folder and not json:
+        say(
+            f"\nWrote {folder / 'index.html'}, with curves and pictures, and report.json beside it."
+        )
+
+
+def _named(samples: list[str]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for text in samples:
+        name, equals, path = text.partition("=")
+        if not equals or os.path.exists(text):  # noqa: PTH110  Path.exists raises on a long name.
+            name, path = Path(text).stem, text
+        if not name or not path:
+            raise InputError(f"--samples takes DATA or NAME=DATA; got '{text}'")
+        if name in named:
+            raise InputError(f"two sets of --samples are named '{name}'; name them as NAME=DATA")
+        named[name] = Path(path)
+    return named
+
+
+def _require_folder(folder: Path) -> None:
+    """It is made only when there is a result to put in it."""
+    if folder.is_dir():
+        for name in ("index.html", "report.json"):
+            require_writable(folder / name)
+    elif str(folder) == "-" or folder.exists():
+        raise InputError(f"-o takes a folder for index.html and report.json, and {folder} is none")
+    else:
+        require_writable(folder)
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path.parent}: {error.strerror}") from error
+    with atomic_write(path) as file:
+        file.write(content)

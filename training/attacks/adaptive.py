@@ -1,0 +1,92 @@
+"""An attack on the model and the detector together.
+
+Until a row fools the model, only its lead counts: the heads punish a narrow margin, and would
+hold it back from the boundary. From then on each head is pushed towards a typical clean score,
+and not just under the threshold, which is what carries over to another bundle.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import cos, pi
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .base import Method, Model
+from .queries import rival_lead
+
+# As shares of the budget. Each restart begins at the first and falls to the second.
+_FIRST_STEP, _LAST_STEP = 0.5, 0.01
+_MOMENTUM, _MEMORY = 0.8, 0.95
+_LEAD_SHARE, _LEAD_WEIGHT = 0.15, 12.0
+
+
+@dataclass(frozen=True)
+class Typical:
+    """The medians of clean rows, under the bundle that the attacker holds."""
+
+    scores: Tensor
+    """[heads]."""
+    margin: float
+
+
+def adaptive(
+    *, budget: float, typical: Typical, steps: int = 100, passing: float | None = None
+) -> Method:
+    """L-infinity. The model gives the logits and then each head's score, as a `Guard` does.
+
+    One who holds the real bundle knows the `passing` score. They stop when a row is under it, and
+    try again from a random start with the rows that are not.
+    """
+
+    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+        def objective(unit: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            answer, heads = model(unit, rows), len(typical.scores)
+            lead, scores = rival_lead(answer[:, :-heads], classes[rows]), answer[:, -heads:]
+            strangeness = functional.softplus(scores - typical.scores).sum(dim=1)
+            shortfall = functional.relu(_LEAD_SHARE - lead / typical.margin)
+            loss = torch.where(lead > 0, strangeness, 0) + _LEAD_WEIGHT * shortfall
+            return loss, lead > 0, scores.amax(dim=1)
+
+        found, left = x.clone(), torch.arange(len(x))
+        for restart in range(1 if passing is None else 2):
+            start = x + restart * budget * (2 * torch.rand_like(x) - 1)
+            left = _descend(objective, x, start, left, found, budget, steps, passing)
+        return found
+
+    return method
+
+
+def _descend(
+    objective: Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]],
+    x: Tensor,
+    start: Tensor,
+    rows: Tensor,
+    found: Tensor,
+    budget: float,
+    steps: int,
+    passing: float | None,
+) -> Tensor:
+    """Adam within the budget. Puts each latest success in `found`, and returns the rows left."""
+    low, high = (x - budget).clamp(min=0), (x + budget).clamp(max=1)
+    moved, mean, square = start.clamp(low, high), torch.zeros_like(x), torch.zeros_like(x)
+    for step in range(steps):
+        if not len(rows):
+            break
+        unit = moved[rows].requires_grad_()
+        loss, fooled, score = objective(unit, rows)
+        (slope,) = torch.autograd.grad(loss.sum(), unit)
+        found[rows[fooled]] = unit.detach()[fooled]
+
+        # The loss changes its kind, and its scale, whenever a row crosses the boundary.
+        slope = functional.normalize(slope.nan_to_num(0, 0, 0).flatten(1), eps=1e-30).view_as(unit)
+        mean[rows] = mean[rows].lerp(slope, 1 - _MOMENTUM)
+        square[rows] = square[rows].lerp(slope**2, 1 - _MEMORY)
+        spread = (square[rows] / (1 - _MEMORY ** (step + 1))).sqrt() + 1e-8
+        size = _LAST_STEP + (_FIRST_STEP - _LAST_STEP) * (1 + cos(pi * step / steps)) / 2
+        change = budget * size * mean[rows] / (1 - _MOMENTUM ** (step + 1)) / spread
+        moved[rows] = (unit.detach() - change).clamp(low[rows], high[rows])
+        if passing is not None:
+            rows = rows[~(fooled & (score < passing))]
+    return rows

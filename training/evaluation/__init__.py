@@ -1,0 +1,1 @@
+"""Measure a bundle on rows that it has not seen: `nccr evaluate`."""

@@ -1,0 +1,54 @@
+"""Plots and pictures as data URIs. Inside an `img` element, text in them can only be text."""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from ...detector.tensors import Array
+
+BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#8a8f98"
+
+_LONGEST_SIDE = 128
+_STYLE = {
+    "font.size": 9,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nccr",
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Whatever the user's own matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def plot_uri(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return _uri("image/svg+xml", buffer)
+
+
+def picture_uri(unit: Array) -> str:
+    """`unit` is [height, width, channels] in 0..1. Three channels or more are shown in colour."""
+    planes = unit[..., :3] if unit.shape[-1] >= 3 else unit[..., 0]
+    image = Image.fromarray((np.clip(planes, 0, 1) * 255).round().astype(np.uint8))
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.NEAREST)
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG")
+    return _uri("image/png", buffer)
+
+
+def _uri(kind: str, buffer: io.BytesIO) -> str:
+    return f"data:{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
