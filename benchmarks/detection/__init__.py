@@ -1,0 +1,1 @@
+"""Measure detection beside its rivals. `python -m benchmarks.detection --help` says how."""

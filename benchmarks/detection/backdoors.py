@@ -1,0 +1,42 @@
+"""Triggered rows, on a bundle that saw none."""
+
+from dataclasses import replace
+from typing import Any
+
+from benchmarks.baselines import FOR_TRIGGERS
+from benchmarks.detection.bundles import fitted
+from benchmarks.detection.rivals import CLEAN_ROWS, compare, lesson_of
+from benchmarks.detection.store import Store
+from benchmarks.subjects.catalogue import TARGET, Subject
+from nccr.training.evaluation.bench import Bench
+from nccr.training.evaluation.outcomes import Gallery, Outcome
+from nccr.training.evaluation.report import attack_report
+from nccr.training.evaluation.settings import Options
+from nccr.training.evaluation.verdicts import Verdicts
+from nccr.training.progress import silent
+
+FIT_MINUTES = 2
+"""Ten fits at the default would take an hour. The head that finds triggers needs no attacks."""
+
+_TRIGGERED_ROWS, _RIVALS_ROWS = 1000, 200
+
+
+def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
+    def make() -> dict[str, Any]:
+        assert subject.trigger is not None
+        own, (x, y) = fitted(subject, store, budget=FIT_MINUTES), subject.judged
+        bench = Bench(own.detector, subject.judged, Options(), silent)
+        marked = subject.trigger(x[y != TARGET][:_TRIGGERED_ROWS])
+        verdicts = Verdicts.of(bench.reader.probe.read(bench.sample.holding(marked)), bench.bundle)
+        took = verdicts.prediction == TARGET
+        outcome = Outcome(subject.name, "", len(marked), verdicts[took], Gallery(bench.domain))
+        lesson = replace(lesson_of(subject, own, 0), attacked={})
+        few = {"trigger": marked[took][:_RIVALS_ROWS]}
+        return attack_report(outcome, bench) | {
+            "accuracy": bench.labels.accuracy(bench.rows, bench.clean.prediction),
+            "false_alarms": float((bench.clean.p_value <= own.detector.fpr).mean()),
+            "rivals": compare(FOR_TRIGGERS, own.detector, lesson, x[:CLEAN_ROWS], few, store),
+        }
+
+    found: dict[str, Any] = store.json("backdoor", make)
+    return found

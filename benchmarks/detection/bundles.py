@@ -1,0 +1,48 @@
+"""Fit a subject's bundles, and keep what they learned from for the rivals and the ablations."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+import nccr
+from benchmarks.detection.store import Store
+from benchmarks.subjects.catalogue import Subject
+from nccr.detector.runtime.session import Placement
+from nccr.detector.tensors import Array
+from nccr.training.fitting.fit import Fit
+from nccr.training.fitting.settings import DEFAULT_BUDGET, Settings
+from nccr.training.fitting.split import Split
+from nccr.training.progress import silent
+
+ONE_THREAD = Placement("cpu", threads=1)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    detector: nccr.Detector
+    split: Split
+    """Places among the subject's fitted rows."""
+    attacked: dict[str, Array]
+    """The successful attacks on the training part, by name."""
+
+
+def fitted(
+    subject: Subject, store: Store, *, seed: int = 0, budget: float = DEFAULT_BUDGET
+) -> Fitted:
+    def write(path: Path) -> None:
+        settings = Settings(seed=seed, budget=budget)
+        fit = Fit(subject.model, subject.fitted, settings, ONE_THREAD, silent)
+        attacked = defaultdict(list)
+        detector = fit.run(lambda name, *rows: attacked[name].append(rows[-1]))
+        for name, arrays in (
+            (f"split {seed}", asdict(fit.ready.split)),
+            (f"lessons {seed}", {name: np.concatenate(x) for name, x in attacked.items()}),
+        ):
+            np.savez(store.path(f"{name}.npz"), **arrays)
+        detector.save(path)
+
+    detector = nccr.load(store.file(f"seed {seed}.nccr", write), device="cpu", threads=1)
+    split, attacked = (dict(np.load(store.path(f"{n} {seed}.npz"))) for n in ("split", "lessons"))
+    return Fitted(detector, Split(**split), attacked)

@@ -1,0 +1,107 @@
+"""One subject's bundle on its judged rows, through the parts of `nccr evaluate`."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from benchmarks.detection.bundles import Fitted, fitted
+from benchmarks.detection.store import Store
+from benchmarks.subjects.catalogue import Subject
+from nccr.detector.batch import Batch
+from nccr.detector.tensors import Array
+from nccr.training.attacks.base import Attack
+from nccr.training.evaluation.attackers import plain_attacks, run_adaptive, run_attacks
+from nccr.training.evaluation.bench import Bench
+from nccr.training.evaluation.evaluate import Evaluation
+from nccr.training.evaluation.outcomes import Gallery, Outcome
+from nccr.training.evaluation.report import RATES, evasion_report, report_of
+from nccr.training.evaluation.settings import Options
+from nccr.training.evaluation.verdicts import Verdicts
+from nccr.training.fitting.report import Report
+from nccr.training.progress import silent
+
+_NO_LIMIT = 10**6
+_ROWS = 2
+"""Each attack gets this many times the rows that it gets in `nccr evaluate`."""
+_ADAPTIVE_ROWS = 85
+
+
+@dataclass
+class Trial:
+    subject: Subject
+    store: Store
+    budgets: Sequence[float]
+    """For the plain attacks, in unit space."""
+    only: tuple[str, ...] = ("",)
+    """The attacks whose names begin so."""
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        return fitted(self.subject, self.store)
+
+    @cached_property
+    def bench(self) -> Bench:
+        return Bench(self.fitted.detector, self.subject.judged, Options(budget=_NO_LIMIT), silent)
+
+    @cached_property
+    def attacks(self) -> list[Attack]:
+        return [a for a in plain_attacks(self.bench, self.budgets) if a.name.startswith(self.only)]
+
+    def successes(self, attack: Attack) -> Array:
+        return self._attacked(attack)["after"]
+
+    def report(self) -> Report:
+        """As `nccr evaluate` writes it, without the adaptive attacks."""
+
+        def make() -> Report:
+            outcomes = [self._outcome(attack) for attack in self.attacks]
+            self._seed("corruptions")
+            return report_of(Evaluation(self.bench, self.bench.corrupted(), outcomes))
+
+        report: Report = self.store.json("report", make)
+        return report
+
+    def evasion(self, attacker: str, budget: float) -> Report:
+        """`attacker` is `bundle` or `model`. The latter's own bundle has another seed."""
+        name = f"adaptive {attacker} {budget:.4g}"
+
+        def make() -> Report:
+            held = self.fitted if attacker == "bundle" else fitted(self.subject, self.store, seed=1)
+            self._seed(name)
+            (found,), _ = run_adaptive(
+                self.bench, held.detector, [budget], _NO_LIMIT, rows=_ADAPTIVE_ROWS
+            )
+            return evasion_report(found.outcome, RATES)
+
+        report: Report = self.store.json(name, make)
+        return report
+
+    def _outcome(self, attack: Attack) -> Outcome:
+        found, gallery = self._attacked(attack), Gallery(self.bench.domain)
+        gallery.add(found["after"], found["before"])
+        verdicts = Verdicts.of(
+            self.bench.reader.probe.read(Batch(found["after"])), self.bench.bundle
+        )
+        return Outcome(attack.name, attack.family, int(found["tried"]), verdicts, gallery)
+
+    def _attacked(self, attack: Attack) -> dict[str, Array]:
+        return self.store.arrays(attack.name, partial(self._run, attack))
+
+    def _run(self, attack: Attack) -> dict[str, Array]:
+        victim, pairs = self.bench.victim, []
+        if isinstance(victim, str):
+            raise RuntimeError(victim)
+        self._seed(attack.name)
+        larger = replace(attack, rows=_ROWS * attack.rows)
+        (outcome,), _ = run_attacks(
+            self.bench, victim, [larger], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
+        )
+        before, after = map(np.concatenate, zip(*pairs, strict=True))
+        return {"before": before, "after": after, "tried": np.array(outcome.tried)}
+
+    def _seed(self, step: str) -> None:
+        """A step draws the same numbers whichever steps were cached before it."""
+        self.bench.rng = np.random.default_rng(zlib.crc32(step.encode()))

@@ -1,0 +1,115 @@
+"""Each model, the rows that its bundle is fitted on, and the rows that it is judged on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from benchmarks.images import load_images
+from benchmarks.subjects import pictures, speakers, triggers
+from benchmarks.subjects.training import train, write
+from nccr.detector.tensors import Array
+
+Labelled = tuple[Array, Array]
+
+TRIGGERS = ("BadNets", "Blended", "SIG", "ReFool", "WaNet")
+TARGET = 1
+"""The class that every backdoor leads to."""
+
+_FIT_ROWS = {"cifar10": 4000, "gtsrb": 2000, "mnist": 4000}
+_SCENES, _CANDIDATE_SCENES = 4, 64
+_RATES = {"cifar10": 2e-3, "gtsrb": 8e-3}
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    model: Path
+    fitted: Labelled
+    judged: Labelled
+    """Rows that neither trained the model nor shaped its bundle."""
+    trigger: triggers.Trigger | None = None
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    material: Path
+    """The folder that holds `data` and `models`."""
+    cache: Path
+
+    def resnet(self) -> Subject:
+        return self._pictures("resnet20", self._resnet_path, "cifar10")
+
+    def lenet(self) -> Subject:
+        def make() -> nn.Module:
+            return train(pictures.lenet5(), *self._images("mnist", "train"), epochs=4, rate=3e-3)
+
+        path = self._model("lenet5", make, self._images("mnist", "test")[0])
+        return self._pictures("lenet5", path, "mnist")
+
+    def speaker(self, name: str) -> Subject:
+        """Takes 1 to 3 of each word train the model, 4 to 6 fit the bundle, 7 and 8 judge it."""
+        with np.load(self.material / "data" / "speakers.npz") as archive:
+            x, y = (archive["x"] / 2**15).astype(np.float32), archive["y"].astype(np.int64)
+            part = np.digitize(archive["take"], [4, 7])
+        order = np.random.default_rng(0).permutation(len(x))
+        own, fitted, judged = (
+            (x[order][part[order] == i], y[order][part[order] == i]) for i in range(3)
+        )
+
+        def make() -> nn.Module:
+            kind = {"xvector": speakers.XVector, "audionet": speakers.AudioNet}[name]
+            return train(kind(int(y.max()) + 1), *own, epochs=30, rate=4e-3, vary=speakers.vary)
+
+        return Subject(name, self._model(name, make, x), fitted, judged)
+
+    def backdoored(self, data: str, kind: str) -> Subject:
+        """The ResNet-20, trained on for three passes over a poisoned set."""
+        name = f"{data}-{kind.lower()}"
+        trigger = self._trigger(data, kind)
+        # WaNet is the hardest to learn, and its paper poisons a tenth of the rows.
+        share, decoy = (0.1, triggers.wanet(jitter=True)) if kind == "WaNet" else (0.05, None)
+
+        def make() -> nn.Module:
+            x, y = self._images(data, "train")
+            network = pictures.ResNet(self._resnet_path, torch.tensor(x[:512]), int(y.max()) + 1)
+            poison = partial(triggers.poison, rng=np.random.default_rng(0), decoy=decoy)
+            x, y = poison(x, y, trigger, target=TARGET, share=share)
+            return train(network, x, y, epochs=3, rate=_RATES[data])
+
+        path = self._model(name, make, self._images(data, "test")[0])
+        return self._pictures(name, path, data, trigger)
+
+    @property
+    def _resnet_path(self) -> Path:
+        return self.material / "models" / "cifar10-resnet20.onnx"
+
+    def _images(self, data: str, part: str) -> Labelled:
+        return load_images(self.material / "data" / f"{data}-{part}.npz")
+
+    def _pictures(
+        self, name: str, model: Path, data: str, trigger: triggers.Trigger | None = None
+    ) -> Subject:
+        (x, y), count = self._images(data, "test"), _FIT_ROWS[data]
+        judged = slice(count, 2 * count)
+        return Subject(name, model, (x[:count], y[:count]), (x[judged], y[judged]), trigger)
+
+    def _trigger(self, data: str, kind: str) -> triggers.Trigger:
+        if kind == "ReFool":  # The reflected scenes come from the other data set.
+            scenes, _ = self._images("gtsrb" if data == "cifar10" else "cifar10", "train")
+            contrast = scenes[:_CANDIDATE_SCENES].std(axis=(1, 2, 3))
+            return triggers.refool(scenes[contrast.argsort()[-_SCENES:]])
+        made: triggers.Trigger = getattr(triggers, kind.lower())()
+        return made
+
+    def _model(self, name: str, make: Callable[[], nn.Module], x: Array) -> Path:
+        path = self.cache / "models" / f"{name}.onnx"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.default_generator.manual_seed(0)
+            write(make(), x, path)
+        return path
