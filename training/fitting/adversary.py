@@ -15,6 +15,8 @@ from .reader import Reader
 from .samples import Attacked, Sources, Watch
 
 _SEARCH_ROWS, _LEAST_SEARCH_ROWS, _SEARCH_PASSES = 64, 6, 30
+_WARMING_SECONDS = 5
+"""A first pass that is shorter than this may be mostly torch warming up."""
 
 
 class Adversary:
@@ -31,7 +33,10 @@ class Adversary:
             list(victim.attack(method, batch.x, classes, batch.others))
 
         with seeded(rng):
-            self._pass_seconds = min(seconds_of(one_pass) for _ in range(2)) / len(batch)
+            seconds = seconds_of(one_pass)
+            if seconds < _WARMING_SECONDS:
+                seconds = min(seconds, seconds_of(one_pass))
+        self._pass_seconds = seconds / len(batch)
 
     def choose_budgets(self, sources: Sources, seconds: float) -> list[float]:
         self._reader.progress("Choosing attack budgets", 0, 1)
