@@ -25,6 +25,7 @@ from ...detector.tensors import Array, fit_to
 from .interpreter import Interpreter
 from .network import calls, two_or_more
 from .ops import NoGradientsError
+from .ops.registry import straight_through
 
 # On the heads' common scale, where 1 is a factor of e in the false-alarm rate.
 _ABSOLUTE, _RELATIVE = 0.5, 0.1
@@ -80,7 +81,8 @@ class Guard:
         top, order = logits.topk(min(TOP_CLASSES, logits.shape[1]))
         nudged, margin = noisy_logits.gather(1, order), top[:, :1] - top[:, 1:2]
         log_margin = (margin + MARGIN_FLOOR).log()
-        change = (squares + (1e-3 * scales.change_floor) ** 2 + TINY).sqrt()
+        smooth = (squares + (1e-3 * scales.change_floor) ** 2 + TINY).sqrt()
+        change = straight_through(smooth, squares.detach().sqrt())
         parts = [
             (activation / scales.activation_scale).asinh(),
             (change + scales.change_floor).log(),
