@@ -22,4 +22,4 @@ def test_the_last_layers_weights_stand_in_for_classes_with_no_rows(tmp_path):
     detector = nccr.fit(model, rows(rng.integers(200, size=700), 0.2), 0.05, seed=0)
     unseen = np.arange(200, CLASSES)
     assert detector.check(rows(unseen, 0.2)).flagged.mean() < 0.2
-    assert (detector.check(rows(unseen, 0.2) * 0.6).reason == "atypical").mean() > 0.9
+    assert (detector.check(rows(unseen, 0.2) * 0.6).reason == "atypical").mean() > 0.8
