@@ -1,4 +1,4 @@
-"""Fit, check and serve with an installed nccr that has no extras. scripts/test-install runs it."""
+"""Use an installed nccr that has no extras. scripts/test-install runs it."""
 
 import json
 import subprocess
@@ -29,7 +29,9 @@ np.save("clean.npy", load_digits().images[:, None] / 16)
 
 assert run("fit", "model.onnx", "clean.npy", "-o", "plain.nccr")["threshold"]["fpr"] == 0.01
 assert run("check", "plain.nccr", "clean.npy")["flagged"] < 60
+assert run("evaluate", "plain.nccr", "clean.npy", "-o", "report")["rows"]["judged"] > 200
+assert "False alarms" in Path("report/index.html").read_text(encoding="utf-8")
 with child_sidecar(golden) as ready:
     reasons = ask_reasons(ready["grpc"], "format-1", "image", expected["x"])
 assert reasons.tolist() == expected["reason"].tolist()
-print("A plain install fits, checks and serves.")
+print("A plain install fits, checks, evaluates and serves.")

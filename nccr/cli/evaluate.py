@@ -72,6 +72,9 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Measure a bundle against attacks, an attacker who adapts, and harmless changes."""
+    named = _named(samples or [])
+    if folder:
+        _require_folder(folder)
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.detector import load_detector
@@ -89,11 +92,9 @@ def evaluate(
         budget=budget,
         seed=seed,
         classes=read_class_names(classes),
-        samples=_named(samples or []),
+        samples=named,
         attacker=attacker,
     )
-    if folder:
-        _require_folder(folder)
     placement = Placement(device, threads)
     detector = load_detector(bundle, placement)
     with progress_bars() as progress:
