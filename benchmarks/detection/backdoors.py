@@ -15,16 +15,13 @@ from nccr.training.evaluation.settings import Options
 from nccr.training.evaluation.verdicts import Verdicts
 from nccr.training.progress import silent
 
-FIT_MINUTES = 2
-"""Ten fits at the default would take an hour. The head that finds triggers needs no attacks."""
-
 _TRIGGERED_ROWS, _RIVALS_ROWS = 1000, 200
 
 
 def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
     def make() -> dict[str, Any]:
         assert subject.trigger is not None
-        own, (x, y) = fitted(subject, store, budget=FIT_MINUTES), subject.judged
+        own, (x, y) = fitted(subject, store), subject.judged
         bench = Bench(own.detector, subject.judged, Options(), silent)
         marked = subject.trigger(x[y != TARGET][:_TRIGGERED_ROWS])
         verdicts = Verdicts.of(bench.reader.probe.read(bench.sample.holding(marked)), bench.bundle)

@@ -12,7 +12,7 @@ from benchmarks.subjects.catalogue import Subject
 from nccr.detector.runtime.session import Placement
 from nccr.detector.tensors import Array
 from nccr.training.fitting.fit import Fit
-from nccr.training.fitting.settings import DEFAULT_BUDGET, Settings
+from nccr.training.fitting.settings import Settings
 from nccr.training.fitting.split import Split
 from nccr.training.progress import silent
 
@@ -28,12 +28,9 @@ class Fitted:
     """The successful attacks on the training part, by name."""
 
 
-def fitted(
-    subject: Subject, store: Store, *, seed: int = 0, budget: float = DEFAULT_BUDGET
-) -> Fitted:
+def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
     def write(path: Path) -> None:
-        settings = Settings(seed=seed, budget=budget)
-        fit = Fit(subject.model, subject.fitted, settings, ONE_THREAD, silent)
+        fit = Fit(subject.model, subject.fitted, Settings(seed=seed), ONE_THREAD, silent)
         attacked = defaultdict(list)
         detector = fit.run(lambda name, *rows: attacked[name].append(rows[-1]))
         for name, arrays in (
