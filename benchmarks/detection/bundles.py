@@ -30,7 +30,8 @@ class Fitted:
 
 def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
     def write(path: Path) -> None:
-        fit = Fit(subject.model, subject.fitted, Settings(seed=seed), ONE_THREAD, silent)
+        data = subject.as_data(subject.fitted)
+        fit = Fit(subject.model, data, Settings(seed=seed), ONE_THREAD, silent)
         attacked = defaultdict(list)
         detector = fit.run(lambda name, *rows: attacked[name].append(rows[-1]))
         for name, arrays in (

@@ -44,7 +44,8 @@ class Trial:
 
     @cached_property
     def bench(self) -> Bench:
-        return Bench(self.fitted.detector, self.subject.judged, Options(budget=_NO_LIMIT), silent)
+        data = self.subject.as_data(self.subject.judged)
+        return Bench(self.fitted.detector, data, Options(budget=_NO_LIMIT), silent)
 
     @cached_property
     def attacks(self) -> list[Attack]:

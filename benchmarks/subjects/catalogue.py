@@ -34,6 +34,12 @@ class Subject:
     """Rows that neither trained the model nor shaped its bundle."""
     trigger: triggers.Trigger | None = None
 
+    @staticmethod
+    def as_data(rows: Labelled) -> Labelled:
+        """As a user gives them to nccr, which knows sound by its 16 bits."""
+        x, y = rows
+        return ((x * 2**15).astype(np.int16), y) if x.ndim == 2 else rows
+
 
 @dataclass(frozen=True)
 class Catalogue:

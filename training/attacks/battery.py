@@ -14,7 +14,7 @@ from .standard import carlini_wagner, deepfool, fgsm, hop_skip_jump, pgd, pgd_l2
 _PGD_STEPS = 20
 
 
-def battery(budgets: Sequence[float], domain: Domain, *, values: int, sound: bool) -> list[Attack]:
+def battery(budgets: Sequence[float], domain: Domain, *, values: int) -> list[Attack]:
     """`budgets` are L-infinity radii in unit space, ascending. A row has `values` values."""
     small, large, axis = budgets[0], budgets[-1], domain.picture_axis
     sizes = [(domain.describe(budget), budget) for budget in budgets]
@@ -46,6 +46,6 @@ def battery(budgets: Sequence[float], domain: Domain, *, values: int, sound: boo
         Attack(f"Square {widest}", "Square", square(budget=large, channel_axis=axis), 125, 100),
         Attack("HopSkipJump", "HopSkipJump", hop_skip_jump(eight_bit=domain.eight_bit), 30, 1200),
     ]
-    if sound:
+    if axis is None:
         attacks.append(Attack(f"FAKEBOB {widest}", "FAKEBOB", fakebob(budget=large), 60, 1000))
     return attacks

@@ -26,8 +26,13 @@ def harmless_changes(
 
 
 def noise_limit(domain: Domain, scale: float) -> float:
-    """A camera's noise reaches 8/255. Other noise is harmless while the model hardly moves."""
-    return 8 / STEPS if domain.picture_axis else min(scale / 2, 8 / STEPS)
+    """A camera's noise reaches 8/255. Other noise is harmless while the model hardly moves.
+
+    FGSM on sound is much like hiss, so a head that learns to pass more hiss passes it too.
+    """
+    if domain.picture_axis:
+        return 8 / STEPS
+    return min(scale / (8 if domain.sound else 2), 8 / STEPS)
 
 
 def add_noise(x: Array, domain: Domain, limit: float, rng: np.random.Generator) -> Array:
@@ -37,7 +42,14 @@ def add_noise(x: Array, domain: Domain, limit: float, rng: np.random.Generator) 
 
 
 def retouch(x: Array, domain: Domain, rng: np.random.Generator) -> Array:
-    """Pictures get one of: exposure, blur, JPEG, a small shift. Other rows get a gain."""
+    """Pictures get one of: exposure, blur, JPEG, a small shift. Other rows get a gain.
+
+    Sound is also turned a little in time.
+    """
+    if domain.sound:
+        time = int(np.argmax(x.shape[1:]))
+        reach = x.shape[1 + time] // 20
+        x = np.stack([np.roll(row, rng.integers(-reach, reach + 1), time) for row in x])
     changes: list[Change] = [
         lambda row: expose(row, rng.uniform(0.8, 1.2)),
         lambda row: blur(row, rng.uniform(0.3, 0.7)),

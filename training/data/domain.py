@@ -28,6 +28,7 @@ class Domain:
     """Each channel takes at most 256 values, as pixels do."""
     picture_axis: int | None
     """The channel axis of a batch, if the rows are pictures."""
+    sound: bool = False
 
     @staticmethod
     def of(rows: Array | Iterable[Array], *, sound: bool = False) -> "Domain":
@@ -59,7 +60,7 @@ class Domain:
 
         eight_bit = all(len(np.unique(channel)) <= STEPS + 1 for channel in np.hstack(sample))
         picture_axis = axis if x.ndim == 4 and colours else None
-        return Domain(low, span, x.dtype.name, eight_bit, picture_axis)
+        return Domain(low, span, x.dtype.name, eight_bit, picture_axis, sound)
 
     def to_unit(self, x: Array) -> Array:
         unit: Array = np.clip((x - self.low) / self.span, 0, 1).astype(np.float32)

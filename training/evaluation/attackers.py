@@ -65,7 +65,7 @@ def run_attacks(
 
 
 def plain_attacks(bench: Bench, budgets: Sequence[float]) -> list[Attack]:
-    return battery(budgets, bench.domain, values=bench.sample.x[0].size, sound=bench.data.is_sound)
+    return battery(budgets, bench.domain, values=bench.sample.x[0].size)
 
 
 def run_adaptive(

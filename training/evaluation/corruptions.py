@@ -37,7 +37,7 @@ def corruptions(domain: Domain, limit: float, rng: np.random.Generator) -> list[
             Corruption(f"{level} {gain - 1:+.0%}", each(benign.expose, gain=gain))
             for gain in (0.85, 1.15)
         ),
-        *(noise(limit * share) for share in (0.25, 0.5, 1, 2)),
+        *(noise(limit * share) for share in ((1, 2, 4, 8) if domain.sound else (0.25, 0.5, 1, 2))),
     ]
     if domain.picture_axis is None:
         return found

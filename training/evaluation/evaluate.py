@@ -41,8 +41,8 @@ def evaluate(
     # Whatever can be refused comes before the long work.
     own = _attackers_bundle(detector, options, placement)
     bench = Bench(detector, data, options, progress)
-    if options.attacks and "FAKEBOB" in options.families and not bench.data.is_sound:
-        raise InputError("FAKEBOB attacks sound, and this data is not; leave it out of --attacks")
+    if "fakebob" in (options.attacks or ()) and bench.domain.picture_axis:
+        raise InputError("FAKEBOB attacks sound, and not pictures; leave it out of --attacks")
     found = Evaluation(bench)
     for name, given in options.samples.items():
         outcome, notes = judge_samples(bench, name, given)
@@ -106,7 +106,10 @@ def _attack(
     # Of fit's five budgets, these are 2/255 and 8/255 on CIFAR-10.
     usual = budgets[1::2] if len(budgets) > 3 and not options.epsilon else budgets
     missed: list[str] = []
-    if attacks := [a for a in plain_attacks(bench, usual) if a.family in options.families]:
+    # Floats may be a waveform or a table. Only the user can say, by naming the attack.
+    unsuited = {"FAKEBOB"} if options.attacks is None and not bench.domain.sound else set()
+    families = options.families - unsuited
+    if attacks := [a for a in plain_attacks(bench, usual) if a.family in families]:
         seconds = left(_PLAIN if adapts else 1)
         outcomes, missed = run_attacks(bench, victim, attacks, seconds, "Attacking")
         found.outcomes[:0] = outcomes

@@ -114,3 +114,20 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
 def test_bad_options(golden, options, message):
     with pytest.raises(nccr.InputError, match=message):
         report(golden, **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attacks", "runs"),
+    [("int16", None, True), ("float32", None, False), ("float32", ["fakebob"], True)],
+)
+def test_fakebob_runs_on_sound_and_on_floats_if_asked(dtype, attacks, runs, monkeypatch):
+    chosen = []
+    monkeypatch.setattr("nccr.training.evaluation.settings.FAMILIES", {"fakebob": "FAKEBOB"})
+    monkeypatch.setattr(
+        "nccr.training.evaluation.attackers.run_attacks",
+        lambda bench, victim, attacks, *_: (chosen.extend(attacks) or [], []),
+    )
+    x = np.random.default_rng(1).normal(0, 4000 if dtype == "int16" else 1, (60, 60))
+    data = {"x": x.astype(dtype), "gain": np.ones(60)}
+    report(nccr.load(GOLDEN / "format-2-extras.nccr"), data, attacks=attacks)
+    assert [attack.family for attack in chosen] == ["FAKEBOB"] * runs
