@@ -1,14 +1,14 @@
 """Print what `evaluate` measured."""
 
+from ..training.evaluation.headlines import ATTACKERS, headlines, percent
 from ._console import print_facts, print_table, printable, say
 from ._report import Report
 
 _CLASSES = 3
+_MARKS = {"yes": "* ", "related": "~ "}
 
 
 def print_evaluation(report: Report) -> None:
-    from ..training.evaluation.headlines import ATTACKERS, headlines
-
     rates, fpr = [f"{rate:g}" for rate in report["rates"]], f"{report['fpr']:g}"
     at = [f"at {100 * rate:g}%" for rate in report["rates"]]
     rows, accuracy = report["rows"], report["data"]["accuracy"]
@@ -22,8 +22,15 @@ def print_evaluation(report: Report) -> None:
     classes = sorted(report["classes"], key=lambda c: -c["flagged"][fpr]["interval"][0])
     harmless = [
         report["clean"] | {"name": "Clean"},
-        *(each | {"name": f"Class {each['name']}"} for each in classes[:_CLASSES]),
-        *report["corruptions"],
+        *(
+            each | {"name": f"  of class {each['name']}"}
+            for each in classes[:_CLASSES]
+            if each["flagged"][fpr]["count"]
+        ),
+        *(
+            each | {"name": each["name"] + ("" if each["mild"] else " (harsh)")}
+            for each in report["corruptions"]
+        ),
     ]
     say()
     print_table(
@@ -38,18 +45,23 @@ def print_evaluation(report: Report) -> None:
             for each in harmless
         ),
     )
-    say("The classes are those with the most false alarms. In brackets: 95% intervals.")
+    say(
+        f"'{at[0]}' is the bundle's threshold for that rate of false alarms. In brackets: 95% "
+        "intervals. Only the worst classes are shown. Harsh changes are beyond what fit saw. "
+        "The main head is the part of the detector that flagged most."
+    )
     if report["attacks"]:
         say()
         print_table(
             ["Attack", "Fooled", "AUROC", *(f"Caught {rate}" for rate in at), "Main head"],
             (_attack(attack, rates) for attack in report["attacks"]),
         )
-        say("* fit saw this attack.  + fit saw it with another norm or aim.")
+        if any(attack["seen_at_fit"] in _MARKS for attack in report["attacks"]):
+            say("* fit saw this attack.  ~ fit saw it with another norm or aim.")
     if report["adaptive"]:
         say()
         print_table(
-            ["The attacker has", "Budget", "Fooled", *(f"Evaded {rate}" for rate in at)],
+            ["The attacker has", "Epsilon", "Fooled", *(f"Evaded {rate}" for rate in at)],
             (
                 [
                     ATTACKERS[each["attacker"]],
@@ -60,14 +72,15 @@ def print_evaluation(report: Report) -> None:
                 for each in report["adaptive"]
             ),
         )
+        say("A row evades if it fools the model and is not flagged.")
     say()
-    print_facts((label, f"{figure} ({detail})") for label, figure, detail in headlines(report))
+    for label, figure, detail in headlines(report):
+        say(f"{label}: {figure} ({detail})")
 
 
 def _attack(attack: Report, rates: list[str]) -> list[str]:
-    mark = {"yes": "*", "related": "+"}.get(attack["seen_at_fit"], "")
     return [
-        printable(attack["name"]) + mark,
+        _MARKS.get(attack["seen_at_fit"], "  ") + printable(attack["name"]),
         _count(attack["success"]),
         f"{attack['auroc']['value']:.3f}" if attack["auroc"] else "-",
         *(_share(attack["flagged"][rate]) for rate in rates),
@@ -82,7 +95,5 @@ def _count(share: Report) -> str:
 def _share(share: Report, *, digits: int = 0) -> str:
     if not share["rows"]:
         return "-"
-    # 199 of 200 must not read as all of them.
-    rate = min(share["rate"], 1 - 10 ** (-2 - digits)) if share["rate"] < 1 else 1
     low, high = (f"{100 * end:.{digits}f}" for end in share["interval"])
-    return f"{rate:.{digits}%} ({low}-{high})"
+    return f"{percent(share, digits)} ({low}-{high})"

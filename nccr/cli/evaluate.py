@@ -10,7 +10,6 @@ import typer
 from ..detector.errors import InputError
 from ..detector.files import atomic_write, require_writable
 from ._console import print_json, progress_bars, say
-from ._evaluation import print_evaluation
 from ._options import (
     DATA_FORMS,
     BundleArgument,
@@ -84,6 +83,7 @@ def evaluate(
     from ..training.evaluation.page import page_of
     from ..training.evaluation.report import report_of
     from ..training.evaluation.settings import Options
+    from ._evaluation import print_evaluation
 
     names = [name.strip() for name in attacks.lower().split(",")]
     options = Options(
@@ -99,13 +99,12 @@ def evaluate(
     detector = load_detector(bundle, placement)
     with progress_bars() as progress:
         found = evaluate(detector, data, options, placement, progress)
-    report = report_of(found)
+    report = report_of(found) | {"files": {"bundle": str(bundle), "data": str(data)}}
     try:
         if folder:
             _write(folder / "report.json", json_format.dumps(report, indent=2).encode() + b"\n")
-            _write(
-                folder / "index.html", page_of(found, report, bundle=bundle.name, data=data.name)
-            )
+            page = page_of(found, report, bundle=bundle.name, data=data.name)
+            _write(folder / "index.html", page, mode=0o600)
     finally:  # The work was long, so a full disk must not lose its result.
         if json:
             print_json(report)
@@ -114,7 +113,8 @@ def evaluate(
         print_warnings(report)
     if folder and not json:
         say(
-            f"\nWrote {folder / 'index.html'}, with curves and pictures, and report.json beside it."
+            f"\nWrote {folder / 'index.html'}, and report.json beside it. "
+            "The page shows some of your data, and attacks on it."
         )
 
 
@@ -143,10 +143,10 @@ def _require_folder(folder: Path) -> None:
         require_writable(folder)
 
 
-def _write(path: Path, content: bytes) -> None:
+def _write(path: Path, content: bytes, *, mode: int = 0o666) -> None:
     try:
         path.parent.mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {path.parent}: {error.strerror}") from error
-    with atomic_write(path) as file:
+    with atomic_write(path, mode=mode) as file:
         file.write(content)

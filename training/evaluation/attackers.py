@@ -103,7 +103,8 @@ def run_adaptive(
         guard = Guard(bundle, fresh_noise=True)
 
     attacker = "bundle" if leaked else "model"
-    named = {f"Adaptive {bench.domain.describe(b)}, with the {attacker}": b for b in budgets}
+    # Largest first, since the last are left out if time is short.
+    named = {f"Adaptive {bench.domain.describe(b)} with the {attacker}": b for b in budgets[::-1]}
     attacks = [
         Attack(
             name,
@@ -116,7 +117,7 @@ def run_adaptive(
     ]
     stage = f"Attacking with the {attacker}" if leaked else "Attacking with another bundle"
     outcomes, left_out = run_attacks(bench, Victim(guard, bench.domain), attacks, seconds, stage)
-    return [Evasion(attacker, named[outcome.name], outcome) for outcome in outcomes], left_out
+    return [Evasion(attacker, named[outcome.name], outcome) for outcome in outcomes[::-1]], left_out
 
 
 def fit_own_bundle(bench: Bench, minutes: float, placement: Placement) -> Detector:

@@ -27,7 +27,7 @@ from ..fitting.samples import Sources
 from ..progress import Progress
 from .corruptions import Corruption, corruptions
 from .settings import Options
-from .verdicts import Verdicts
+from .verdicts import RANGE_GATE, Verdicts
 
 if TYPE_CHECKING:
     from ..attacks.base import Victim
@@ -51,6 +51,7 @@ class Bench:
     ) -> None:
         self.detector, self.bundle, self.given = detector, bundle_of(detector), data
         self.rng, self.budget = np.random.default_rng(options.seed), Budget(options.budget)
+        self.seed = options.seed
         self.class_names: Sequence[str] = options.classes or self.bundle.recipe.get("classes", ())
         self.data = open_for(detector, data, labels=True)
         self.reader = Reader(self.data, probe_of(detector), progress)
@@ -60,6 +61,7 @@ class Bench:
         """In random order."""
         parts = self.reader.clean("Judging clean rows", self.rows)
         self.clean = Verdicts.join([Verdicts.of(readings, self.bundle) for readings in parts])
+        self._refuse_unless_clean()
         self.sources = Sources.of(self.rows, self.clean.prediction, self.labels.indices)
         self.domain = Domain.of(
             (batch.x for batch in self.data.batches(self.rows)), sound=self.data.is_sound
@@ -75,6 +77,11 @@ class Bench:
             if self.class_names
             else self.labels.names.get(index, str(index))
         )
+
+    @property
+    def fitted_range(self) -> str:
+        gate = self.bundle.scorer.gate
+        return f"from {gate.fitted_low:.3g} to {gate.fitted_high:.3g}"
 
     @cached_property
     def model(self) -> Model:
@@ -98,6 +105,22 @@ class Bench:
             readings = self.reader.changed(f"Judging {each.name}", self.rows[:count], each.change)
             found.append(Corrupted(each, Verdicts.of(readings, self.bundle)))
         return found
+
+    def _refuse_unless_clean(self) -> None:
+        """A detector that flags everything catches every attack."""
+        flagged = np.mean(self.clean.p_value <= self.detector.fpr)
+        if flagged <= (1 + self.detector.fpr) / 2:
+            return
+        outside = 2 * np.mean(self.clean.head == RANGE_GATE) > flagged
+        raise InputError(
+            f"the bundle flags {flagged:.0%} of the rows that should be clean, so no figure would "
+            "mean anything; "
+            + (
+                f"they are out of range, so scale them as at fit, {self.fitted_range}"
+                if outside
+                else "check their preprocessing, and give attacked rows as --samples"
+            )
+        )
 
     def _fresh_rows(self) -> Array:
         """A row that shaped the heads or the threshold would flatter them."""

@@ -28,6 +28,8 @@ class Evaluation:
     corrupted: list[Corrupted] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     evasions: list[Evasion] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
+    """The attacks that there was no time for."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -105,19 +107,18 @@ def _attack(
         budgets = adversary.choose_budgets(bench.sources, left(_SEARCH))
     # Of fit's five budgets, these are 2/255 and 8/255 on CIFAR-10.
     usual = budgets[1::2] if len(budgets) > 3 and not options.epsilon else budgets
-    missed: list[str] = []
     # Floats may be a waveform or a table. Only the user can say, by naming the attack.
     unsuited = {"FAKEBOB"} if options.attacks is None and not bench.domain.sound else set()
     families = options.families - unsuited
     if attacks := [a for a in plain_attacks(bench, usual) if a.family in families]:
         seconds = left(_PLAIN if adapts else 1)
-        outcomes, missed = run_attacks(bench, victim, attacks, seconds, "Attacking")
+        outcomes, found.missed = run_attacks(bench, victim, attacks, seconds, "Attacking")
         found.outcomes[:0] = outcomes
 
     def adapt(held: Detector, share: float) -> None:
         evasions, left_out = run_adaptive(bench, held, budgets, left(share))
         found.evasions += evasions
-        missed.extend(left_out)
+        found.missed += left_out
 
     try:
         if adapts:
@@ -133,8 +134,6 @@ def _attack(
                 adapt(own, 1)
     except NoGradientsError as error:
         found.notes.append(f"An adaptive attack could not run: {error}. Assume that it passes.")
-    if missed:
-        found.notes.append(f"The budget left no time for {'; '.join(missed)}. Raise --budget.")
 
 
 def _weak_attacker(real: Detector, own: Detector) -> list[str]:

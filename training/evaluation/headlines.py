@@ -1,29 +1,51 @@
-"""The few figures that sum up a report. Each is the one that is most surely bad."""
+"""The few figures that sum up a report. Each is the worst of its kind."""
 
 from ..fitting.report import Report
 
 ATTACKERS = {"bundle": "Your bundle", "model": "The model, and their own bundle"}
 
+Headline = tuple[str, str, str]
+"""A label, a figure and a detail."""
 
-def headlines(report: Report) -> list[tuple[str, str, str]]:
-    """A label, a figure and a detail for each."""
-    fpr, percent = f"{report['fpr']:g}", f"{100 * report['fpr']:g}%"
-    clean = report["clean"]["flagged"][fpr]
-    found = [("False alarms", f"{clean['rate']:.1%}", f"on clean rows; {percent} is promised")]
+
+def headlines(report: Report) -> list[Headline]:
+    fpr = f"{report['fpr']:g}"
+    found = [_false_alarms(report, fpr)]
     if attacks := [attack for attack in report["attacks"] if attack["auroc"]]:
-        worst = min(attacks, key=lambda attack: attack["flagged"][fpr]["interval"][1])
+        worst = min(attacks, key=lambda attack: attack["flagged"][fpr]["rate"])
         caught = worst["flagged"][fpr]
-        detail = f"{worst['name']}, {caught['count']} of {caught['rows']} at {percent}"
-        found.append(("Least caught of the plain attacks", f"{caught['rate']:.0%}", detail))
-    for attacker, label in (
-        ("model", "Evade with the model"),
-        ("bundle", "Evade with your bundle"),
-    ):
-        if entries := [entry for entry in report["adaptive"] if entry["attacker"] == attacker]:
-            worst = max(entries, key=lambda entry: entry["evaded"][fpr]["interval"][0])
-            evaded = worst["evaded"][fpr]
-            detail = f"budget {worst['name']}, {evaded['count']} of {evaded['rows']} at {percent}"
-            found.append((label, f"{evaded['rate']:.0%}", detail))
-        else:
-            found.append((label, "Not measured", "assume that most do"))
+        detail = f"{worst['name']}, {caught['count']} of {caught['rows']}"
+        found.append(("Caught, of the worst attack that ignores nccr", percent(caught), detail))
+    for attacker, label in (("model", "the model"), ("bundle", "your bundle")):
+        entries = [entry for entry in report["adaptive"] if entry["attacker"] == attacker]
+        found.append((f"Caught, of an attacker who adapts with {label}", *_adaptive(entries, fpr)))
     return found
+
+
+def percent(share: Report, digits: int = 0) -> str:
+    """199 of 200 must not read as all of them."""
+    rate = min(share["rate"], 1 - 10 ** (-2 - digits)) if share["rate"] < 1 else 1
+    return f"{rate:.{digits}%}"
+
+
+def _false_alarms(report: Report, fpr: str) -> Headline:
+    worst = max(report["corruptions"], key=lambda each: each["flagged"][fpr]["rate"])
+    detail = (
+        f"{100 * report['fpr']:g}% is promised; "
+        f"{percent(worst['flagged'][fpr], 1)} under {worst['name']}"
+    )
+    return "False alarms on clean rows", percent(report["clean"]["flagged"][fpr], 1), detail
+
+
+def _adaptive(entries: list[Report], fpr: str) -> tuple[str, str]:
+    """Of the rows that fooled the model, since the rest were not stopped by the detector."""
+    if not any(entry["success"]["count"] for entry in entries):
+        cause = "it never fooled the model, so raise --epsilon" if entries else "not run"
+        return "Not measured", f"{cause}; assume that none are"
+    worst = max(
+        (entry for entry in entries if entry["success"]["count"]),
+        key=lambda entry: entry["evaded"][fpr]["rate"],
+    )
+    fooled = worst["success"]["count"]
+    caught = fooled - worst["evaded"][fpr]["count"]
+    return percent({"rate": caught / fooled}), f"epsilon {worst['name']}, {caught} of {fooled}"

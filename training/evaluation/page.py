@@ -44,7 +44,6 @@ def page_of(found: Evaluation, report: Report, *, bundle: str, data: str) -> byt
             classes=classes[:_CLASSES],
             evasion_plot=report["adaptive"] and plots.evasion(report["adaptive"], rates),
             kind="picture" if bench.domain.picture_axis else "trace",
-            paired=bool(bench.domain.picture_axis),
             panels=[
                 _panel(outcome, bench) | {"number": number}
                 for number, outcome in enumerate([*found.outcomes, *strongest], 1)
@@ -62,7 +61,7 @@ def _panel(outcome: Outcome, bench: Bench) -> dict[str, Any]:
     return {
         "name": outcome.name,
         "size": size,
-        "plot": plots.roc_and_scores(bench.clean.score, hits.score, threshold, calibration.fpr),
+        "plot": plots.roc_and_scores(bench.clean.score, hits.score, threshold),
         "examples": [
             {
                 "images": _images(example, bench),

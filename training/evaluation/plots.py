@@ -15,7 +15,7 @@ _BINS, _TRACE_POINTS = 36, 150
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:g}%")
 
 
-def roc_and_scores(clean: Array, attacked: Array, threshold: float, fpr: float) -> str:
+def roc_and_scores(clean: Array, attacked: Array, threshold: float) -> str:
     figure = Figure((5.4, 2.1))
     curve, scores = figure.subplots(1, 2)
     # Flagging all above the k-th highest clean score gives k false alarms.
@@ -24,7 +24,10 @@ def roc_and_scores(clean: Array, attacked: Array, threshold: float, fpr: float) 
     rates = alarms / len(clean)
     curve.plot(rates, rates, color=GREY, linewidth=0.7, label="chance")
     curve.step(rates, (attacked > cuts[:, None]).mean(axis=1), where="post", color=ORANGE)
-    curve.axvline(fpr, color="black", linestyle="--", linewidth=0.7)
+    # The axis is logarithmic, so no false alarms are drawn as one.
+    point = max((clean > threshold).mean(), rates[0]), (attacked > threshold).mean()
+    curve.plot(*point, "o", color="black", markersize=4, clip_on=False, label="threshold")
+    curve.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.97))
     curve.set(xscale="log", xlabel="False alarms", ylabel="Caught", ylim=(0, 1.03))
     curve.xaxis.set_major_formatter(_PERCENT)
     curve.xaxis.set_minor_formatter(NullFormatter())
@@ -56,7 +59,7 @@ def evasion(entries: Sequence[Report], rates: Sequence[str]) -> str:
                 axes.plot(budgets, [s["rate"] for s in shares], marker + "-", c=colour, label=label)
                 low, high = np.transpose([s["interval"] for s in shares])
                 axes.fill_between(budgets, low, high, color=colour, alpha=0.12, linewidth=0)
-        axes.set(xscale="log", xlabel="Budget", ylim=(0, 1.04))
+        axes.set(xscale="log", xlabel="Epsilon", ylim=(0, 1.04))
         axes.set_ylabel(f"Evaded at {100 * float(rate):g}% false alarms")
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.minorticks_off()
@@ -67,7 +70,7 @@ def evasion(entries: Sequence[Report], rates: Sequence[str]) -> str:
 
 def trace(after: Array, before: Array | None) -> str:
     """A row that is no picture, flattened. Below it is its change, on a scale of its own."""
-    series = [(after, BLUE)] if before is None else [(after, BLUE), (after - before, ORANGE)]
+    series = [(after, BLUE)] if before is None else [(after, BLUE), (after - before, GREY)]
     figure = Figure((2.4, 0.5 * len(series)))
     for (axes,), (values, colour) in zip(
         figure.subplots(len(series), squeeze=False), series, strict=True

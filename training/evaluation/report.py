@@ -32,6 +32,8 @@ def report_of(found: Evaluation) -> Report:
     report = {
         "format_version": FORMAT_VERSION,
         "nccr_version": __version__,
+        "seed": bench.seed,
+        "minutes": bench.budget.minutes,
         "fpr": bundle.calibration.fpr,
         "rates": rates,
         "rows": {
@@ -56,6 +58,7 @@ def report_of(found: Evaluation) -> Report:
             | evasion_report(each.outcome, rates)
             for each in found.evasions
         ],
+        "not_run": found.missed,
     }
     return report | {"warnings": [*_warnings(report, bench), *found.notes, *bench.data.warnings()]}
 
@@ -148,7 +151,12 @@ def _warnings(report: Report, bench: Bench) -> list[str]:
             "This bundle does not record which rows set its threshold. If they are in this data, "
             "the false alarms are no test of it."
         )
+    if missed := report["not_run"]:
+        warnings.append(f"Raise --budget. There was no time for: {', '.join(missed)}.")
     few = [a["name"] for a in report["attacks"] if a["success"]["count"] < _FEW]
+    few += ["the adaptive attacks"] * any(a["success"]["rows"] < _FEW for a in report["adaptive"])
     if few:
-        warnings.append(f"Under {_FEW} successes, so go by the intervals: {'; '.join(few)}.")
+        warnings.append(f"Under {_FEW} rows count, so go by the intervals, for: {', '.join(few)}.")
+    if report["adaptive"] and max(a["success"]["rate"] for a in report["adaptive"]) < 0.5:
+        warnings.append("The adaptive attacks seldom fooled the model. Try a larger --epsilon.")
     return warnings

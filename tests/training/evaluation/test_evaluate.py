@@ -109,6 +109,9 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
         ({"attacker": GOLDEN / "format-1.nccr", "attacks": None}, "the same secret"),
         ({"attacker": GOLDEN / "format-1-extras.nccr", "attacks": None}, "another model"),
         ({"samples": {"mine": np.zeros((3, 5))}}, "--samples mine: "),
+        ({"samples": {"mine": X * 255}}, "--samples mine: 397 of the 397.*from 0 to 1"),
+        ({"data": X * 255}, "flags 100% of the rows that should be clean.*from 0 to 1"),
+        ({"data": 1 - X}, "should be clean.*check their preprocessing"),
     ],
 )
 def test_bad_options(golden, options, message):
