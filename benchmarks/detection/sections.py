@@ -65,13 +65,16 @@ class Sections:
             named = {"Clean": report["clean"], "Clean, the worst class": worst}
             for each in report["corruptions"]:
                 named[each["name"] + ("" if each["mild"] else " (beyond what `fit` sees)")] = each
-            flagged = {name: _share(each["flagged"]["0.01"], 1) for name, each in named.items()}
+            flagged = {
+                name: f"{_share(each['flagged']['0.01'], 1)}; {each['flagged']['0.05']['rate']:.1%}"
+                for name, each in named.items()
+            }
             return {"Accuracy": f"{report['data']['accuracy']:.1%}"} | flagged
 
         columns = {model: column(model) for model in models}
         names = dict.fromkeys(name for each in columns.values() for name in each)
         return [
-            ("Flagged at 1%", *columns),
+            ("Flagged at 1%; at 5%", *columns),
             *((name, *(each.get(name, "") for each in columns.values())) for name in names),
         ]
 

@@ -41,7 +41,7 @@ def _adaptive(entries: list[Report], fpr: str) -> tuple[str, str]:
     """Of the rows that fooled the model, since the rest were not stopped by the detector."""
     if not any(entry["success"]["count"] for entry in entries):
         cause = "it never fooled the model, so raise --epsilon" if entries else "not run"
-        return "Not measured", f"{cause}; assume that none are"
+        return "Not measured", f"{cause}; assume that none is caught"
     worst = max(
         (entry for entry in entries if entry["success"]["count"]),
         key=lambda entry: entry["evaded"][fpr]["rate"],
