@@ -31,8 +31,8 @@ _WILD = {
     "onnx2c_trees": (None, ""),
 }
 _PRETRAINED = {
-    "microsoft/resnet-50": "--budget 40 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225",
-    "google/vit-base-patch16-224": "--budget 12 --mean 0.5 --std 0.5",
+    "microsoft/resnet-50": "--budget 15 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225",
+    "google/vit-base-patch16-224": "--budget 6 --mean 0.5 --std 0.5",
 }
 
 
