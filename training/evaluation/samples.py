@@ -39,11 +39,14 @@ def judge_samples(bench: Bench, name: str, given: Data) -> tuple[Outcome, list[s
     successes, notes = Verdicts.join(parts), [*labels.notes, *data.warnings()]
     if outside:
         notes.append(f"{outside:,} rows are out of range, and count as caught for that alone.")
-    if np.all(labels.indices == UNKNOWN):
+    unknown = int(np.count_nonzero(labels.indices == UNKNOWN))
+    if unknown == len(labels.indices):
         notes.append(
             "There are no labels, so every row is taken to have fooled the model. "
             "A lone subfolder is no label; a CSV list of the files can give one."
         )
+    elif unknown:
+        notes.append(f"Rows without a label ({unknown:,}) are taken to have fooled the model.")
     elif len(successes) < tried / 10:
         notes.append(
             f"{len(successes)} of {tried} rows fooled the model. The labels must be the true "

@@ -57,6 +57,11 @@ def test_of_the_users_samples_only_those_that_fool_the_model_count(fitted):
     assert any(warning.startswith("bare: There are no labels") for warning in found["warnings"])
 
 
+def test_samples_that_lack_some_labels_are_named(golden):
+    found = report(golden, samples={"mine": (X[:3], np.array(["", *map(str, Y[1:3])]))})
+    assert any("without a label (1)" in warning for warning in found["warnings"])
+
+
 def test_attacks_keep_to_their_budgets_and_are_marked_if_fit_saw_them(fitted):
     found = report(fitted, (X[:60], Y[:60]), attacks=["fgsm", "pgd", "square"], epsilon=[0.2])
     attacks = {attack["name"]: attack for attack in found["attacks"]}
