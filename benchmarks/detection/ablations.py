@@ -22,9 +22,9 @@ from nccr.detector.probe.run import Probe, ProbePlan
 from nccr.detector.scorer import Scorer
 from nccr.detector.tensors import Array
 from nccr.training.data.benign import harmless_changes
-from nccr.training.evaluation.statistics import auroc
 from nccr.training.fitting.heads import Evidence, fit_scorer
 from nccr.training.fitting.noise import draw_noise
+from nccr.training.statistics import auroc
 
 FAMILIES = ("FGSM", "PGD", "JSMA", "C&W", "DeepFool")
 NUDGES = ("None (one pass)", "Noise", "Filter", "Filter and noise")

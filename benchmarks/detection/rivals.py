@@ -14,7 +14,7 @@ from benchmarks.subjects.catalogue import Subject
 from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.tensors import Array
-from nccr.training.evaluation.statistics import auroc
+from nccr.training.statistics import auroc
 
 Rivals = Mapping[str, Callable[[Lesson], Baseline]]
 

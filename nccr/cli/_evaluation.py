@@ -1,6 +1,6 @@
 """Print what `evaluate` measured."""
 
-from ..training.evaluation.headlines import ATTACKERS, headlines, percent
+from ..training.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
 from ._console import print_facts, print_table, printable, say
 from ._report import Report
 
@@ -9,7 +9,7 @@ _MARKS = {"yes": "* ", "related": "~ "}
 
 
 def print_evaluation(report: Report) -> None:
-    rates, fpr = [f"{rate:g}" for rate in report["rates"]], f"{report['fpr']:g}"
+    rates, fpr = [key(rate) for rate in report["rates"]], key(report["fpr"])
     at = [f"at {100 * rate:g}%" for rate in report["rates"]]
     rows, accuracy = report["rows"], report["data"]["accuracy"]
     fitted = f"; left out {rows['fitted']:,} that fitted the bundle" if rows["fitted"] else ""
@@ -19,12 +19,11 @@ def print_evaluation(report: Report) -> None:
             ("Accuracy", "unknown (no labels)" if accuracy is None else f"{accuracy:.1%}"),
         ]
     )
-    classes = sorted(report["classes"], key=lambda c: -c["flagged"][fpr]["interval"][0])
-    harmless = [
+    harmless: list[Report] = [
         report["clean"] | {"name": "Clean"},
         *(
             each | {"name": f"  of class {each['name']}"}
-            for each in classes[:_CLASSES]
+            for each in worst_classes(report)[:_CLASSES]
             if each["flagged"][fpr]["count"]
         ),
         *(

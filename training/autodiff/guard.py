@@ -47,29 +47,33 @@ class Guard:
         self._heads = [(scaled, _tensors(scaled.head)) for scaled in bundle.scorer.heads]
 
     def __call__(self, x: Tensor, others: Mapping[str, Array] | None = None) -> Tensor:
-        seen = self._features(*self._read(x, others or {}))
+        return self._answer(x, others or {}, fresh_noise=self._fresh_noise)
+
+    def verify(self, sample: Batch, scores: Array) -> None:
+        """Raise unless most rows get `scores`, the real detector's [heads, rows], on its noise."""
+        with torch.no_grad():
+            x = torch.tensor(sample.x, dtype=torch.float32)
+            got = self._answer(x, sample.others, fresh_noise=False).numpy()
+        close = np.isclose(got[:, -len(scores) :].T, scores, rtol=_RELATIVE, atol=_ABSOLUTE)
+        if close.all(axis=0).mean() < 0.75:
+            raise NoGradientsError("the interpreter's scores differ from the detector's")
+
+    def _answer(self, x: Tensor, others: Mapping[str, Array], *, fresh_noise: bool) -> Tensor:
+        seen = self._features(*self._read(x, others, fresh_noise=fresh_noise))
         scores = [
             (_SCORES[scaled.head.kind](head, seen) - scaled.tail_start) / scaled.tail_scale
             for scaled, head in self._heads
         ]
         return torch.cat([seen.logits, torch.stack(scores, dim=1)], dim=1)
 
-    def verify(self, sample: Batch, scores: Array) -> None:
-        """Raise unless most rows get `scores`, the real detector's [heads, rows]."""
-        with torch.no_grad():
-            got = self(torch.tensor(sample.x, dtype=torch.float32), sample.others).numpy()
-        close = np.isclose(got[:, -len(scores) :].T, scores, rtol=_RELATIVE, atol=_ABSOLUTE)
-        if close.all(axis=0).mean() < 0.75:
-            raise NoGradientsError("the interpreter's scores differ from the detector's")
-
-    def _read(self, x: Tensor, others: Mapping[str, Array]) -> list[Tensor]:
+    def _read(self, x: Tensor, others: Mapping[str, Array], *, fresh_noise: bool) -> list[Tensor]:
         """The probe's outputs, each with its rows on the last axis but one."""
         plan, parts = self._plan, []
         patterns = self._noise
         if plan.noise is not None:
             patterns = {NOISE: as_inputs(plan.anatomy.input, fit_to(plan.noise, (*x.shape[1:],)))}
         noise = {name: torch.tensor(pattern).float() for name, pattern in patterns.items()}
-        if self._fresh_noise:
+        if fresh_noise:
             noise = {name: value * torch.randn_like(value).sign() for name, value in noise.items()}
         for rows, beside, count in calls(x, others, plan.anatomy, batched=plan.route.batched):
             parts.append([v[..., :count, :] for v in self._interpreter.run(rows, beside | noise)])

@@ -91,7 +91,7 @@ def run_adaptive(
         torch.tensor(np.median(bundle.scorer.head_scores(readings), axis=1), dtype=torch.float32),
         max(float(np.median(top - runner_up)), 1e-6),
     )
-    guard = Guard(bundle)
+    guard = Guard(bundle, fresh_noise=not leaked)
     guard.verify(
         bench.sample, np.array(bundle.scorer.head_scores(probe_of(held).read(bench.sample)))
     )
@@ -99,8 +99,6 @@ def run_adaptive(
     if leaked:
         loosest = replace(bundle.calibration, fpr=max(LOOSEST_RATE, held.fpr))
         passing = float(loosest.scores[-loosest.rank - 1]) - _SAFETY
-    else:
-        guard = Guard(bundle, fresh_noise=True)
 
     attacker = "bundle" if leaked else "model"
     # Largest first, since the last are left out if time is short.

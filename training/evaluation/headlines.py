@@ -9,7 +9,7 @@ Headline = tuple[str, str, str]
 
 
 def headlines(report: Report) -> list[Headline]:
-    fpr = f"{report['fpr']:g}"
+    fpr = key(report["fpr"])
     found = [_false_alarms(report, fpr)]
     if attacks := [attack for attack in report["attacks"] if attack["auroc"]]:
         worst = min(attacks, key=lambda attack: attack["flagged"][fpr]["rate"])
@@ -20,6 +20,17 @@ def headlines(report: Report) -> list[Headline]:
         entries = [entry for entry in report["adaptive"] if entry["attacker"] == attacker]
         found.append((f"Caught, of an attacker who adapts with {label}", *_adaptive(entries, fpr)))
     return found
+
+
+def key(rate: float) -> str:
+    """What a rate's shares are filed under in a report."""
+    return f"{rate:g}"
+
+
+def worst_classes(report: Report) -> list[Report]:
+    """First those that most surely have many false alarms."""
+    fpr = key(report["fpr"])
+    return sorted(report["classes"], key=lambda each: -each["flagged"][fpr]["interval"][0])
 
 
 def percent(share: Report, digits: int = 0) -> str:

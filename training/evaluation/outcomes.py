@@ -28,6 +28,12 @@ class Gallery:
     sizes: list[tuple[float, float, int]] = field(default_factory=list)
     """L-infinity, L2 and L0, in unit space."""
 
+    @property
+    def median_size(self) -> dict[str, float] | None:
+        if not self.sizes:
+            return None
+        return dict(zip(("linf", "l2", "l0"), np.median(self.sizes, axis=0).tolist(), strict=True))
+
     def add(self, after: Array, before: Array | None = None) -> None:
         moved = self.domain.to_unit(after)
         for row in range(len(moved)):

@@ -11,9 +11,8 @@ from ..pages.render import render
 from . import plots
 from .bench import Bench
 from .evaluate import Evaluation
-from .headlines import ATTACKERS, headlines
+from .headlines import ATTACKERS, headlines, key, worst_classes
 from .outcomes import Example, Outcome
-from .report import key
 
 _CLASSES = 50
 
@@ -30,7 +29,6 @@ def page_of(found: Evaluation, report: Report, *, bundle: str, data: str) -> byt
         for attacker in ATTACKERS
         if (own := [each.outcome for each in found.evasions if each.attacker == attacker])
     ]
-    classes = sorted(report["classes"], key=lambda c: -c["flagged"][fpr]["interval"][0])
     with house_style():
         return render(
             "evaluation.html",
@@ -41,7 +39,7 @@ def page_of(found: Evaluation, report: Report, *, bundle: str, data: str) -> byt
             fpr=fpr,
             attackers=ATTACKERS,
             headlines=headlines(report),
-            classes=classes[:_CLASSES],
+            classes=worst_classes(report)[:_CLASSES],
             evasion_plot=report["adaptive"] and plots.evasion(report["adaptive"], rates),
             kind="picture" if bench.domain.picture_axis else "trace",
             panels=[
@@ -54,8 +52,8 @@ def page_of(found: Evaluation, report: Report, *, bundle: str, data: str) -> byt
 
 def _panel(outcome: Outcome, bench: Bench) -> dict[str, Any]:
     calibration, hits, size = bench.bundle.calibration, outcome.successes, ""
-    if outcome.gallery.sizes:
-        linf, l2, l0 = np.median(outcome.gallery.sizes, axis=0)
+    if median := outcome.gallery.median_size:
+        linf, l2, l0 = median.values()
         size = f"median change: L∞ {bench.domain.describe(linf)}, L2 {l2:.2g}, {l0:,.0f} values"
     threshold = float(calibration.scores[-calibration.rank])
     return {

@@ -10,11 +10,12 @@ from ...detector.bundle.contents import Bundle
 from ...detector.calibration import rows_needed
 from ..data.labels import UNKNOWN
 from ..fitting.report import Report, data_report, data_warnings, share
+from ..statistics import auroc_report
 from .bench import Bench
 from .evaluate import Evaluation
+from .headlines import key
 from .outcomes import Outcome
 from .samples import FAMILY as OWN_SAMPLES
-from .statistics import auroc_report
 from .verdicts import Verdicts
 
 FORMAT_VERSION = 1
@@ -69,13 +70,8 @@ def rates_of(bundle: Bundle) -> list[float]:
     return sorted({*reached, bundle.calibration.fpr})
 
 
-def key(rate: float) -> str:
-    return f"{rate:g}"
-
-
 def attack_report(outcome: Outcome, bench: Bench) -> Report:
-    hits, sizes = outcome.successes, outcome.gallery.sizes
-    medians = np.median(sizes, axis=0).tolist() if sizes else None
+    hits = outcome.successes
     return {
         "name": outcome.name,
         "family": outcome.family,
@@ -83,7 +79,7 @@ def attack_report(outcome: Outcome, bench: Bench) -> Report:
         "success": share(np.arange(outcome.tried) < len(hits)),
         "auroc": auroc_report(bench.clean.score, hits.score),
         **_flagged(hits, bench.bundle),
-        "median_size": medians and dict(zip(("linf", "l2", "l0"), medians, strict=True)),
+        "median_size": outcome.gallery.median_size,
     }
 
 
@@ -113,8 +109,6 @@ def _seen(outcome: Outcome, bundle: Bundle) -> str:
     elif "attacks" in bundle.report:
         names = [attack["name"] for attack in bundle.report["attacks"]]
     else:  # From format 1, and calibrated since.
-        names = None
-    if names is None:
         return "no" if outcome.family in ("Square", "HopSkipJump", "FAKEBOB") else "unknown"
     if not any(name.startswith(outcome.family) for name in names):
         return "no"

@@ -60,8 +60,11 @@ class Fit:
         ready = prepare(model, data, settings, placement, self._budget, self._rng, progress)
         self._split, self._warnings = ready.split, list(ready.warnings)
         self._scale = max(ready.scales)
-        self._victim, self.ready = self._with_gradients(ready)
-        self._reader = Reader(ready.data, Probe(self.ready.plan, placement), progress)
+        probe = Probe(ready.plan, placement)
+        self._victim, self.ready = self._with_gradients(ready, probe)
+        if self.ready.plan is not ready.plan:
+            probe = Probe(self.ready.plan, placement)
+        self._reader = Reader(ready.data, probe, progress)
         self._recipe: dict[str, Any] = {
             "scale": self._scale,
             "classes": list(map(str, settings.classes or ready.model.class_names)),
@@ -104,9 +107,8 @@ class Fit:
             replace(bundle, report=data | self._measure(bundle, held_out, unseen)), probe
         )
 
-    def _with_gradients(self, ready: Prepared) -> tuple["Victim | None", Prepared]:
+    def _with_gradients(self, ready: Prepared, probe: Probe) -> tuple["Victim | None", Prepared]:
         """The model as attacks see it, if they can, and the probe with a filter if it takes one."""
-        probe = Probe(ready.plan, self._placement)
         logits = probe.read(ready.sample).logits
         victim = find_victim(ready.model, ready.plan, ready.domain, ready.sample, logits)
         if isinstance(victim, str):

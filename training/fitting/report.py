@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from sklearn.metrics import roc_auc_score
 
 from ...detector.calibration import Calibration
 from ...detector.probe.readings import Readings
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
+from ..statistics import auroc
 from .samples import Attacked
 
 Report = dict[str, Any]
@@ -58,15 +58,12 @@ class Judge:
         return share(self._p_values(readings) <= self._calibration.fpr)
 
     def attack(self, attacked: Attacked, clean: Readings) -> Report:
-        hits, auroc = attacked.successes, None
-        if len(hits):
-            truth = np.repeat([0, 1], [len(clean), len(hits)])
-            auroc = float(roc_auc_score(truth, -self._p_values(Readings.join([clean, hits]))))
+        hits = attacked.successes
         return {
             "name": attacked.name,
             "tried": attacked.tried,
             "caught": self.flagged(hits),
-            "auroc": auroc,
+            "auroc": auroc(-self._p_values(clean), -self._p_values(hits)) if len(hits) else None,
         }
 
     def _p_values(self, readings: Readings) -> Array:

@@ -10,7 +10,7 @@ from ..data.labels import UNKNOWN
 _LEAST_RIGHT = 0.25
 
 Watch = Callable[[str, Array, Array], None]
-"""Is shown an attack's name and a batch of its successes, before and after. """
+"""Is shown an attack's name and a batch of its successes, before and after."""
 
 
 @dataclass(frozen=True)

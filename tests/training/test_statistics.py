@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
-from nccr.training.evaluation.statistics import auroc, auroc_report
+from nccr.training.statistics import auroc, auroc_report
 
 SCORES = st.lists(st.integers(0, 6), min_size=1, max_size=20)
 

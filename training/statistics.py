@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, stats
 
-from ...detector.tensors import Array
+from ..detector.tensors import Array
 
 _Z = float(stats.norm.ppf(0.975))
 
