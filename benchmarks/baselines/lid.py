@@ -17,7 +17,13 @@ from nccr.detector.tensors import Array
 
 _REFERENCE = 100
 _NEIGHBOURS = (10, 20, 40, 80)
-_VIEWS = (lambda layer: layer.reshape(len(layer), -1), channel_means)
+
+
+def _whole(layer: Array) -> Array:
+    return layer.reshape(len(layer), -1)
+
+
+_VIEWS = (_whole, channel_means)
 
 
 class Lid:
