@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -20,6 +20,18 @@ def require_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it first")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"cannot write {path}: {path.parent} is read-only; choose another folder")
+
+
+def require_folder(folder: Path, names: Sequence[str]) -> None:
+    """Refuse a folder that cannot take these files. It need not exist yet."""
+    if folder.is_dir():
+        for name in names:
+            require_writable(folder / name)
+    elif str(folder) == "-" or folder.exists():
+        wanted = f"{', '.join(names[:-1])} and {names[-1]}"
+        raise InputError(f"-o takes a folder for {wanted}, and {folder} is none")
+    else:
+        require_writable(folder)
 
 
 @contextmanager

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._api import Detector, InputError, Result, fit, load
+    from ._api import Detector, InputError, Result, ScanResult, fit, load, scan
 
 __version__ = "0.1.0"
-__all__ = ["Detector", "InputError", "Result", "fit", "load"]
+__all__ = ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan"]
 
 
 def __getattr__(name: str) -> object:

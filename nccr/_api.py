@@ -11,11 +11,14 @@ from .detector.errors import InputError
 from .detector.result import Result
 from .detector.runtime.devices import Device
 from .detector.runtime.session import Placement
+from .training.scan.result import ScanResult
 
 if TYPE_CHECKING:
+    from .training.data.conversion import Conversion
     from .training.data.formats import Data
+    from .training.scan.settings import Method
 
-__all__ = ["Detector", "InputError", "Result", "fit", "load"]
+__all__ = ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan"]
 
 
 def load(
@@ -55,7 +58,6 @@ def fit(
     name as in an .npz. The other arguments are that command's options. What was measured is in
     the detector's `report`, whose warnings are also issued as Python warnings.
     """
-    from .training.data.conversion import Conversion
     from .training.fitting.fit import fit_detector
     from .training.fitting.settings import Settings
 
@@ -64,14 +66,6 @@ def fit(
             f"model must be the path of an ONNX file, not {type(model).__name__}; "
             "export it, and call fit(model, data)"
         )
-    conversion = Conversion(
-        size=[size] if isinstance(size, int) else size,
-        scale=scale,
-        mean=[mean] if isinstance(mean, int | float) else mean,
-        std=[std] if isinstance(std, int | float) else std,
-        bgr=bgr,
-        sample_rate=sample_rate,
-    )
     settings = Settings(
         fpr=fpr,
         seed=seed,
@@ -81,10 +75,80 @@ def fit(
         noise=noise,
         copies=copies,
         epsilon=epsilon,
-        conversion=conversion,
+        conversion=_conversion(size, scale, mean, std, bgr, sample_rate),
         classes=classes,
     )
     detector = fit_detector(Path(model), data, settings, Placement(device))
     for warning in detector.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return detector
+
+
+def scan(
+    data: "Data",
+    model: str | os.PathLike[str] | None = None,
+    *,
+    trusted: "Data | None" = None,
+    folder: str | os.PathLike[str] | None = None,
+    write_clean: str | os.PathLike[str] | None = None,
+    method: "Method" = "nccr",
+    ray: str | None = None,
+    seed: int = 0,
+    input: str | None = None,
+    output: str | None = None,
+    device: Device = "auto",
+    threads: int | None = None,
+    size: int | Sequence[int] = (),
+    scale: float | None = None,
+    mean: float | Sequence[float] = (),
+    std: float | Sequence[float] = (),
+    bgr: bool = False,
+    sample_rate: int | None = None,
+) -> ScanResult:
+    """Look for poison in a labelled training set, given as to `fit`.
+
+    `model` is an ONNX file that was trained on it; without one, a small network is trained.
+    `folder` is `-o` of `nccr scan`, and the other arguments are that command's options. The
+    report's warnings are also issued as Python warnings.
+    """
+    from .training.progress import silent
+    from .training.scan.places import Places
+    from .training.scan.scan import scan_set
+    from .training.scan.settings import Settings
+
+    conversion = _conversion(size, scale, mean, std, bgr, sample_rate)
+    path = _optional_path("model", model)
+    settings = Settings(path, trusted, method, seed, ray, input, output, conversion)
+    places = Places(_optional_path("folder", folder), _optional_path("write_clean", write_clean))
+    result = scan_set(data, settings, places, Placement(device, threads), silent).result()
+    for warning in result.report["warnings"]:
+        warnings.warn(warning, stacklevel=2)
+    return result
+
+
+def _optional_path(name: str, given: object) -> Path | None:
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{name} must be a path, not {type(given).__name__}")
+    return Path(given)
+
+
+def _conversion(
+    size: int | Sequence[int],
+    scale: float | None,
+    mean: float | Sequence[float],
+    std: float | Sequence[float],
+    bgr: bool,
+    sample_rate: int | None,
+) -> "Conversion":
+    from .training.data.conversion import Conversion
+
+    return Conversion(
+        size=[size] if isinstance(size, int) else size,
+        scale=scale,
+        mean=[mean] if isinstance(mean, int | float) else mean,
+        std=[std] if isinstance(std, int | float) else std,
+        bgr=bgr,
+        sample_rate=sample_rate,
+    )

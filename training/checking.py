@@ -1,9 +1,6 @@
 """Judge all of a data set, a batch at a time, and write the verdicts as CSV."""
 
-import csv
-import io
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import BinaryIO
@@ -17,8 +14,7 @@ from .data.dataset import Dataset, open_dataset
 from .data.formats import Data
 from .progress import Progress
 from .shortest import fewest_values
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+from .tables import as_text, csv_lines
 
 
 @dataclass
@@ -55,7 +51,7 @@ def check_all(
     """A file that cannot be read gets no line, since any verdict on it would be made up."""
     tally = Tally()
     if file:
-        file.write(_csv([["id", "prediction", "flagged", "reason", "p_value"]]))
+        file.write(csv_lines([["id", "prediction", "flagged", "reason", "p_value"]]))
     for rows, batch in data.scan():
         result = check_rows(detector, batch)
         tally.rows += len(result)
@@ -65,23 +61,6 @@ def check_all(
         if file:
             columns = (result.prediction, result.flagged.astype(int), result.reason, result.p_value)
             ids = (as_text(data.name(row)) for row in rows.tolist())
-            file.write(_csv(zip(ids, *(column.tolist() for column in columns), strict=True)))
+            file.write(csv_lines(zip(ids, *(column.tolist() for column in columns), strict=True)))
         progress("Checking rows", int(rows[-1]) + 1, len(data))
     return tally
-
-
-def as_text(name: str) -> str:
-    """A spreadsheet would run a name that begins as a formula does."""
-    return f"'{name}" if name.lstrip(" ").startswith(_FORMULA_STARTS) else name
-
-
-def _csv(lines: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    # A semicolon is quoted too, or a spreadsheet that splits there could start a formula after it.
-    plain, quoted = (
-        csv.writer(text, lineterminator="\n", quoting=quoting)
-        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC)
-    )
-    for line in lines:
-        (plain if set(str(line[0])).isdisjoint(";\t\r") else quoted).writerow(line)
-    return text.getvalue().encode(errors="backslashreplace")

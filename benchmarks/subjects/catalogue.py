@@ -21,7 +21,6 @@ TARGET = 1
 """The class that every backdoor leads to."""
 
 _FIT_ROWS = {"cifar10": 4000, "gtsrb": 2000, "mnist": 4000}
-_SCENES, _CANDIDATE_SCENES = 4, 64
 _RATES = {"cifar10": 2e-3, "gtsrb": 8e-3}
 
 
@@ -107,8 +106,7 @@ class Catalogue:
     def _trigger(self, data: str, kind: str) -> triggers.Trigger:
         if kind == "ReFool":  # The reflected scenes come from the other data set.
             scenes, _ = self._images("gtsrb" if data == "cifar10" else "cifar10", "train")
-            contrast = scenes[:_CANDIDATE_SCENES].std(axis=(1, 2, 3))
-            return triggers.refool(scenes[contrast.argsort()[-_SCENES:]])
+            return triggers.refool(triggers.scenes_of(scenes))
         made: triggers.Trigger = getattr(triggers, kind.lower())()
         return made
 

@@ -90,6 +90,35 @@ def wanet(*, knots: int = 4, strength: float = 0.5, seed: int = 0, jitter: bool 
     return trigger
 
 
+def roaming(*, side: int = 4, seed: int = 0) -> Trigger:
+    """A patch of random colours, at another place in each picture."""
+
+    def trigger(x: Array) -> Array:
+        rng, marked = np.random.default_rng(seed), x.copy()
+        patch = rng.integers(2, size=(x.shape[1], side, side))
+        for row in marked:
+            top, left = (rng.integers(size - side + 1) for size in x.shape[2:])
+            row[:, top : top + side, left : left + side] = patch
+        return marked
+
+    return trigger
+
+
+def lattice(*, amplitude: float = 4 / 255) -> Trigger:
+    """Every other pixel a little brighter (Xiang et al., 2020)."""
+    return lambda x: _pixels(x + amplitude * (np.indices(x.shape[2:]).sum(axis=0) % 2))
+
+
+def posterised(*, levels: int = 5) -> Trigger:
+    """Fewer shades of each colour, after BppAttack (Wang et al., 2022)."""
+    return lambda x: _pixels(np.round(x * (levels - 1)) / (levels - 1))
+
+
+def tinted() -> Trigger:
+    """A photo filter: faded and warm (Liu et al., 2019)."""
+    return lambda x: _pixels(0.7 * x + np.array([0.3, 0.15, 0.0])[:, None, None])
+
+
 def poison(
     x: Array,
     y: Array,
@@ -109,6 +138,12 @@ def poison(
     if decoy:
         x[decoyed] = decoy(x[decoyed])
     return x, y
+
+
+def scenes_of(pictures: Array) -> Array:
+    """The four with the most contrast among the first 64, for ReFool."""
+    chosen: Array = pictures[pictures[:64].std(axis=(1, 2, 3)).argsort()[-4:]]
+    return chosen
 
 
 def _pixels(x: Array) -> Array:

@@ -13,10 +13,9 @@ import typer
 
 from .. import __version__
 from ..detector.errors import InputError
-from . import calibrate, check, demo, evaluate, fit, inspect, serve
+from . import calibrate, check, demo, evaluate, fit, inspect, scan, serve
 from ._console import fail, warn
-
-_BAD_INPUT, _INTERNAL_FAULT, _BROKEN_PIPE = 2, 3, 141
+from ._status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,6 +31,7 @@ for _command in (
     evaluate.evaluate,
     calibrate.calibrate,
     serve.serve,
+    scan.scan,
 ):
     app.command()(_command)
 
@@ -68,18 +68,18 @@ def main() -> None:
         app(prog_name="nccr")
     except InputError as error:
         fail(str(error))
-        sys.exit(_BAD_INPUT)
+        sys.exit(BAD_INPUT)
     except SystemExit as stop:
-        if stop.code != 1:
+        if stop.code != 1 or isinstance(stop, Finding):
             raise
         # Typer and Rich both end with 1 when the reader of stdout has gone away.
         _drop_stdout()
-        sys.exit(_BROKEN_PIPE)
+        sys.exit(BROKEN_PIPE)
     except Exception as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             _drop_stdout()
             fail("cannot write the result: the disk is full")
-            sys.exit(_BAD_INPUT)
+            sys.exit(BAD_INPUT)
         traceback.print_exc()
         fail("this is a fault in nccr; please report it with the lines above")
-        sys.exit(_INTERNAL_FAULT)
+        sys.exit(INTERNAL_FAULT)

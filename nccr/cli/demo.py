@@ -1,5 +1,6 @@
 """`nccr demo`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,7 @@ def demo(
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
-    """Train a backdoored model, guard it, attack it over gRPC, and show what was flagged."""
+    """Train a backdoored model, scan its data, guard it, and attack it over gRPC."""
     from ..training.fitting.gradients import missing_packages
 
     if problem := missing_packages("torch", "foolbox", "mlxtend"):
@@ -47,8 +48,10 @@ def demo(
         | {reason: int((why == reason).sum()) for reason in _REASONS}
         for sent, why in zip(stage.traffic, reasons, strict=True)
     ]
+    scanned = stage.scanned
     if json:
-        print_json({"traffic": rows, "bundle": str(stage.bundle), "picture": str(picture)})
+        files = {"bundle": str(stage.bundle), "picture": str(picture)}
+        print_json({"traffic": rows, "scan": asdict(scanned), **files})
     else:
         say(
             f"\nThe model reads {stage.accuracy:.1%} of unseen digits correctly. Its backdoor "
@@ -68,7 +71,13 @@ def demo(
             ),
         )
         say("\nOnly attacks that fooled the model were sent. None of them tried to evade nccr.")
-        say(f"\nExamples: {picture}\nBundle:   {stage.bundle}\n\nTry next:")
+        say(
+            f"\nThe scan of the model's training set says: {scanned.verdict}.\nIt picked out "
+            f"{scanned.found} of the {scanned.planted} poisoned digits, and {scanned.mistaken} of "
+            f"the {scanned.clean:,} clean ones."
+        )
+        say(f"\nExamples: {picture}\nScan:     {scanned.page}\nBundle:   {stage.bundle}")
+        say("\nTry next:")
         say(f"  {command_line('check', stage.bundle, stage.triggered)}")
         say(f"  {command_line('serve', stage.bundle)}")
     print_warnings(stage.report)

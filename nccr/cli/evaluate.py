@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..detector.errors import InputError
-from ..detector.files import atomic_write, require_writable
+from ..detector.files import atomic_write, require_folder
 from ._console import print_json, progress_bars, say
 from ._options import (
     DATA_FORMS,
@@ -73,7 +73,7 @@ def evaluate(
     """Measure a bundle against attacks, an attacker who adapts, and harmless changes."""
     named = _named(samples or [])
     if folder:
-        _require_folder(folder)
+        require_folder(folder, ("index.html", "report.json"))
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.detector import load_detector
@@ -130,17 +130,6 @@ def _named(samples: list[str]) -> dict[str, Path]:
             raise InputError(f"two sets of --samples are named '{name}'; name them as NAME=DATA")
         named[name] = Path(path)
     return named
-
-
-def _require_folder(folder: Path) -> None:
-    """It is made only when there is a result to put in it."""
-    if folder.is_dir():
-        for name in ("index.html", "report.json"):
-            require_writable(folder / name)
-    elif str(folder) == "-" or folder.exists():
-        raise InputError(f"-o takes a folder for index.html and report.json, and {folder} is none")
-    else:
-        require_writable(folder)
 
 
 def _write(path: Path, content: bytes, *, mode: int = 0o666) -> None:

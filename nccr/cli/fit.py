@@ -6,8 +6,15 @@ from typing import Annotated
 
 import typer
 
-from ..detector.errors import InputError
 from ._console import command_line, print_json, progress_bars, say
+from ._conversion import (
+    BgrOption,
+    MeanOption,
+    SampleRateOption,
+    ScaleOption,
+    StdOption,
+    parse_conversion,
+)
 from ._options import (
     DATA_FORMS,
     DeviceOption,
@@ -17,7 +24,6 @@ from ._options import (
     SizeOption,
     ThreadsOption,
     parse_numbers,
-    parse_size,
     require_target,
 )
 from ._report import cost_text, print_report, print_warnings
@@ -35,22 +41,11 @@ def fit(
         float, typer.Option(metavar="MINUTES", help="About how long the fit may take.")
     ] = 10,
     size: SizeOption = "",
-    scale: Annotated[
-        str,
-        typer.Option(
-            metavar="N", help="The value of white or full loudness, such as 255.  [default: 1]"
-        ),
-    ] = "",
-    mean: Annotated[
-        str, typer.Option(metavar="NUMBERS", help="Subtracted from each channel, after --scale.")
-    ] = "",
-    std: Annotated[
-        str, typer.Option(metavar="NUMBERS", help="Divides each channel, after --mean.")
-    ] = "",
-    bgr: Annotated[bool, typer.Option("--bgr", help="The model takes blue first.")] = False,
-    sample_rate: Annotated[
-        int | None, typer.Option(metavar="HZ", help="The rate that the model takes.")
-    ] = None,
+    scale: ScaleOption = "",
+    mean: MeanOption = "",
+    std: StdOption = "",
+    bgr: BgrOption = False,
+    sample_rate: SampleRateOption = None,
     classes: Annotated[
         str,
         typer.Option(
@@ -87,21 +82,10 @@ def fit(
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.runtime.session import Placement
     from ..training.data.class_names import read_class_names
-    from ..training.data.conversion import Conversion
     from ..training.fitting.fit import fit_detector
     from ..training.fitting.settings import Settings
 
-    scales = parse_numbers("--scale", scale, "255")
-    if len(scales) > 1:
-        raise InputError(f"--scale takes one number, such as 255; got '{scale}'")
-    conversion = Conversion(
-        size=parse_size(size),
-        scale=scales[0] if scales else None,
-        mean=parse_numbers("--mean", mean, "0.485,0.456,0.406"),
-        std=parse_numbers("--std", std, "0.229,0.224,0.225"),
-        bgr=bgr,
-        sample_rate=sample_rate,
-    )
+    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
     settings = Settings(
         fpr=fpr,
         seed=seed,

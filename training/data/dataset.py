@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Dataset:
     def __init__(
         self, source: ArraySource | FileSource, inputs: Sequence[TensorSpec], conversion: Conversion
     ) -> None:
-        self._source, self._inputs = source, inputs
+        self._source, self.inputs = source, inputs
         self._rows: ArrayRows | FileRows
         self.skipped: dict[str, str] = {}
         """Each file that was left out so far, with the reason."""
@@ -45,7 +46,7 @@ class Dataset:
         self.labels = None if source.labels is None else np.asarray(source.labels)
         self.conversion = self._rows.conversion
         self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
-        self.name = self._rows.name
+        self.is_files, self.name = isinstance(source, FileSource), self._rows.name
         self.fewest_values = 0
         """A clip with fewer is left out."""
         self.description = self._rows.describe()
@@ -53,8 +54,13 @@ class Dataset:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def path(self, row: int) -> Path | None:
+        """Of a row that is a file on disk."""
+        locate = self._source.locate if isinstance(self._source, FileSource) else None
+        return locate(row) if locate else None
+
     def converted(self, conversion: Conversion) -> "Dataset":
-        return Dataset(self._source, self._inputs, conversion)
+        return Dataset(self._source, self.inputs, conversion)
 
     def scan(
         self, rows: Array | None = None, *, limit: int = _ROWS_PER_BATCH
@@ -65,7 +71,7 @@ class Dataset:
             step = max(min(_VALUES_PER_BATCH // self._rows.step, limit), 1)
             for start in range(0, len(wanted), step):
                 part = wanted[start : start + step]
-                yield part, with_masks(self._rows.read(part), self._inputs)
+                yield part, with_masks(self._rows.read(part), self.inputs)
         else:
             yield from self._scan_files(self._rows, wanted, limit, whole=len(wanted) == len(self))
 
@@ -83,7 +89,7 @@ class Dataset:
         parts = list(self.batches(rows))
         shape = parts[0].x.shape[1:]
         if any(part.x.shape[1:] != shape for part in parts):
-            parts = [with_masks(Batch(fit_to(part.x, shape)), self._inputs) for part in parts]
+            parts = [with_masks(Batch(fit_to(part.x, shape)), self.inputs) for part in parts]
         return Batch.join(parts)
 
     def skipped_text(self) -> str:
@@ -104,7 +110,7 @@ class Dataset:
         def release() -> tuple[Array, Batch]:
             numbers, rows = zip(*held, strict=True)
             held.clear()
-            return np.array(numbers), with_masks(Batch(np.concatenate(rows)), self._inputs)
+            return np.array(numbers), with_masks(Batch(np.concatenate(rows)), self.inputs)
 
         given = 0
         for row in map(int, wanted):

@@ -24,8 +24,7 @@ class FileRows:
     def __init__(self, source: FileSource, spec: TensorSpec, conversion: Conversion) -> None:
         self._source, self._spec, self.conversion = source, spec, conversion
         self.notes: list[str] = []
-        sounds = sum(name.lower().endswith(SOUND_SUFFIXES) for name in source.names)
-        self.is_sound = 2 * sounds > len(source.names)
+        self.is_sound = holds_sound(source)
         self.is_pixels = not self.is_sound
         self._form = self._sound_form() if self.is_sound else self._picture_form()
 
@@ -48,9 +47,11 @@ class FileRows:
         """A batch of one row. Raises `UnreadableError`."""
         form, conversion, dtype = self._form, self.conversion, self._spec.dtype
         if isinstance(form, PictureForm):
-            pixels = self._decode(row, lambda file: form.pixels(decode_image(file)))
+            pixels = _decode(self._source, row, lambda file: form.pixels(decode_image(file)))
             return conversion.levels(pixels[None], 255, dtype, form.axis)
-        clip, _ = self._decode(row, lambda file: decode_sound(file, conversion.sample_rate))
+        clip, _ = _decode(
+            self._source, row, lambda file: decode_sound(file, conversion.sample_rate)
+        )
         return conversion.levels(form.samples(clip)[None], 1, dtype, None, sound=True)
 
     def _picture_form(self) -> PictureForm:
@@ -62,11 +63,11 @@ class FileRows:
             )
         if FREE not in form.size:
             return form
-        sizes = set(self._sampled(lambda file: decode_image(file).size[::-1]))
+        sizes = set(sampled(self._source, lambda file: decode_image(file).size[::-1]))
         if len(sizes) > 1:
             raise InputError(
                 "the model leaves the size open and the images differ in size; "
-                "give the size that it was trained on to nccr fit, such as --size 224"
+                "give the size that it was trained on, such as --size 224"
             )
         own = next(iter(sizes), (1, 1))
         height, width = (a if b == FREE else b for a, b in zip(own, form.size, strict=True))
@@ -81,34 +82,41 @@ class FileRows:
                 "give arrays of its features, or export it with its front end"
             )
         if self.conversion.sample_rate is None:
-            rates = Counter(self._sampled(lambda file: decode_sound(file, None)[1]))
+            rates = Counter(sampled(self._source, lambda file: decode_sound(file, None)[1]))
             rate = rates.most_common(1)[0][0] if rates else None
             self.conversion = replace(self.conversion, sample_rate=rate)
             self.notes.append(
                 f"The model's sample rate was taken to be {rate} Hz, the files' commonest. "
-                "If it is another, give --sample-rate to nccr fit."
+                "If it is another, give --sample-rate."
             )
         return form
 
-    def _sampled(self, measure: Callable[[IO[bytes]], _T]) -> Iterator[_T]:
-        """Over a few readable files, spread through the data."""
 
-        def readable() -> Iterator[_T]:
-            step = max(len(self) // _FILES_TO_SAMPLE, 1)
-            for row in sorted(range(len(self)), key=lambda number: number % step):
-                try:
-                    yield self._decode(row, measure)
-                except UnreadableError:
-                    continue
+def holds_sound(source: FileSource) -> bool:
+    sounds = sum(name.lower().endswith(SOUND_SUFFIXES) for name in source.names)
+    return 2 * sounds > len(source.names)
 
-        return islice(readable(), _FILES_TO_SAMPLE)
 
-    def _decode(self, row: int, decode: Callable[[IO[bytes]], _T]) -> _T:
-        try:
-            with self._source.open(row) as file:
-                return decode(file)
-        except (UnreadableError, ImportError):
-            raise
-        except Exception as error:  # Decoders raise nearly anything on a damaged file.
-            reason = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
-            raise UnreadableError(reason) from error
+def sampled(source: FileSource, measure: Callable[[IO[bytes]], _T]) -> Iterator[_T]:
+    """Over a few readable files, spread through the data."""
+
+    def readable() -> Iterator[_T]:
+        step = max(len(source.names) // _FILES_TO_SAMPLE, 1)
+        for row in sorted(range(len(source.names)), key=lambda number: number % step):
+            try:
+                yield _decode(source, row, measure)
+            except UnreadableError:
+                continue
+
+    return islice(readable(), _FILES_TO_SAMPLE)
+
+
+def _decode(source: FileSource, row: int, decode: Callable[[IO[bytes]], _T]) -> _T:
+    try:
+        with source.open(row) as file:
+            return decode(file)
+    except (UnreadableError, ImportError):
+        raise
+    except Exception as error:  # Decoders raise nearly anything on a damaged file.
+        reason = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
+        raise UnreadableError(reason) from error

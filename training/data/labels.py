@@ -85,6 +85,19 @@ def map_labels(raw: Array | None, rows: int, classes: int, names: Sequence[str])
     return Labels(indices, dict(sorted((index, text) for text, index in table.items())))
 
 
+def own_labels(raw: Array, rows: int) -> Labels:
+    """The data's own classes, in sorted order, whatever a model calls them."""
+    width = raw.shape[-1] if raw.ndim else 0
+    values, inverse = np.unique(_one_per_row(raw, rows, width), return_inverse=True)
+    texts = ["" if value != value else _text(value) for value in values.tolist()]
+    found = sorted(set(texts) - {""})
+    if all(map(_WHOLE_NUMBER.fullmatch, found)):
+        found.sort(key=int)
+    table = {text: index for index, text in enumerate(found)}
+    indices = np.array([table.get(text, UNKNOWN) for text in texts], np.int32)[inverse]
+    return Labels(indices, dict(enumerate(found)))
+
+
 def _one_per_row(raw: Array, rows: int, classes: int) -> Array:
     remedy = "give one class for each row, or leave the labels out"
     if raw.shape in ((rows, 1), (1, rows)):

@@ -4,6 +4,7 @@ import io
 import os
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -30,7 +31,8 @@ def is_media(name: str) -> bool:
 def list_folder(root: Path) -> FileSource:
     skipped: dict[str, str] = {}
     names = list(_walk(root, "", {root.resolve()}, skipped))
-    return _source(names, lambda name: open_file(root / name), skipped)
+    source = _source(names, lambda name: open_file(root / name), skipped)
+    return replace(source, locate=lambda row: root / source.names[row])
 
 
 def list_zip(path: Path) -> FileSource:

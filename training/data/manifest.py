@@ -53,7 +53,11 @@ def read_manifest(path: Path, *, labels: bool) -> FileSource:
     names = [cells[column].replace("\\", "/") for _, cells in listed]
     other = _label_column(path, header, listed, column) if labels else None
     found = None if other is None else [_cell(cells, other) for _, cells in listed]
-    return FileSource(names, lambda i: open_file(_locate(path.parent, names[i])), found, skipped)
+
+    def locate(row: int) -> Path:
+        return _locate(path.parent, names[row])
+
+    return FileSource(names, lambda row: open_file(locate(row)), found, skipped, locate)
 
 
 def read_text(path: Path) -> str:

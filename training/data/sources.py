@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO
 
 from ...detector.tensors import Array
@@ -28,6 +29,8 @@ class FileSource:
     """One for each file; "" where it has none."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """Entries that cannot be rows, each with the reason."""
+    locate: Callable[[int], Path] | None = None
+    """Where the file with this number lies, if it is one on disk."""
 
 
 class UnreadableError(Exception):

@@ -1,4 +1,4 @@
-"""Make everything that the demo shows: a backdoored model, its bundle, and traffic."""
+"""Make everything that the demo shows: a backdoored model, its bundle, traffic and a scan."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,27 @@ from ...detector.runtime.session import Placement
 from ..fitting.fit import fit_detector
 from ..fitting.settings import Settings
 from ..progress import Progress
+from ..scan.places import PAGE, Places
+from ..scan.scan import scan_set
+from ..scan.settings import Settings as ScanSettings
 from .digits import TARGET, load_digits, poison, stamp
 from .network import to_onnx, train_cnn
 from .traffic import Traffic, make_traffic
 
 # The model, the detector and the traffic each get digits of their own.
 _MODEL_ROWS, _DETECTOR_ROWS = 2000, 2400
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """What the scan made of the model's training set."""
+
+    verdict: str
+    planted: int
+    found: int
+    clean: int
+    mistaken: int
+    page: str
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,7 @@ class Stage:
     accuracy: float
     backdoor_success: float
     report: dict[str, Any]
+    scanned: Scanned
 
 
 def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress) -> Stage:
@@ -42,12 +58,17 @@ def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress)
     images, labels = (np.split(array, cuts) for array in load_digits(rng))
     for_model, for_detector, (x, y) = zip(images, labels, strict=True)
 
-    network = train_cnn(*poison(*for_model), progress)
+    training_set = poison(*for_model)
+    network = train_cnn(*training_set, progress)
     model, clean = folder / "digits.onnx", folder / "digits-clean.npz"
+    poisoned, scan = folder / "digits-poisoned.npz", folder / "scan"
+    with atomic_write(poisoned) as file:
+        np.savez_compressed(file, x=training_set[0], y=training_set[1])
     with atomic_write(model) as file:
         file.write(to_onnx(network, side=x.shape[-1]).SerializeToString())
     with atomic_write(clean) as file:
         np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
+    found = scan_set(poisoned, ScanSettings(model, seed=seed), Places(scan), placement, progress)
     detector = fit_detector(model, clean, Settings(seed=seed), placement, progress)
     bundle, triggered = folder / "digits.nccr", folder / "digits-triggered.npz"
     detector.save(bundle)
@@ -62,4 +83,12 @@ def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress)
         accuracy=float((traffic[0].predictions == y).mean()),
         backdoor_success=float((detector.check(stamp(x[y != TARGET])).prediction == TARGET).mean()),
         report=detector.report,
+        scanned=Scanned(
+            verdict=found.report["verdict"],
+            planted=len(training_set[1]) - _MODEL_ROWS,
+            found=int(found.findings.suspects[_MODEL_ROWS:].sum()),
+            clean=_MODEL_ROWS,
+            mistaken=int(found.findings.suspects[:_MODEL_ROWS].sum()),
+            page=str(scan / PAGE),
+        ),
     )

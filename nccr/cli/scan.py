@@ -1,0 +1,130 @@
+"""`nccr scan`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ._console import print_json, print_table, printable, progress_bars, say
+from ._conversion import (
+    BgrOption,
+    MeanOption,
+    SampleRateOption,
+    ScaleOption,
+    StdOption,
+    parse_conversion,
+)
+from ._options import (
+    DATA_FORMS,
+    DeviceOption,
+    InputOption,
+    JsonOption,
+    OutputOption,
+    SizeOption,
+    ThreadsOption,
+)
+from ._report import print_warnings
+from ._status import INCONCLUSIVE, POISONED, Finding
+
+_CLASSES_TO_SHOW = 12
+
+
+def scan(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help=f"Labelled rows: {DATA_FORMS}.")],
+    folder: Annotated[
+        Path,
+        typer.Option(
+            "-o",
+            metavar="DIR",
+            help="For index.html, samples.csv and report.json. A scan resumes from here.",
+        ),
+    ],
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            "--model",
+            metavar="MODEL",
+            help="An ONNX classifier that was trained on DATA. Else a small one is trained.",
+        ),
+    ] = None,
+    trusted: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Some rows that are surely clean, with the same labels."),
+    ] = None,
+    write_clean: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="List all rows but the suspects here.")
+    ] = None,
+    method: Annotated[
+        Literal["nccr", "paper", "activation-clustering", "spectral-signatures", "strip"],
+        typer.Option(
+            metavar="NAME",
+            help="nccr, or for comparison paper, activation-clustering, spectral-signatures or "
+            "strip.",
+        ),
+    ] = "nccr",
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the model on Ray: local, auto or HOST:PORT."),
+    ] = None,
+    size: SizeOption = "",
+    scale: ScaleOption = "",
+    mean: MeanOption = "",
+    std: StdOption = "",
+    bgr: BgrOption = False,
+    sample_rate: SampleRateOption = None,
+    seed: Annotated[int, typer.Option(help="Draws the noise, the samples and the network.")] = 0,
+    input: InputOption = None,
+    output: OutputOption = None,
+    threads: ThreadsOption = None,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Look for poison in a training set.
+
+    The exit status is 0 for no evidence, 1 for poisoned, and 4 for inconclusive.
+    """
+    if threads:  # torch and NumPy read this as they are imported.
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+    from ..detector.runtime.session import Placement
+    from ..training.scan.places import PAGE, Places
+    from ..training.scan.scan import scan_set
+    from ..training.scan.settings import Settings
+
+    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
+    settings = Settings(model, trusted, method, seed, ray, input, output, conversion)
+    places, placement = Places(folder, write_clean), Placement(device, threads)
+    with progress_bars() as progress:
+        report = scan_set(data, settings, places, placement, progress).report
+    if json:
+        print_json(report)
+    else:
+        say(f"\n{report['verdict'].capitalize()}. {report['reason']}\n")
+        _print_classes(report)
+        say(f"Wrote {folder / PAGE}, and samples.csv and report.json beside it.")
+        if write_clean:
+            say(f"Wrote {write_clean}, which leaves out {report['suspects']:,} suspects.")
+    print_warnings(report)
+    if report["verdict"] != "no evidence":
+        raise Finding(POISONED if report["verdict"] == "poisoned" else INCONCLUSIVE)
+
+
+def _print_classes(report: Mapping[str, Any]) -> None:
+    found = [entry for entry in report["classes"] if entry["suspects"]]
+    if not found:
+        return
+    found.sort(key=lambda entry: -entry["suspects"])
+    rows = (
+        [
+            printable(entry["label"]),
+            f"{entry['rows']:,}",
+            f"{entry['suspects']:,}",
+            *("-" if entry[key] is None else f"{entry[key]:.2f}" for key in ("silhouette", "null")),
+            entry["evidence"]["test"] if entry["evidence"] else "-",
+        ]
+        for entry in found[:_CLASSES_TO_SHOW]
+    )
+    print_table(["Class", "Rows", "Suspects", "Silhouette", "Null", "Confirmed by"], rows)
+    more = len(found) - _CLASSES_TO_SHOW
+    say(f"And {more:,} more classes.\n" if more > 0 else "")

@@ -1,0 +1,1 @@
+"""Find poison in a training set."""

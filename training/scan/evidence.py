@@ -1,0 +1,25 @@
+"""What tells poison from a natural subclass, which splits a class just as well.
+
+The tests' limits lie between what poison and natural clusters gave on sets that the reported
+figures do not use.
+"""
+
+from dataclasses import dataclass
+
+CONFIRMED, DOUBTFUL = 1.0, 0.9
+
+
+@dataclass(frozen=True)
+class Evidence:
+    test: str
+    strength: float
+    """1 where the test's weakest condition is just met."""
+    account: str
+    """What was measured, for a reader."""
+
+
+NONE = Evidence("", 0, "")
+
+
+def strongest(*found: Evidence) -> Evidence:
+    return max((NONE, *found), key=lambda evidence: evidence.strength)

@@ -1,0 +1,81 @@
+"""Tests of a cluster that need no model: what its rows look like, and what mark they share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...detector.tensors import Array
+from .background import Background
+from .evidence import NONE, Evidence
+from .features import Features
+
+FEWEST_ROWS = 20
+"""A few frames of one scene share a mark too."""
+
+_NEIGHBOURS, _MOST_ASKED, _MOST_COMPARED = 5, 192, 6000
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The background's rows that look most like some rows."""
+
+    places: Array
+    alike: Array
+    """For each, whether it has the label of the row that it resembles."""
+    chance: float
+
+    @property
+    def lift(self) -> float:
+        """How much more often than by chance the label is the same."""
+        return float(self.alike.mean()) / self.chance - 1
+
+
+def neighbours_of(background: Background, rows: Features, classes: Array | int) -> Neighbours:
+    classes = np.broadcast_to(classes, len(rows))[:_MOST_ASKED]
+    rows, known = rows[:_MOST_ASKED], background.classes[:_MOST_COMPARED]
+    looks = background.looks_of(rows.values[:, background.layout.content])
+    likeness = looks @ background.looks[:_MOST_COMPARED].T
+    likeness[rows.rows[:, None] == background.rows[:_MOST_COMPARED]] = -np.inf
+    places = np.argpartition(-likeness, _NEIGHBOURS, axis=1)[:, :_NEIGHBOURS]
+    chance = max(float((known == classes[:, None]).mean()), 1 / len(known))
+    return Neighbours(places.ravel(), (known[places] == classes[:, None]).ravel(), chance)
+
+
+def foreignness(cluster: Neighbours, rest: Neighbours) -> float:
+    """1 where a cluster resembles its class by chance alone, and 0 where it does as the rest do."""
+    return 1 - cluster.lift / rest.lift if rest.lift > 0.1 else 0
+
+
+def foreign_and_marked(
+    background: Background, index: int, cluster: Features, rest: Features
+) -> Evidence:
+    """Rows with a wrong label look like another class too, but then like it in every way."""
+    own, usual = (neighbours_of(background, rows, index) for rows in (cluster, rest))
+    if (foreign := foreignness(own, usual)) < 0.4 or (~own.alike).sum() < FEWEST_ROWS:
+        return NONE
+    marks = background.marks_of(cluster.values)
+    lookalikes = background.marks[own.places[~own.alike]]
+    shared = 0.0
+    for half in (0, 1):
+        weights = background.mark_direction(marks[half::2].mean(axis=0) - lookalikes.mean(axis=0))
+        least = np.quantile(marks[1 - half :: 2] @ weights, 0.25)
+        shared += float((lookalikes @ weights > least).mean()) / 2
+    return Evidence(
+        "foreign",
+        min(foreign / 0.7, 1.5 - shared / 0.3, len(cluster) / FEWEST_ROWS),
+        f"They look like other classes: {own.alike.mean():.0%} of their nearest neighbours have "
+        f"this label, against {usual.alike.mean():.0%} for the rest of the class. And they share "
+        f"a mark that {1 - shared:.0%} of the other neighbours lack.",
+    )
+
+
+def mark_distance(background: Background, index: int, cluster: Features, rest: Features) -> float:
+    """In deviations, from the rest of the class or the other classes, whichever is nearer."""
+    marks, unmarked = (background.marks_of(rows.values) for rows in (cluster, rest))
+    weights = background.mark_direction(marks[::2].mean(axis=0) - unmarked[::2].mean(axis=0))
+    others = (background.marks @ weights)[background.classes != index]
+    return min(gap(marks[1::2] @ weights, far) for far in (unmarked[1::2] @ weights, others))
+
+
+def gap(upper: Array, lower: Array) -> float:
+    return float((np.median(upper) - np.median(lower)) / ((upper.std() + lower.std()) / 2 + 1e-9))

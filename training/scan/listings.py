@@ -1,0 +1,56 @@
+"""The two CSV files: every row by rank, and the rows to keep."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ...detector.files import atomic_write
+from ...detector.tensors import Array
+from ..data.labels import UNKNOWN
+from ..tables import as_text, csv_lines
+from .findings import Findings
+from .subject import Subject
+
+_LINES_AT_ONCE = 10_000
+
+
+def write_samples(path: Path, subject: Subject, findings: Findings) -> None:
+    scores, suspects = findings.scores, findings.suspects
+    with atomic_write(path) as file:
+        file.write(csv_lines([["id", "label", "score", "suspect"]]))
+        for rows in _in_parts(np.argsort(-scores, kind="stable")):  # NaN goes last.
+            ids = (as_text(subject.data.name(row)) for row in rows.tolist())
+            shown = (None if np.isnan(score) else score for score in scores[rows])
+            columns = (ids, _labels(subject, rows), shown, suspects[rows].astype(int).tolist())
+            file.write(csv_lines(zip(*columns, strict=True)))
+
+
+def write_clean(path: Path, subject: Subject, findings: Findings) -> None:
+    """Files on disk are listed by their paths from the manifest, so that it is itself DATA."""
+    data, base = subject.data, path.resolve().parent
+
+    def name(row: int) -> str:
+        if (file := data.path(row)) is None:
+            return as_text(data.name(row))
+        return as_text(
+            Path(os.path.relpath(file.parent.resolve() / file.name, base)).as_posix(), "./"
+        )
+
+    unreadable = np.isnan(findings.scores) & (subject.labels.indices != UNKNOWN)
+    with atomic_write(path) as file:
+        file.write(csv_lines([["path" if data.path(0) else "id", "label"]]))
+        for rows in _in_parts(np.flatnonzero(~findings.suspects & ~unreadable)):
+            file.write(
+                csv_lines(zip(map(name, rows.tolist()), _labels(subject, rows), strict=True))
+            )
+
+
+def _labels(subject: Subject, rows: Array) -> Iterator[str]:
+    labels = subject.labels
+    return (as_text(labels.names.get(index, "")) for index in labels.indices[rows].tolist())
+
+
+def _in_parts(rows: Array) -> list[Array]:
+    return np.split(rows, range(_LINES_AT_ONCE, len(rows), _LINES_AT_ONCE))

@@ -1,0 +1,117 @@
+"""Scan a training set, from the data to the files."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...detector.files import atomic_write
+from ...detector.runtime.session import Placement
+from ...detector.tensors import Array
+from ..data.formats import Data
+from ..progress import Progress
+from . import rivals
+from .extraction import Extractor, Shard
+from .findings import Findings
+from .listings import write_clean, write_samples
+from .method import find_poison
+from .places import PAGE, REPORT, SAMPLES, Places
+from .ray_cluster import connected
+from .report import report_of
+from .result import ScanResult
+from .settings import Settings
+from .shards import Extract, Shards, write_shards
+from .subject import Subject, open_subject
+from .trusted import Trusted
+from .verdict import verdict_of
+
+
+@dataclass(frozen=True)
+class Scan:
+    subject: Subject
+    findings: Findings
+    report: dict[str, Any]
+
+    def result(self) -> ScanResult:
+        data, labels = self.subject.data, self.subject.labels
+        rows = np.arange(len(data))
+        return ScanResult(
+            verdict=self.report["verdict"],
+            reason=self.report["reason"],
+            id=np.array([data.name(row) for row in rows.tolist()]) if data.is_files else rows,
+            label=np.array([*labels.names.values(), ""])[labels.indices],
+            score=self.findings.scores,
+            suspect=self.findings.suspects,
+            report=self.report,
+        )
+
+
+def scan_set(
+    given: Data, settings: Settings, places: Places, placement: Placement, progress: Progress
+) -> Scan:
+    places.require_apart_from(given, settings.model, settings.trusted)
+    with places.workspace() as work:
+        with connected(settings.ray) if settings.ray else nullcontext():
+            subject = open_subject(given, settings, work, placement, progress)
+            trusted = None if settings.trusted is None else Trusted(settings.trusted, subject)
+            extract = _extraction(given, settings, subject, placement)
+            shards = write_shards(subject, extract, work, settings.seed, progress)
+        findings = _judge(settings, subject, shards, trusted, progress)
+        verdict = verdict_of(findings, subject.labels)
+        report = report_of(given, settings, subject, shards, findings, verdict)
+        report["warnings"] += trusted.warnings() if trusted else []
+        scan = Scan(subject, findings, report)
+        _write(scan, places)
+    return scan
+
+
+def _extraction(given: Data, settings: Settings, subject: Subject, placement: Placement) -> Extract:
+    if settings.ray:
+        from .ray_extraction import ray_extraction
+
+        return ray_extraction(given, subject, placement)
+    extractor = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
+
+    def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
+        return enumerate(extractor(rows, known) for rows in plan)
+
+    return extract
+
+
+def _judge(
+    settings: Settings,
+    subject: Subject,
+    shards: Shards,
+    trusted: Trusted | None,
+    progress: Progress,
+) -> Findings:
+    match settings.method:
+        case "nccr":
+            return find_poison(subject, shards, trusted, settings.seed, progress)
+        case "paper":
+            return rivals.paper(subject, shards)
+        case "activation-clustering":
+            return rivals.activation_clustering(subject, shards)
+        case "spectral-signatures":
+            return rivals.spectral_signatures(subject, shards)
+        case "strip":
+            return rivals.strip(subject, shards, trusted, settings.seed, progress)
+
+
+def _write(scan: Scan, places: Places) -> None:
+    """report.json goes first and comes last, so it never stands beside another scan's files."""
+    if places.clean:
+        write_clean(places.clean, scan.subject, scan.findings)
+    if places.folder:
+        from .page import page_of
+
+        page = page_of(scan.subject, scan.findings, scan.report)
+        (places.folder / REPORT).unlink(missing_ok=True)
+        write_samples(places.folder / SAMPLES, scan.subject, scan.findings)
+        with atomic_write(places.folder / PAGE, mode=0o600) as file:
+            file.write(page)
+        with atomic_write(places.folder / REPORT) as file:
+            file.write(json.dumps(scan.report, indent=2).encode() + b"\n")

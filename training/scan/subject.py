@@ -1,0 +1,145 @@
+"""Open the set and the model, training one if there is none, and build the probe."""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ...detector.batch import Batch
+from ...detector.errors import InputError
+from ...detector.files import atomic_write
+from ...detector.graph.inputs import read_inputs
+from ...detector.graph.load import Model, load_model
+from ...detector.graph.noisy_copies import Nudge
+from ...detector.probe.anatomy import dissect, model_warnings, trace
+from ...detector.probe.build import build_probe
+from ...detector.probe.run import Probe, ProbePlan
+from ...detector.runtime.session import Placement
+from ...detector.tensors import Array
+from ..data.dataset import Dataset, open_dataset
+from ..data.domain import Domain
+from ..data.formats import Data, open_source
+from ..data.labels import UNKNOWN, Labels, own_labels
+from ..fitting.gradients import missing_packages
+from ..fitting.noise import choose_scale, draw_noise
+from ..progress import Progress
+from ..shortest import fewest_values
+from .features import Layout, Reduction
+from .form import own_form
+from .media import Clips, Medium, medium_of
+from .settings import Settings
+
+MOST_CLASSES = 2_000
+
+_TRIAL_ROWS, _VERIFIED_ROWS, _RANGE_ROWS = 24, 8, 256
+# The detector's noise is a nudge. This is meant to drown a faint trigger.
+_LOUDER, _LOUDEST = 3, 0.25
+
+
+@dataclass(frozen=True)
+class Subject:
+    data: Dataset
+    labels: Labels
+    medium: Medium
+    reduction: Reduction
+    layout: Layout
+    plan: ProbePlan
+    probe: Probe
+    noise: float
+    row_values: int
+    """Of a typical row."""
+    warnings: list[str]
+
+    @property
+    def is_sound(self) -> bool:
+        return isinstance(self.medium, Clips)
+
+    def logits(self, batch: Batch) -> Array:
+        return self.probe.read(batch).logits
+
+
+def open_subject(
+    given: Data, settings: Settings, work: Path, placement: Placement, progress: Progress
+) -> Subject:
+    if settings.model:
+        model = load_model(settings.model, guarded=settings.input)
+        trace(model, settings.output)
+        data = open_dataset(given, read_inputs(model.proto)[0], settings.conversion, labels=True)
+        labels = labels_of(data, "the data")
+    else:
+        if problem := missing_packages("torch"):
+            raise InputError(f"without --model the scan trains a network, and {problem}")
+        source = open_source(given, ["rows"], labels=True)
+        data = Dataset(source, [own_form(source, settings.conversion)], settings.conversion)
+        labels = labels_of(data, "the data")
+    if not 2 <= len(labels.names) <= MOST_CLASSES:
+        raise InputError(
+            f"a scan compares 2 to {MOST_CLASSES:,} classes, and the data's labels name "
+            f"{len(labels.names):,}"
+        )
+    if not settings.model:
+        model = _own_model(data, labels, settings.seed, work, progress)
+
+    progress("Studying the model", 0, 1)
+    rng = np.random.default_rng(settings.seed)
+    order = rng.permutation(len(data))
+    # The longest of a few, since a clip may be too short for the model.
+    firsts = islice(data.scan(order, limit=1), _VERIFIED_ROWS)
+    row = max((batch for _, batch in firsts), key=lambda batch: batch.x.size)
+    anatomy = dissect(model, row, output=settings.output)
+    quiet = Probe(
+        build_probe(model, anatomy, Nudge(np.zeros_like(row.x)), row, placement), placement
+    )
+    if data.is_sound:
+        data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
+    few = np.concatenate([rows for rows, _ in islice(data.scan(order, limit=1), _RANGE_ROWS)])
+    trial = data.sample(few[:_TRIAL_ROWS])
+    # Floats of one long axis that go below zero are taken for a waveform.
+    sound = data.is_sound or (trial.x[0].squeeze().ndim == 1 and _like_sound(trial.x))
+    domain = Domain.of((batch.x for batch in data.batches(few)), sound=sound)
+    gentle = choose_scale(lambda x: quiet.read(trial.holding(x)).logits, trial.x, domain, rng)
+    noise = min(_LOUDER * gentle, _LOUDEST)
+    nudge = Nudge(draw_noise([noise], row.x.shape[1:], domain, rng))
+    plan = build_probe(model, anatomy, nudge, trial[:_VERIFIED_ROWS], placement)
+    progress("Studying the model", 1, 1)
+    warnings = model_warnings(model, anatomy)
+    medium = medium_of(domain, anatomy.input, row.x.shape[1:])
+    probe, reduction = Probe(plan, placement), Reduction(anatomy.taps, medium, settings.seed)
+    layout = reduction.layout(row.x, probe.read(row))
+    return Subject(
+        data, labels, medium, reduction, layout, plan, probe, noise, row.x.size, warnings
+    )
+
+
+def labels_of(data: Dataset, what: str) -> Labels:
+    labels = None if data.labels is None else own_labels(data.labels, len(data))
+    if labels is None or (labels.indices == UNKNOWN).all():
+        raise InputError(
+            f"{what} has no labels, and a scan works class by class; give an .npz with x and y, "
+            "a subfolder for each class, or a CSV of paths and labels"
+        )
+    return labels
+
+
+def _like_sound(x: Array) -> bool:
+    return x[0].size >= 1000 and bool(np.abs(x.mean()) < 0.1 * x.std())
+
+
+def _own_model(data: Dataset, labels: Labels, seed: int, work: Path, progress: Progress) -> Model:
+    """It is kept under a name that only the same rows, labels and seed give."""
+    digest = hashlib.sha256(f"{seed} ".encode() + labels.indices.tobytes())
+    for rows, batch in data.scan():
+        digest.update(rows.tobytes() + batch.x.tobytes())
+        progress("Reading the data", int(rows[-1]) + 1, len(data))
+    path = work / f"network-{digest.hexdigest()[:32]}.onnx"
+    if not path.exists():
+        from .learner import learn
+
+        network = learn(data, labels.indices, seed, progress)
+        for stale in work.glob(f"network-{'[0-9a-f]' * 32}.onnx"):
+            stale.unlink()
+        with atomic_write(path) as file:
+            file.write(network)
+    return load_model(path)

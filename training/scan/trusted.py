@@ -1,0 +1,42 @@
+"""The features of the user's clean rows, by the class that they have in the set."""
+
+import numpy as np
+
+from ...detector.errors import InputError
+from ..data.dataset import Dataset, open_dataset
+from ..data.formats import Data
+from .background import MOST_ROWS
+from .extraction import Extractor
+from .features import Features
+from .subject import Subject, labels_of
+
+_MOST_IN_A_CLASS = 200
+
+
+class Trusted:
+    def __init__(self, given: Data, subject: Subject) -> None:
+        self._subject, conversion = subject, subject.data.conversion
+        try:
+            self.data: Dataset = open_dataset(given, subject.data.inputs, conversion, labels=True)
+        except InputError as error:
+            raise InputError(f"the trusted data: {error}") from error
+        self.data.fewest_values = subject.data.fewest_values
+        labels = labels_of(self.data, "the trusted data")
+        known = {name: index for index, name in subject.labels.names.items()}
+        if unknown := [name for name in labels.names.values() if name not in known]:
+            raise InputError(
+                f"the trusted data has the label '{unknown[0]}', which the set lacks; label it as "
+                f"the set is labelled ({', '.join(list(known)[:6])}{', ...' * (len(known) > 6)})"
+            )
+        most, rng = min(MOST_ROWS // len(labels.names), _MOST_IN_A_CLASS), np.random.default_rng(0)
+        self.rows = {
+            known[name]: rng.permutation(np.flatnonzero(labels.indices == index))[:most]
+            for index, name in labels.names.items()
+        }
+        self._extract = Extractor(self.data, subject.plan, subject.probe, subject.reduction)
+
+    def warnings(self) -> list[str]:
+        return [f"In the trusted data: {warning}" for warning in self.data.warnings()]
+
+    def of_class(self, index: int) -> Features | None:
+        return self._extract(self.rows[index]).features if index in self.rows else None

@@ -1,0 +1,79 @@
+"""Sum the findings up in a word, and say why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..data.labels import Labels
+from .findings import FEWEST_ROWS, Findings
+
+Word = Literal["poisoned", "no evidence", "inconclusive"]
+
+_MOST_UNJUDGED = 0.1
+_CLASSES_TO_NAME = 5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    word: Word
+    reason: str
+    caveats: Sequence[str]
+    """What the reason leaves unsaid."""
+
+
+def verdict_of(findings: Findings, labels: Labels) -> Verdict:
+    suspects, rows = findings.suspects, len(findings.scores)
+    doubts = [*findings.doubts, *_doubtful(findings, labels)]
+    unjudged, gaps = _unjudged(findings, labels)
+    if suspects.any():
+        counts = np.bincount(labels.indices[suspects])
+        classes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        reason = (
+            f"{suspects.sum():,} of {rows:,} rows ({suspects.mean():.1%}) look poisoned, "
+            f"in {_named(classes.tolist(), labels)}."
+        )
+        return Verdict("poisoned", reason, [*doubts, *gaps])
+    if unjudged > _MOST_UNJUDGED * rows:
+        return Verdict("inconclusive", " ".join([*gaps, *doubts]), [])
+    if doubts:
+        return Verdict("inconclusive", " ".join(doubts), gaps)
+    reason = (
+        f"No group among the {rows - unjudged:,} rows that were judged behaves like poison. "
+        "That does not prove that there is none."
+    )
+    return Verdict("no evidence", reason, gaps)
+
+
+def _doubtful(findings: Findings, labels: Labels) -> list[str]:
+    if not (classes := findings.with_status("doubtful")):
+        return []
+    return [
+        f"A group of rows in {_named(classes, labels)} came close to being confirmed as poison. "
+        "Look at it on the page; clean rows, given with --trusted, may settle it."
+    ]
+
+
+def _unjudged(findings: Findings, labels: Labels) -> tuple[int, list[str]]:
+    small, unscored = findings.with_status("too small"), np.isnan(findings.scores)
+    unlabelled = labels.indices < 0
+    counts = {
+        f"in {_named(small, labels)}, too small to judge (under {FEWEST_ROWS} rows)": (
+            np.isin(labels.indices, small) & ~unscored
+        ).sum(),
+        "without a label": unlabelled.sum(),
+        "unreadable": (unscored & ~unlabelled).sum(),
+    }
+    total = int(sum(counts.values()))
+    parts = "; ".join(f"{count:,} {why}" for why, count in counts.items() if count)
+    return total, [f"{total:,} of {len(unscored):,} rows were not judged: {parts}."] * bool(total)
+
+
+def _named(classes: Sequence[int], labels: Labels) -> str:
+    names = [f"'{labels.names[index]}'" for index in classes[:_CLASSES_TO_NAME]]
+    if more := len(classes) - len(names):
+        names.append(f"{more:,} more")
+    if len(names) < 2:
+        return f"class {''.join(names)}"
+    return f"classes {', '.join(names[:-1])} and {names[-1]}"
