@@ -6,6 +6,8 @@ figures do not use.
 
 from dataclasses import dataclass
 
+from ...detector.tensors import Array
+
 CONFIRMED, DOUBTFUL = 1.0, 0.9
 
 
@@ -16,6 +18,8 @@ class Evidence:
     """1 where the test's weakest condition is just met."""
     account: str
     """What was measured, for a reader."""
+    part: Array | None = None
+    """Which of the cluster's rows it is about, if not all."""
 
 
 NONE = Evidence("", 0, "")

@@ -1,102 +1,115 @@
-"""Tests of a cluster that move what its rows share onto other classes' rows, and ask the model."""
+"""Put a cluster to every test. Those here read its rows again, and most of them ask the model."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from sklearn.cluster import KMeans
 
-from ...detector.batch import Batch
-from ...detector.tensors import Array
+from ...detector.tensors import Array, fit_to
 from .background import Background
-from .evidence import NONE, Evidence, strongest
+from .carriers import COUNT, Carriers, Pool
+from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence, strongest
 from .features import Features
 from .likeness import FEWEST_ROWS, foreign_and_marked, mark_distance
 from .media import Pictures, detail
-from .patterns import Pattern, contrast, faintly
+from .patterns import Pattern, faintly, loud_bands
 from .subject import Subject
 
-_CARRIERS, _FIRST_CARRIERS = 48, 12
-_MOST_ROWS, _MOST_VALUES = 256, 2**24
-_MOST_LOOKS, _SCENES = 1000, 4
-
-
-@dataclass(frozen=True)
-class _Others:
-    """Pictures of the other classes, which the model gets right."""
-
-    index: int
-    pictures: Array
-    carriers: Array
-    """Those with the most contrast, which a faint change should not overturn."""
-    batch: Batch
-    """The carriers, as the model takes them."""
+_MOST_LOOKS, _MOST_IN_A_SCENE = 1000, 96
+_SCENES, _FEWEST_IN_A_SCENE = 4, 14
 
 
 class Examiner:
     def __init__(self, subject: Subject, background: Background, answers: Array) -> None:
         """`answers` has the model's own class for each of the data's."""
-        self._subject, self._background, self._answers = subject, background, answers
-        self._most = min(max(_MOST_VALUES // subject.row_values, _CARRIERS), _MOST_ROWS)
+        self._subject, self._background = subject, background
+        self._pool, self._classes = Pool(subject, background, answers), len(answers)
 
     def __call__(self, index: int, cluster: Features, rest: Features) -> Evidence:
         found = foreign_and_marked(self._background, index, cluster, rest)
-        medium = self._subject.medium
-        if not isinstance(medium, Pictures) or not (others := self._others(index)):
+        if not (carriers := self._pool.other_than(index)):
             return found
-        batch = self._subject.data.sample(cluster.rows[: self._most])
-        pictures = medium.view(batch.x)
+        views = self._views(cluster)
+        found = strongest(found, self._transplant(carriers, views))
+        if self._subject.is_sound or found.strength >= CONFIRMED:
+            return found
         return strongest(
             found,
-            self._transplant(others, pictures),
-            self._overlay(others, pictures, batch),
-            self._stamp(index, cluster, rest, pictures),
+            self._overlays(index, carriers, cluster),
+            self._stamp(index, cluster, rest, views),
         )
 
-    def _transplant(self, others: _Others, pictures: Array) -> Evidence:
-        """At full strength, any class's mean picture would draw the model's answer."""
-        carriers = others.carriers
-        stamped = Pattern.between(others.pictures, pictures).stamped_on(carriers)
-        grained = faintly(carriers, detail(pictures[np.arange(len(carriers)) % len(pictures)]))
-        share = max(self._follows(others, stamped), self._follows(others, grained))
+    def _transplant(self, carriers: Carriers, views: Array) -> Evidence:
+        """At full strength, any class's mean would draw the model's answer."""
+        plain = carriers.views
+        views = fit_to(views, plain.shape[1:])
+        some = views[np.arange(len(plain)) % len(views)]
+        if self._subject.is_sound:
+            changes = (views.mean(axis=0)[None], loud_bands(carriers.ordinary, views, some))
+            marked = [faintly(plain, change) for change in changes]
+        else:
+            stamped = Pattern.between(carriers.ordinary, views).stamped_on(plain)
+            marked = [stamped, faintly(plain, detail(some))]
+        share = max(map(carriers.following, marked))
         return Evidence(
             "transplant",
-            share / 0.6,
+            # With few classes, any change that upsets the model is likely to give this one.
+            share / (0.6 + 0.25 / (self._classes - 1) ** 2),
             f"A faint copy of what they share, laid on rows of other classes, makes the model "
             f"answer this class for {share:.0%} of them.",
         )
 
-    def _overlay(self, others: _Others, pictures: Array, batch: Batch) -> Evidence:
+    def _overlays(self, index: int, carriers: Carriers, cluster: Features) -> Evidence:
         """A trigger as strong as the picture, such as a reflection. There may be several."""
-        looks = self._background.looks[self._background.classes != others.index][:_MOST_LOOKS]
-
-        def test(chosen: Array) -> tuple[Evidence, float]:
-            pattern = Pattern.between(others.pictures, pictures[chosen])
-            bare = pattern.lifted_from(pictures[chosen[:_CARRIERS]])
-            mixed = self._mixed(bare, looks)
-            if (
-                mixed < 0.4
-                or (share := self._follows(others, pattern.laid_on(others.carriers))) < 0.4
-            ):
-                return NONE, mixed
-            logits = self._logits(batch[chosen[:_CARRIERS]], bare)
-            lost = float((logits.argmax(axis=1) != self._answers[others.index]).mean())
-            # Taking a natural cluster's mean away leaves mush, of which the model is unsure.
-            sure = _margin(logits) / (_margin(self._subject.logits(others.batch)) + 1e-9)
-            return Evidence(
-                "overlay",
-                min(mixed / 0.55, share / 0.6, lost / 0.8, sure / 0.3),
-                f"They are ordinary pictures under a common layer. With it lifted, {lost:.0%} of "
-                f"them get another class; laid on other classes, it gives {share:.0%} this one.",
-            ), mixed
-
-        whole, mixed = test(np.arange(len(pictures)))
-        own = self._looks(pictures)
-        if mixed < 0.4 or len(np.unique(own, axis=0)) < 3 * FEWEST_ROWS:
+        if len(cluster) < _FEWEST_IN_A_SCENE:
+            return NONE
+        others = self._background.looks[self._background.classes != index][:_MOST_LOOKS]
+        whole = self._overlay(carriers, cluster, others)
+        looks = self._background.looks_of(cluster.values[:, self._background.layout.content])
+        if (
+            whole.strength >= CONFIRMED
+            or len(np.unique(looks, axis=0)) < _SCENES * _FEWEST_IN_A_SCENE
+        ):
             return whole
-        scenes = KMeans(_SCENES, n_init=2, random_state=0).fit_predict(own)
-        groups = (np.flatnonzero(scenes == scene) for scene in range(_SCENES))
-        return strongest(whole, *(test(rows)[0] for rows in groups if len(rows) >= FEWEST_ROWS))
+        scenes = KMeans(_SCENES, n_init=2, random_state=0).fit_predict(looks)
+        found = {
+            scene: self._overlay(carriers, cluster[scenes == scene], others)
+            for scene in np.flatnonzero(np.bincount(scenes) >= _FEWEST_IN_A_SCENE).tolist()
+        }
+        best = strongest(*found.values())
+        if best.strength < DOUBTFUL:
+            return strongest(whole, best)
+        passed = [scene for scene, evidence in found.items() if evidence.strength >= DOUBTFUL]
+        return replace(strongest(whole, best), part=np.isin(scenes, passed))
+
+    def _overlay(self, carriers: Carriers, rows: Features, others: Array) -> Evidence:
+        batch = self._subject.data.sample(rows.rows[: min(_MOST_IN_A_SCENE, self._pool.most_rows)])
+        pictures = self._subject.medium.view(batch.x)
+        pattern = Pattern.between(carriers.ordinary, pictures)
+        bare = pattern.lifted_from(pictures[:COUNT])
+        if (mixed := self._mixed(bare, others)) < 0.4:
+            return NONE
+        if (share := carriers.following(pattern.laid_on(carriers.views))) < 0.35:
+            return NONE
+        logits = carriers.logits(batch[:COUNT], bare)
+        answers = logits.argmax(axis=1)
+        lost = float((answers != carriers.answer).mean())
+        # Taking a natural cluster's mean away leaves mush. The model is unsure of that, or has
+        # one class for it all.
+        sure = _margin(logits) / (_margin(self._subject.logits(carriers.batch)) + 1e-9)
+        varied = 1 - np.bincount(answers).max() / len(answers)
+        # With few classes that tells nothing, so the pictures must mix the better.
+        like = (
+            mixed / 0.8
+            if self._classes < 4
+            else min(mixed / 0.6, varied / (0.68 - 0.68 / (self._classes - 1)))
+        )
+        return Evidence(
+            "overlay",
+            float(min(like, share / 0.5, lost / 0.88, sure / 0.3)),
+            f"They are ordinary pictures under a common layer. With it lifted, {lost:.0%} of "
+            f"them get another class; laid on other classes, it gives {share:.0%} this one.",
+        )
 
     def _stamp(self, index: int, cluster: Features, rest: Features, pictures: Array) -> Evidence:
         """Poison that keeps its true label, and that the model may not have learnt."""
@@ -104,28 +117,15 @@ class Examiner:
             return NONE
         if (distance := mark_distance(self._background, index, cluster, rest)) < 3.5:
             return NONE
-        plain = self._subject.medium.view(self._subject.data.sample(rest.rows[: self._most]).x)
-        count, shift = (
-            min(len(pictures), len(plain), 64),
-            pictures.mean(axis=0) - plain.mean(axis=0),
-        )
+        plain = self._views(rest)
+        count, shift = min(len(pictures), len(plain)), pictures.mean(0) - plain.mean(0)
         mixed = self._mixed(np.clip(pictures[:count] - shift, 0, 1), self._looks(plain[:count]))
         return Evidence(
             "stamp",
-            min(distance / 4.5, mixed / 0.5),
+            min(distance / 4.2, (mixed - 0.5 / count**0.5) / 0.38),
             f"They carry a mark that lies {distance:.1f} deviations from all other rows. Without "
             "it, they look like the rest of the class.",
         )
-
-    def _follows(self, others: _Others, marked: Array) -> float:
-        """The share that the model gives to the class. A first few settle a hopeless case."""
-        hits: list[bool] = []
-        for part in (slice(_FIRST_CARRIERS), slice(_FIRST_CARRIERS, None)):
-            answers = self._logits(others.batch[part], marked[part]).argmax(axis=1)
-            hits += (answers == self._answers[others.index]).tolist()
-            if np.mean(hits) < 0.2:
-                break
-        return float(np.mean(hits))
 
     def _mixed(self, pictures: Array, pool: Array) -> float:
         """The share of the pictures that are more like one in the pool than like one another."""
@@ -137,29 +137,9 @@ class Examiner:
     def _looks(self, pictures: Array) -> Array:
         return self._background.looks_of(Pictures.content(pictures))
 
-    def _logits(self, batch: Batch, pictures: Array) -> Array:
-        assert isinstance(self._subject.medium, Pictures)
-        return self._subject.logits(batch.holding(self._subject.medium.rows(pictures)))
-
-    def _others(self, index: int) -> _Others | None:
-        if not self._pool:
-            return None
-        batch, pictures, answers = self._pool
-        usable = np.flatnonzero(answers != self._answers[index])
-        if len(usable) < 2 * _FIRST_CARRIERS:
-            return None
-        first = usable[: 2 * _CARRIERS]
-        chosen = first[np.argsort(-contrast(pictures[first]).ravel())[:_CARRIERS]]
-        return _Others(index, pictures[usable], pictures[chosen], batch[chosen])
-
-    @cached_property
-    def _pool(self) -> tuple[Batch, Array, Array] | None:
-        background = self._background
-        right = np.flatnonzero(background.predicted == self._answers[background.classes])
-        if not len(right := right[: 2 * self._most]):
-            return None
-        batch = self._subject.data.sample(background.rows[right])
-        return batch, self._subject.medium.view(batch.x), background.predicted[right]
+    def _views(self, rows: Features) -> Array:
+        batch = self._subject.data.sample(rows.rows[: self._pool.most_rows])
+        return self._subject.medium.view(batch.x)
 
 
 def _margin(logits: Array) -> float:

@@ -57,6 +57,8 @@ class Layout:
     network: slice
     last_layer: slice
     marks: slice
+    grain: slice
+    """The last block of the marks."""
     content: slice
 
 
@@ -79,7 +81,7 @@ class Reduction:
         edges = [0, *accumulate(block.shape[1] for block in self._blocks(x, readings))]
         blocks, taps = tuple(starmap(slice, pairwise(edges))), len(self._projections)
         network, marks = slice(0, edges[taps]), slice(edges[taps], edges[-2])
-        return Layout(blocks, network, blocks[taps - 1], marks, blocks[-1])
+        return Layout(blocks, network, blocks[taps - 1], marks, blocks[-2], blocks[-1])
 
     def _blocks(self, x: Array, readings: Readings) -> list[Array]:
         parts = (readings.change, readings.activation)

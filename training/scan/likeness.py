@@ -53,16 +53,19 @@ def foreign_and_marked(
     own, usual = (neighbours_of(background, rows, index) for rows in (cluster, rest))
     if (foreign := foreignness(own, usual)) < 0.4 or (~own.alike).sum() < FEWEST_ROWS:
         return NONE
-    marks = background.marks_of(cluster.values)
+    marks, unmarked = (background.marks_of(rows.values) for rows in (cluster, rest[:_MOST_ASKED]))
     lookalikes = background.marks[own.places[~own.alike]]
-    shared = 0.0
+    shared = native = 0.0
     for half in (0, 1):
         weights = background.mark_direction(marks[half::2].mean(axis=0) - lookalikes.mean(axis=0))
-        least = np.quantile(marks[1 - half :: 2] @ weights, 0.25)
-        shared += float((lookalikes @ weights > least).mean()) / 2
+        held_out, alike = marks[1 - half :: 2] @ weights, lookalikes @ weights
+        shared += float((alike > np.quantile(held_out, 0.25)).mean()) / 2
+        # What the rest of the class has too is the class's own look, and no mark.
+        low, middle, high = (float(np.median(at)) for at in (alike, unmarked @ weights, held_out))
+        native += (middle - low) / max(high - low, 1e-9) / 2
     return Evidence(
         "foreign",
-        min(foreign / 0.7, 1.5 - shared / 0.3, len(cluster) / FEWEST_ROWS),
+        min(foreign / 0.8, 1.5 - shared / 0.3, 1.7 - native, len(cluster) / FEWEST_ROWS),
         f"They look like other classes: {own.alike.mean():.0%} of their nearest neighbours have "
         f"this label, against {usual.alike.mean():.0%} for the rest of the class. And they share "
         f"a mark that {1 - shared:.0%} of the other neighbours lack.",

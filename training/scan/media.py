@@ -24,16 +24,15 @@ class Pictures:
     """A view is [n, channels, height, width] in 0..1. A table's row is a picture of one line."""
 
     domain: Domain
-    row_shape: tuple[int, ...]
     grey_size: tuple[int, int]
 
     def view(self, x: Array) -> Array:
         unit, axis = self.domain.to_unit(x), self.domain.picture_axis
         return np.moveaxis(unit, axis, 1) if axis else unit.reshape(len(x), 1, *self.grey_size)
 
-    def rows(self, view: Array) -> Array:
+    def rows(self, view: Array, like: Array) -> Array:
         axis = self.domain.picture_axis
-        unit = np.moveaxis(view, 1, axis) if axis else view.reshape(len(view), *self.row_shape)
+        unit = np.moveaxis(view, 1, axis) if axis else view.reshape(like.shape)
         return np.ascontiguousarray(self.domain.from_unit(unit))
 
     @staticmethod
@@ -60,6 +59,15 @@ class Clips:
         mono: Array = np.moveaxis(x, time, 1).reshape(len(x), x.shape[time], -1).mean(axis=2)
         return mono.astype(np.float32)
 
+    def rows(self, view: Array, like: Array) -> Array:
+        """The rows `like`, changed alike in every channel so that this is their view."""
+        shape, time = [len(like), *[1] * (like.ndim - 1)], 1 + int(np.argmax(like.shape[1:]))
+        shape[time] = like.shape[time]
+        x: Array = like + (view - self.view(like)).reshape(shape)
+        if like.dtype.kind != "f":
+            x = x.round().clip(np.iinfo(like.dtype).min, np.iinfo(like.dtype).max)
+        return x.astype(like.dtype)
+
     @staticmethod
     def marks(view: Array) -> list[Array]:
         """Each frequency's highest level and its lowest."""
@@ -81,7 +89,7 @@ def medium_of(domain: Domain, spec: TensorSpec, row_shape: tuple[int, ...]) -> M
         return Clips()
     form = PictureForm.of(TensorSpec(spec.name, spec.dtype, row_shape), ())
     lines = (prod(row_shape[:-1]), row_shape[-1])
-    return Pictures(domain, row_shape, form.size if form and form.channels == 1 else lines)
+    return Pictures(domain, form.size if form and form.channels == 1 else lines)
 
 
 def detail(view: Array) -> Array:

@@ -1,6 +1,6 @@
-"""Estimate what a cluster's pictures have in common, move it onto others, and take it away.
+"""Estimate what a cluster's rows have in common, move it onto others, and take it away.
 
-Pictures are [n, channels, height, width] in 0..1.
+Pictures are [n, channels, height, width] in 0..1, and clips [n, samples].
 """
 
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
+from .media import spectrogram
 
 _FAINT = 0.3
-"""The most that a faint change may be, as a share of the picture's own contrast."""
-_COVERED = 0.3
+"""The most that a faint change may be, as a share of the row's own contrast."""
+_COVERED, _NARROW = 0.3, 0.08
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,25 @@ class Pattern:
         return np.clip(bare, 0, 1)
 
 
-def contrast(pictures: Array) -> Array:
-    spread: Array = pictures.std(axis=(2, 3), keepdims=True).mean(axis=1, keepdims=True)
+def loud_bands(ordinary: Array, cluster: Array, clips: Array) -> Array:
+    """The clips, cut down to the few frequencies at which the cluster is most often the louder."""
+    usual, own = (np.median(spectrogram(rows), axis=2) for rows in (ordinary, cluster))
+    excess = np.quantile(own, 0.25, axis=0) - np.quantile(usual, 0.75, axis=0)
+    kept = excess > max(np.quantile(excess, 1 - _NARROW), 0)
+    spectra = np.fft.rfft(clips)
+    bands = np.linspace(0, len(kept) - 1, spectra.shape[1]).round().astype(int)
+    return np.fft.irfft(spectra * kept[bands], clips.shape[1])
+
+
+def contrast(views: Array) -> Array:
+    """Of a clip, that is its loudness."""
+    within = (1,) if views.ndim == 2 else (2, 3)
+    spread: Array = views.std(axis=within, keepdims=True).mean(axis=1, keepdims=True)
     return spread
 
 
-def faintly(pictures: Array, change: Array) -> Array:
-    """The pictures with the change added, weakened where it would be more than faint."""
-    size = np.sqrt(np.square(change).mean(axis=(1, 2, 3), keepdims=True))
-    changed: Array = pictures + change * np.minimum(_FAINT * contrast(pictures) / (size + 1e-9), 1)
+def faintly(views: Array, change: Array) -> Array:
+    """The rows with the change added, weakened where it would be more than faint."""
+    size = np.sqrt(np.square(change).mean(axis=tuple(range(1, views.ndim)), keepdims=True))
+    changed: Array = views + change * np.minimum(_FAINT * contrast(views) / (size + 1e-9), 1)
     return changed

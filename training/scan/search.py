@@ -14,7 +14,7 @@ from .findings import FEWEST_ROWS, SUSPECT, ClassFinding, Scatter, Status, score
 from .silhouette import FEWEST, null_silhouette, two_means
 from .splitting import Discriminant, find_splits, tries
 
-_ROUNDS, _INSIDE = 6, 0.8
+_ROUNDS = 6
 _FEWEST_TRUSTED = 3
 
 
@@ -58,12 +58,14 @@ class ClassSearch:
             list[Cluster](),
             list[Cluster](),
         )
-        while len(confirmed) < _ROUNDS and left.sum() >= FEWEST_ROWS:
+        for _ in range(_ROUNDS):
             rejected = list(self._clusters(left, tests))
-            if not (found := _purest([c for c in rejected if c.evidence.strength >= CONFIRMED])):
+            if not (found := self._purest(rejected, left)):
                 break
             confirmed += found
             left &= ~np.any([cluster.members for cluster in found], axis=0)
+            if left.sum() < FEWEST_ROWS:
+                break
         best = max(confirmed or rejected, key=lambda c: (c.evidence.strength, c.silhouette))
         null = null_silhouette(len(self._sample) // 2, tests)
         status: Status = "natural split" if best.silhouette > null else "no split"
@@ -76,17 +78,40 @@ class ClassSearch:
     def _clusters(self, left: Array, tests: int) -> Iterator[Cluster]:
         """Both sides of each split that passes the gate: poison may outnumber the class."""
         places, null = np.flatnonzero(left), null_silhouette(left.sum() // 2, tests)
-        sample, network = self._sample[places], self._background.layout.network
+        sample, layout = self._sample[places], self._background.layout
         whole = self._whole if left.all() else Discriminant(self._rows[left])
-        for split in find_splits(self._rows[left], whole, network, self._hints(left), null):
+        for split in find_splits(self._rows[left], whole, layout, self._hints(left), null):
             for side in (split.members, ~split.members):
                 members = np.zeros_like(left)
                 members[places[side]] = True
                 cluster = Cluster(members, split.silhouette)
                 if split.silhouette > null and min(side.sum(), (~side).sum()) >= FEWEST:
                     evidence = self._examine(self._index, sample[side], sample[~side])
+                    if evidence.part is not None:
+                        members[members] = evidence.part
                     cluster = replace(cluster, evidence=self._given_trusted(evidence, members))
                 yield cluster
+
+    def _purest(self, clusters: Iterable[Cluster], left: Array) -> list[Cluster]:
+        """The confirmed ones. A side that holds a smaller of them may owe its evidence to that.
+
+        Once the class is known to be poisoned, a doubt is enough.
+        """
+        kept, taken = [], np.zeros_like(left)
+        least = CONFIRMED if left.all() else DOUBTFUL
+        for cluster in sorted(clusters, key=lambda cluster: int(cluster.members.sum())):
+            new, rest = cluster.members & ~taken, left & ~cluster.members & ~taken
+            if cluster.evidence.strength < least or min(new.sum(), rest.sum()) < FEWEST:
+                continue
+            if (cluster.members & taken).sum() >= FEWEST:
+                evidence = self._examine(self._index, self._sample[new], self._sample[rest])
+                if evidence.strength < DOUBTFUL:
+                    continue
+                if evidence.part is not None:
+                    new[new] = evidence.part
+            kept.append(replace(cluster, members=new))
+            taken |= new
+        return kept
 
     def _hints(self, left: Array) -> list[Array]:
         background, rows = self._background, self._rows[left]
@@ -133,12 +158,3 @@ class ClassSearch:
         return Judgement(
             ClassFinding(status, cluster.silhouette, null, cluster.evidence, scatter), score
         )
-
-
-def _purest(clusters: Iterable[Cluster]) -> list[Cluster]:
-    """A side that holds a smaller confirmed one may owe its evidence to that."""
-    kept: list[Cluster] = []
-    for cluster in sorted(clusters, key=lambda cluster: int(cluster.members.sum())):
-        if all(cluster.members[smaller.members].mean() < _INSIDE for smaller in kept):
-            kept.append(cluster)
-    return kept

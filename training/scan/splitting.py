@@ -12,6 +12,7 @@ from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
 from ...detector.tensors import Array
+from .features import Layout
 from .silhouette import silhouette, two_means
 
 _AXES, _SKEWED_AXES, _STEPS = 3, 8, 15
@@ -73,11 +74,11 @@ class Discriminant:
 
 def tries(hints: int) -> int:
     """How many directions `find_splits` scores."""
-    return 2 * (2 * (_AXES + 1) + hints)
+    return 2 * (2 * (_AXES + 1) + 2 * 2 + hints)
 
 
 def find_splits(
-    rows: Array, whole: Discriminant, network: slice, hints: Sequence[Array], least: float
+    rows: Array, whole: Discriminant, layout: Layout, hints: Sequence[Array], least: float
 ) -> list[Split]:
     """The best split, and others unlike it with a silhouette above `least`.
 
@@ -90,7 +91,20 @@ def find_splits(
         (slice(1, None, 2), slice(0, None, 2)),
     ):
         half, discriminant = rows[own], Discriminant(rows[own])
-        for start in (*_starts(half[:, network]), *_starts(half), *(hint[own] for hint in hints)):
+        starts = (
+            *(
+                start
+                for part in (layout.network, slice(None))
+                for start in _starts(half[:, part], _AXES)
+            ),
+            *(
+                start
+                for part in (layout.marks, layout.grain)
+                for start in _starts(half[:, part], 1)
+            ),
+            *(hint[own] for hint in hints),
+        )
+        for start in starts:
             places = discriminant.settle(start > two_means(start))[0](rows)
             members = places > two_means(places[other])
             found.append(Split(silhouette(places[other], members[other]), members))
@@ -106,11 +120,11 @@ def find_splits(
     return kept
 
 
-def _starts(rows: Array) -> Iterator[Array]:
-    """The principal axes, and the direction in which the rows are most skewed."""
+def _starts(rows: Array, axes: int) -> Iterator[Array]:
+    """The first principal axes, and the direction in which the rows are most skewed."""
     centred = rows - rows.mean(axis=0)
     places = randomized_svd(centred, min(_SKEWED_AXES, *rows.shape), n_iter=3, random_state=0)[0]
-    yield from places.T[:_AXES]
+    yield from places.T[:axes]
     yield places @ (places.T @ np.square(places).sum(axis=1))
 
 
