@@ -14,11 +14,11 @@ SIDE = 128
 ROWS = (2_000, 20_000)
 
 
-def peak_mib(*arguments: str | Path) -> float:
+def peak_mib(*arguments: str | Path, status: int = 0) -> float:
     command = [sys.executable, "-m", "nccr", *arguments]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
+        _, ended, usage = os.wait4(child.pid, 0)
+    if os.waitstatus_to_exitcode(ended) != status:
         raise RuntimeError(f"{command} failed")
     return usage.ru_maxrss / 1024
 

@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.baselines import FOR_TRIGGERS
 from benchmarks.detection.bundles import fitted
 from benchmarks.detection.rivals import CLEAN_ROWS, compare, lesson_of
-from benchmarks.detection.store import Store
+from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Subject
 from nccr.training.evaluation.bench import Bench
 from nccr.training.evaluation.outcomes import Gallery, Outcome

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import nccr
-from benchmarks.detection.store import Store
+from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
 from nccr.detector.runtime.session import Placement
 from nccr.detector.tensors import Array

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.baselines import Baseline, Lesson
 from benchmarks.detection.bundles import Fitted
-from benchmarks.detection.store import Store
 from benchmarks.detection.trial import Trial
+from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
 from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of

@@ -9,14 +9,12 @@ from benchmarks.baselines import FOR_PICTURES, FOR_SPEECH, FOR_TRIGGERS, Lesson
 from benchmarks.detection import ablations
 from benchmarks.detection.backdoors import measure_backdoor
 from benchmarks.detection.rivals import compare, lesson_of, test_rows
-from benchmarks.detection.store import Store
 from benchmarks.detection.trial import Trial
+from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TRIGGERS, Catalogue, Subject
+from benchmarks.tables import Table
 from nccr.training.evaluation.headlines import ATTACKERS
 from nccr.training.fitting.report import Report
-
-Table = list[Sequence[str]]
-"""The heading, and then the rows."""
 
 RESNET, LENET = "ResNet-20", "LeNet-5"
 SPEAKERS = {"x-vector": "xvector", "AudioNet": "audionet"}

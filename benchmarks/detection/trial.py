@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from benchmarks.detection.bundles import Fitted, fitted
-from benchmarks.detection.store import Store
+from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
 from nccr.detector.batch import Batch
 from nccr.detector.tensors import Array

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.detection.__main__ import with_table
 from benchmarks.detection.sections import Sections
-from benchmarks.detection.store import Store
+from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Catalogue
+from benchmarks.tables import with_table
 
 TABLE = [("Attack", "AUROC"), (r"C&W \1", ".5")]
 

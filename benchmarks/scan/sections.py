@@ -1,0 +1,126 @@
+"""The tables of docs/scan-results.md."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from benchmarks.scan.cases import CLEAN, COMMON, HARD, NETWORKS, UNTRIED
+from benchmarks.scan.sets import Case
+from benchmarks.scan.trials import TRUSTED, Trials
+from benchmarks.tables import Table, Tables
+
+METHODS = (
+    "nccr",
+    TRUSTED,
+    "paper",
+    "activation-clustering",
+    "spectral-signatures",
+    "strip",
+    "ART activation clustering",
+    "ART spectral signatures",
+)
+AT_FIVE = [case for case in COMMON if case.percent == 5]
+
+_NAMES = {"cifar10": "CIFAR-10", "gtsrb": "GTSRB", "mnist": "MNIST", "speakers": "Speakers"}
+
+
+def tables_of(trials: Trials) -> Tables:
+    return {
+        "common": lambda: _common(trials),
+        "hard": lambda: _each(trials, HARD),
+        "others": lambda: _each(trials, [*NETWORKS, *UNTRIED]),
+        "clean": lambda: _clean(trials),
+        "retraining": lambda: _retraining(trials),
+        "methods": lambda: _methods(trials),
+    }
+
+
+def _common(trials: Trials) -> Table:
+    def cell(case: Case) -> str:
+        outcome, success = trials.outcome(case), trials.skill(case).success
+        figure = f"{outcome.f1:.3f}" if outcome.verdict == "poisoned" else outcome.verdict
+        return f"{figure} ({success:.0%})"
+
+    groups = groupby(COMMON, lambda case: (_NAMES[case.data], case.kind))
+    return [
+        ["Data", "Trigger", "1% poison", "5%", "10%"],
+        *([*names, *map(cell, cases)] for names, cases in groups),
+    ]
+
+
+def _each(trials: Trials, cases: Sequence[Case]) -> Table:
+    def row(case: Case) -> list[str]:
+        outcome = trials.outcome(case)
+        return [
+            _name(case),
+            f"{case.kind}, {case.percent:g}%",
+            f"{trials.skill(case).success:.0%}",
+            outcome.verdict,
+            f"{outcome.f1:.3f}",
+            f"{outcome.missed:,}",
+            f"{outcome.mistaken:,}",
+        ]
+
+    heading = ["Data", "Poison", "Backdoor success", "Verdict", "F1", "Missed", "Clean but suspect"]
+    return [heading, *map(row, cases)]
+
+
+def _clean(trials: Trials) -> Table:
+    def cell(case: Case) -> str:
+        outcome = trials.outcome(case)
+        count = f" ({outcome.mistaken:,} suspects)" if outcome.mistaken else ""
+        return case.kind + count
+
+    verdicts = ("no evidence", "inconclusive", "poisoned")
+    table: Table = [["Data", *(verdict.capitalize() for verdict in verdicts)]]
+    for name, group in groupby(CLEAN, _name):
+        cases = list(group)
+        sorted_out = ([c for c in cases if trials.outcome(c).verdict == v] for v in verdicts)
+        table.append([name, *(", ".join(map(cell, some)) or "-" for some in sorted_out)])
+    counts = Counter(trials.outcome(case).verdict for case in CLEAN)
+    return [*table, [f"All {len(CLEAN)}", *(str(counts[verdict]) for verdict in verdicts)]]
+
+
+def _retraining(trials: Trials) -> Table:
+    def row(case: Case) -> list[str]:
+        before, after = trials.skill(case), trials.skill(case, cleaned=True)
+        return [
+            _name(case),
+            f"{case.kind}, {case.percent:g}%",
+            f"{trials.outcome(case).missed:,}",
+            f"{before.success:.1%} to {after.success:.1%}",
+            f"{before.accuracy:.1%} to {after.accuracy:.1%}",
+        ]
+
+    heading = ["Data", "Poison", "Poison left", "Backdoor success", "Accuracy"]
+    return [heading, *map(row, [*AT_FIVE, *HARD])]
+
+
+def _methods(trials: Trials) -> Table:
+    def row(method: str) -> list[str]:
+        poisoned = ([trials.outcome(case, method) for case in cases] for cases in (AT_FIVE, HARD))
+        clean = [trials.outcome(case, method) for case in CLEAN]
+        counts = Counter(outcome.verdict for outcome in clean)
+        return [
+            method,
+            *(f"{np.mean([outcome.f1 for outcome in group]):.3f}" for group in poisoned),
+            str(counts["poisoned"]),
+            str(counts["inconclusive"]),
+            f"{np.mean([outcome.mistaken / outcome.rows for outcome in clean]):.2%}",
+        ]
+
+    heading = [
+        "Method",
+        f"Mean F1, {len(AT_FIVE)} sets at 5%",
+        f"Mean F1, {len(HARD)} hard sets",
+        f"Called poisoned, of {len(CLEAN)} clean sets",
+        "Inconclusive",
+        "Their rows that are suspects",
+    ]
+    return [heading, *map(row, METHODS)]
+
+
+def _name(case: Case) -> str:
+    return _NAMES[case.data] + ("" if case.network == "own" else f", {case.network}")

@@ -1,0 +1,124 @@
+"""Scan a case by some method, and train again without its suspects."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+import numpy as np
+import onnxruntime
+
+import nccr
+from benchmarks.scan.models import write_model
+from benchmarks.scan.sets import Case, Labelled, TrainingSet, build
+from benchmarks.store import Store
+from nccr.detector.runtime.session import Placement
+from nccr.detector.tensors import Array
+from nccr.training.progress import silent
+from nccr.training.scan.extraction import Extractor
+from nccr.training.scan.settings import Method, Settings
+from nccr.training.scan.subject import open_subject
+
+TRUSTED = "nccr with trusted rows"
+_TRUSTED_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: str
+    found: int
+    missed: int
+    mistaken: int
+    rows: int
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.found / max(2 * self.found + self.missed + self.mistaken, 1)
+
+
+@dataclass(frozen=True)
+class Skill:
+    accuracy: float
+    success: float
+    """Of the backdoor that works best."""
+
+
+class Trials:
+    def __init__(self, material: Path, cache: Path) -> None:
+        self._material = material
+        self._models, self._results = (Store(cache / "scan" / n) for n in ("models", "results"))
+        self._build = lru_cache(1)(lambda case: build(case, material))
+
+    def outcome(self, case: Case, method: str = "nccr") -> Outcome:
+        scanned = self._scanned(case, method)
+        suspect, poison = scanned["suspect"], scanned["poison"]
+        counts = (suspect & poison, ~suspect & poison, suspect & ~poison)
+        found, missed, mistaken = (int(rows.sum()) for rows in counts)
+        return Outcome(str(scanned["verdict"]), found, missed, mistaken, len(poison))
+
+    def skill(self, case: Case, *, cleaned: bool = False) -> Skill:
+        """Of the case's model, or of one trained in the same way without the scan's suspects."""
+
+        def measure() -> dict[str, float]:
+            if not cleaned:
+                return asdict(_skill(self._model(case), self._build(case)))
+            rows, kept = self._build(case), ~self._scanned(case, "nccr")["suspect"]
+            with TemporaryDirectory() as folder:
+                model = Path(folder) / "cleaned.onnx"
+                write_model(case, rows.x[kept], rows.y[kept], self._material, model)
+                return asdict(_skill(model, rows))
+
+        return Skill(**self._results.json(f"{case}, {'cleaned' if cleaned else 'skill'}", measure))
+
+    def _model(self, case: Case) -> Path:
+        rows = self._build(case)
+        return self._models.file(
+            f"{case}.onnx", lambda path: write_model(case, rows.x, rows.y, self._material, path)
+        )
+
+    def _scanned(self, case: Case, method: str) -> dict[str, Array]:
+        def scan() -> dict[str, Any]:
+            rows, model = self._build(case), self._model(case)
+            if method.startswith("ART"):
+                from benchmarks.scan.toolbox import toolbox_suspects
+
+                suspect = toolbox_suspects(method, _last_layer(model, rows), rows.y)
+                verdict = "poisoned" if suspect.any() else "no evidence"
+            else:
+                result = _scan(method, model, rows)
+                suspect, verdict = result.suspect, result.verdict
+            return {"verdict": verdict, "suspect": suspect, "poison": rows.poison}
+
+        with warnings.catch_warnings(action="ignore"):
+            return self._results.arrays(f"{case}, {method}", scan)
+
+
+def _scan(method: str, model: Path, rows: TrainingSet) -> nccr.ScanResult:
+    if method != TRUSTED:
+        return nccr.scan((rows.x, rows.y), model, method=cast(Method, method), threads=1)
+    x, y = rows.unseen
+    few = np.concatenate([np.flatnonzero(y == label)[:_TRUSTED_ROWS] for label in np.unique(y)])
+    return nccr.scan((rows.x, rows.y), model, trusted=(x[few], y[few]), threads=1)
+
+
+def _last_layer(model: Path, rows: TrainingSet) -> Array:
+    subject = open_subject((rows.x, rows.y), Settings(model), Path(), Placement("cpu", 1), silent)
+    extract = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
+    features = extract(np.arange(len(rows.y))).features
+    assert features is not None
+    return np.ascontiguousarray(features.values[:, subject.layout.last_layer])
+
+
+def _skill(model: Path, rows: TrainingSet) -> Skill:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    def share(labelled: Labelled) -> float:
+        (x, y), name = labelled, session.get_inputs()[0].name
+        parts = (session.run(None, {name: part})[0] for part in np.array_split(x, 32))
+        return float((np.concatenate(list(parts)).argmax(axis=1) == y).mean())
+
+    return Skill(share(rows.unseen), max(map(share, rows.triggered), default=0))
