@@ -55,8 +55,8 @@ class Examiner:
             "transplant",
             # With few classes, any change that upsets the model is likely to give this one.
             share / (0.6 + 0.25 / (self._classes - 1) ** 2),
-            f"A faint copy of what they share, laid on rows of other classes, makes the model "
-            f"answer this class for {share:.0%} of them.",
+            f"With a faint copy of what these rows share, {share:.0%} of other classes' rows are "
+            "taken for this class.",
         )
 
     def _overlays(self, index: int, carriers: Carriers, cluster: Features) -> Evidence:

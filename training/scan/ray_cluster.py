@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import socket
 from collections.abc import Iterator, Mapping
@@ -11,8 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...detector.errors import InputError
+from ...detector.files import atomic_write
 
 _SECONDS_TO_CONNECT = 5
+_LOG_LEVEL = "RAY_BACKEND_LOG_LEVEL"
 
 
 @contextmanager
@@ -21,11 +24,11 @@ def connected(address: str) -> Iterator[None]:
     if not (find_spec("ray") and find_spec("pyarrow")):
         raise InputError("--ray needs Ray Data; install it with: pip install 'nccr[ray]'")
     with ExitStack() as stack:
+        # Ray's core logs an error about every pool of actors, though nothing is wrong.
+        environment = {_LOG_LEVEL: os.environ.get(_LOG_LEVEL, "fatal")}
         if address == "local":
             home = stack.enter_context(TemporaryDirectory(prefix="nccr-"))
-            environment = _kept_to_this_machine(Path(home))
-        else:
-            environment = {}
+            environment |= _kept_to_this_machine(Path(home))
         with _environment(environment):
             import ray
 
@@ -49,13 +52,28 @@ def _kept_to_this_machine(home: Path) -> dict[str, str]:
     """Even with usage reports off, Ray asks the clouds' metadata addresses which cloud it is on,
     unless its home folder has a cluster configuration. So it gets a home with an empty one."""
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    return {
+    return _usual_token() | {
         "HOME": str(home),
         "USERPROFILE": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this means loopback.
     }
+
+
+def _usual_token() -> dict[str, str]:
+    """A process reads Ray's token only once, so every cluster that it starts must have the same:
+    the one in the real home, which Ray makes there when it has none."""
+    if os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
+        return {}
+    try:
+        if not (token := Path.home() / ".ray" / "auth_token").exists():
+            token.parent.mkdir(0o700, exist_ok=True)
+            with atomic_write(token, mode=0o600) as file:
+                file.write(secrets.token_hex(32).encode())
+    except (OSError, RuntimeError, InputError):
+        return {}
+    return {"RAY_AUTH_TOKEN_PATH": str(token)}
 
 
 @contextmanager

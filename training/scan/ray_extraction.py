@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import ray
+import ray.data
 
 from ...detector.errors import InputError
 from ...detector.probe.run import Probe, ProbePlan

@@ -60,7 +60,9 @@ def report_of(
 
 
 def _described(finding: ClassFinding) -> dict[str, Any]:
+    """An account reads as a conclusion, so a test that found little gives none."""
     evidence = finding.evidence
+    telling = finding.status in ("poisoned", "doubtful") or evidence.test == "trusted"
     return {
         "status": finding.status,
         "silhouette": _rounded(finding.silhouette),
@@ -68,7 +70,7 @@ def _described(finding: ClassFinding) -> dict[str, Any]:
         "evidence": {
             "test": evidence.test,
             "strength": _rounded(evidence.strength),
-            "account": evidence.account,
+            "account": evidence.account if telling else None,
         }
         if evidence.test
         else None,

@@ -73,6 +73,7 @@ def open_subject(
             raise InputError(f"without --model the scan trains a network, and {problem}")
         source = open_source(given, ["rows"], labels=True)
         data = Dataset(source, [own_form(source, settings.conversion)], settings.conversion)
+        data = data.converted(data.conversion)  # The sample rate is then a choice, and no guess.
         labels = labels_of(data, "the data")
     if not 2 <= len(labels.names) <= MOST_CLASSES:
         raise InputError(
