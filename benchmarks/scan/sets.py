@@ -25,7 +25,7 @@ class Case:
     percent: float = 0
     """Of the set's rows; for clean-label poison, of the target class's."""
     network: str = "own"
-    seed: int = 1
+    seed: int = 2
 
     def __str__(self) -> str:
         return f"{self.data} {self.kind} {self.percent:g} {self.network} {self.seed}"

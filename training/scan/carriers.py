@@ -35,7 +35,7 @@ class Carriers:
         for part in (slice(_FIRST), slice(_FIRST, None)):
             answers = self.logits(self.batch[part], marked[part]).argmax(axis=1)
             hits += (answers == self.answer).tolist()
-            if np.mean(hits) < 0.2:
+            if np.mean(hits) < 0.15:
                 break
         return float(np.mean(hits))
 
@@ -57,7 +57,7 @@ class Pool:
         if len(usable := np.flatnonzero(answers != answer)) < 2 * _FIRST:
             return None
         first = usable[: 2 * COUNT]
-        chosen = first[np.argsort(-contrast(views[first]).ravel())[:COUNT]]
+        chosen = np.sort(first[np.argsort(-contrast(views[first]).ravel())[:COUNT]])
         return Carriers(self._subject, answer, views[usable], views[chosen], batch[chosen])
 
     @cached_property

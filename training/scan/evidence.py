@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ...detector.tensors import Array
 
 CONFIRMED, DOUBTFUL = 1.0, 0.9
+"""A doubt is enough for a further cluster, in a class where one has been confirmed."""
 
 
 @dataclass(frozen=True)

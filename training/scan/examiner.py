@@ -66,12 +66,10 @@ class Examiner:
         others = self._background.looks[self._background.classes != index][:_MOST_LOOKS]
         whole = self._overlay(carriers, cluster, others)
         looks = self._background.looks_of(cluster.values[:, self._background.layout.content])
-        if (
-            whole.strength >= CONFIRMED
-            or len(np.unique(looks, axis=0)) < _SCENES * _FEWEST_IN_A_SCENE
-        ):
+        count = min(round(len(np.unique(looks, axis=0)) / (1.7 * _FEWEST_IN_A_SCENE)), _SCENES)
+        if whole.strength >= CONFIRMED or count < 2:
             return whole
-        scenes = KMeans(_SCENES, n_init=2, random_state=0).fit_predict(looks)
+        scenes = KMeans(count, n_init=2, random_state=0).fit_predict(looks)
         found = {
             scene: self._overlay(carriers, cluster[scenes == scene], others)
             for scene in np.flatnonzero(np.bincount(scenes) >= _FEWEST_IN_A_SCENE).tolist()
@@ -89,7 +87,7 @@ class Examiner:
         bare = pattern.lifted_from(pictures[:COUNT])
         if (mixed := self._mixed(bare, others)) < 0.4:
             return NONE
-        if (share := carriers.following(pattern.laid_on(carriers.views))) < 0.35:
+        if (share := carriers.following(pattern.laid_on(carriers.views))) < 0.25:
             return NONE
         logits = carriers.logits(batch[:COUNT], bare)
         answers = logits.argmax(axis=1)
@@ -106,7 +104,7 @@ class Examiner:
         )
         return Evidence(
             "overlay",
-            float(min(like, share / 0.5, lost / 0.88, sure / 0.3)),
+            float(min(like, share / 0.4, lost / 0.88, sure / 0.3)),
             f"They are ordinary pictures under a common layer. With it lifted, {lost:.0%} of "
             f"them get another class; laid on other classes, it gives {share:.0%} this one.",
         )

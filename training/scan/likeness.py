@@ -13,6 +13,7 @@ FEWEST_ROWS = 20
 """A few frames of one scene share a mark too."""
 
 _NEIGHBOURS, _MOST_ASKED, _MOST_COMPARED = 5, 192, 6000
+_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,22 @@ def mark_distance(background: Background, index: int, cluster: Features, rest: F
     weights = background.mark_direction(marks[::2].mean(axis=0) - unmarked[::2].mean(axis=0))
     others = (background.marks @ weights)[background.classes != index]
     return min(gap(marks[1::2] @ weights, far) for far in (unmarked[1::2] @ weights, others))
+
+
+def with_the_mark(
+    background: Background, index: int, rows: Features, members: Array
+) -> tuple[Array, float]:
+    """The class's rows that have what sets a cluster apart from the other classes, and by how many
+    deviations. That sheds the clean rows in a cluster, and gathers poison from outside it."""
+    marks = background.marks_of(rows.values)
+    others = background.marks[background.classes != index][:_MOST_COMPARED]
+    for _ in range(_STEPS):
+        weights = background.mark_direction(marks[members].mean(axis=0) - others.mean(axis=0))
+        places, unmarked = marks @ weights, others @ weights
+        members = places > (np.median(places[members]) + np.median(unmarked)) / 2
+        if not members.any():
+            return members, 0
+    return members, gap(places[members], unmarked)
 
 
 def gap(upper: Array, lower: Array) -> float:

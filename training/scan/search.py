@@ -1,6 +1,6 @@
 """Judge one class: split it, test the splits, and search again without what was confirmed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,11 +11,14 @@ from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence
 from .examiner import Examiner
 from .features import Features
 from .findings import FEWEST_ROWS, SUSPECT, ClassFinding, Scatter, Status, score_of
+from .likeness import with_the_mark
 from .silhouette import FEWEST, null_silhouette, two_means
 from .splitting import Discriminant, find_splits, tries
 
 _ROUNDS = 6
 _FEWEST_TRUSTED = 3
+_PLAIN_MARK, _TOUCHY = 4.5, 0.85
+_NEAREST, _MOST_COMPARED = 8, 2000
 
 
 @dataclass(frozen=True)
@@ -52,66 +55,73 @@ class ClassSearch:
 
     def judge(self, classes: int) -> Judgement:
         """`classes` is how many are judged, each of which is a chance of a false split."""
-        tests = classes * tries(len(self._hints(np.ones(len(self._sample), bool))))
-        left, confirmed, rejected = (
-            np.ones(len(self._sample), bool),
-            list[Cluster](),
-            list[Cluster](),
-        )
-        for _ in range(_ROUNDS):
-            rejected = list(self._clusters(left, tests))
-            if not (found := self._purest(rejected, left)):
-                break
-            confirmed += found
-            left &= ~np.any([cluster.members for cluster in found], axis=0)
-            if left.sum() < FEWEST_ROWS:
-                break
-        best = max(confirmed or rejected, key=lambda c: (c.evidence.strength, c.silhouette))
+        left = np.ones(len(self._sample), bool)
+        tests = classes * tries(len(self._hints(left)))
+        first = clusters = list(self._clusters(left, tests))
+        strength = max(cluster.evidence.strength for cluster in first)
         null = null_silhouette(len(self._sample) // 2, tests)
-        status: Status = "natural split" if best.silhouette > null else "no split"
-        if best.evidence.strength >= DOUBTFUL:
-            status = "poisoned" if confirmed else "doubtful"
-        if confirmed and left.sum() >= FEWEST:
+        if strength < CONFIRMED:
+            best = max(first, key=lambda cluster: (cluster.evidence.strength, cluster.silhouette))
+            status: Status = "natural split" if best.silhouette > null else "no split"
+            return self._judgement(best, "doubtful" if strength >= DOUBTFUL else status, null)
+
+        for done in range(_ROUNDS):
+            if done:
+                clusters = list(self._clusters(left, tests))
+            found = self._purest(clusters, left, strength)
+            left = left & ~found
+            if not found.any() or left.sum() < FEWEST_ROWS:
+                break
+        confirmed = (cluster for cluster in first if cluster.evidence.strength >= CONFIRMED)
+        best = max(confirmed, key=lambda cluster: (cluster.silhouette, cluster.evidence.strength))
+        if FEWEST <= left.sum() < len(left):
             best = replace(best, members=~left)
-        return self._judgement(best, status, null)
+        return self._judgement(best, "poisoned", null)
 
     def _clusters(self, left: Array, tests: int) -> Iterator[Cluster]:
         """Both sides of each split that passes the gate: poison may outnumber the class."""
         places, null = np.flatnonzero(left), null_silhouette(left.sum() // 2, tests)
-        sample, layout = self._sample[places], self._background.layout
         whole = self._whole if left.all() else Discriminant(self._rows[left])
+        layout = self._background.layout
         for split in find_splits(self._rows[left], whole, layout, self._hints(left), null):
             for side in (split.members, ~split.members):
-                members = np.zeros_like(left)
+                members, evidence = np.zeros_like(left), NONE
                 members[places[side]] = True
-                cluster = Cluster(members, split.silhouette)
-                if split.silhouette > null and min(side.sum(), (~side).sum()) >= FEWEST:
-                    evidence = self._examine(self._index, sample[side], sample[~side])
-                    if evidence.part is not None:
-                        members[members] = evidence.part
-                    cluster = replace(cluster, evidence=self._given_trusted(evidence, members))
-                yield cluster
+                if split.silhouette > null:
+                    members, evidence = self._tested(members, left)
+                yield Cluster(members, split.silhouette, evidence)
 
-    def _purest(self, clusters: Iterable[Cluster], left: Array) -> list[Cluster]:
-        """The confirmed ones. A side that holds a smaller of them may owe its evidence to that.
+    def _tested(self, members: Array, left: Array) -> tuple[Array, Evidence]:
+        """The evidence against a cluster among the rows `left`, and the rows that it is about."""
+        if min(members.sum(), (rest := left & ~members).sum()) < FEWEST:
+            return members, NONE
+        evidence = self._examine(self._index, self._sample[members], self._sample[rest])
+        if evidence.part is not None:
+            members = members.copy()
+            members[members] = evidence.part
+        elif evidence.strength >= DOUBTFUL and evidence.test != "overlay":
+            marked, distance = with_the_mark(self._background, self._index, self._sample, members)
+            if distance >= _PLAIN_MARK and FEWEST <= (marked & left).sum() <= left.sum() - FEWEST:
+                members = marked & left
+        return members, self._given_trusted(evidence, members)
 
-        Once the class is known to be poisoned, a doubt is enough.
-        """
-        kept, taken = [], np.zeros_like(left)
-        least = CONFIRMED if left.all() else DOUBTFUL
+    def _purest(self, clusters: Sequence[Cluster], left: Array, best: float) -> Array:
+        """The rows of the clusters that are poison. `best` is the class's strongest evidence."""
+
+        def holds(evidence: Evidence) -> bool:
+            # A backdoor makes the model touchy, so that a natural cluster's transplant may work.
+            least = _TOUCHY * best if evidence.test == "transplant" else 0
+            return evidence.strength >= max(least, DOUBTFUL)
+
+        taken = np.zeros_like(left)
         for cluster in sorted(clusters, key=lambda cluster: int(cluster.members.sum())):
-            new, rest = cluster.members & ~taken, left & ~cluster.members & ~taken
-            if cluster.evidence.strength < least or min(new.sum(), rest.sum()) < FEWEST:
-                continue
-            if (cluster.members & taken).sum() >= FEWEST:
-                evidence = self._examine(self._index, self._sample[new], self._sample[rest])
-                if evidence.strength < DOUBTFUL:
-                    continue
-                if evidence.part is not None:
-                    new[new] = evidence.part
-            kept.append(replace(cluster, members=new))
-            taken |= new
-        return kept
+            members, evidence = cluster.members, cluster.evidence
+            # A side that holds a smaller cluster of poison may owe its evidence to that.
+            if holds(evidence) and (members & taken).sum() >= FEWEST:
+                members, evidence = self._tested(members & ~taken, left & ~taken)
+            if holds(evidence):
+                taken |= members
+        return taken
 
     def _hints(self, left: Array) -> list[Array]:
         background, rows = self._background, self._rows[left]
@@ -119,6 +129,11 @@ class ClassSearch:
         usual = background.marks[background.classes != self._index].mean(axis=0)
         # Poison pulls the class's mean its way.
         hints = [marks @ background.mark_direction(marks.mean(axis=0) - usual)]
+        # A few rows with one strong trigger are more like one another than any others are.
+        own = rows[:, background.layout.marks.start :]
+        own = own / (np.linalg.norm(own, axis=1, keepdims=True) + 1e-6)
+        likeness = own @ own[:_MOST_COMPARED].T
+        hints.append(np.partition(likeness, -_NEAREST, axis=1)[:, -_NEAREST])
         if self._trusted is not None:
             hints.append(rows @ (rows.mean(axis=0) - self._trusted.mean(axis=0)))
         return hints
