@@ -15,7 +15,7 @@ from .media import Pictures, detail
 from .patterns import Pattern, faintly, loud_bands
 from .subject import Subject
 
-_MOST_LOOKS, _MOST_IN_A_SCENE = 1000, 96
+_MOST_LOOKS, _MOST_PAIRED, _MOST_IN_A_SCENE = 1000, 200, 96
 _SCENES, _FEWEST_IN_A_SCENE = 4, 14
 
 
@@ -102,9 +102,10 @@ class Examiner:
             if self._classes < 4
             else min(mixed / 0.6, varied / (0.68 - 0.68 / (self._classes - 1)))
         )
+        lifelike = _lifelike(self._looks(bare), others)
         return Evidence(
             "overlay",
-            float(min(like, share / 0.4, lost / 0.88, sure / 0.3)),
+            float(min(like, lifelike / 0.5, share / 0.4, lost / 0.88, sure / 0.3)),
             f"They are ordinary pictures under a common layer. With it lifted, {lost:.0%} of "
             f"them get another class; laid on other classes, it gives {share:.0%} this one.",
         )
@@ -138,6 +139,14 @@ class Examiner:
     def _views(self, rows: Features) -> Array:
         batch = self._subject.data.sample(rows.rows[: self._pool.most_rows])
         return self._subject.medium.view(batch.x)
+
+
+def _lifelike(looks: Array, pool: Array) -> float:
+    """1 if they come as near to the pool's pictures as those do to one another, copies aside."""
+    mutual = pool[:_MOST_PAIRED] @ pool.T
+    mutual[mutual > 0.99] = -1
+    usual, own = (1 - np.median(likeness.max(axis=1)) for likeness in (mutual, looks @ pool.T))
+    return float(usual / max(own, 1e-6))
 
 
 def _margin(logits: Array) -> float:
