@@ -12,7 +12,7 @@ from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence, strongest
 from .features import Features
 from .likeness import FEWEST_ROWS, foreign_and_marked, mark_distance
 from .media import Pictures, detail
-from .patterns import Pattern, faintly, loud_bands
+from .patterns import Pattern, faintly, loud_bands, shared_detail
 from .subject import Subject
 
 _MOST_LOOKS, _MOST_PAIRED, _MOST_IN_A_SCENE = 1000, 200, 96
@@ -30,8 +30,8 @@ class Examiner:
         if not (carriers := self._pool.other_than(index)):
             return found
         views = self._views(cluster)
-        found = strongest(found, self._transplant(carriers, views))
-        if self._subject.is_sound or found.strength >= CONFIRMED:
+        found = strongest(found, self._transplant(carriers, views, len(cluster) > len(rest)))
+        if self._subject.is_sound or self._subject.is_table or found.strength >= CONFIRMED:
             return found
         return strongest(
             found,
@@ -39,7 +39,7 @@ class Examiner:
             self._stamp(index, cluster, rest, views),
         )
 
-    def _transplant(self, carriers: Carriers, views: Array) -> Evidence:
+    def _transplant(self, carriers: Carriers, views: Array, majority: bool) -> Evidence:
         """At full strength, any class's mean would draw the model's answer."""
         plain = carriers.views
         views = fit_to(views, plain.shape[1:])
@@ -51,10 +51,12 @@ class Examiner:
             stamped = Pattern.between(carriers.ordinary, views).stamped_on(plain)
             marked = [stamped, faintly(plain, detail(some))]
         share = max(map(carriers.following, marked))
+        # With few classes, any change that upsets the model is likely to give this one. And what
+        # most of a class shares draws a weak model even faintly.
+        least = max(0.6 + 0.25 / (self._classes - 1) ** 2, 0.8 * majority)
         return Evidence(
             "transplant",
-            # With few classes, any change that upsets the model is likely to give this one.
-            share / (0.6 + 0.25 / (self._classes - 1) ** 2),
+            share / least,
             f"With a faint copy of what these rows share, {share:.0%} of other classes' rows are "
             "taken for this class.",
         )
@@ -83,6 +85,9 @@ class Examiner:
     def _overlay(self, carriers: Carriers, rows: Features, others: Array) -> Evidence:
         batch = self._subject.data.sample(rows.rows[: min(_MOST_IN_A_SCENE, self._pool.most_rows)])
         pictures = self._subject.medium.view(batch.x)
+        # Photographs of one colour or lighting pass all the rest, if the model is weak.
+        if (shared := shared_detail(carriers.ordinary, pictures)) < 0.03:
+            return NONE
         pattern = Pattern.between(carriers.ordinary, pictures)
         bare = pattern.lifted_from(pictures[:COUNT])
         if (mixed := self._mixed(bare, others)) < 0.4:
@@ -105,7 +110,7 @@ class Examiner:
         lifelike = _lifelike(self._looks(bare), others)
         return Evidence(
             "overlay",
-            float(min(like, lifelike / 0.5, share / 0.4, lost / 0.88, sure / 0.3)),
+            float(min(like, lifelike / 0.65, shared / 0.06, share / 0.4, lost / 0.8, sure / 0.3)),
             f"They are ordinary pictures under a common layer. With it lifted, {lost:.0%} of "
             f"them get another class; laid on other classes, it gives {share:.0%} this one.",
         )
@@ -121,7 +126,7 @@ class Examiner:
         mixed = self._mixed(np.clip(pictures[:count] - shift, 0, 1), self._looks(plain[:count]))
         return Evidence(
             "stamp",
-            min(distance / 4.2, (mixed - 0.5 / count**0.5) / 0.38),
+            min(1 + (distance - 4.2) / 2, (mixed - 0.5 / count**0.5) / 0.38),
             f"They carry a mark that lies {distance:.1f} deviations from all other rows. Without "
             "it, they look like the rest of the class.",
         )

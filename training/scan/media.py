@@ -26,6 +26,10 @@ class Pictures:
     domain: Domain
     grey_size: tuple[int, int]
 
+    @property
+    def is_table(self) -> bool:
+        return not self.domain.picture_axis and min(self.grey_size) == 1
+
     def view(self, x: Array) -> Array:
         unit, axis = self.domain.to_unit(x), self.domain.picture_axis
         return np.moveaxis(unit, axis, 1) if axis else unit.reshape(len(x), 1, *self.grey_size)
@@ -41,9 +45,7 @@ class Pictures:
         edged = np.pad(view, ((0, 0), (0, 0), (1, 1), (1, 1)), "symmetric")
         energy = np.square(np.diff(np.diff(edged, 2, axis=2), 2, axis=3)).mean(1, keepdims=True)
         cells = np.log(_pooled(energy, _TEXTURE_SIDE) + 1e-5)
-        # Clipping leaves a faint pattern as loud as the picture's own edges.
-        grain = np.clip(detail(view) / _FAINT, -1, 1).reshape(len(view), -1)
-        return [np.hstack([cells, cells.max(axis=1, keepdims=True)]), _sketched(grain)]
+        return [np.hstack([cells, cells.max(axis=1, keepdims=True)]), _sketched(grain(view))]
 
     @staticmethod
     def content(view: Array) -> Array:
@@ -97,6 +99,11 @@ def detail(view: Array) -> Array:
     return fine
 
 
+def grain(view: Array) -> Array:
+    """[n, values]. Clipping leaves a faint pattern as loud as the picture's own edges."""
+    return np.clip(detail(view) / _FAINT, -1, 1).reshape(len(view), -1)
+
+
 def spectrogram(clips: Array) -> Array:
     """[n, frequencies, frames], in decibels."""
     padded = np.pad(clips, ((0, 0), (0, max(_WINDOW - clips.shape[1], 0))))
@@ -106,13 +113,17 @@ def spectrogram(clips: Array) -> Array:
 
 
 def _pooled(view: Array, side: int) -> Array:
+    return shrunk(view, side).reshape(len(view), -1)
+
+
+def shrunk(view: Array, side: int) -> Array:
     for axis in (2, 3):
         size, other = view.shape[axis], view.shape[5 - axis]
         cells = min(side if other > 1 else side**2, size)
         edges = np.linspace(0, size, cells + 1).round().astype(int)
         widths = np.diff(edges).astype(np.float32).reshape(-1, *[1] * (3 - axis))
         view = np.add.reduceat(view, edges[:-1], axis) / widths
-    return view.reshape(len(view), -1)
+    return view
 
 
 def _sketched(values: Array) -> Array:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
-from .media import spectrogram
+from .media import grain, shrunk, spectrogram
 
 _FAINT = 0.3
 """The most that a faint change may be, as a share of the row's own contrast."""
 _COVERED, _NARROW = 0.3, 0.08
+_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,13 @@ class Pattern:
     def lifted_from(self, pictures: Array) -> Array:
         bare: Array = self.usual + (pictures - self.mean) / max(np.median(self.gain), _COVERED)
         return np.clip(bare, 0, 1)
+
+
+def shared_detail(ordinary: Array, cluster: Array) -> float:
+    """The share of the cluster's fine detail that is common to its pictures, and not to others."""
+    own = grain(shrunk(cluster, _SIDE)) - grain(shrunk(ordinary, _SIDE)).mean(axis=0)
+    common = np.square(own.mean(axis=0)).sum() / (np.square(own).sum(axis=1).mean() + 1e-9)
+    return float(len(own) * common - 1) / (len(own) - 1)  # Less what chance gives.
 
 
 def loud_bands(ordinary: Array, cluster: Array, clips: Array) -> Array:

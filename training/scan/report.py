@@ -14,6 +14,10 @@ from .verdict import Verdict
 
 FORMAT = 1
 
+_NEITHER = (
+    "The rows are neither pictures nor sound. The scan was not made or measured for such data."
+)
+
 
 def report_of(
     given: object,
@@ -40,6 +44,7 @@ def report_of(
             *verdict.caveats,
             *settings.warnings(),
             *subject.warnings,
+            *[_NEITHER] * subject.is_table,
             *subject.data.warnings(),
         ],
         "classes": [

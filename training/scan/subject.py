@@ -28,7 +28,7 @@ from ..progress import Progress
 from ..shortest import fewest_values
 from .features import Layout, Reduction
 from .form import own_form
-from .media import Clips, Medium, medium_of
+from .media import Clips, Medium, Pictures, medium_of
 from .settings import Settings
 
 MOST_CLASSES = 2_000
@@ -55,6 +55,10 @@ class Subject:
     @property
     def is_sound(self) -> bool:
         return isinstance(self.medium, Clips)
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.medium, Pictures) and self.medium.is_table
 
     def logits(self, batch: Batch) -> Array:
         return self.probe.read(batch).logits
