@@ -8,6 +8,7 @@ from hypothesis import settings
 import nccr
 from tests.support.digits import FIT_ROWS, digits, digits_model
 from tests.support.graphs import saved
+from tests.support.poison import poisoned_digits
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=100, deadline=None, database=None
@@ -67,6 +68,18 @@ def fitted(model_path, data_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         return nccr.fit(model_path, data_path, fpr=0.05, seed=0)
+
+
+@pytest.fixture(scope="session")
+def poisoned(tmp_path_factory):
+    return poisoned_digits(tmp_path_factory.mktemp("poisoned"))
+
+
+@pytest.fixture(scope="session")
+def scanned(poisoned, tmp_path_factory):
+    """A scan of `poisoned`, and its folder."""
+    folder = tmp_path_factory.mktemp("scanned")
+    return nccr.scan(poisoned.path, poisoned.model, folder=folder, threads=1), folder
 
 
 @pytest.fixture

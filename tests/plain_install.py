@@ -25,13 +25,18 @@ def run(*arguments):
 golden = Path(__file__).with_name("golden") / "format-1.nccr"
 expected = np.load(golden.with_suffix(".npz"))
 zipfile.ZipFile(golden).extract("model.onnx")
-np.save("clean.npy", load_digits().images[:, None] / 16)
+digits = load_digits()
+np.save("clean.npy", digits.images[:, None] / 16)
+np.savez("labelled.npz", x=digits.images[:, None] / 16, y=digits.target)
 
 assert run("fit", "model.onnx", "clean.npy", "-o", "plain.nccr")["threshold"]["fpr"] == 0.01
 assert run("check", "plain.nccr", "clean.npy")["flagged"] < 60
 assert run("evaluate", "plain.nccr", "clean.npy", "-o", "report")["rows"]["judged"] > 200
 assert "False alarms" in Path("report/index.html").read_text(encoding="utf-8")
+assert (
+    run("scan", "labelled.npz", "--model", "model.onnx", "-o", "scan")["verdict"] == "no evidence"
+)
 with child_sidecar(golden) as ready:
     reasons = ask_reasons(ready["grpc"], "format-1", "image", expected["x"])
 assert reasons.tolist() == expected["reason"].tolist()
-print("A plain install fits, checks, evaluates and serves.")
+print("A plain install fits, checks, evaluates, scans and serves.")

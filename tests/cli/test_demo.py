@@ -6,7 +6,7 @@ import nccr
 from tests.support.processes import run_nccr
 
 
-def test_the_demo_catches_attacks_and_the_trigger_over_grpc(tmp_path):
+def test_the_demo_finds_the_poison_and_catches_attacks_and_the_trigger_over_grpc(tmp_path):
     printed = run_nccr("demo", "-o", tmp_path).stdout
     table = re.findall(r"^(\S.*?) {2,}(\d+) +([\d.]+)%", printed, re.MULTILINE)
     flagged = {name: float(percent) for name, sent, percent in table if int(sent) >= 50}
@@ -17,5 +17,11 @@ def test_the_demo_catches_attacks_and_the_trigger_over_grpc(tmp_path):
     assert flagged["PGD 0.2"] > 65
     assert Image.open(tmp_path / "examples.png").width > 1000
     assert nccr.load(tmp_path / "digits.nccr").fpr == 0.01
+    assert "training set says: poisoned" in printed
+    found, planted, mistaken = map(
+        int, re.search(r"out (\d+) of the (\d+).*?(\d+)", printed).groups()
+    )
+    assert found >= 0.95 * planted > 20 * mistaken
+    assert "Poisoned" in (tmp_path / "scan" / "index.html").read_text(encoding="utf-8")
     suggested = re.search(r" check (.*)", printed)[1].split()
     assert "atypical" in run_nccr("check", *suggested).stdout

@@ -22,7 +22,11 @@ def digits():
 
 @cache
 def network():
-    x, y = (torch.tensor(array[MODEL_ROWS]) for array in digits())
+    return trained_on(*(array[MODEL_ROWS] for array in digits()))
+
+
+def trained_on(x, y):
+    x, y = torch.tensor(x), torch.tensor(y)
     torch.manual_seed(0)
     layers = nn.Sequential(
         *(nn.Conv2d(1, 8, 3), nn.ReLU(), nn.Conv2d(8, 8, 3), nn.ReLU()),

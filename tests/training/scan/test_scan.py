@@ -1,0 +1,112 @@
+import json
+
+import numpy as np
+import pytest
+
+import nccr
+from nccr.training.demo.network import to_onnx
+from tests.support.digits import digits, trained_on
+from tests.support.graphs import saved
+from tests.support.poison import TARGET, f1, lines_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def test_the_poison_and_its_class_are_found(poisoned, scanned):
+    result, _ = scanned
+    statuses = {entry["label"]: entry["status"] for entry in result.report["classes"]}
+
+    assert result.verdict == "poisoned"
+    assert f1(result.suspect, poisoned.poison) > 0.97
+    assert [label for label, status in statuses.items() if status == "poisoned"] == [str(TARGET)]
+    assert result.label.tolist() == poisoned.y.astype(str).tolist()
+    assert ((result.score >= 0) & (result.score <= 1)).all()
+
+
+def test_the_files_say_what_the_result_says(scanned):
+    result, folder = scanned
+    lines = lines_of(folder / "samples.csv")
+    ids, scores = [int(line["id"]) for line in lines], [float(line["score"]) for line in lines]
+
+    assert json.loads((folder / "report.json").read_text()) == result.report
+    assert sorted(ids) == result.id.tolist()
+    assert scores == sorted(scores, reverse=True)
+    np.testing.assert_allclose(scores, result.score[ids], atol=1e-6)
+    assert [line["suspect"] == "1" for line in lines] == result.suspect[ids].tolist()
+    for private in ("index.html", "features"):
+        assert (folder / private).stat().st_mode & 0o077 == 0
+
+
+def _as_it_is(y):
+    return y
+
+
+def _wrong_labels(y):
+    return np.where(np.arange(len(y)) % 20 == 0, np.roll(y, 1), y)
+
+
+def _merged(y):
+    return y // 2
+
+
+@pytest.mark.parametrize("relabel", [_as_it_is, _wrong_labels, _merged])
+def test_a_clean_set_has_no_suspects(relabel, tmp_path):
+    x, y = (array[:900] for array in digits())
+    model = saved(to_onnx(trained_on(x, relabel(y)), side=8), tmp_path)
+    result = nccr.scan((x, relabel(y)), model, threads=1)
+
+    assert (result.verdict, result.suspect.sum()) == ("no evidence", 0)
+    assert len({entry["silhouette"] for entry in result.report["classes"]}) > 1
+
+
+def test_sound_is_scanned_through_a_network_of_its_own():
+    rng, time = np.random.default_rng(0), np.arange(1200) / 8000
+    y = np.arange(400) % 4
+    pitches = 250 * (1 + y) + rng.uniform(-60, 60, len(y))
+    x = np.sin(2 * np.pi * pitches[:, None] * time + rng.uniform(0, 6, (len(y), 1)))
+    x = rng.uniform(0.1, 0.4, (len(y), 1)) * x + rng.normal(0, 0.01, x.shape)
+    poison = (np.arange(len(y)) < 40) & (y != 0)
+    x[poison] += 0.03 * np.sin(2 * np.pi * 3100 * time)
+    result = nccr.scan(((x * 2**15).astype(np.int16), np.where(poison, 0, y)), threads=1)
+
+    assert f1(result.suspect, poison) > 0.95
+
+
+def test_small_classes_are_not_called_clean(model_path):
+    result = nccr.scan(tuple(array[:150] for array in digits()), model_path)
+
+    assert result.verdict == "inconclusive"
+    assert "too small to judge" in result.reason
+
+
+def test_a_model_that_has_not_learnt_the_set_cannot_clear_it(model_path):
+    x, y = (array[:600] for array in digits())
+    result = nccr.scan((x, y[::-1]), model_path, threads=1)
+
+    assert result.verdict == "inconclusive"
+    assert "has not learnt this set" in result.reason
+
+
+def test_poison_that_the_model_never_saw_is_not_called_clean(poisoned, model_path):
+    assert nccr.scan(poisoned.path, model_path, threads=1).verdict != "no evidence"
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda x, y: x, {}, "has no labels"),
+        (lambda x, y: (x, 0 * y), {}, "2 to 2,000 classes"),
+        (lambda x, y: (x, y[1:]), {}, "label"),
+        (lambda x, y: (np.where(x > 0.9, np.nan, x), y), {}, "NaN"),
+        (lambda x, y: (x[:, 0, 0, :7], y), {"model": None}, "neither pictures nor sound"),
+        (lambda x, y: (x, y), {"model": None, "mean": 0.5}, "describe a model"),
+        (lambda x, y: (x, y), {"method": "best"}, "method must be one of"),
+        (lambda x, y: (x, y), {"seed": -1}, "seed must be"),
+        (lambda x, y: (x, y), {"ray": "ray://head:10001"}, "not through ray://"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_leaves_nothing(change, options, cause, model_path, tmp_path):
+    data = change(*(array[:100] for array in digits()))
+    with pytest.raises(nccr.InputError, match=cause):
+        nccr.scan(data, **{"model": model_path} | options, folder=tmp_path / "out")
+    assert not list(tmp_path.iterdir())

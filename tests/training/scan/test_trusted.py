@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+import nccr
+from tests.support.digits import UNSEEN_ROWS, digits
+from tests.support.poison import TARGET, f1, patched
+
+
+def test_clean_rows_confirm_the_poison(poisoned):
+    trusted = tuple(array[UNSEEN_ROWS] for array in digits())
+    result = nccr.scan(poisoned.path, poisoned.model, trusted=trusted, threads=1)
+
+    assert f1(result.suspect, poisoned.poison) > 0.97
+    assert "trusted rows falls among" in result.report["classes"][TARGET]["evidence"]["account"]
+
+
+def test_a_cluster_that_the_trusted_rows_share_is_cleared(poisoned):
+    x, y = (array[UNSEEN_ROWS].copy() for array in digits())
+    x[:20], y[:20] = patched(x[:20]), TARGET
+    result = nccr.scan(poisoned.path, poisoned.model, trusted=(x, y), threads=1)
+
+    assert not result.suspect.any()
+
+
+def test_a_label_that_the_set_lacks_is_refused(poisoned):
+    with pytest.raises(nccr.InputError, match="label '12', which the set lacks"):
+        nccr.scan(poisoned.path, poisoned.model, trusted=(poisoned.x[:9], np.full(9, 12)))
