@@ -1,4 +1,4 @@
-"""The sets that the tables report, and the others on which the scan's constants were chosen."""
+"""The sets that the tables report. They have seed 2: choose the scan's constants on others."""
 
 from itertools import product
 
@@ -37,36 +37,3 @@ CLEAN = [
     Case("mnist", "merged classes", 0, "LeNet-5"),
     Case("speakers", "as it is"),
 ]
-
-_CHOSEN_ON = (
-    *((data, *kind, "own") for data, kind in product(DATA, (_HARD[0], _HARD[3], ("ReFool", 5)))),
-    *((data, kind, 0, "own") for data, kind in product(DATA, _VARIANTS[1:3])),
-    ("gtsrb", "as it is", 0, "own"),
-    ("gtsrb", "BadNets", 1, "own"),
-    ("gtsrb", "SIG", 10, "own"),
-    ("gtsrb", "clean-label SIG", 40, "own"),
-    ("gtsrb", "unbalanced", 0, "own"),
-    ("cifar10", "clean-label SIG", 40, "own"),
-    ("mnist", "clean-label SIG", 40, "own"),
-    ("gtsrb", "ReFool", 1, "own"),
-    ("mnist", "ReFool", 1, "own"),
-    ("gtsrb", "two classes", 5, "own"),
-    ("gtsrb", "two classes", 0, "own"),
-    ("speakers", "as it is", 0, "own"),
-    ("cifar10", "Blended", 1, "own"),
-    ("cifar10", "ReFool", 1, "own"),
-    ("cifar10", "BadNets", 5, "own"),
-    ("cifar10", "roaming patch", 5, "own"),
-    ("cifar10", "two classes", 5, "own"),
-    ("mnist", "two classes", 0, "own"),
-    ("speakers", "tone", 5, "own"),
-    ("speakers", "burst", 5, "own"),
-    ("speakers", "merged classes", 0, "own"),
-    ("mnist", "wrong labels", 0, "LeNet-5"),
-    ("mnist", "merged classes", 0, "LeNet-5"),
-    ("mnist", "Blended", 1, "LeNet-5"),
-    ("cifar10", "ReFool", 5, "ResNet-20"),
-    ("cifar10", "merged classes", 0, "ResNet-20"),
-    ("gtsrb", "Blended", 1, "ResNet-20"),
-)
-CHOSEN_ON = [Case(*parts, seed=0) for parts in _CHOSEN_ON]

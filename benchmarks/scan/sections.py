@@ -1,4 +1,4 @@
-"""The tables of docs/scan-results.md."""
+"""The tables of docs/scan.md."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -124,9 +124,11 @@ class Examiner:
         plain = self._views(rest)
         count, shift = min(len(pictures), len(plain)), pictures.mean(0) - plain.mean(0)
         mixed = self._mixed(np.clip(pictures[:count] - shift, 0, 1), self._looks(plain[:count]))
+        # A style of handwriting may lie as far out, but its strokes are not the very same.
+        exact = max(shared_detail(plain, pictures) / 0.2, distance / 8)
         return Evidence(
             "stamp",
-            min(1 + (distance - 4.2) / 2, (mixed - 0.5 / count**0.5) / 0.38),
+            min(1 + (distance - 4.2) / 2, exact, (mixed - 0.5 / count**0.5) / 0.38),
             f"They carry a mark that lies {distance:.1f} deviations from all other rows. Without "
             "it, they look like the rest of the class.",
         )

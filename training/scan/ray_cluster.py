@@ -22,7 +22,10 @@ _LOG_LEVEL = "RAY_BACKEND_LOG_LEVEL"
 def connected(address: str) -> Iterator[None]:
     """A connection that the caller's program has made already is used, and left open."""
     if not (find_spec("ray") and find_spec("pyarrow")):
-        raise InputError("--ray needs Ray Data; install it with: pip install 'nccr[ray]'")
+        raise InputError(
+            "--ray needs Ray Data; install nccr with its ray extra, as pip install '.[ray]' does "
+            "in a clone"
+        )
     with ExitStack() as stack:
         # Ray's core logs an error about every pool of actors, though nothing is wrong.
         environment = {_LOG_LEVEL: os.environ.get(_LOG_LEVEL, "fatal")}
