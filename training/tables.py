@@ -15,6 +15,11 @@ def as_text(name: str, guard: str = "'") -> str:
     return guard + name if formula else name
 
 
+def from_text(cell: str) -> str:
+    """The name that `as_text` made this cell of."""
+    return cell[1:] if cell.startswith("'") and as_text(cell[1:]) == cell else cell
+
+
 def csv_lines(lines: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     # A semicolon is quoted too, or a spreadsheet that splits there could start a formula after it.

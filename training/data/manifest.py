@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...detector.errors import InputError
+from ..tables import from_text
 from .listing import is_media, open_file
 from .sources import FileSource
 
@@ -52,7 +53,7 @@ def read_manifest(path: Path, *, labels: bool) -> FileSource:
     }
     names = [cells[column].replace("\\", "/") for _, cells in listed]
     other = _label_column(path, header, listed, column) if labels else None
-    found = None if other is None else [_cell(cells, other) for _, cells in listed]
+    found = None if other is None else [from_text(_cell(cells, other)) for _, cells in listed]
 
     def locate(row: int) -> Path:
         return _locate(path.parent, names[row])

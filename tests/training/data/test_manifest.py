@@ -49,6 +49,11 @@ def test_it_reads_as_a_clean_one_does(manifest, content):
     assert (data.labels.tolist(), data.warnings()) == (["cat", "dog"], [])
 
 
+def test_only_an_apostrophe_before_a_formula_is_dropped(manifest):
+    content = CLEAN.replace("cat", "'+1").replace("dog", "'90s")
+    assert opened(manifest(content)).labels.tolist() == ["+1", "'90s"]
+
+
 @pytest.mark.parametrize("content", ["a,b.png\n", 'id,path\n1,"a,b.png"\n'])
 def test_labels_are_optional(manifest, content):
     assert opened(manifest(content)).labels is None
