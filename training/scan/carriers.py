@@ -8,7 +8,7 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.tensors import Array
 from .background import Background
-from .patterns import contrast
+from .patterns import contrast, mean_detail
 from .subject import Subject
 
 COUNT, _FIRST = 48, 12
@@ -28,6 +28,10 @@ class Carriers:
     """Of those with the most contrast, which a faint change should not overturn."""
     batch: Batch
     """The same, as the model takes them."""
+
+    @cached_property
+    def usual_detail(self) -> Array:
+        return mean_detail(self.ordinary)
 
     def following(self, marked: Array) -> float:
         """The share that the model gives to the class. A first few settle a hopeless case."""

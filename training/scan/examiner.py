@@ -12,7 +12,7 @@ from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence, strongest
 from .features import Features
 from .likeness import FEWEST_ROWS, foreign_and_marked, mark_distance
 from .media import Pictures, detail
-from .patterns import Pattern, faintly, loud_bands, shared_detail
+from .patterns import Pattern, faintly, loud_bands, mean_detail, shared_detail
 from .subject import Subject
 
 _MOST_LOOKS, _MOST_PAIRED, _MOST_IN_A_SCENE = 1000, 200, 96
@@ -86,7 +86,7 @@ class Examiner:
         batch = self._subject.data.sample(rows.rows[: min(_MOST_IN_A_SCENE, self._pool.most_rows)])
         pictures = self._subject.medium.view(batch.x)
         # Photographs of one colour or lighting pass all the rest, if the model is weak.
-        if (shared := shared_detail(carriers.ordinary, pictures)) < 0.03:
+        if (shared := shared_detail(carriers.usual_detail, pictures)) < 0.03:
             return NONE
         pattern = Pattern.between(carriers.ordinary, pictures)
         bare = pattern.lifted_from(pictures[:COUNT])
@@ -125,7 +125,7 @@ class Examiner:
         count, shift = min(len(pictures), len(plain)), pictures.mean(0) - plain.mean(0)
         mixed = self._mixed(np.clip(pictures[:count] - shift, 0, 1), self._looks(plain[:count]))
         # A style of handwriting may lie as far out, but its strokes are not the very same.
-        exact = max(shared_detail(plain, pictures) / 0.2, distance / 8)
+        exact = max(shared_detail(mean_detail(plain), pictures) / 0.2, distance / 8)
         return Evidence(
             "stamp",
             min(1 + (distance - 4.2) / 2, exact, (mixed - 0.5 / count**0.5) / 0.38),

@@ -119,7 +119,8 @@ def _pooled(view: Array, side: int) -> Array:
 def shrunk(view: Array, side: int) -> Array:
     for axis in (2, 3):
         size, other = view.shape[axis], view.shape[5 - axis]
-        cells = min(side if other > 1 else side**2, size)
+        if (cells := side if other > 1 else side**2) >= size:
+            continue
         edges = np.linspace(0, size, cells + 1).round().astype(int)
         widths = np.diff(edges).astype(np.float32).reshape(-1, *[1] * (3 - axis))
         view = np.add.reduceat(view, edges[:-1], axis) / widths

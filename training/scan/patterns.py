@@ -52,9 +52,15 @@ class Pattern:
         return np.clip(bare, 0, 1)
 
 
-def shared_detail(ordinary: Array, cluster: Array) -> float:
-    """The share of the cluster's fine detail that is common to its pictures, and not to others."""
-    own = grain(shrunk(cluster, _SIDE)) - grain(shrunk(ordinary, _SIDE)).mean(axis=0)
+def mean_detail(pictures: Array) -> Array:
+    usual: Array = grain(shrunk(pictures, _SIDE)).mean(axis=0)
+    return usual
+
+
+def shared_detail(usual: Array, cluster: Array) -> float:
+    """The share of the cluster's fine detail that is common to its pictures, beyond the
+    `mean_detail` of others."""
+    own = grain(shrunk(cluster, _SIDE)) - usual
     common = np.square(own.mean(axis=0)).sum() / (np.square(own).sum(axis=1).mean() + 1e-9)
     return float(len(own) * common - 1) / (len(own) - 1)  # Less what chance gives.
 
