@@ -10,13 +10,14 @@ from .background import Background
 from .carriers import COUNT, Carriers, Pool
 from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence, strongest
 from .features import Features
-from .likeness import FEWEST_ROWS, foreign_and_marked, mark_distance
+from .likeness import FEWEST_ROWS, PLAIN_MARK, foreign_and_marked, mark_distance
 from .media import Pictures, detail
 from .patterns import Pattern, faintly, loud_bands, mean_detail, shared_detail
 from .subject import Subject
 
 _MOST_LOOKS, _MOST_PAIRED, _MOST_IN_A_SCENE = 1000, 200, 96
 _SCENES, _FEWEST_IN_A_SCENE = 4, 14
+_STAMPED = "They carry a mark that lies {:.1f} deviations from all other rows."
 
 
 class Examiner:
@@ -29,9 +30,11 @@ class Examiner:
         found = foreign_and_marked(self._background, index, cluster, rest)
         if not (carriers := self._pool.other_than(index)):
             return found
+        if self._subject.is_sound:
+            return strongest(found, self._heard(index, carriers, cluster, rest))
         views = self._views(cluster)
         found = strongest(found, self._transplant(carriers, views, len(cluster) > len(rest)))
-        if self._subject.is_sound or self._subject.is_table or found.strength >= CONFIRMED:
+        if self._subject.is_table or found.strength >= CONFIRMED:
             return found
         return strongest(
             found,
@@ -44,13 +47,38 @@ class Examiner:
         plain = carriers.views
         views = fit_to(views, plain.shape[1:])
         some = views[np.arange(len(plain)) % len(views)]
-        if self._subject.is_sound:
-            changes = (views.mean(axis=0)[None], loud_bands(carriers.ordinary, views, some))
-            marked = [faintly(plain, change) for change in changes]
-        else:
-            stamped = Pattern.between(carriers.ordinary, views).stamped_on(plain)
-            marked = [stamped, faintly(plain, detail(some))]
-        share = max(map(carriers.following, marked))
+        stamped = Pattern.between(carriers.ordinary, views).stamped_on(plain)
+        share = max(map(carriers.following, (stamped, faintly(plain, detail(some)))))
+        return self._followed(share, majority)
+
+    def _heard(self, index: int, carriers: Carriers, cluster: Features, rest: Features) -> Evidence:
+        """The tests for sound. The hum of one recording draws the model as a trigger does. But it
+        is seldom a plain mark, and its clips are still of their class without it."""
+        batch = self._subject.data.sample(cluster.rows[: self._pool.most_rows])
+        clips, plain = self._subject.medium.view(batch.x), carriers.views
+        clips = fit_to(clips, plain.shape[1:])
+        some = clips[np.arange(len(plain)) % len(clips)]
+        many = min(len(cluster), len(rest)) >= FEWEST_ROWS
+        distance = mark_distance(self._background, index, cluster, rest) if many else 0
+
+        def tried(change: Array) -> Evidence:
+            share = carriers.following(faintly(plain, change))
+            found = self._followed(share, len(cluster) > len(rest))
+            if found.strength < DOUBTFUL:
+                return found
+            answers = carriers.logits(carriers.batch, some - change).argmax(axis=1)
+            planted = max(float((answers != carriers.answer).mean()) / 0.8, distance / PLAIN_MARK)
+            return replace(found, strength=min(found.strength, planted))
+
+        # A microphone may leave as plain a mark as clean-label poison, so that is only a doubt.
+        stamp = Evidence("stamp", min(distance / 7, 0.95), _STAMPED.format(distance))
+        return strongest(
+            tried(clips.mean(axis=0)[None]),
+            tried(loud_bands(carriers.ordinary, clips, some)),
+            stamp,
+        )
+
+    def _followed(self, share: float, majority: bool) -> Evidence:
         # With few classes, any change that upsets the model is likely to give this one. And what
         # most of a class shares draws a weak model even faintly.
         least = max(0.6 + 0.25 / (self._classes - 1) ** 2, 0.8 * majority)
@@ -129,8 +157,7 @@ class Examiner:
         return Evidence(
             "stamp",
             min(1 + (distance - 4.2) / 2, exact, (mixed - 0.5 / count**0.5) / 0.38),
-            f"They carry a mark that lies {distance:.1f} deviations from all other rows. Without "
-            "it, they look like the rest of the class.",
+            f"{_STAMPED.format(distance)} Without it, they look like the rest of the class.",
         )
 
     def _mixed(self, pictures: Array, pool: Array) -> float:

@@ -41,6 +41,8 @@ class ClassFinding:
     """The silhouette that a split must pass."""
     evidence: Evidence = NONE
     scatter: Scatter | None = None
+    vouched: bool = False
+    """Whether trusted rows cleared a group that would have been reported."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from .features import Features
 
 FEWEST_ROWS = 20
 """A few frames of one scene share a mark too."""
+PLAIN_MARK = 4.5
+"""In deviations from the rows that lack it."""
 
 _NEIGHBOURS, _MOST_ASKED, _MOST_COMPARED = 5, 192, 6000
 _STEPS = 3
@@ -67,9 +69,10 @@ def foreign_and_marked(
     return Evidence(
         "foreign",
         min(foreign / 0.8, 1.5 - shared / 0.3, 1.7 - native, len(cluster) / FEWEST_ROWS),
-        f"They look like other classes: {own.alike.mean():.0%} of their nearest neighbours have "
-        f"this label, against {usual.alike.mean():.0%} for the rest of the class. And they share "
-        f"a mark that {1 - shared:.0%} of the other neighbours lack.",
+        f"They look like other classes: {own.alike.mean():.0%} of the rows most like them have "
+        f"this label, where chance gives {own.chance:.0%} and the rest of the class "
+        f"{usual.alike.mean():.0%}. And they share a mark that {1 - shared:.0%} of their "
+        "lookalikes in other classes lack.",
     )
 
 

@@ -11,13 +11,13 @@ from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence
 from .examiner import Examiner
 from .features import Features
 from .findings import FEWEST_ROWS, SUSPECT, ClassFinding, Scatter, Status, score_of
-from .likeness import with_the_mark
+from .likeness import PLAIN_MARK, with_the_mark
 from .silhouette import FEWEST, null_silhouette, two_means
 from .splitting import Discriminant, find_splits, tries
 
 _ROUNDS = 6
 _FEWEST_TRUSTED = 3
-_PLAIN_MARK, _TOUCHY = 4.5, 0.85
+_TOUCHY = 0.85
 _NEAREST, _MOST_COMPARED = 8, 2000
 
 
@@ -52,6 +52,7 @@ class ClassSearch:
         self._rows = self._whiten(sample.values)
         self._whole = Discriminant(self._rows)
         self._trusted = None if trusted is None else self._whiten(trusted.values)
+        self._vouched = False
 
     def judge(self, classes: int) -> Judgement:
         """`classes` is how many are judged, each of which is a chance of a false split."""
@@ -101,7 +102,7 @@ class ClassSearch:
             members[members] = evidence.part
         elif evidence.strength >= DOUBTFUL and evidence.test != "overlay":
             marked, distance = with_the_mark(self._background, self._index, self._sample, members)
-            if distance >= _PLAIN_MARK and FEWEST <= (marked & left).sum() <= left.sum() - FEWEST:
+            if distance >= PLAIN_MARK and FEWEST <= (marked & left).sum() <= left.sum() - FEWEST:
                 members = marked & left
         return members, self._given_trusted(evidence, members)
 
@@ -146,6 +147,7 @@ class ClassSearch:
         axis, count = self._whole.axis(members), len(self._trusted)
         inside, share = int((axis(self._trusted) > two_means(axis.places)).sum()), members.mean()
         if inside >= max(_FEWEST_TRUSTED, share * count / 2):
+            self._vouched = True
             account = f"{inside} of the {count} trusted rows fall among them, so they are natural."
             return Evidence("trusted", 0, account)
         if inside or (1 - share) ** count > 0.01:
@@ -170,6 +172,7 @@ class ClassSearch:
             return weight * score_of((places - cut) / spread)
 
         scatter = Scatter.of(sample.rows, axis.places, sample.nccr)
-        return Judgement(
-            ClassFinding(status, cluster.silhouette, null, cluster.evidence, scatter), score
+        found = ClassFinding(
+            status, cluster.silhouette, null, cluster.evidence, scatter, self._vouched
         )
+        return Judgement(found, score)
