@@ -29,7 +29,7 @@ def require_folder(folder: Path, names: Sequence[str]) -> None:
             require_writable(folder / name)
     elif str(folder) == "-" or folder.exists():
         wanted = f"{', '.join(names[:-1])} and {names[-1]}"
-        raise InputError(f"-o takes a folder for {wanted}, and {folder} is none")
+        raise InputError(f"-o takes a folder for {wanted}, and {folder} is not a folder")
     else:
         require_writable(folder)
 

@@ -117,6 +117,8 @@ def scan(
     from .training.scan.settings import Settings
 
     conversion = _conversion(size, scale, mean, std, bgr, sample_rate)
+    if hasattr(model, "shape"):
+        raise InputError("model must be a path; give rows and their labels together, as (x, y)")
     path = _optional_path("model", model)
     settings = Settings(path, trusted, method, seed, ray, input, output, conversion)
     places = Places(_optional_path("folder", folder), _optional_path("write_clean", write_clean))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ._console import print_json, print_table, printable, progress_bars, say
+from ._console import print_json, print_table, printable, progress_bars, say, warn
 from ._conversion import (
     BgrOption,
     MeanOption,
@@ -95,8 +95,12 @@ def scan(
     conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
     settings = Settings(model, trusted, method, seed, ray, input, output, conversion)
     places, placement = Places(folder, write_clean), Placement(device, threads)
-    with progress_bars() as progress:
-        report = scan_set(data, settings, places, placement, progress).report
+    try:
+        with progress_bars() as progress:
+            report = scan_set(data, settings, places, placement, progress).report
+    except KeyboardInterrupt:
+        warn("Interrupted. The same command resumes the scan.")
+        raise
     if json:
         print_json(report)
     else:

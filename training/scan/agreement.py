@@ -36,11 +36,11 @@ class Agreement:
 
     def doubts(self, names: Mapping[int, str]) -> list[str]:
         share = self.agreeing.sum() / self.rows.sum()
-        if share - self.by_chance <= _LEAST_KAPPA * (1 - self.by_chance):
+        if (kappa := (share - self.by_chance) / max(1 - self.by_chance, 1e-9)) <= _LEAST_KAPPA:
             return [
-                f"The model's answers fit {share:.0%} of the labels, and chance would fit "
-                f"{self.by_chance:.0%}, so it has not learnt this set. Give a model that has, and "
-                "check --scale, --mean and --std."
+                f"The model has not learnt this set: its answers agree with the labels at a kappa "
+                f"of {kappa:.2f}, where 0 is chance and {_LEAST_KAPPA} is needed. Give a model "
+                "that has, and check --scale, --mean and --std."
             ]
         errors = self.rows - self.agreeing
         own = errors / np.maximum(self.rows, 1)

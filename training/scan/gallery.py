@@ -30,7 +30,7 @@ def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str
     shift = pattern.shift - np.median(pattern.shift) * subject.is_sound
     views = {
         "Their mean": _uri(subject, pattern.mean),
-        "Less the mean of other rows, enlarged": _uri(
+        "How that differs from other rows' mean": _uri(
             subject, 0.5 + shift / (2 * np.abs(shift).max() + 1e-9)
         ),
         "White where they vary less than other rows": picture_uri(

@@ -48,7 +48,10 @@ def write_clean(path: Path, subject: Subject, findings: Findings) -> None:
 
 
 def _labels(subject: Subject, rows: Array) -> Iterator[str]:
-    labels = subject.labels
+    """As the data spells them, so that 007 stays the name of its folder."""
+    labels, given = subject.labels, subject.data.labels
+    if given is not None and given.ndim == 1 and given.dtype.kind == "U":
+        return map(as_text, given[rows].tolist())
     return (as_text(labels.names.get(index, "")) for index in labels.indices[rows].tolist())
 
 

@@ -62,6 +62,8 @@ def _panel(
         group, rest = (rng.permutation(np.flatnonzero(own & rows)) for rows in (suspects, normal))
     else:
         picked = scatter.places > two_means(scatter.places)
+        if finding.status != "doubtful" and picked.mean() > 0.5:
+            picked = ~picked
         group, rest = scatter.rows[picked], scatter.rows[~picked]
     # A stamp lies on the class's own rows, and other triggers on those of other classes.
     beneath = rng.permutation(np.flatnonzero(normal & (own == (finding.evidence.test == "stamp"))))
@@ -71,6 +73,7 @@ def _panel(
         **report["classes"][index],
         "scatter": scatter_plot(scatter, picked, suspects=poisoned, along=along),
         "points": len(picked),
+        "share": float(picked.mean()),
         "group": thumbnails(subject, group[:_THUMBNAILS]),
         "rest": thumbnails(subject, rest[:_THUMBNAILS]),
         "trigger": trigger(subject, group, beneath) if estimate else [],

@@ -30,17 +30,17 @@ class Places:
         if self.clean:
             if self.clean.suffix.lower() != ".csv":
                 raise InputError(f"--write-clean takes the name of a .csv file, not {self.clean}")
-            if any(_within(self.clean, result) for result in results):
+            if any(within(self.clean, result) for result in results):
                 raise InputError(f"--write-clean {self.clean} would overwrite the scan's results")
             if not (self.folder and self.clean.resolve().parent == self.folder.resolve()):
                 require_writable(self.clean)
         sources = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
         for target in filter(None, (*results, self.clean)):
             for source in sources:
-                if _within(target, source) or _within(source, target):
+                if within(target, source) or within(source, target):
                     raise InputError(
-                        f"writing {target} would change {source}, which the scan reads; "
-                        "choose a place outside it"
+                        f"writing {target} would change {source}, which the scan reads; give "
+                        f"{'--write-clean' if target is self.clean else '-o'} a place outside it"
                     )
 
     @contextmanager
@@ -73,7 +73,7 @@ class Places:
                         self.folder.rmdir()
 
 
-def _within(inner: Path, outer: Path) -> bool:
+def within(inner: Path, outer: Path) -> bool:
     """By identity too, since a file may have several names."""
     inner, outer = Path(os.path.realpath(inner)), Path(os.path.realpath(outer))
     with suppress(OSError):

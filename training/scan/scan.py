@@ -25,7 +25,7 @@ from .result import ScanResult
 from .settings import Settings
 from .shards import Extract, Shards, write_shards
 from .subject import Subject, open_subject
-from .trusted import Trusted
+from .trusted import Trusted, require_other_than
 from .verdict import verdict_of
 
 
@@ -53,6 +53,7 @@ def scan_set(
     given: Data, settings: Settings, places: Places, placement: Placement, progress: Progress
 ) -> Scan:
     places.require_apart_from(given, settings.model, settings.trusted)
+    require_other_than(given, settings.trusted)
     with places.workspace() as work:
         with connected(settings.ray) if settings.ray else nullcontext():
             subject = open_subject(given, settings, work, placement, progress)
@@ -63,6 +64,10 @@ def scan_set(
         verdict = verdict_of(findings, subject.labels)
         report = report_of(given, settings, subject, shards, findings, verdict)
         report["warnings"] += trusted.warnings() if trusted else []
+        if places.clean and verdict.word == "inconclusive":
+            report["warnings"].append(
+                f"{places.clean.name} lists rows that the scan could not clear."
+            )
         scan = Scan(subject, findings, report)
         _write(scan, places)
     return scan

@@ -1,5 +1,8 @@
 """The features of the user's clean rows, by the class that they have in the set."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 
 from ...detector.errors import InputError
@@ -8,9 +11,19 @@ from ..data.formats import Data
 from .background import MOST_ROWS
 from .extraction import Extractor
 from .features import Features
+from .places import within
 from .subject import Subject, labels_of
 
-_MOST_IN_A_CLASS = 200
+_ENOUGH, _MOST_IN_A_CLASS = 20, 200
+
+
+def require_other_than(given: Data, trusted: Data | None) -> None:
+    paths = [Path(data) for data in (given, trusted) if isinstance(data, str | os.PathLike)]
+    if trusted is given or (len(paths) == 2 and within(*paths)):
+        raise InputError(
+            "the trusted data holds the set itself, so it would clear any poison; "
+            "give rows from a source that you trust"
+        )
 
 
 class Trusted:
@@ -36,7 +49,15 @@ class Trusted:
         self._extract = Extractor(self.data, subject.plan, subject.probe, subject.reduction)
 
     def warnings(self) -> list[str]:
-        return [f"In the trusted data: {warning}" for warning in self.data.warnings()]
+        found = [f"In the trusted data: {warning}" for warning in self.data.warnings()]
+        classes = self._subject.labels.names
+        enough = min(_ENOUGH, MOST_ROWS // len(classes))
+        if thin := sum(len(self.rows.get(index, ())) < enough for index in classes):
+            found.append(
+                f"The trusted data has under {enough} rows for {thin:,} of the {len(classes):,} "
+                "classes, and can settle little there."
+            )
+        return found
 
     def of_class(self, index: int) -> Features | None:
         return self._extract(self.rows[index]).features if index in self.rows else None

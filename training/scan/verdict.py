@@ -27,6 +27,7 @@ def verdict_of(findings: Findings, labels: Labels) -> Verdict:
     suspects, rows = findings.suspects, len(findings.scores)
     doubts = [*findings.doubts, *_doubtful(findings, labels)]
     unjudged, gaps = _unjudged(findings, labels)
+    vouched = _vouched(findings, labels)
     if suspects.any():
         counts = np.bincount(labels.indices[suspects])
         classes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -34,16 +35,26 @@ def verdict_of(findings: Findings, labels: Labels) -> Verdict:
             f"{suspects.sum():,} of {rows:,} rows ({suspects.mean():.1%}) look poisoned, "
             f"in {_named(classes.tolist(), labels)}."
         )
-        return Verdict("poisoned", reason, [*doubts, *gaps])
+        return Verdict("poisoned", reason, [*doubts, *gaps, *vouched])
     if unjudged > _MOST_UNJUDGED * rows:
-        return Verdict("inconclusive", " ".join([*gaps, *doubts]), [])
+        return Verdict("inconclusive", " ".join([*gaps, *doubts]), vouched)
     if doubts:
-        return Verdict("inconclusive", " ".join(doubts), gaps)
+        return Verdict("inconclusive", " ".join(doubts), [*gaps, *vouched])
     reason = (
         f"No group among the {rows - unjudged:,} rows that were judged behaves like poison. "
         "That does not prove that there is none."
     )
-    return Verdict("no evidence", reason, gaps)
+    return Verdict("no evidence", reason, [*gaps, *vouched])
+
+
+def _vouched(findings: Findings, labels: Labels) -> list[str]:
+    if not (classes := [index for index, found in findings.classes.items() if found.vouched]):
+        return []
+    return [
+        f"A group in {_named(classes, labels)} behaves like poison, and was cleared only because "
+        "some trusted rows fall into it. If those have the same source as the set, they may be "
+        "poisoned too; scan without --trusted to see the group."
+    ]
 
 
 def _doubtful(findings: Findings, labels: Labels) -> list[str]:

@@ -72,6 +72,22 @@ def test_sound_is_scanned_through_a_network_of_its_own():
     assert f1(result.suspect, poison) > 0.95
 
 
+def test_the_noise_of_one_recording_is_no_trigger(shared):
+    with np.load(shared / "data" / "speakers.npz") as speakers:
+        x, y = (speakers[key][speakers["y"] < 20] for key in "xy")
+
+    assert nccr.scan((x, y), sample_rate=8000, threads=1).verdict != "poisoned"
+
+
+def test_labels_keep_their_spelling_and_an_uncleared_list_is_warned_of(model_path, tmp_path):
+    x, y = (array[:150] for array in digits())
+    labels = [f"{label:03}" for label in y]
+    with pytest.warns(UserWarning, match="clean.csv lists rows that the scan could not clear"):
+        nccr.scan((x, np.array(labels)), model_path, write_clean=tmp_path / "clean.csv")
+
+    assert [line["label"] for line in lines_of(tmp_path / "clean.csv")] == labels
+
+
 def test_small_classes_are_not_called_clean(model_path):
     result = nccr.scan(tuple(array[:150] for array in digits()), model_path)
 

@@ -17,9 +17,21 @@ def test_clean_rows_confirm_the_poison(poisoned):
 def test_a_cluster_that_the_trusted_rows_share_is_cleared(poisoned):
     x, y = (array[UNSEEN_ROWS].copy() for array in digits())
     x[:20], y[:20] = patched(x[:20]), TARGET
-    result = nccr.scan(poisoned.path, poisoned.model, trusted=(x, y), threads=1)
+    with pytest.warns(UserWarning, match=f"class '{TARGET}' .* cleared only because"):
+        result = nccr.scan(poisoned.path, poisoned.model, trusted=(x, y), threads=1)
 
     assert not result.suspect.any()
+
+
+def test_too_few_rows_are_warned_of(poisoned):
+    trusted = tuple(array[UNSEEN_ROWS][:30] for array in digits())
+    with pytest.warns(UserWarning, match="under 20 rows for 10 of the 10 classes"):
+        nccr.scan(poisoned.path, poisoned.model, trusted=trusted, threads=1)
+
+
+def test_the_set_cannot_vouch_for_itself(poisoned):
+    with pytest.raises(nccr.InputError, match="holds the set itself"):
+        nccr.scan(poisoned.path, poisoned.model, trusted=str(poisoned.path))
 
 
 def test_a_label_that_the_set_lacks_is_refused(poisoned):
