@@ -6,7 +6,6 @@ import numpy as np
 from ...detector.tensors import Array
 from ..pages.images import picture_uri
 from .media import spectrogram
-from .patterns import Pattern
 from .subject import Subject
 
 _MOST_ROWS, _MOST_VALUES = 512, 2**24
@@ -26,15 +25,17 @@ def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str
     most = min(max(_MOST_VALUES // subject.row_values, 16), _MOST_ROWS)
     suspects, ordinary = suspects[:most], ordinary[:most]
     both = _pictures(subject, np.concatenate([suspects, ordinary]))
-    pattern = Pattern.between(both[len(suspects) :], both[: len(suspects)])
-    shift = pattern.shift - np.median(pattern.shift) * subject.is_sound
+    own = both[: len(suspects)]
+    shift = own.mean(axis=0) - both[len(suspects) :].mean(axis=0)
+    shift -= np.median(shift) * subject.is_sound
+    steady = (np.abs(shift) / (own.std(axis=0) + 0.05)).mean(axis=0)
     views = {
-        "Their mean": _uri(subject, pattern.mean),
+        "Their mean": _uri(subject, own.mean(axis=0)),
         "How that differs from other rows' mean": _uri(
             subject, 0.5 + shift / (2 * np.abs(shift).max() + 1e-9)
         ),
-        "White where they vary less than other rows": picture_uri(
-            1 - pattern.gain.mean(axis=0)[..., None]
+        "White where that difference is steadiest": picture_uri(
+            steady[..., None] / (steady.max() + 1e-9)
         ),
     }
     return [{"name": name, "uri": uri} for name, uri in views.items()]
