@@ -1,4 +1,4 @@
-"""The sets that the tables report. They have seed 2: choose the scan's constants on others."""
+"""The sets that the tables report. Choose the scan's constants on seeds other than 2 and 3."""
 
 from itertools import product
 
@@ -16,7 +16,11 @@ _HARD = (
 _VARIANTS = ("as it is", "wrong labels", "merged classes", "unbalanced", "two classes")
 
 COMMON = [Case(*parts) for parts in product(DATA, TRIGGERS, (1, 5, 10))]
-HARD = [Case(data, *kind) for data, kind in product(DATA, _HARD)]
+# The search across classes was designed with seed 2's all-to-all sets in view.
+HARD = [
+    Case(data, kind, percent, seed=3 if kind == "all-to-all" else 2)
+    for data, (kind, percent) in product(DATA, _HARD)
+]
 NETWORKS = [
     *(Case("cifar10", kind, 5, "ResNet-20") for kind in TRIGGERS),
     Case("cifar10", "Blended", 1, "ResNet-20"),

@@ -14,7 +14,7 @@ from .search import ClassSearch
 from .shards import Shards
 from .silhouette import FEWEST, silhouette
 from .subject import Subject
-from .sweep import Mark, shared_mark
+from .sweep import Mark, shared_mark, widespread_mark
 from .trusted import Trusted
 
 MOST_IN_A_CLASS = 6000
@@ -50,7 +50,11 @@ def find_poison(
         classes[index] = judgement.finding
         for part in shards.of_class(index):
             scores[part.rows] = judgement.score(part)
-    if mark := shared_mark(background, sample, scores[sample.rows] > SUSPECT):
+    if (scores > SUSPECT).any():
+        mark = shared_mark(background, sample, scores[sample.rows] > SUSPECT)
+    else:
+        mark = widespread_mark(background, sample)
+    if mark:
         for index in judged:
             classes[index] = _swept(classes[index], index, mark, shards, scores)
     progress(_STAGE, len(judged), len(judged))

@@ -95,12 +95,12 @@ def find_splits(
             *(
                 start
                 for part in (layout.network, slice(None))
-                for start in _starts(half[:, part], _AXES)
+                for start in starts_of(half[:, part], _AXES)
             ),
             *(
                 start
                 for part in (layout.marks, layout.grain)
-                for start in _starts(half[:, part], 1)
+                for start in starts_of(half[:, part], 1)
             ),
             *(hint[own] for hint in hints),
         )
@@ -120,7 +120,7 @@ def find_splits(
     return kept
 
 
-def _starts(rows: Array, axes: int) -> Iterator[Array]:
+def starts_of(rows: Array, axes: int) -> Iterator[Array]:
     """The first principal axes, and the direction in which the rows are most skewed."""
     centred = rows - rows.mean(axis=0)
     places = randomized_svd(centred, min(_SKEWED_AXES, *rows.shape), n_iter=3, random_state=0)[0]

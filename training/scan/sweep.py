@@ -1,9 +1,10 @@
-"""Look in the other classes for a mark that was confirmed in some.
+"""Look for one mark across the classes.
 
 A trigger that is in every class, as in an all-to-all backdoor, passes for ordinary variation, and
-splits only a few of them.
+splits few of them or none.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,23 @@ from .background import Background
 from .evidence import Evidence
 from .features import Features
 from .findings import score_of
-from .likeness import FEWEST_ROWS, foreignness, gap, neighbours_of
-from .silhouette import two_means
+from .likeness import FEWEST_ROWS, Neighbours, foreignness, gap, neighbours_of
+from .silhouette import FEWEST, silhouette, two_means
+from .splitting import starts_of
 
-_STEPS, _LEAST_GAP = 4, 5
+_STEPS, _COLD_STEPS, _LEAST_GAP = 4, 10, 5
+_AXES, _COLUMNS, _MOST_SCORED = 3, 4, 2000
+_FEWEST_CLASSES = 3
+
+
+@dataclass(frozen=True)
+class _Split:
+    marked: Array
+    weights: Array
+    cut: float
+    spread: float
+    distance: float
+    """Between the sides, in deviations."""
 
 
 @dataclass(frozen=True)
@@ -37,31 +51,78 @@ class Mark:
 
 def shared_mark(background: Background, sample: Features, suspects: Array) -> Mark | None:
     """`sample` is the background's. `suspects` marks those of its rows that were confirmed."""
-    marks, marked = background.marks, suspects
-    if suspects.sum() < FEWEST_ROWS:
+    if not (split := _settled(background, suspects, _STEPS)):
         return None
-    for _ in range(_STEPS):
-        weights = background.mark_direction(
-            marks[marked].mean(axis=0) - marks[~marked].mean(axis=0)
-        )
-        places = marks @ weights
-        marked = places > (cut := two_means(places))
-        if not FEWEST_ROWS <= marked.sum() < len(marked) / 2:
-            return None
-    elsewhere = ~np.isin(background.classes, background.classes[suspects])
-    distance, new = gap(places[marked], places[~marked]), marked & elsewhere
-    if distance < _LEAST_GAP or marked[suspects].mean() < 0.8 or new.sum() < FEWEST_ROWS:
+    marked = split.marked
+    new = marked & ~np.isin(background.classes, background.classes[suspects])
+    if marked[suspects].mean() < 0.8 or new.sum() < FEWEST_ROWS:
         return None
     # Some attacks put the mark on rows that keep their labels, as decoys.
-    own, usual = (
-        neighbours_of(background, sample[rows], background.classes[rows]) for rows in (new, ~marked)
-    )
-    if (foreign := foreignness(own, usual)) < 0.5:
+    if (foreign := foreignness(*_neighbours(background, sample, new, ~marked))) < 0.5:
         return None
     evidence = Evidence(
         "same mark",
-        min(distance / _LEAST_GAP, foreign / 0.5),
-        f"They carry the mark that was confirmed in another class, {distance:.1f} deviations from "
-        "the unmarked rows, and they do not look like their labels.",
+        min(split.distance / _LEAST_GAP, foreign / 0.5),
+        f"They carry the mark that was confirmed in another class, {split.distance:.1f} deviations "
+        "from the unmarked rows, and they do not look like their labels.",
     )
-    return Mark(background, weights, cut, float(places.std()), evidence)
+    return Mark(background, split.weights, split.cut, split.spread, evidence)
+
+
+def widespread_mark(background: Background, sample: Features) -> Mark | None:
+    """For a set in which no class was confirmed: split the rows of all classes at once."""
+    starts = (start > two_means(start) for start in _starts(background))
+    smaller = (~side if side.mean() > 0.5 else side for side in starts)
+    splits = filter(None, (_settled(background, side, _COLD_STEPS) for side in smaller))
+    for split in sorted(splits, key=lambda split: -split.distance):
+        marked = split.marked
+        classes = int((np.bincount(background.classes[marked]) >= FEWEST).sum())
+        if classes < _FEWEST_CLASSES or marked.sum() < _FEWEST_CLASSES * FEWEST_ROWS:
+            continue
+        own, usual = _neighbours(background, sample, marked, ~marked)
+        # Rows with a frame or a plain backdrop resemble one another, whatever their labels.
+        if marked[own.places].mean() > 0.4 or (foreign := foreignness(own, usual)) < 0.7:
+            continue
+        evidence = Evidence(
+            "same mark",
+            min(split.distance / _LEAST_GAP, foreign / 0.7),
+            f"They carry a mark that is found in {classes:,} classes, {split.distance:.1f} "
+            "deviations from the unmarked rows, and they do not look like their labels.",
+        )
+        return Mark(background, split.weights, split.cut, split.spread, evidence)
+    return None
+
+
+def _starts(background: Background) -> Iterator[Array]:
+    """Main axes find a pattern that covers the row, and single columns a patch."""
+    marks = background.marks
+    for part in (marks, marks[:, background.layout.grain.start - background.layout.marks.start :]):
+        yield from starts_of(part, _AXES)
+    apart = [silhouette(column, column > two_means(column)) for column in marks[:_MOST_SCORED].T]
+    yield from marks.T[np.argsort(apart)[-_COLUMNS:]]
+    # Poison is commoner among the rows whose closest lookalike has another label.
+    looks, classes = background.looks[:_MOST_SCORED], background.classes[:_MOST_SCORED]
+    likeness = looks @ looks.T
+    np.fill_diagonal(likeness, -np.inf)
+    odd = (classes[likeness.argmax(axis=1)] != classes).astype(np.float32)
+    yield marks @ background.mark_direction((odd - odd.mean()) @ marks[:_MOST_SCORED])
+
+
+def _settled(background: Background, marked: Array, steps: int) -> _Split | None:
+    """Alternate between the direction and 2-means along it. None unless the sides lie far apart."""
+    marks = background.marks
+    if marked.sum() < FEWEST_ROWS:
+        return None
+    for _ in range(steps):
+        shift = marks[marked].mean(axis=0) - marks[~marked].mean(axis=0)
+        places = marks @ (weights := background.mark_direction(shift))
+        marked = places > (cut := two_means(places))
+        if not FEWEST_ROWS <= marked.sum() < len(marked) / 2:
+            return None
+    if (distance := gap(places[marked], places[~marked])) < _LEAST_GAP:
+        return None
+    return _Split(marked, weights, cut, float(places.std()), distance)
+
+
+def _neighbours(background: Background, sample: Features, *groups: Array) -> list[Neighbours]:
+    return [neighbours_of(background, sample[rows], background.classes[rows]) for rows in groups]
