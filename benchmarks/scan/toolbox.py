@@ -17,7 +17,9 @@ def toolbox_suspects(method: str, activations: Array, y: Array) -> Array:
     np.random.seed(0)  # ART takes no seed.
     if method == "ART activation clustering":
         defence = ActivationDefence(network, activations, np.eye(classes)[y])
-        _, clean = defence.detect_poison(cluster_analysis="silhouette-scores")
+        # Its default takes a cluster from every class. "silhouette-scores" takes the same ones as
+        # this, but raises IndexError where it would spare one.
+        _, clean = defence.detect_poison(cluster_analysis="relative-size")
     else:
         spectral = SpectralSignatureDefense(network, activations, y, expected_pp_poison=0.05)
         _, clean = spectral.detect_poison()
