@@ -16,12 +16,17 @@ def toolbox_suspects(method: str, activations: Array, y: Array) -> Array:
     )
     np.random.seed(0)  # ART takes no seed.
     if method == "ART activation clustering":
-        defence = ActivationDefence(network, activations, np.eye(classes)[y])
-        # Its default takes a cluster from every class. "silhouette-scores" takes the same ones as
-        # this, but raises IndexError where it would spare one.
-        _, clean = defence.detect_poison(cluster_analysis="relative-size")
-    else:
-        spectral = SpectralSignatureDefense(network, activations, y, expected_pp_poison=0.05)
-        _, clean = spectral.detect_poison()
-    suspects: Array = np.asarray(clean) == 0
+        return _small_clusters(ActivationDefence(network, activations, np.eye(classes)[y]), y)
+    spectral = SpectralSignatureDefense(network, activations, y, expected_pp_poison=0.05)
+    suspects: Array = np.asarray(spectral.detect_poison()[1]) == 0
+    return suspects
+
+
+def _small_clusters(defence: ActivationDefence, y: Array) -> Array:
+    """ART's default takes a cluster from every class. Its "relative-size" and "silhouette-scores"
+    rules are kinder, but raise errors with NumPy 2, so the first is applied here."""
+    by_class, _ = defence.cluster_activations(nb_dims=min(10, int(np.bincount(y).min())))
+    suspects = np.zeros(len(y), bool)
+    for label, clusters in enumerate(by_class):
+        suspects[y == label] = (np.bincount(clusters) / len(clusters))[clusters] < 0.35
     return suspects
