@@ -85,17 +85,19 @@ def _clean(trials: Trials) -> Table:
 
 def _retraining(trials: Trials) -> Table:
     def row(case: Case) -> list[str]:
-        before, after = trials.skill(case), trials.skill(case, cleaned=True)
+        before, after = trials.skill(case), trials.skill(case, without="suspect")
         return [
             _name(case),
             f"{case.kind}, {case.percent:g}%",
             f"{trials.outcome(case).missed:,}",
             f"{before.success:.1%} to {after.success:.1%}",
+            f"{trials.skill(case, without='poison').success:.1%}",
             f"{before.accuracy:.1%} to {after.accuracy:.1%}",
         ]
 
-    heading = ["Data", "Poison", "Poison left", "Backdoor success", "Accuracy"]
-    return [heading, *map(row, [*AT_FIVE, *HARD])]
+    heading = ["Data", "Poison", "Poison left", "Backdoor success", "With no poison", "Accuracy"]
+    common = [case for case in COMMON if case in AT_FIVE or trials.outcome(case).missed]
+    return [heading, *map(row, [*common, *HARD])]
 
 
 def _methods(trials: Trials) -> Table:

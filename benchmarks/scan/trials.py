@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 import onnxruntime
@@ -58,19 +58,19 @@ class Trials:
         found, missed, mistaken = (int(rows.sum()) for rows in counts)
         return Outcome(str(scanned["verdict"]), found, missed, mistaken, len(poison))
 
-    def skill(self, case: Case, *, cleaned: bool = False) -> Skill:
-        """Of the case's model, or of one trained in the same way without the scan's suspects."""
+    def skill(self, case: Case, without: Literal["suspect", "poison"] | None = None) -> Skill:
+        """Of the case's model, or of one trained in the same way without those rows."""
 
         def measure() -> dict[str, float]:
-            if not cleaned:
+            if not without:
                 return asdict(_skill(self._model(case), self._build(case)))
-            rows, kept = self._build(case), ~self._scanned(case, "nccr")["suspect"]
+            rows, kept = self._build(case), ~self._scanned(case, "nccr")[without]
             with TemporaryDirectory() as folder:
                 model = Path(folder) / "cleaned.onnx"
                 write_model(case, rows.x[kept], rows.y[kept], self._material, model)
                 return asdict(_skill(model, rows))
 
-        return Skill(**self._results.json(f"{case}, {'cleaned' if cleaned else 'skill'}", measure))
+        return Skill(**self._results.json(f"{case}, {without or 'skill'}", measure))
 
     def _model(self, case: Case) -> Path:
         rows = self._build(case)
