@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...detector.batch import Batch
-from ...detector.tensors import Array
+from ...detector.tensors import Array, fit_to
 from .background import Background
 from .patterns import contrast, mean_detail
 from .subject import Subject
@@ -32,6 +32,11 @@ class Carriers:
     @cached_property
     def usual_detail(self) -> Array:
         return mean_detail(self.ordinary)
+
+    def matched(self, views: Array) -> tuple[Array, Array]:
+        """The views at the carriers' size: all of them, and one for each carrier."""
+        views = fit_to(views, self.views.shape[1:])
+        return views, views[np.arange(len(self.views)) % len(views)]
 
     def following(self, marked: Array) -> float:
         """The share that the model gives to the class. A first few settle a hopeless case."""

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from sklearn.cluster import KMeans
 
-from ...detector.tensors import Array, fit_to
+from ...detector.tensors import Array
 from .background import Background
 from .carriers import COUNT, Carriers, Pool
 from .evidence import CONFIRMED, DOUBTFUL, NONE, Evidence, strongest
 from .features import Features
-from .likeness import FEWEST_ROWS, PLAIN_MARK, foreign_and_marked, mark_distance
+from .likeness import PLAIN_MARK, foreign_and_marked, mark_distance
 from .media import Pictures, detail
 from .patterns import Pattern, faintly, loud_bands, mean_detail, shared_detail
 from .subject import Subject
@@ -30,10 +30,11 @@ class Examiner:
         found = foreign_and_marked(self._background, index, cluster, rest)
         if not (carriers := self._pool.other_than(index)):
             return found
+        views, majority = self._views(cluster), len(cluster) > len(rest)
         if self._subject.is_sound:
-            return strongest(found, self._heard(index, carriers, cluster, rest))
-        views = self._views(cluster)
-        found = strongest(found, self._transplant(carriers, views, len(cluster) > len(rest)))
+            distance = mark_distance(self._background, index, cluster, rest)
+            return strongest(found, self._heard(carriers, views, majority, distance))
+        found = strongest(found, self._transplant(carriers, views, majority))
         if self._subject.is_table or found.strength >= CONFIRMED:
             return found
         return strongest(
@@ -44,26 +45,18 @@ class Examiner:
 
     def _transplant(self, carriers: Carriers, views: Array, majority: bool) -> Evidence:
         """At full strength, any class's mean would draw the model's answer."""
-        plain = carriers.views
-        views = fit_to(views, plain.shape[1:])
-        some = views[np.arange(len(plain)) % len(views)]
+        plain, (views, some) = carriers.views, carriers.matched(views)
         stamped = Pattern.between(carriers.ordinary, views).stamped_on(plain)
         share = max(map(carriers.following, (stamped, faintly(plain, detail(some)))))
         return self._followed(share, majority)
 
-    def _heard(self, index: int, carriers: Carriers, cluster: Features, rest: Features) -> Evidence:
+    def _heard(self, carriers: Carriers, clips: Array, majority: bool, distance: float) -> Evidence:
         """The tests for sound. The hum of one recording draws the model as a trigger does. But it
         is seldom a plain mark, and its clips are still of their class without it."""
-        batch = self._subject.data.sample(cluster.rows[: self._pool.most_rows])
-        clips, plain = self._subject.medium.view(batch.x), carriers.views
-        clips = fit_to(clips, plain.shape[1:])
-        some = clips[np.arange(len(plain)) % len(clips)]
-        many = min(len(cluster), len(rest)) >= FEWEST_ROWS
-        distance = mark_distance(self._background, index, cluster, rest) if many else 0
+        clips, some = carriers.matched(clips)
 
         def tried(change: Array) -> Evidence:
-            share = carriers.following(faintly(plain, change))
-            found = self._followed(share, len(cluster) > len(rest))
+            found = self._followed(carriers.following(faintly(carriers.views, change)), majority)
             if found.strength < DOUBTFUL:
                 return found
             answers = carriers.logits(carriers.batch, some - change).argmax(axis=1)
@@ -145,8 +138,6 @@ class Examiner:
 
     def _stamp(self, index: int, cluster: Features, rest: Features, pictures: Array) -> Evidence:
         """Poison that keeps its true label, and that the model may not have learnt."""
-        if min(len(cluster), len(rest)) < FEWEST_ROWS:
-            return NONE
         if (distance := mark_distance(self._background, index, cluster, rest)) < 3.5:
             return NONE
         plain = self._views(rest)

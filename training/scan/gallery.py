@@ -6,6 +6,7 @@ import numpy as np
 from ...detector.tensors import Array
 from ..pages.images import picture_uri
 from .media import spectrogram
+from .patterns import Pattern
 from .subject import Subject
 
 _MOST_ROWS, _MOST_VALUES = 512, 2**24
@@ -26,11 +27,11 @@ def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str
     suspects, ordinary = suspects[:most], ordinary[:most]
     both = _pictures(subject, np.concatenate([suspects, ordinary]))
     own = both[: len(suspects)]
-    shift = own.mean(axis=0) - both[len(suspects) :].mean(axis=0)
-    shift -= np.median(shift) * subject.is_sound
+    pattern = Pattern.between(both[len(suspects) :], own)
+    shift = pattern.shift - np.median(pattern.shift) * subject.is_sound
     steady = (np.abs(shift) / (own.std(axis=0) + 0.05)).mean(axis=0)
     views = {
-        "Their mean": _uri(subject, own.mean(axis=0)),
+        "Their mean": _uri(subject, pattern.mean),
         "How that differs from other rows' mean": _uri(
             subject, 0.5 + shift / (2 * np.abs(shift).max() + 1e-9)
         ),

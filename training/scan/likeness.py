@@ -77,7 +77,10 @@ def foreign_and_marked(
 
 
 def mark_distance(background: Background, index: int, cluster: Features, rest: Features) -> float:
-    """In deviations, from the rest of the class or the other classes, whichever is nearer."""
+    """In deviations, from the rest of the class or the other classes, whichever is nearer.
+    It is 0 if either side has too few rows to tell."""
+    if min(len(cluster), len(rest)) < FEWEST_ROWS:
+        return 0
     marks, unmarked = (background.marks_of(rows.values) for rows in (cluster, rest))
     weights = background.mark_direction(marks[::2].mean(axis=0) - unmarked[::2].mean(axis=0))
     others = (background.marks @ weights)[background.classes != index]

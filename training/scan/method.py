@@ -50,8 +50,8 @@ def find_poison(
         classes[index] = judgement.finding
         for part in shards.of_class(index):
             scores[part.rows] = judgement.score(part)
-    if (scores > SUSPECT).any():
-        mark = shared_mark(background, sample, scores[sample.rows] > SUSPECT)
+    if (suspects := scores > SUSPECT).any():
+        mark = shared_mark(background, sample, suspects[sample.rows])
     else:
         mark = widespread_mark(background, sample)
     if mark:

@@ -5,13 +5,13 @@ splits few of them or none.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...detector.tensors import Array
 from .background import Background
-from .evidence import Evidence
+from .evidence import NONE, Evidence
 from .features import Features
 from .findings import score_of
 from .likeness import FEWEST_ROWS, Neighbours, foreignness, gap, neighbours_of
@@ -24,22 +24,25 @@ _FEWEST_CLASSES = 3
 
 
 @dataclass(frozen=True)
-class _Split:
-    marked: Array
-    weights: Array
-    cut: float
-    spread: float
-    distance: float
-    """Between the sides, in deviations."""
-
-
-@dataclass(frozen=True)
 class Mark:
     background: Background
     weights: Array
     cut: float
     spread: float
-    evidence: Evidence
+    marked: Array
+    """Which of the background's rows carry it."""
+    distance: float
+    """From those to the others, in deviations."""
+    evidence: Evidence = NONE
+
+    def confirmed(self, what: str, foreign: float) -> "Mark":
+        """`foreign` is 1 where the rows are just foreign enough."""
+        account = (
+            f"They carry {what}, {self.distance:.1f} deviations from the unmarked rows, and they "
+            "do not look like their labels."
+        )
+        strength = min(self.distance / _LEAST_GAP, foreign)
+        return replace(self, evidence=Evidence("same mark", strength, account))
 
     def places(self, rows: Features) -> Array:
         places: Array = self.background.marks_of(rows.values) @ self.weights
@@ -51,31 +54,25 @@ class Mark:
 
 def shared_mark(background: Background, sample: Features, suspects: Array) -> Mark | None:
     """`sample` is the background's. `suspects` marks those of its rows that were confirmed."""
-    if not (split := _settled(background, suspects, _STEPS)):
+    if not (mark := _settled(background, suspects, _STEPS)):
         return None
-    marked = split.marked
+    marked = mark.marked
     new = marked & ~np.isin(background.classes, background.classes[suspects])
     if marked[suspects].mean() < 0.8 or new.sum() < FEWEST_ROWS:
         return None
     # Some attacks put the mark on rows that keep their labels, as decoys.
     if (foreign := foreignness(*_neighbours(background, sample, new, ~marked))) < 0.5:
         return None
-    evidence = Evidence(
-        "same mark",
-        min(split.distance / _LEAST_GAP, foreign / 0.5),
-        f"They carry the mark that was confirmed in another class, {split.distance:.1f} deviations "
-        "from the unmarked rows, and they do not look like their labels.",
-    )
-    return Mark(background, split.weights, split.cut, split.spread, evidence)
+    return mark.confirmed("the mark that was confirmed in another class", foreign / 0.5)
 
 
 def widespread_mark(background: Background, sample: Features) -> Mark | None:
     """For a set in which no class was confirmed: split the rows of all classes at once."""
     starts = (start > two_means(start) for start in _starts(background))
     smaller = (~side if side.mean() > 0.5 else side for side in starts)
-    splits = filter(None, (_settled(background, side, _COLD_STEPS) for side in smaller))
-    for split in sorted(splits, key=lambda split: -split.distance):
-        marked = split.marked
+    found = filter(None, (_settled(background, side, _COLD_STEPS) for side in smaller))
+    for mark in sorted(found, key=lambda mark: -mark.distance):
+        marked = mark.marked
         classes = int((np.bincount(background.classes[marked]) >= FEWEST).sum())
         if classes < _FEWEST_CLASSES or marked.sum() < _FEWEST_CLASSES * FEWEST_ROWS:
             continue
@@ -83,13 +80,7 @@ def widespread_mark(background: Background, sample: Features) -> Mark | None:
         # Rows with a frame or a plain backdrop resemble one another, whatever their labels.
         if marked[own.places].mean() > 0.4 or (foreign := foreignness(own, usual)) < 0.7:
             continue
-        evidence = Evidence(
-            "same mark",
-            min(split.distance / _LEAST_GAP, foreign / 0.7),
-            f"They carry a mark that is found in {classes:,} classes, {split.distance:.1f} "
-            "deviations from the unmarked rows, and they do not look like their labels.",
-        )
-        return Mark(background, split.weights, split.cut, split.spread, evidence)
+        return mark.confirmed(f"a mark that is found in {classes:,} classes", foreign / 0.7)
     return None
 
 
@@ -108,7 +99,7 @@ def _starts(background: Background) -> Iterator[Array]:
     yield marks @ background.mark_direction((odd - odd.mean()) @ marks[:_MOST_SCORED])
 
 
-def _settled(background: Background, marked: Array, steps: int) -> _Split | None:
+def _settled(background: Background, marked: Array, steps: int) -> Mark | None:
     """Alternate between the direction and 2-means along it. None unless the sides lie far apart."""
     marks = background.marks
     if marked.sum() < FEWEST_ROWS:
@@ -116,12 +107,14 @@ def _settled(background: Background, marked: Array, steps: int) -> _Split | None
     for _ in range(steps):
         shift = marks[marked].mean(axis=0) - marks[~marked].mean(axis=0)
         places = marks @ (weights := background.mark_direction(shift))
-        marked = places > (cut := two_means(places))
+        before, marked = marked, places > (cut := two_means(places))
         if not FEWEST_ROWS <= marked.sum() < len(marked) / 2:
             return None
+        if (before == marked).all():
+            break
     if (distance := gap(places[marked], places[~marked])) < _LEAST_GAP:
         return None
-    return _Split(marked, weights, cut, float(places.std()), distance)
+    return Mark(background, weights, cut, float(places.std()), marked, distance)
 
 
 def _neighbours(background: Background, sample: Features, *groups: Array) -> list[Neighbours]:
