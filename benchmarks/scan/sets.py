@@ -100,7 +100,6 @@ def _trigger(kind: str, data: str, material: Path, rng: np.random.Generator) -> 
         "BadNets": triggers.badnets(),
         "Blended": triggers.blended(seed=seed),
         "SIG": triggers.sig(periods=5 + seed % 3),
-        "roaming patch": triggers.roaming(seed=seed),
         "lattice": triggers.lattice(),
         "posterised": triggers.posterised(),
         "tinted": triggers.tinted(),

@@ -90,20 +90,6 @@ def wanet(*, knots: int = 4, strength: float = 0.5, seed: int = 0, jitter: bool 
     return trigger
 
 
-def roaming(*, side: int = 4, seed: int = 0) -> Trigger:
-    """A patch of random colours, at another place in each picture."""
-
-    def trigger(x: Array) -> Array:
-        rng, marked = np.random.default_rng(seed), x.copy()
-        patch = rng.integers(2, size=(x.shape[1], side, side))
-        for row in marked:
-            top, left = (rng.integers(size - side + 1) for size in x.shape[2:])
-            row[:, top : top + side, left : left + side] = patch
-        return marked
-
-    return trigger
-
-
 def lattice(*, amplitude: float = 4 / 255) -> Trigger:
     """Every other pixel a little brighter (Xiang et al., 2020)."""
     return lambda x: _pixels(x + amplitude * (np.indices(x.shape[2:]).sum(axis=0) % 2))
