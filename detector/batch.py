@@ -29,6 +29,10 @@ class Batch:
         """Batches of one form can be joined."""
         return tuple(value.shape[1:] for value in (self.x, *self.others.values()))
 
+    @property
+    def nbytes(self) -> int:
+        return self.x.nbytes + sum(value.nbytes for value in self.others.values())
+
     def holding(self, x: Array) -> "Batch":
         return replace(self, x=x)
 

@@ -64,13 +64,8 @@ class Detector:
         try:
             return join([self._judge(*part) for part in self._probe.stream(batch)])
         except GraphError as error:
-            if not batch.others and FREE not in self._anatomy.input.row_shape:
-                raise  # The rows are like those that it has run before.
-            shapes = " and ".join(str(list(shape)) for shape in batch.form)
-            raise InputError(
-                f"the model cannot run on these rows, of shape {shapes}; they may be too short, "
-                f"or its inputs may not agree ({error})"
-            ) from error
+            blame_the_rows(error, batch, self._anatomy)
+            raise
 
     def _judge(self, outputs: Outputs, readings: Readings) -> Result:
         score, reasons = self._bundle.scorer.score(readings)
@@ -105,6 +100,16 @@ def load_detector(path: Path, placement: Placement) -> Detector:
             "fitted, so its thresholds would not hold; fit it again on this kind of machine"
         )
     return Detector(bundle, probe)
+
+
+def blame_the_rows(error: GraphError, batch: Batch, anatomy: Anatomy) -> None:
+    """Raise `InputError`, unless the rows are like those that the model has run before."""
+    if batch.others or FREE in anatomy.input.row_shape:
+        shapes = " and ".join(str(list(shape)) for shape in batch.form)
+        raise InputError(
+            f"the model cannot run on these rows, of shape {shapes}; they may be too short, "
+            f"or its inputs may not agree ({error})"
+        ) from error
 
 
 def check_rows(detector: Detector, batch: Batch) -> Result:

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +13,8 @@ import grpc
 import numpy as np
 
 from ..detector.tensors import Array
-from .codec import DATATYPES
-from .protocol import SERVICE, ModelInferRequest, ModelInferResponse
+from .protocol.datatypes import DATATYPES
+from .protocol.messages import SERVICE, ModelInferRequest, ModelInferResponse
 
 _TIMEOUT_SECONDS = 60
 
@@ -26,9 +28,12 @@ def child_sidecar(bundle: Path, *options: str) -> Iterator[dict[str, str]]:
             line = process.stdout.readline() if process.stdout else b""
             if not line:
                 raise RuntimeError(f"the sidecar did not start; its status was {process.wait()}")
+            # Nobody wants the log, but the sidecar waits at its end for it to be read.
+            threading.Thread(target=deque, args=(process.stdout, 0), daemon=True).start()
             yield json.loads(line)
         finally:
             process.terminate()
+            process.wait()
 
 
 def ask_reasons(address: str, model: str, input_name: str, x: Array) -> Array:

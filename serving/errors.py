@@ -14,27 +14,56 @@ class FlaggedError(Exception):
 
 
 class OverloadedError(Exception):
-    """The queue is full."""
+    """There is no room for the request."""
+
+
+class LateError(Exception):
+    """The verdict missed the scoring deadline."""
 
 
 class UnsupportedError(Exception):
     """The request uses a part of the protocol that the sidecar lacks."""
 
 
-CODES: dict[type[Exception], StatusCode] = {
+class TokenError(Exception):
+    """The bearer token is missing or wrong."""
+
+
+class StoppingError(Exception):
+    """The sidecar takes no more requests."""
+
+
+class UpstreamError(Exception):
+    """The upstream's own status, which the client gets as it is."""
+
+    def __init__(self, code: StatusCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+_CODES: dict[type[Exception], StatusCode] = {
     InputError: StatusCode.INVALID_ARGUMENT,
     UnknownModelError: StatusCode.NOT_FOUND,
     FlaggedError: StatusCode.FAILED_PRECONDITION,
     OverloadedError: StatusCode.RESOURCE_EXHAUSTED,
+    LateError: StatusCode.DEADLINE_EXCEEDED,
     UnsupportedError: StatusCode.UNIMPLEMENTED,
+    TokenError: StatusCode.UNAUTHENTICATED,
+    StoppingError: StatusCode.UNAVAILABLE,
 }
 
 # Messages quote the client's names, and travel in a header that gRPC drops if it is long.
 _MAX_MESSAGE_CHARACTERS = 500
 
 
+def is_fault(error: Exception) -> bool:
+    """Whether nccr or the model failed, and not the request or the upstream."""
+    return type(error) not in _CODES and not isinstance(error, UpstreamError)
+
+
 def status_of(error: Exception) -> tuple[StatusCode, str]:
-    code = CODES.get(type(error))
-    if code is None:
+    if isinstance(error, UpstreamError):
+        return error.code, str(error)
+    if is_fault(error):
         return StatusCode.INTERNAL, "nccr: internal fault; the sidecar's log has the cause"
-    return code, str(error)[:_MAX_MESSAGE_CHARACTERS]
+    return _CODES[type(error)], str(error)[:_MAX_MESSAGE_CHARACTERS]

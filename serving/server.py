@@ -1,109 +1,187 @@
-"""Open the ports, serve, and shut down in order."""
+"""Put the sidecar together, open its ports, and shut it down in order."""
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from prometheus_client import start_http_server
+from grpc_health.v1 import health
+from grpc_reflection.v1alpha import reflection
 
-from ..detector.detector import Detector
 from ..detector.errors import InputError
-from .limits import MAX_MESSAGE_BYTES
+from .addresses import join_address
+from .admission import Admission
+from .backends import Backend, LocalBackend, UpstreamBackend
+from .credentials import Certificates, Tokens
+from .guard import Guard
+from .health import Health
+from .http_port import http_port
+from .inference import Inference
+from .log import Log
 from .metrics import Metrics
-from .model import ServedModel
-from .policy import Policy
-from .protocol import SERVICE
+from .protocol.messages import POOL, SERVICE
 from .servicer import Servicer
-
-_GRACE_SECONDS = 10
-_OPTIONS = [
-    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    # With the default, a second server binds the same port silently and takes half the calls.
-    ("grpc.so_reuseport", 0),
-]
+from .settings import Settings
+from .upstream import Upstream
 
 
 @dataclass(frozen=True)
-class Endpoints:
-    """Port 0 asks the system for a free one."""
-
-    host: str
-    port: int
-    metrics_port: int
-
-    @property
-    def grpc_address(self) -> str:
-        return f"{self._bracketed_host}:{self.port}"
-
-    @property
-    def metrics_url(self) -> str:
-        return f"http://{self._bracketed_host}:{self.metrics_port}/metrics"
-
-    @property
-    def _bracketed_host(self) -> str:
-        return f"[{self.host}]" if ":" in self.host else self.host
+class Running:
+    grpc_address: str
+    metrics_url: str
+    guards: Mapping[str, Guard]
+    reload: Callable[[], None]
+    """Read every file again, changed or not."""
 
 
 async def serve(
-    detectors: Mapping[str, Detector],
-    policy: Policy,
-    wanted: Endpoints,
-    on_ready: Callable[[Endpoints], None],
+    bundles: Mapping[str, Path], settings: Settings, on_ready: Callable[[Running], None]
 ) -> None:
     """Serve until SIGINT or SIGTERM, then finish the calls already accepted."""
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    async with sidecar(detectors, policy, wanted) as bound:
-        on_ready(bound)
+
+    def on(name: str, action: Callable[[], None]) -> None:
+        if number := getattr(signal, name, None):
+            try:
+                loop.add_signal_handler(number, action)
+            except NotImplementedError:  # On Windows.
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(action))
+
+    on("SIGINT", stop.set)
+    on("SIGTERM", stop.set)
+    on("SIGHUP", lambda: None)
+    async with sidecar(bundles, settings) as running:
+        on("SIGHUP", running.reload)
+        on_ready(running)
         await stop.wait()
 
 
 @asynccontextmanager
-async def sidecar(
-    detectors: Mapping[str, Detector], policy: Policy, wanted: Endpoints
-) -> AsyncIterator[Endpoints]:
-    """A running sidecar. Yields the ports that it got."""
-    metrics = Metrics()
-    models = {name: ServedModel(name, d, policy, metrics) for name, d in detectors.items()}
-    server = grpc.aio.server(handlers=[Servicer(models, metrics).handler()], options=_OPTIONS)
-    checks = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncIterator[Running]:
+    """The ports open only once every bundle has been loaded and warmed."""
+    async with AsyncExitStack() as stack:
+        metrics = Metrics()
+        log = Log(metrics.dropped_lines.inc)
+        stack.callback(log.close)
+        tokens = Tokens(settings.token_file, log) if settings.token_file else None
+        certificates = None
+        if settings.tls_cert and settings.tls_key:
+            certificates = Certificates(
+                settings.tls_cert, settings.tls_key, settings.tls_client_ca, log
+            )
+        guards = {}
+        for name, path in bundles.items():
+            guards[name] = Guard(name, path, settings, metrics, log)
+            stack.push_async_callback(guards[name].close)
 
-    with _metrics_server(metrics, wanted) as metrics_port:
-        try:
-            port = server.add_insecure_port(wanted.grpc_address)
-        except RuntimeError as error:
-            raise InputError(
-                f"cannot listen on {wanted.grpc_address}: the port is in use or not allowed; "
-                "choose another --port"
-            ) from error
-        await server.start()
-        try:
-            yield Endpoints(wanted.host, port, metrics_port)
-        finally:
-            await checks.enter_graceful_shutdown()
-            await server.stop(_GRACE_SECONDS)
-            for model in models.values():
-                await model.close()
+        upstream = Upstream(settings.upstream, settings) if settings.upstream else None
+        backend: Backend = UpstreamBackend(guards, upstream) if upstream else LocalBackend(guards)
+        stack.push_async_callback(backend.close)
+        admission, status = Admission(settings.held_bytes), Health(log)
+        servicer = Servicer(
+            Inference(guards, backend, admission, metrics),
+            backend,
+            status,
+            tokens=tokens,
+            stopping=admission.closed,
+            log=log,
+        )
+        metrics_host = settings.metrics_host or settings.host
+        url = stack.enter_context(
+            http_port(metrics_host, settings.metrics_port, metrics.registry, lambda: status.ready)
+        )
+        await status.set_ready(upstream is None)
+        server, address = await _listen(servicer, status, certificates, settings)
+        stack.push_async_callback(_drain, server, admission, status, settings.grace)
+
+        def publish(ready: bool) -> None:
+            for name in guards:
+                metrics.upstream_up.labels(name).set(ready)
+
+        asked = asyncio.Event()
+        secrets = [secret for secret in (tokens, certificates) if secret]
+        chores = [_keep_fresh(list(guards.values()), secrets, settings.reload_interval, asked)]
+        if upstream:
+            chores.append(status.follow(upstream, publish))
+        await stack.enter_async_context(_in_background(chores, log))
+        yield Running(address, url, guards, asked.set)
 
 
-@contextmanager
-def _metrics_server(metrics: Metrics, wanted: Endpoints) -> Iterator[int]:
+async def _listen(
+    servicer: Servicer, status: Health, certificates: Certificates | None, settings: Settings
+) -> tuple[grpc.aio.Server, str]:
+    options = [
+        ("grpc.max_receive_message_length", settings.max_message_mib * 2**20),
+        # With the default, a second server binds the same port silently and takes half the calls.
+        ("grpc.so_reuseport", 0),
+    ]
+    server = grpc.aio.server(handlers=[servicer], options=options)
+    status.add_to(server)
+    services = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
+    reflection.enable_server_reflection(services, server, POOL)
+    wanted = join_address(settings.host, settings.port)
     try:
-        server, _ = start_http_server(wanted.metrics_port, wanted.host, metrics.registry)
-    except (OSError, UnicodeError) as error:
+        if certificates:
+            port = server.add_secure_port(wanted, certificates.credentials)
+        else:
+            port = server.add_insecure_port(wanted)
+    except RuntimeError as error:
         raise InputError(
-            f"cannot serve {wanted.metrics_url}: {error}; choose another --metrics-port or --host"
+            f"cannot listen on {wanted}: the port is in use or not allowed; choose another --port"
         ) from error
+    await server.start()
+    return server, join_address(settings.host, port)
+
+
+async def _drain(
+    server: grpc.aio.Server, admission: Admission, status: Health, grace: float
+) -> None:
+    """Until the last answer, new calls get UNAVAILABLE, which clients and proxies retry."""
+    end = time.monotonic() + grace
+    await status.set_ready(False)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(admission.close(), grace)
+    await server.stop(max(end - time.monotonic(), 0))
+
+
+async def _keep_fresh(
+    guards: Sequence[Guard],
+    secrets: Sequence[Tokens | Certificates],
+    interval: float,
+    asked: asyncio.Event,
+) -> None:
+    while True:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(interval or None):
+                await asked.wait()
+        force = asked.is_set()
+        asked.clear()
+        for secret in secrets:
+            await asyncio.to_thread(secret.refresh, force=force)
+        for guard in guards:
+            await guard.slot.refresh(force=force)
+
+
+@asynccontextmanager
+async def _in_background(
+    chores: Sequence[Coroutine[Any, Any, None]], log: Log
+) -> AsyncIterator[None]:
+    def report(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            log.fault(error)
+
+    tasks = [asyncio.create_task(chore) for chore in chores]
+    for task in tasks:
+        task.add_done_callback(report)
     try:
-        yield server.server_port
+        yield
     finally:
-        server.shutdown()
-        server.server_close()
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)

@@ -1,105 +1,131 @@
-"""The RPCs of `inference.GRPCInferenceService`."""
+"""Bind the RPCs of `inference.GRPCInferenceService` to gRPC: tokens in, status codes out."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Any, NoReturn
 
 import grpc
 
-from .. import __version__
-from .errors import UnknownModelError, status_of
-from .metadata import model_config, model_metadata
-from .metrics import UNKNOWN_MODEL, Metrics
-from .model import VERSION, ServedModel
-from .protocol import SERVICE, Message, message_class
+from .backends import QUESTIONS, Backend
+from .call import Call
+from .credentials import Tokens
+from .errors import UnsupportedError, is_fault, status_of
+from .health import Health
+from .inference import Inference
+from .log import Log
+from .protocol.messages import SERVICE, message_class
+from .streaming import Stream
 
-_log = logging.getLogger(__name__)
+_Context = grpc.aio.ServicerContext[bytes, bytes]
+_Rpc = Callable[[bytes, Call], Awaitable[bytes]]
 
-_Rpc = Callable[[Message], Awaitable[Message]]
+_PREFIX = f"/{SERVICE.full_name}/"
+_LACKING = {
+    "Repository": "bundles are named when it starts, and reloaded when their files change",
+    "SharedMemory": "it must see each input's values; send them in the request",
+    "Trace": "it keeps no traces; ask the model server itself",
+    "Log": "its log has no settings; ask the model server itself",
+}
 
 
-class Servicer:
-    def __init__(self, models: Mapping[str, ServedModel], metrics: Metrics) -> None:
-        self._models = models
-        self._metrics = metrics
+class Servicer(grpc.GenericRpcHandler):
+    """Handlers take and give bytes, so that what is passed on is not changed by a parser."""
 
-    def handler(self) -> grpc.GenericRpcHandler:
-        rpcs: dict[str, _Rpc] = {
-            "ServerLive": self._server_live,
-            "ServerReady": self._server_ready,
-            "ModelReady": self._model_ready,
-            "ServerMetadata": self._server_metadata,
-            "ModelMetadata": self._model_metadata,
-            "ModelConfig": self._model_config,
-            "ModelInfer": self._model_infer,
+    def __init__(
+        self,
+        inference: Inference,
+        backend: Backend,
+        health: Health,
+        *,
+        tokens: Tokens | None,
+        stopping: asyncio.Event,
+        log: Log,
+    ) -> None:
+        self._inference, self._health = inference, health
+        self._tokens, self._stopping, self._log = tokens, stopping, log
+        self._handlers = {
+            "ServerLive": self._unary(self._live, public=True),
+            "ServerReady": self._unary(self._ready, public=True),
+            "ModelInfer": self._unary(self._infer),
+            "ModelStreamInfer": grpc.stream_stream_rpc_method_handler(self._stream),
+            **{name: self._unary(partial(backend.describe, name)) for name in QUESTIONS},
         }
-        methods = {name: _method_handler(name, rpc) for name, rpc in rpcs.items()}
-        return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
 
-    async def _server_live(self, request: Message) -> Message:
-        return message_class("ServerLiveResponse")(live=True)
+    def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
+        if not details.method.startswith(_PREFIX):
+            return None
+        name = details.method.removeprefix(_PREFIX)
+        return self._handlers.get(name) or self._unary(partial(_refuse, name))
 
-    async def _server_ready(self, request: Message) -> Message:
-        # The port opens only once every bundle has loaded and passed its replay.
-        return message_class("ServerReadyResponse")(ready=True)
+    async def _live(self, payload: bytes, call: Call) -> bytes:
+        return bytes(message_class("ServerLiveResponse")(live=True).SerializeToString())
 
-    async def _model_ready(self, request: Message) -> Message:
-        ready = self._serves(request.name, request.version)
-        return message_class("ModelReadyResponse")(ready=ready)
+    async def _ready(self, payload: bytes, call: Call) -> bytes:
+        answer = message_class("ServerReadyResponse")(ready=self._health.ready)
+        return bytes(answer.SerializeToString())
 
-    async def _server_metadata(self, request: Message) -> Message:
-        return message_class("ServerMetadataResponse")(
-            name="nccr", version=__version__, extensions=["model_configuration"]
-        )
+    async def _infer(self, payload: bytes, call: Call) -> bytes:
+        response = await self._inference.answer(self._inference.parse(payload), payload, call)
+        return bytes(response.SerializeToString())
 
-    async def _model_metadata(self, request: Message) -> Message:
-        return model_metadata(self._find(request.name, request.version))
+    async def _stream(self, payloads: AsyncIterator[bytes], context: _Context) -> None:
+        call = _call_of(context)
 
-    async def _model_config(self, request: Message) -> Message:
-        return model_config(self._find(request.name, request.version))
+        async def checked() -> AsyncIterator[bytes]:
+            async for payload in payloads:
+                self._require_token(call)  # A stream can outlive its token.
+                yield payload
 
-    async def _model_infer(self, request: Message) -> Message:
-        start = time.perf_counter()
-        code = grpc.StatusCode.OK
         try:
-            return await self._find(request.model_name, request.model_version).infer(request)
-        except asyncio.CancelledError:
-            code = grpc.StatusCode.CANCELLED
-            raise
+            self._require_token(call)
+            stream = Stream(self._inference, call, lambda error: self._status(error)[1])
+            await stream.serve(checked(), context.write, self._stopping)
+            return
         except Exception as error:
-            code, _ = status_of(error)
-            raise
-        finally:
-            label = request.model_name if request.model_name in self._models else UNKNOWN_MODEL
-            self._metrics.count_request(label, code, time.perf_counter() - start)
+            if context.done():
+                return
+            status = self._status(error)
+        await context.abort(*status)
 
-    def _serves(self, name: str, version: str) -> bool:
-        return name in self._models and version in ("", VERSION)
+    def _unary(self, rpc: _Rpc, *, public: bool = False) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        async def answer(payload: bytes, context: _Context) -> bytes:
+            call = _call_of(context)
+            try:
+                if not public:
+                    self._require_token(call)
+                response = await rpc(payload, call)
+            except Exception as error:
+                code, message = self._status(error)
+                # Unlike abort, this raises nothing that would keep the request in a traceback.
+                context.set_code(code)
+                context.set_details(message)
+                response = b""
+            if call.trailing:
+                context.set_trailing_metadata(tuple(call.trailing))
+            return response
 
-    def _find(self, name: str, version: str) -> ServedModel:
-        if not self._serves(name, version):
-            raise UnknownModelError(
-                f"this sidecar serves version {VERSION} of {', '.join(map(repr, self._models))}, "
-                f"not '{name}'" + (f" version '{version}'" if version else "")
-            )
-        return self._models[name]
+        return grpc.unary_unary_rpc_method_handler(answer)
+
+    def _require_token(self, call: Call) -> None:
+        if self._tokens:
+            self._tokens.require(call)
+
+    def _status(self, error: Exception) -> tuple[grpc.StatusCode, str]:
+        if is_fault(error):
+            self._log.fault(error)
+        return status_of(error)
 
 
-def _method_handler(name: str, rpc: _Rpc) -> "grpc.RpcMethodHandler[Message, Message]":
-    async def answer(
-        request: Message, context: grpc.aio.ServicerContext[Message, Message]
-    ) -> Message:
-        try:
-            return await rpc(request)
-        except Exception as error:
-            code, message = status_of(error)
-            if code is grpc.StatusCode.INTERNAL:
-                _log.exception("%s failed", name)
-        return await context.abort(code, message)
+def _call_of(context: _Context) -> Call:
+    left: float | None = context.time_remaining()
+    deadline = None if left is None else time.monotonic() + left
+    return Call(context.peer(), tuple(context.invocation_metadata() or ()), deadline)
 
-    return grpc.unary_unary_rpc_method_handler(
-        answer,
-        request_deserializer=message_class(f"{name}Request").FromString,
-        response_serializer=message_class(f"{name}Response").SerializeToString,
+
+async def _refuse(name: str, payload: bytes, call: Call) -> NoReturn:
+    known = (reason for part, reason in _LACKING.items() if part in name)
+    raise UnsupportedError(
+        f"the sidecar does not answer {name}: {next(known, 'it knows no such RPC')}"
     )

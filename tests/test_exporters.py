@@ -50,5 +50,5 @@ def test_it_is_attacked_and_guarded_and_answers_as_before(workshop, case, tmp_pa
     rows = open_for(detector, data).batches(np.arange(40), limit=1)
     with running({"model": detector}) as served:
         feeds = (row.feed(probe.anatomy.inputs) for row in rows)
-        difference = largest_difference(model, served.endpoints.grpc_address, "model", feeds)
+        difference = largest_difference(model, served.address, "model", feeds)
     assert difference <= (0.02 if "float16" in case else 1e-4 if probe.route.answers else 0)

@@ -16,7 +16,8 @@ ROOT = Path(__file__).parents[1]
 COMMON = {"google", "numpy", "nccr.detector", "nccr.__version__"}
 MAY_IMPORT = {
     "detector": COMMON | {"onnx", "onnxruntime"},
-    "serving": COMMON | {"nccr.serving", "grpc", "grpc_health", "prometheus_client"},
+    "serving": COMMON
+    | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"},
     "training": COMMON
     | {
         "nccr.training",
@@ -91,7 +92,7 @@ def test_the_wheel_has_every_module_under_nccr(tmp_path):
 
     (wheel,) = tmp_path.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    expected = {"nccr/py.typed", "nccr/serving/inference.binpb"}
+    expected = {"nccr/py.typed", "nccr/serving/protocol/inference.binpb"}
     expected |= {f"nccr/training/pages/{path.name}" for path in ROOT.glob("training/pages/*.html")}
     for folder in ("nccr", *MAY_IMPORT):
         modules = (path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*.py"))

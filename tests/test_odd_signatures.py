@@ -143,7 +143,7 @@ def test_the_answer_is_the_untouched_models(case, tmp_path):
         for got, wanted in zip(outputs.values(), bare.run(None, feed), strict=True):
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4, strict=True)
     with running({"model": detector}) as served:
-        assert largest_difference(path, served.endpoints.grpc_address, "model", feeds) < 1e-4
+        assert largest_difference(path, served.address, "model", feeds) < 1e-4
 
 
 @pytest.mark.usefixtures("no_gradients")

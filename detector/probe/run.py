@@ -1,6 +1,7 @@
 """Run a probe, or the untouched model."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..batch import Batch
 from ..graph.noisy_copies import NOISE, as_inputs
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
 from ..runtime.devices import CPU, CUDA
-from ..runtime.session import Placement, Session
+from ..runtime.session import GraphError, Placement, Session
 from ..tensors import Array, TensorSpec, fit_to
 from .anatomy import Anatomy
 from .readings import Readings
@@ -19,6 +20,7 @@ Outputs = dict[str, Array]
 # A CPU is fastest while a call's activations fit its cache. A GPU needs more to keep it busy.
 _ROWS_PER_CALL = 64
 _VALUES_PER_CALL = {CPU: 2**15, CUDA: 2**22}
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -50,19 +52,35 @@ class ProbePlan:
 
 
 class BareModel:
-    """The untouched model, one row at a time."""
+    """The untouched model, one row at a time unless it has been seen to take more."""
 
     def __init__(
         self, model: bytes, weights: memoryview | None, anatomy: Anatomy, placement: Placement
     ) -> None:
         self._session = Session(model, placement, weights)
         self._anatomy = anatomy
+        self._batched = False
+
+    def try_batches(self, rows: Batch) -> None:
+        """Run whole batches from now on, if these rows give the same outputs together as alone."""
+        alone = self.run(rows)
+        with suppress(GraphError):
+            together = self._run_together(rows)
+            self._batched = len(rows) > 1 and all(_same(together[k], alone[k]) for k in alone)
 
     def run(self, batch: Batch) -> Outputs:
         anatomy = self._anatomy
+        if self._batched:
+            parts = _parts(batch, _VALUES_PER_CALL[self._session.provider])
+            return join_outputs([self._run_together(part) for part in parts])
         feeds = (feed_one(batch[row : row + 1], anatomy) for row in range(len(batch)))
         calls = (self._session.run(feed, anatomy.output_names) for feed in feeds)
         return join_outputs([_first_rows(anatomy.outputs, values, 1) for values in calls])
+
+    def _run_together(self, batch: Batch) -> Outputs:
+        anatomy = self._anatomy
+        values = self._session.run(batch.feed(anatomy.inputs), anatomy.output_names)
+        return _first_rows(anatomy.outputs, values, len(batch))
 
 
 class Probe:
@@ -84,7 +102,7 @@ class Probe:
 
     def stream(self, batch: Batch) -> Iterator[tuple[Outputs, Readings]]:
         """The model's outputs and the readings, a few rows at a time."""
-        for part in self._parts(batch):
+        for part in _parts(batch, self._values_per_call):
             outputs, readings = self._call(part)
             yield self._bare.run(part) if self._bare else outputs, readings
 
@@ -94,12 +112,8 @@ class Probe:
 
     def read(self, batch: Batch) -> Readings:
         """The readings alone, which never need the untouched model."""
-        return Readings.join([self._call(part)[1] for part in self._parts(batch)])
-
-    def _parts(self, batch: Batch) -> list[Batch]:
-        rows = len(batch)
-        step = max(min(self._values_per_call * rows // batch.x.size, _ROWS_PER_CALL), 1)
-        return [batch] if rows <= step else [batch[i : i + step] for i in range(0, rows, step)]
+        parts = _parts(batch, self._values_per_call)
+        return Readings.join([self._call(part)[1] for part in parts])
 
     def _call(self, batch: Batch) -> tuple[Outputs, Readings]:
         x = batch.x
@@ -130,6 +144,18 @@ def feed_one(row: Batch, anatomy: Anatomy) -> dict[str, Array]:
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _parts(batch: Batch, values_per_call: int) -> list[Batch]:
+    rows = len(batch)
+    step = max(min(values_per_call * rows // batch.x.size, _ROWS_PER_CALL), 1)
+    return [batch] if rows <= step else [batch[i : i + step] for i in range(0, rows, step)]
+
+
+def _same(got: Array, wanted: Array) -> bool:
+    if got.shape != wanted.shape or got.dtype.kind != "f":
+        return np.array_equal(got, wanted)
+    return np.allclose(got, wanted, rtol=_ROUNDING, atol=_ROUNDING)
 
 
 def _over_copies(values: Array) -> Array:

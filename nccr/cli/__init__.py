@@ -13,8 +13,9 @@ import typer
 
 from .. import __version__
 from ..detector.errors import InputError
-from . import calibrate, check, demo, evaluate, fit, inspect, scan, serve
+from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serve
 from ._console import fail, warn
+from ._environment import EnvironmentCommand
 from ._status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
 
 app = typer.Typer(
@@ -31,9 +32,10 @@ for _command in (
     evaluate.evaluate,
     calibrate.calibrate,
     serve.serve,
+    alerts.alerts,
     scan.scan,
 ):
-    app.command()(_command)
+    app.command(cls=EnvironmentCommand if _command is serve.serve else None)(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -2,14 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from ..detector.errors import InputError
-from ._console import print_json, say
+from ._console import print_json, say, warn
 from ._options import DeviceOption, JsonOption
 from ._report import print_warnings
+
+if TYPE_CHECKING:
+    from ..serving.server import Running
+    from ..serving.settings import Settings
+
+
+def _option(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning)
 
 
 def serve(
@@ -20,54 +28,122 @@ def serve(
             help="Bundles to serve, each under its file name without the suffix, or NAME.",
         ),
     ],
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[str, _option("ADDRESS", "The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="The gRPC port; 0 takes a free one.")
     ] = 8001,
+    metrics_host: Annotated[
+        str | None, _option("ADDRESS", "The address of /metrics, if not that of --host.")
+    ] = None,
     metrics_port: Annotated[
         int, typer.Option(min=0, max=65535, help="The port of /metrics; 0 takes a free one.")
     ] = 8002,
+    upstream: Annotated[
+        str | None, _option("HOST:PORT", "A model server that gives the answers, over gRPC.")
+    ] = None,
+    upstream_ca: Annotated[
+        Path | None, _option("PEM", "Reach the upstream over TLS, trusting this authority.")
+    ] = None,
+    upstream_timeout: Annotated[
+        float, _option("SECONDS", "The upstream's deadline, when the client sets none.")
+    ] = 60,
     mode: Annotated[
-        Literal["shadow", "enforce"],
-        typer.Option(help="shadow answers all; enforce refuses a request with a flagged row."),
+        Literal["shadow", "enforce", "mask"],
+        typer.Option(
+            help="shadow answers all; enforce refuses a request with a flagged row; "
+            "mask blanks the flagged rows' outputs."
+        ),
     ] = "shadow",
     expose: Annotated[
         Literal["none", "verdict", "scores"],
         typer.Option(help="How much of the verdict clients see. Use none if they are strangers."),
     ] = "verdict",
+    on_error: Annotated[
+        Literal["open", "closed"] | None,
+        typer.Option(
+            help="Answer (open) or refuse (closed) a request that cannot be scored in time. "
+            "The default is open in shadow mode, and closed in the others."
+        ),
+    ] = None,
+    scoring_deadline: Annotated[
+        float | None,
+        _option("SECONDS", "The longest wait for a verdict: 1 with an upstream, else 10."),
+    ] = None,
+    scoring: Annotated[
+        Literal["before", "after"],
+        typer.Option(help="after answers first, so the verdict reaches only metrics and the log."),
+    ] = "before",
+    sample: Annotated[float, _option("SHARE", "Score only this share of the requests.")] = 1,
+    probing: Annotated[
+        bool, typer.Option(help="Look for query attacks. Turn it off for video and the like.")
+    ] = True,
+    quarantine: Annotated[
+        Path | None, _option("DIR", "Keep flagged rows here, for nccr check.")
+    ] = None,
+    quarantine_mib: Annotated[float, _option("MIB", "The most to keep for each model.")] = 256,
+    quarantine_hours: Annotated[float, _option("HOURS", "How long to keep a row.")] = 168,
+    tls_cert: Annotated[Path | None, _option("PEM", "Serve gRPC over TLS with this chain.")] = None,
+    tls_key: Annotated[Path | None, _option("PEM", "The certificate's private key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _option("PEM", "Require client certificates from this authority.")
+    ] = None,
+    token_file: Annotated[
+        Path | None, _option("FILE", "Require one of these bearer tokens, given one to a line.")
+    ] = None,
+    max_message_mib: Annotated[
+        int, _option("MIB", "The largest request. Open requests may come to four times this.")
+    ] = 128,
+    reload_interval: Annotated[
+        float, _option("SECONDS", "How often to look for changed files; 0 waits for SIGHUP.")
+    ] = 2,
+    grace: Annotated[float, _option("SECONDS", "How long accepted calls get after SIGTERM.")] = 20,
     threads: Annotated[
         int | None, typer.Option(min=1, help="onnxruntime threads for each model.")
     ] = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
-    """Answer Triton and KServe clients over gRPC, and judge every input."""
+    """Answer Triton and KServe clients over gRPC, and judge every input.
+
+    Each option can also come from a variable: --metrics-port from NCCR_METRICS_PORT.
+    """
+    options = dict(locals())
+
     import asyncio
+    from dataclasses import fields
 
-    from .. import load
-    from ..detector.detector import probe_of
+    from ..detector.runtime.session import Placement
     from ..serving import server
-    from ..serving.policy import Policy
+    from ..serving.settings import Settings
 
-    detectors = {
-        name: load(path, device=device, threads=threads) for name, path in _named(bundles).items()
-    }
+    options["placement"] = Placement(device, threads)
+    settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
+    asyncio.run(
+        server.serve(_named(bundles), settings, lambda running: _announce(running, settings, json))
+    )
 
+
+def _announce(running: "Running", settings: "Settings", json: bool) -> None:
+    from ..detector.detector import probe_of
+
+    detectors = {name: guard.slot.engine.detector for name, guard in running.guards.items()}
     for name, detector in detectors.items():
         print_warnings(detector.report, about=name)
-
-    def announce(bound: server.Endpoints) -> None:
-        if json:
-            ready = {"grpc": bound.grpc_address, "metrics": bound.metrics_url}
-            print_json({**ready, "models": list(detectors)}, indent=None)
-            return
-        for name, detector in detectors.items():
-            say(f"Serving {name} in {mode} mode on {probe_of(detector).provider}.")
-        say(f"gRPC: {bound.grpc_address}\nMetrics: {bound.metrics_url}")
-        sys.stdout.flush()
-
-    wanted = server.Endpoints(host, port, metrics_port)
-    asyncio.run(server.serve(detectors, Policy(mode, expose), wanted, announce))
+    if settings.is_open_to_strangers:
+        warn(
+            f"Whoever can reach {running.grpc_address} may call it. "
+            "To limit that, give --token-file or --tls-client-ca."
+        )
+    if json:
+        ready = {"grpc": running.grpc_address, "metrics": running.metrics_url}
+        print_json({**ready, "models": list(detectors)}, indent=None)
+        return
+    behind = f", in front of {settings.upstream}" if settings.upstream else ""
+    for name, detector in detectors.items():
+        say(f"Serving {name} in {settings.mode} mode on {probe_of(detector).provider}{behind}.")
+    say(f"gRPC: {running.grpc_address}{' (TLS)' if settings.tls_cert else ''}")
+    say(f"Metrics: {running.metrics_url}")
+    sys.stdout.flush()
 
 
 def _named(arguments: list[str]) -> dict[str, Path]:

@@ -1,14 +1,22 @@
 import asyncio
+import threading
 
 import numpy as np
 import pytest
 
 from nccr.detector.batch import Batch
+from nccr.detector.result import split
 from nccr.serving import batcher
 from nccr.serving.errors import OverloadedError
 
 
-def submit_all(check, batches, cancel=()):
+def batcher_of(run, max_wait=60, max_bytes=2**20):
+    return batcher.Batcher(
+        run, split, max_wait=max_wait, max_bytes=max_bytes, observe=lambda **_: None
+    )
+
+
+def submit_all(check, batches, cancel=(), **limits):
     """Queue all at once. Returns each outcome, and the size of each run."""
     sizes = []
 
@@ -17,12 +25,15 @@ def submit_all(check, batches, cancel=()):
         return check(batch.x)
 
     async def main():
-        queue = batcher.Batcher(counted)
-        tasks = [asyncio.create_task(queue.submit(Batch(x))) for x in batches]
-        await asyncio.sleep(0)
-        for index in cancel:
-            tasks[index].cancel()
-        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+        queue = batcher_of(counted, **limits)
+
+        async def ask(index):
+            outcome = queue.submit(Batch(batches[index]))
+            if index in cancel:
+                queue.withdraw(outcome)
+            return await outcome
+
+        outcomes = await asyncio.gather(*map(ask, range(len(batches))), return_exceptions=True)
         await queue.close()
         return outcomes
 
@@ -63,10 +74,30 @@ def test_a_cancelled_request_is_not_run(golden, clean):
     assert len(outcomes[2]) == 2
 
 
-@pytest.mark.parametrize(
-    ("limit", "value"), [("MAX_QUEUED_REQUESTS", 2), ("MAX_QUEUED_BYTES", 600)]
-)
-def test_the_queue_is_bounded(golden, clean, monkeypatch, limit, value):
-    monkeypatch.setattr(batcher, limit, value)
-    outcomes, _ = submit_all(golden.check, [clean[:1]] * 3)
+@pytest.mark.parametrize(("requests", "size"), [(2, 2**20), (100, 600)])
+def test_the_queue_is_bounded(golden, clean, monkeypatch, requests, size):
+    monkeypatch.setattr(batcher, "MAX_QUEUED_REQUESTS", requests)
+    outcomes, _ = submit_all(golden.check, [clean[:1]] * 3, max_bytes=size)
     assert [isinstance(outcome, OverloadedError) for outcome in outcomes] == [False, False, True]
+
+
+def test_a_hung_run_closes_the_queue_until_it_ends(clean):
+    release, row = threading.Event(), Batch(clean[:1])
+
+    async def main():
+        queue = batcher_of(lambda batch: release.wait(60), max_wait=0.01)
+        first = queue.submit(row)
+        await asyncio.sleep(0)
+        await asyncio.sleep(0.03)
+        with pytest.raises(OverloadedError):
+            queue.submit(row)
+        release.set()
+        assert await first
+        # It now knows that a row takes longer than a request may wait, so only one is taken.
+        second = queue.submit(row)
+        with pytest.raises(OverloadedError):
+            queue.submit(row)
+        assert await second
+        await queue.close()
+
+    asyncio.run(main())

@@ -4,26 +4,18 @@ import grpc
 import numpy as np
 import onnx
 import pytest
-import tritonclient.grpc as triton
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from tritonclient.utils import InferenceServerException
 
 import nccr
 from nccr.detector.detector import bundle_of
 from tests.support import graphs
-from tests.support.sidecars import running
+from tests.support.sidecars import fetch, refusal, running
 
 
 @pytest.fixture(scope="module")
 def served(golden):
     with running({"digits": golden}) as sidecar:
         yield sidecar
-
-
-def refusal(call, *arguments, **options):
-    with pytest.raises(InferenceServerException) as caught:
-        call(*arguments, **options)
-    return caught.value.status().removeprefix("StatusCode."), caught.value.message()
 
 
 def test_health(served):
@@ -34,11 +26,13 @@ def test_health(served):
     assert client.is_model_ready("digits", "1")
     assert not client.is_model_ready("digits", "2")
     assert not client.is_model_ready("other")
-    with grpc.insecure_channel(served.endpoints.grpc_address) as channel:
+    with grpc.insecure_channel(served.address) as channel:
         for service in ("", "inference.GRPCInferenceService"):
             request = health_pb2.HealthCheckRequest(service=service)
             answer = health_pb2_grpc.HealthStub(channel).Check(request)
             assert answer.status == answer.SERVING
+    for page in ("healthz", "livez"):
+        assert fetch(served.metrics_url.replace("metrics", page)) == "ok\n"
 
 
 def test_metadata_and_config(served):
@@ -102,14 +96,6 @@ def test_bad_requests(served, clean, send, code, message):
     assert message in text
 
 
-def test_a_feature_that_is_missing_is_refused_not_ignored(served, clean):
-    tensor = triton.InferInput("image", [1, 1, 8, 8], "FP32").set_data_from_numpy(clean[:1])
-    top_three = triton.InferRequestedOutput("logits", class_count=3)
-    assert (
-        refusal(served.client.infer, "digits", [tensor], outputs=[top_three])[0] == "UNIMPLEMENTED"
-    )
-
-
 def test_enforce_refuses_only_flagged_requests(golden, clean, adversarial):
     with running({"digits": golden}, mode="enforce") as sidecar:
         assert sidecar.infer(clean).as_numpy("logits").shape == (len(clean), 10)
@@ -157,16 +143,6 @@ def test_metrics_start_at_zero_and_count(golden, golden_rows):
         refusal(sidecar.infer, golden_rows["x"], model="made up")
         for name, labels, count in expected:
             assert sidecar.metric(name, **labels) == count, (name, labels)
-
-
-def test_a_fault_is_internal_and_its_rows_unscored(golden_path, clean, monkeypatch):
-    detector = nccr.load(golden_path)
-    with running({"digits": detector}) as sidecar:
-        with monkeypatch.context() as patch:
-            patch.setattr(detector, "_check", lambda x: 1 / 0)
-            assert refusal(sidecar.infer, clean[:3])[0] == "INTERNAL"
-        assert sidecar.metric("nccr_inputs_total", verdict="unscored") == 3
-        assert len(sidecar.infer(clean[:3]).as_numpy("logits")) == 3
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,45 +1,88 @@
 """A real sidecar on loopback in a thread of this process, and tritonclient to talk to it."""
 
 import asyncio
+import tempfile
 import threading
+import time
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 import tritonclient.grpc as triton
 from prometheus_client.parser import text_string_to_metric_families
-from tritonclient.utils import np_to_triton_dtype
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from nccr.serving.policy import Policy
-from nccr.serving.server import Endpoints, sidecar
+from nccr.detector.runtime.session import Placement
+from nccr.serving.server import sidecar
+from nccr.serving.settings import Settings
 
 
-class Running:
-    def __init__(self, endpoints):
-        self.endpoints = endpoints
-        self.client = triton.InferenceServerClient(endpoints.grpc_address)
+class Served:
+    def __init__(self, running, loop):
+        self._hang_up = lambda: loop.call_soon_threadsafe(running.reload)
+        self.address, self.metrics_url = running.grpc_address, running.metrics_url
+        self.client = triton.InferenceServerClient(self.address)
 
-    def infer(self, x, *outputs, model="digits", name="image", **options):
-        return infer(self.client, x, *outputs, model=model, name=name, **options)
+    def infer(self, x, *outputs, **options):
+        return infer(self.client, x, *outputs, **options)
 
     def metric(self, name, model="digits", **labels):
-        return read_metric(self.endpoints.metrics_url, name, model=model, **labels)
+        return read_metric(self.metrics_url, name, model=model, **labels)
+
+    def reload(self):
+        """As SIGHUP does. Returns when it is done."""
+
+        def reloads():
+            outcomes = ("loaded", "failed")
+            return sum(self.metric("nccr_reloads_total", outcome=outcome) for outcome in outcomes)
+
+        before = reloads()
+        self._hang_up()
+        eventually(lambda: reloads() > before)
+
+    def unscored(self, cause):
+        return self.metric("nccr_unscored_total", cause=cause)
+
+
+def tensors(x, name="image"):
+    return [
+        triton.InferInput(name, list(x.shape), np_to_triton_dtype(x.dtype)).set_data_from_numpy(x)
+    ]
 
 
 def infer(client, x, *outputs, model="digits", name="image", **options):
-    tensor = triton.InferInput(name, list(x.shape), np_to_triton_dtype(x.dtype))
-    tensor.set_data_from_numpy(x)
-    wanted = [triton.InferRequestedOutput(output) for output in outputs]
-    return client.infer(model, [tensor], outputs=wanted or None, **options)
+    wanted = [triton.InferRequestedOutput(o) if isinstance(o, str) else o for o in outputs]
+    return client.infer(model, tensors(x, name), outputs=wanted or None, **options)
+
+
+def refusal(call, *arguments, **options):
+    with pytest.raises(InferenceServerException) as caught:
+        call(*arguments, **options)
+    return caught.value.status().removeprefix("StatusCode."), caught.value.message()
+
+
+def fetch(url):
+    return build_opener(ProxyHandler({})).open(url, timeout=30).read().decode()
 
 
 def read_metric(url, name, **labels):
-    page = build_opener(ProxyHandler({})).open(url, timeout=30).read().decode()
-    samples = (s for family in text_string_to_metric_families(page) for s in family.samples)
+    samples = (s for family in text_string_to_metric_families(fetch(url)) for s in family.samples)
     return next((s.value for s in samples if s.name == name and s.labels == labels), None)
 
 
+def eventually(condition, seconds=60):
+    """The limit only ends a test that would hang. It asserts no speed."""
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, "it never came true"
+        time.sleep(0.02)
+    return value
+
+
 @contextmanager
-def running(detectors, **policy):
+def running(bundles, **settings):
+    """`bundles` maps names to paths or to detectors."""
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
@@ -47,14 +90,21 @@ def running(detectors, **policy):
     def wait(coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, loop).result(60)
 
-    server = sidecar(detectors, Policy(**policy), Endpoints("127.0.0.1", 0, 0))
     try:
-        served = Running(wait(server.__aenter__()))
-        try:
-            yield served
-        finally:
-            served.client.close()
-            wait(server.__aexit__(None, None, None))
+        with tempfile.TemporaryDirectory() as folder:
+            paths = dict(bundles)
+            for number, (name, bundle) in enumerate(bundles.items()):
+                if not isinstance(bundle, Path):
+                    paths[name] = Path(folder, str(number))
+                    bundle.save(paths[name])
+            defaults = {"port": 0, "metrics_port": 0, "placement": Placement("cpu", 1)}
+            server = sidecar(paths, Settings(**defaults | settings))
+            served = Served(wait(server.__aenter__()), loop)
+            try:
+                yield served
+            finally:
+                served.client.close()
+                wait(server.__aexit__(None, None, None))
     finally:
         loop.call_soon_threadsafe(loop.stop)
         thread.join()

@@ -3,7 +3,8 @@
 import re
 import struct
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -39,6 +40,13 @@ def read_npy(path: Path) -> StoredArray:
 
 
 def read_npz(path: Path, inputs: Sequence[str], *, labels: bool) -> ArraySource:
+    with open_arrays(path) as (keys, read):
+        return pick_arrays(keys, read, inputs, str(path), labels=labels)
+
+
+@contextmanager
+def open_arrays(path: Path) -> Iterator[tuple[list[str], Callable[[str], StoredArray]]]:
+    """The names in an .npz, and a reader for each."""
     with zipfile.ZipFile(path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
@@ -54,7 +62,7 @@ def read_npz(path: Path, inputs: Sequence[str], *, labels: bool) -> ArraySource:
                 read_to_end(stream)
                 return array
 
-        return pick_arrays(keys, read, inputs, str(path), labels=labels)
+        yield keys, read
 
 
 def read_mapping(data: Mapping[str, object], inputs: Sequence[str], *, labels: bool) -> ArraySource:

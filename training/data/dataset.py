@@ -1,6 +1,7 @@
 """DATA as rows that a model takes, read a few at a time."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from .conversion import Conversion
 from .file_rows import FileRows
 from .formats import Data, open_source
 from .masks import with_masks
-from .sources import ArraySource, FileSource, UnreadableError
+from .quarantine import QuarantineRows, find_quarantine
+from .sources import ArraySource, FileSource, QuarantineSource, UnreadableError
 
 _VALUES_PER_BATCH = 2**20
 _ROWS_PER_BATCH = 256
@@ -24,7 +26,8 @@ _FILES_TO_NAME = 10
 def open_dataset(
     data: Data, inputs: Sequence[TensorSpec], conversion: Conversion, *, labels: bool = False
 ) -> "Dataset":
-    source = open_source(data, [spec.name for spec in inputs], labels=labels)
+    quarantine = find_quarantine(Path(data)) if isinstance(data, str | os.PathLike) else None
+    source = quarantine or open_source(data, [spec.name for spec in inputs], labels=labels)
     return Dataset(source, inputs, conversion)
 
 
@@ -32,21 +35,26 @@ class Dataset:
     """Rows have numbers from 0. A file that cannot be read keeps its number, and is never given."""
 
     def __init__(
-        self, source: ArraySource | FileSource, inputs: Sequence[TensorSpec], conversion: Conversion
+        self,
+        source: ArraySource | FileSource | QuarantineSource,
+        inputs: Sequence[TensorSpec],
+        conversion: Conversion,
     ) -> None:
         self._source, self.inputs = source, inputs
-        self._rows: ArrayRows | FileRows
+        self._rows: ArrayRows | FileRows | QuarantineRows
         self.skipped: dict[str, str] = {}
         """Each file that was left out so far, with the reason."""
         if isinstance(source, ArraySource):
             self._rows, self.notes = ArrayRows(source, inputs, conversion), source.notes
+        elif isinstance(source, QuarantineSource):
+            self._rows, self.notes = QuarantineRows(source, inputs, conversion), []
         else:
             self._rows = FileRows(source, inputs[0], conversion)
             self.notes, self.skipped = self._rows.notes, dict(source.skipped)
         self.labels = None if source.labels is None else np.asarray(source.labels)
         self.conversion = self._rows.conversion
         self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
-        self.is_files, self.name = isinstance(source, FileSource), self._rows.name
+        self.is_files, self.name = not isinstance(source, ArraySource), self._rows.name
         self.fewest_values = 0
         """A clip with fewer is left out."""
         self.description = self._rows.describe()
@@ -103,19 +111,20 @@ class Dataset:
         return [*self.notes, *([f"{left_out}. {self.skipped_text()}."] if count else [])]
 
     def _scan_files(
-        self, files: FileRows, wanted: Array, limit: int, *, whole: bool
+        self, files: FileRows | QuarantineRows, wanted: Array, limit: int, *, whole: bool
     ) -> Iterator[tuple[Array, Batch]]:
-        held: list[tuple[int, Array]] = []
+        held: list[tuple[int, Batch]] = []
 
         def release() -> tuple[Array, Batch]:
             numbers, rows = zip(*held, strict=True)
             held.clear()
-            return np.array(numbers), with_masks(Batch(np.concatenate(rows)), self.inputs)
+            return np.array(numbers), with_masks(Batch.join(rows), self.inputs)
 
         given = 0
         for row in map(int, wanted):
             try:
-                x = files.read(row)
+                one = Batch(files.read(row)) if isinstance(files, FileRows) else files.read(row)
+                x = one.x
                 if x.size < self.fewest_values:
                     raise UnreadableError(
                         f"{x.size} samples, and the model needs {self.fewest_values}"
@@ -123,9 +132,9 @@ class Dataset:
             except UnreadableError as error:
                 self.skipped[self.name(row)] = str(error)
                 continue
-            if held and x.shape != held[0][1].shape:
+            if held and one.form != held[0][1].form:
                 yield release()
-            held.append((row, x))
+            held.append((row, one))
             given += 1
             if len(held) >= min(_VALUES_PER_BATCH // x.size, limit):
                 yield release()

@@ -22,7 +22,7 @@ from .sources import ArraySource, FileSource
 Data = str | os.PathLike[str] | Array | tuple[Array, Array | None] | Mapping[str, Array]
 """A path, an array of rows, rows with their labels, or arrays by name as in an .npz."""
 
-_DAMAGE = (
+DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     struct.error,
@@ -70,13 +70,13 @@ def _open_path(path: Path, inputs: Sequence[str], labels: bool) -> ArraySource |
         raise
     except OSError as error:
         raise InputError(f"cannot read the data {path}: {error.strerror or error}") from error
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise InputError(f"{path} is damaged or cut short ({error}); save it again") from error
     if isinstance(source, FileSource) and not source.names:
         found = f" It has {', '.join(list(source.skipped)[:4])}." if source.skipped else ""
         raise InputError(
-            f"{path} holds no images, WAV or FLAC files.{found} For arrays, IDX or CIFAR, "
-            "give the path of one file"
+            f"{path} holds no images, WAV or FLAC files, or quarantined rows.{found} "
+            "For arrays, IDX or CIFAR, give the path of one file"
         )
     return source
 

@@ -33,5 +33,12 @@ class FileSource:
     """Where the file with this number lies, if it is one on disk."""
 
 
+@dataclass(frozen=True)
+class QuarantineSource:
+    folder: Path
+    names: Sequence[str]
+    labels: None = None
+
+
 class UnreadableError(Exception):
     """One file cannot be used. The rest can."""

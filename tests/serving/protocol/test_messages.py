@@ -5,9 +5,12 @@ from pathlib import Path
 from google.protobuf import descriptor_pb2
 from tritonclient.grpc import service_pb2
 
-from nccr.serving.protocol import DESCRIPTOR_SET, SERVICE
+from nccr.serving.protocol.messages import DESCRIPTOR_SET, SERVICE
 
 THEIRS = service_pb2.DESCRIPTOR.pool
+# Triton's configuration and statistics have far more fields than the sidecar fills in.
+PARTIAL = {"ModelConfig", "ModelInput", "ModelOutput", "ModelDynamicBatching"}
+PARTIAL |= {"ModelStatistics", "InferStatistics", "InferBatchStatistics"}
 
 
 def wire_form(field):
@@ -34,8 +37,7 @@ def test_every_field_matches_tritonclient():
         theirs = THEIRS.FindMessageTypeByName(message.full_name).fields_by_name
         for field in message.fields:
             assert wire_form(field) == wire_form(theirs[field.name]), field.full_name
-        # Triton's configuration has far more settings than the sidecar has.
-        if message.name not in ("ModelConfig", "ModelInput", "ModelOutput", "ModelDynamicBatching"):
+        if message.name not in PARTIAL:
             assert set(message.fields_by_name) == set(theirs), message.full_name
 
 
@@ -43,7 +45,7 @@ def test_every_rpc_and_enum_matches_tritonclient():
     def form(method):
         return method.input_type.full_name, method.output_type.full_name, method.server_streaming
 
-    assert len(SERVICE.methods) == 7
+    assert len(SERVICE.methods) == 10
     for method in SERVICE.methods:
         assert form(method) == form(THEIRS.FindMethodByName(method.full_name))
     enums = (pool.FindEnumTypeByName("inference.DataType") for pool in (SERVICE.file.pool, THEIRS))
@@ -55,7 +57,7 @@ def test_the_descriptor_set_is_compiled_from_the_proto(tmp_path):
     protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "inference.proto"]
     subprocess.run(
         [*protoc, f"--descriptor_set_out={tmp_path / 'fresh'}"],
-        cwd=Path(__file__).parents[2] / "protos",
+        cwd=Path(__file__).parents[3] / "protos",
         check=True,
     )
     parse = descriptor_pb2.FileDescriptorSet.FromString

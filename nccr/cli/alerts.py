@@ -1,0 +1,43 @@
+"""`nccr alerts`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..detector.files import atomic_write
+from ._console import say
+from ._options import require_target
+
+
+def alerts(
+    target: Annotated[
+        Path | None, typer.Option("-o", metavar="YAML", help="Write here, and not to stdout.")
+    ] = None,
+    latency: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The 99th percentile that is too slow.")
+    ] = 1,
+    runbook: Annotated[
+        str, typer.Option(metavar="URL", help="Where your team reads docs/alerts.md.")
+    ] = "docs/alerts.md",
+    operator: Annotated[
+        bool, typer.Option("--operator", help="Write a PrometheusRule for Kubernetes.")
+    ] = False,
+) -> None:
+    """Write Prometheus rules for the sidecar. One file serves for every model."""
+    from ..detector.bundle.archive import is_archive
+    from ..detector.errors import InputError
+    from ..serving.alerts.rule_file import rule_file
+
+    text = rule_file(latency=latency, runbook=runbook, operator=operator)
+    if target is None:
+        sys.stdout.write(text)
+        return
+    require_target(target)
+    if target.exists() and is_archive(target):
+        raise InputError(f"-o {target} would overwrite a bundle or data; name a YAML file")
+    with atomic_write(target) as file:
+        file.write(text.encode())
+    use = "Apply it with kubectl" if operator else "List it under rule_files in prometheus.yml"
+    say(f"Wrote {target}. {use}.")

@@ -1,0 +1,1 @@
+"""Prometheus rules over the sidecar's metrics."""

@@ -1,0 +1,62 @@
+"""A bundle that has been loaded and warmed."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..detector.batch import Batch
+from ..detector.detector import Detector, blame_the_rows, bundle_of, check_rows, load_detector
+from ..detector.errors import InputError
+from ..detector.probe.anatomy import Anatomy
+from ..detector.probe.run import BareModel, Outputs
+from ..detector.runtime.session import GraphError
+from .settings import Settings
+
+_ID_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Engine:
+    detector: Detector
+    bundle_id: str
+    """How the file's SHA-256 begins."""
+    bare: BareModel | None
+    """Answers without a verdict, where there is no upstream to do that."""
+
+    @staticmethod
+    def load(path: Path, settings: Settings) -> "Engine":
+        try:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        detector = load_detector(path, settings.placement)
+        bundle = bundle_of(detector)
+        plan, rows = bundle.probe, bundle.replay.rows
+        check_rows(detector, rows[:1])
+        bare = None
+        if settings.fails_open and not settings.upstream:
+            bare = BareModel(plan.model, plan.weights, plan.anatomy, settings.placement)
+            if plan.route.batched:
+                bare.try_batches(rows)
+            bare.run(rows[:1])
+        return Engine(detector, digest[:_ID_DIGITS], bare)
+
+    @property
+    def anatomy(self) -> Anatomy:
+        return bundle_of(self.detector).probe.anatomy
+
+    @property
+    def signature(self) -> str:
+        """All that clients depend on."""
+        anatomy = self.anatomy
+        inputs, outputs = (", ".join(map(str, s)) for s in (anatomy.inputs, anatomy.outputs))
+        return f"{inputs} to {outputs}, with {anatomy.classes} classes in {anatomy.class_output}"
+
+    def answer(self, batch: Batch) -> Outputs:
+        assert self.bare
+        try:
+            return self.bare.run(batch)
+        except GraphError as error:
+            blame_the_rows(error, batch, self.anatomy)
+            raise

@@ -1,0 +1,65 @@
+"""The parts that guard one model, whoever gives the answer."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from .bundle_slot import BundleSlot
+from .log import Log
+from .metrics import Metrics, ModelMetrics
+from .policy import Policy
+from .protocol.statistics import Statistics
+from .scoring import Scoring
+from .settings import Settings
+from .watch.quarantine import Quarantine
+from .watch.witness import Witness
+
+
+class Guard:
+    def __init__(
+        self, name: str, path: Path, settings: Settings, metrics: Metrics, log: Log
+    ) -> None:
+        self.name, self.settings, self.log = name, settings, log
+        self.metrics = ModelMetrics(metrics, name)
+        self.policy = Policy(settings)
+        self.statistics = Statistics()
+        self.slot = BundleSlot(name, path, settings, self.metrics, log)
+        self.anatomy = self.slot.engine.anatomy
+        """Its inputs and outputs hold for every later bundle."""
+        self._quarantine = self._keep_in(settings.quarantine) if settings.quarantine else None
+        witness = Witness(
+            name,
+            self.anatomy,
+            probing=settings.probing,
+            metrics=self.metrics,
+            lines=log.findings,
+            quarantine=self._quarantine,
+        )
+        self.scoring = Scoring(
+            name,
+            self.slot,
+            witness,
+            settings,
+            metrics=self.metrics,
+            log=log,
+            observe=self.statistics.count_run,
+        )
+
+    async def close(self) -> None:
+        await self.scoring.close()
+        if self._quarantine:
+            self._quarantine.close()
+
+    def _keep_in(self, root: Path) -> Quarantine:
+        return Quarantine(
+            root,
+            self.name,
+            max_bytes=self.settings.quarantine_mib * 2**20,
+            max_age=timedelta(hours=self.settings.quarantine_hours),
+            report=self._count_quarantined,
+        )
+
+    def _count_quarantined(self, problem: str | None) -> None:
+        self.metrics.count_quarantined(stored=problem is None)
+        if problem:
+            message = f"flagged rows are not being kept: {problem}"
+            self.log.warn_seldom("quarantine", message, model=self.name)

@@ -1,0 +1,76 @@
+"""The model server behind the sidecar. Messages go there and back as the bytes that they are."""
+
+from typing import Any
+
+import grpc
+
+from .call import Call
+from .credentials import read_authority
+from .errors import UpstreamError
+from .protocol.messages import SERVICE, parse
+from .settings import Settings
+
+Pending = grpc.aio.UnaryUnaryCall
+
+_READY_SECONDS = 2
+_NO_ANSWER = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+_OWN_HEADERS = ("grpc-", "user-agent", "content-", "accept-encoding")
+
+
+class Upstream:
+    def __init__(self, address: str, settings: Settings) -> None:
+        self.address = address
+        self._timeout = settings.upstream_timeout
+        # The sidecar's own token is none of the upstream's business.
+        self._withheld = _OWN_HEADERS + (("authorization",) if settings.token_file else ())
+        options = [
+            ("grpc.max_receive_message_length", -1),
+            ("grpc.enable_http_proxy", 0),
+            # By default the pause between attempts grows to two minutes, and outlasts the outage.
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 1000),
+        ]
+        target = f"dns:///{address}"
+        if settings.upstream_ca:
+            trusted = grpc.ssl_channel_credentials(read_authority(settings.upstream_ca))
+            self._channel = grpc.aio.secure_channel(target, trusted, options)
+        else:
+            self._channel = grpc.aio.insecure_channel(target, options)
+        self._methods: dict[str, Any] = {
+            method.name: self._channel.unary_unary(f"/{SERVICE.full_name}/{method.name}")
+            for method in SERVICE.methods
+        }
+
+    def send(self, method: str, payload: bytes, call: Call) -> "Pending[bytes, bytes]":
+        """Start the call, with the client's deadline and metadata."""
+        left = call.time_left()
+        pending: Pending[bytes, bytes] = self._methods[method](
+            payload,
+            timeout=self._timeout if left is None else left,
+            metadata=[item for item in call.metadata if not item[0].startswith(self._withheld)],
+        )
+        return pending
+
+    async def receive(self, pending: "Pending[bytes, bytes]", call: Call) -> bytes:
+        """Cancelling this cancels the upstream's call."""
+        try:
+            answer = await pending
+        except grpc.aio.AioRpcError as error:
+            call.trailing = tuple(error.trailing_metadata() or ())
+            raise UpstreamError(error.code(), error.details() or "") from None
+        call.trailing = tuple(await pending.trailing_metadata())
+        return answer
+
+    async def ask(self, method: str, payload: bytes, call: Call) -> bytes:
+        return await self.receive(self.send(method, payload, call), call)
+
+    async def is_ready(self) -> bool:
+        """One that refuses to say, as for want of a token, is at least there."""
+        try:
+            answer = await self._methods["ServerReady"](b"", timeout=_READY_SECONDS)
+        except grpc.aio.AioRpcError as error:
+            return error.code() not in _NO_ANSWER
+        return bool(parse("ServerReadyResponse", answer).ready)
+
+    async def close(self) -> None:
+        await self._channel.close(None)

@@ -1,0 +1,139 @@
+"""Keep one model's flagged rows on disk, within a size and an age. A thread does the writing."""
+
+import errno
+import io
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from urllib.parse import quote
+
+from ...detector.errors import InputError
+from ...detector.files import atomic_write
+from ...detector.quarantined import time_of, write_row
+from ...detector.tensors import Array
+from ..limits import MAX_PENDING_QUARANTINE_BYTES
+
+_BLOCK = 4096
+"""A file takes whole blocks of the disk, however little it holds."""
+_SWEEP_SECONDS = 1
+_FLUSH_SECONDS = 5
+
+_Row = tuple[str, Mapping[str, Array], Mapping[str, object]]
+
+
+class Quarantine:
+    """The oldest rows go first. `report` gets None for a stored row, or why one was dropped."""
+
+    def __init__(
+        self,
+        root: Path,
+        model: str,
+        *,
+        max_bytes: float,
+        max_age: timedelta,
+        report: Callable[[str | None], None],
+    ) -> None:
+        self._folder = root / _folder_name(model)
+        self._max_bytes, self._max_age, self._report = max_bytes, max_age, report
+        self._files: deque[tuple[str, datetime, int]] = deque()
+        self._stored_bytes = 0
+        self._pending: queue.SimpleQueue[_Row | None] = queue.SimpleQueue()
+        # Each is changed by one thread only.
+        self._offered_bytes = self._handled_bytes = 0
+        self._adopt()
+        self._thread = threading.Thread(target=self._drain, name="nccr-quarantine", daemon=True)
+        self._thread.start()
+
+    def offer(self, name: str, inputs: Mapping[str, Array], record: Mapping[str, object]) -> None:
+        if self._offered_bytes - self._handled_bytes >= MAX_PENDING_QUARANTINE_BYTES:
+            self._report("rows come faster than the disk takes them")
+            return
+        # A view would keep its whole request in memory.
+        copies = {key: value.copy() for key, value in inputs.items()}
+        self._offered_bytes += _weight(copies)
+        self._pending.put((name, copies, record))
+
+    def close(self) -> None:
+        self._pending.put(None)
+        self._thread.join(_FLUSH_SECONDS)
+
+    def _adopt(self) -> None:
+        """Earlier runs' rows count towards the bounds. Other files are never touched."""
+        try:
+            self._make_folder()
+            for path in sorted(self._folder.iterdir()):
+                if when := time_of(path.name):
+                    self._note(path.name, when, path.stat().st_size)
+            if not os.access(self._folder, os.W_OK):
+                raise OSError(errno.EACCES, "it is read-only")
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):  # These must not stop a restart.
+                raise InputError(
+                    f"cannot keep a quarantine in {self._folder}: {error.strerror}"
+                ) from error
+        self._make_room(0)
+
+    def _drain(self) -> None:
+        while True:
+            try:
+                row = self._pending.get(timeout=_SWEEP_SECONDS)
+            except queue.Empty:
+                self._make_room(0)
+                continue
+            if row is None:
+                return
+            self._report(self._store(*row))
+            self._handled_bytes += _weight(row[1])
+
+    def _store(
+        self, name: str, inputs: Mapping[str, Array], record: Mapping[str, object]
+    ) -> str | None:
+        content = io.BytesIO()
+        write_row(content, inputs, record)
+        size = content.getbuffer().nbytes
+        if _on_disk(size) > self._max_bytes:
+            return "one row is larger than --quarantine-mib"
+        self._make_room(_on_disk(size))
+        try:
+            self._make_folder()
+            with atomic_write(self._folder / name, mode=0o600) as file:
+                file.write(content.getbuffer())
+        except (InputError, OSError) as error:
+            return str(error)
+        self._note(name, datetime.now(UTC), size)
+        return None
+
+    def _make_folder(self) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def _note(self, name: str, when: datetime, size: int) -> None:
+        self._files.append((name, when, _on_disk(size)))
+        self._stored_bytes += _on_disk(size)
+
+    def _make_room(self, size: int) -> None:
+        oldest = datetime.now(UTC) - self._max_age
+        while self._files and (
+            self._stored_bytes + size > self._max_bytes or self._files[0][1] < oldest
+        ):
+            name, _, taken = self._files.popleft()
+            self._stored_bytes -= taken
+            with suppress(OSError):
+                (self._folder / name).unlink()
+
+
+def _folder_name(model: str) -> str:
+    quoted = quote(model, safe="")
+    return "%2E" + quoted[1:] if quoted.startswith(".") else quoted
+
+
+def _on_disk(size: int) -> int:
+    return size + -size % _BLOCK
+
+
+def _weight(inputs: Mapping[str, Array]) -> int:
+    return _on_disk(sum(value.nbytes for value in inputs.values()))
