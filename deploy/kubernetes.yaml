@@ -23,7 +23,7 @@ spec:
         prometheus.io/port: "8002"
         prometheus.io/path: /metrics
     spec:
-      # The Service below would otherwise set NCCR_PORT to a URL, and nccr would take it for --port.
+      # The Service below would otherwise add NCCR_PORT and others to the variables nccr reads.
       enableServiceLinks: false
       automountServiceAccountToken: false
       # 5 s of preStop, 20 s of NCCR_GRACE, and the rest for the model server.
