@@ -11,11 +11,18 @@ import numpy as np
 from ...detector.tensors import Array
 
 BITS = 256
-LEAST_VALUES = 64
-"""In fewer dimensions, unrelated rows often point the same way."""
 
+_LEAST_VALUES = 64
+"""In fewer dimensions, unrelated rows often point the same way."""
+_LEAST_FLAT_VALUES = 512
+"""A shorter row with one axis is a table's, whose steps hardly vary from row to row."""
 _BUCKETS = 256
 _SIGNS = 2**16
+
+
+def near_bits(values: int) -> int:
+    """In how many bits near-duplicates may differ: about 20 degrees, or 8 for small rows."""
+    return 28 if values >= 256 else 12
 
 
 class Fingerprinter:
@@ -30,7 +37,7 @@ class Fingerprinter:
         """None for a row that is too short, or flat."""
         flat = x.reshape(len(x), -1)
         count = flat.shape[1] - 1
-        if count + 1 < LEAST_VALUES:
+        if count + 1 < (_LEAST_FLAT_VALUES if x.ndim == 2 else _LEAST_VALUES):
             return [None] * len(x)
         # Adding signed steps into a few buckets keeps angles, at one pass over the row.
         steps = np.zeros((len(x), count + -count % _BUCKETS), np.float32)

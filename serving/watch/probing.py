@@ -8,8 +8,6 @@ from math import exp
 
 from .fingerprints import BITS
 
-_NEAR_BITS = 28
-"""Fingerprints that differ in no more bits are near-duplicates: an angle of about 20 degrees."""
 _CHAIN = 8
 """A row is probing if it ends a chain of this many near-duplicates."""
 _FADE_SECONDS = 600
@@ -32,13 +30,13 @@ class Probing:
         self._next = 0
         self._bands = [array("I", [0]) * 2**_BAND_BITS for _ in _SHIFTS]
 
-    def sees(self, fingerprint: int, now: float) -> bool:
-        """Remember a new row, and say whether it is probing."""
+    def sees(self, fingerprint: int, now: float, near: int) -> bool:
+        """Remember a new row, and say whether it is probing. `near` is a number of bits."""
         longest = 0.0
         for shift, band in zip(_SHIFTS, self._bands, strict=True):
             key = fingerprint >> shift & _BAND_MASK
             earlier, band[key] = self._rows[band[key]], self._next
-            if earlier and (earlier[0] ^ fingerprint).bit_count() <= _NEAR_BITS:
+            if earlier and (earlier[0] ^ fingerprint).bit_count() <= near:
                 _, when, length = earlier
                 longest = max(longest, length * exp((when - now) / _FADE_SECONDS))
         self._rows[self._next] = fingerprint, now, longest + 1

@@ -19,7 +19,7 @@ from ..call import Call
 from ..limits import REMEMBERED_FLAGGED_ROWS, REMEMBERED_ROWS
 from ..log import Lines, timestamp
 from ..metrics import ModelMetrics
-from .fingerprints import Fingerprinter
+from .fingerprints import Fingerprinter, near_bits
 from .pile import Pile
 from .probing import Probing
 from .quarantine import Quarantine
@@ -78,12 +78,12 @@ class Witness:
         """`action` is what befell the flagged rows. Returns whether any row is probing."""
         now, result = time.monotonic(), scored.result
         distinct: Counter[str] = Counter()
-        probes = 0
+        probes, near = 0, near_bits(inquiry.batch.x[0].size)
         for row, ((digest, fingerprint), reason, prediction) in enumerate(
             zip(scored.marks, result.reason.tolist(), result.prediction.tolist(), strict=True)
         ):
             new = self._recent[bool(reason)].is_new(digest, now)
-            probing = new and fingerprint is not None and self._probing.sees(fingerprint, now)
+            probing = new and fingerprint is not None and self._probing.sees(fingerprint, now, near)
             probes += probing
             if new:
                 distinct[reason] += 1

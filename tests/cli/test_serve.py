@@ -1,4 +1,6 @@
 import json
+import queue
+import signal
 import subprocess
 
 import pytest
@@ -6,7 +8,7 @@ import tritonclient.grpc as triton
 
 from nccr.serving.client import child_sidecar
 from tests.support.processes import WITHOUT_TRAIN_EXTRA, nccr_command, run_nccr
-from tests.support.sidecars import infer, read_metric
+from tests.support.sidecars import eventually, infer, read_metric, refusal, tensors
 
 
 def test_it_serves_without_torch_and_stops_cleanly(golden_path, adversarial):
@@ -37,3 +39,51 @@ def test_a_port_in_use_is_refused(golden_path, option, key):
             "serve", golden_path, "--port=0", "--metrics-port=0", option, taken, status=2
         )
     assert f"choose another {option}" in done.stderr
+
+
+def test_options_come_from_variables_and_flags_win(golden_path, adversarial, monkeypatch, capfd):
+    variables = {
+        "BUNDLES": f"digits={golden_path} second={golden_path}",
+        "MODE": "enforce",
+        "EXPOSE": "scores",
+        "MDOE": "mask",
+        "METRICS_PORT": "0",
+        "JSON": "true",
+        # What Kubernetes sets for a Service named nccr.
+        "PORT": "tcp://192.0.2.1:8001",
+        "SERVICE_HOST": "192.0.2.1",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"NCCR_{name}", value)
+    command = nccr_command("serve", "--port=0", "--expose=none")
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            ready = json.loads(process.stdout.readline())
+            with triton.InferenceServerClient(ready["grpc"]) as client:
+                assert refusal(infer, client, adversarial[:1])[1] == "nccr: input flagged"
+            assert json.loads(process.stdout.readline())["action"] == "refused"
+            process.send_signal(signal.SIGHUP)
+            labels = {"model": "second", "outcome": "loaded"}
+            eventually(lambda: read_metric(ready["metrics"], "nccr_reloads_total", **labels))
+        finally:
+            process.terminate()
+    assert [line for line in capfd.readouterr().err.splitlines() if "NCCR_" in line] == [
+        "warning: NCCR_MDOE is not a setting; did you mean NCCR_MODE?"
+    ]
+
+
+@pytest.mark.parametrize(("name", "value"), [("NCCR_TOKEN", "secret"), ("NCCR_TOKEN_FILE", "")])
+def test_a_slip_in_a_variable_never_leaves_the_port_open(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert "NCCR_TOKEN_FILE" in run_nccr("serve", "unread.nccr", status=2).stderr
+
+
+def test_sigterm_ends_an_idle_stream(golden_path, clean):
+    ends = queue.SimpleQueue()
+    with child_sidecar(golden_path, "--grace=600") as ready:
+        client = triton.InferenceServerClient(ready["grpc"])
+        client.start_stream(lambda result, error: ends.put(error))
+        client.async_stream_infer("format-1", tensors(clean[:1]))
+        assert ends.get(timeout=60) is None
+    assert "open a new stream" in ends.get(timeout=60).message()
+    client.close()

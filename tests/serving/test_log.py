@@ -11,7 +11,7 @@ def test_a_pipe_that_nobody_reads_costs_lines_and_blocks_nothing():
     lines = Lines(sink, lambda: dropped.append(1))
     for number in range(count):
         lines.write({"number": number, "text": "a\n\x1b" * 100})
-    with open(source) as reader:
+    with os.fdopen(source) as reader:
         kept = [json.loads(reader.readline())["number"] for _ in range(count - len(dropped))]
     lines.close()
     os.close(sink)

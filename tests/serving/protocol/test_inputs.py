@@ -10,7 +10,6 @@ from nccr import InputError
 from nccr.detector.tensors import FREE, TensorSpec
 from nccr.serving.protocol.inputs import decode_inputs
 from nccr.serving.protocol.messages import ModelInferRequest
-
 from nccr.serving.protocol.requests import parse_request
 
 FLOATS, BYTES = TensorSpec("x", "float32", (2,)), TensorSpec("x", "uint8", (2,))

@@ -1,0 +1,1 @@
+"""The sidecar under load, under attack and among failures, all on loopback."""

@@ -1,0 +1,23 @@
+"""Put the sidecar through load, failures and attacks, and write the tables of docs/operations.md.
+
+The sidecar gets one core and the load another, so run nothing else beside it.
+"""
+
+from pathlib import Path
+
+import torch
+
+from benchmarks.operations.attack_sections import AttackSections
+from benchmarks.operations.sections import Sections
+from benchmarks.subjects.catalogue import Catalogue
+from benchmarks.tables import Tables, fill_page
+
+
+def _tables(material: Path, cache: Path) -> Tables:
+    catalogue = Catalogue(material, cache)
+    return {**Sections(catalogue).tables, **AttackSections(catalogue).tables}
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    fill_page("docs/operations.md", __doc__, _tables)

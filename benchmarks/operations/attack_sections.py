@@ -1,0 +1,165 @@
+"""The tables of docs/operations.md on query attacks and on alerts."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.detection.bundles import fitted
+from benchmarks.images import load_images
+from benchmarks.operations.paging import ROWS_PER_SECOND, first_firings, mixed
+from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump, with_noise
+from benchmarks.operations.sections import bundle_path
+from benchmarks.operations.sidecar import sidecar
+from benchmarks.operations.traffic import MODEL, logits
+from benchmarks.store import Store
+from benchmarks.subjects.catalogue import TARGET, Catalogue, Subject
+from benchmarks.tables import Table
+from nccr.detector.tensors import Array
+from nccr.serving.protocol.messages import Message
+from nccr.training.attacks.base import Method, Victim, seeded
+from nccr.training.attacks.square import square
+from nccr.training.attacks.standard import pgd
+from nccr.training.data.benign import blur
+from nccr.training.evaluation.bench import Bench
+from nccr.training.evaluation.settings import Options
+from nccr.training.progress import silent
+
+_ATTACKED, _WITHIN, _LIMIT = 100, 50, 200
+_MINUTES = 20
+
+
+class AttackSections:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._resnet = catalogue, catalogue.resnet()
+        self.tables = {"queries": self._queries, "harmless": self._harmless, "alerts": self._alerts}
+
+    def _queries(self) -> Table:
+        table: Table = [
+            [
+                *("Model", "Attack", "Noticed within 50 queries", "Over sooner", "Neither"),
+                *("Noticed at, median; latest", "Queries of those over sooner"),
+            ]
+        ]
+        for name, subject, budget in (
+            ("ResNet-20", self._resnet, 8),
+            ("LeNet-5", self._catalogue.lenet(), 76),
+        ):
+            squares = square(budget=budget / 255, channel_axis=1)
+            methods = {
+                "HopSkipJump": foolbox_hop_skip_jump,
+                f"Square {budget}/255": squares,
+                "The same, with noise of 8/255 on each query": with_noise(squares, 8 / 255),
+                "With noise of 32/255": with_noise(squares, 32 / 255),
+            }
+            table += [
+                [name, how, *self._noticed(subject, method)] for how, method in methods.items()
+            ]
+        return table
+
+    def _noticed(self, subject: Subject, method: Method) -> list[str]:
+        path, (x, y) = bundle_path(subject, self._catalogue.cache), subject.judged
+        right = fitted(subject, Store(path.parent)).detector.check(x[:200]).prediction == y[:200]
+        with sidecar(f"{MODEL}={path}") as guard, asking(guard.address) as ask:
+            trials = [
+                attack(ask, method, x[row], int(y[row]), limit=_LIMIT, seed=row)
+                for row in np.flatnonzero(right)[:_ATTACKED].tolist()
+            ]
+        noticed = [trial.noticed_at for trial in trials if trial.noticed_at]
+        early = sum(query <= _WITHIN for query in noticed)
+        won = [t.queries for t in trials if t.queries <= _WITHIN and not t.noticed_at]
+        return [
+            *map(str, (early, len(won), len(trials) - early - len(won))),
+            f"{np.median(noticed):.0f}; {max(noticed)}" if noticed else "",
+            f"{min(won)} to {max(won)}" if won else "",
+        ]
+
+    def _harmless(self) -> Table:
+        def images(name: str) -> Array:
+            return load_images(self._catalogue.material / "data" / f"{name}-train.npz")[0][:10_000]
+
+        cifar, lenet = images("cifar10"), self._catalogue.lenet()
+        table: Table = [["Traffic", "Rows", "Called probing"]]
+        for name, subject, x in (
+            ("CIFAR-10", self._resnet, cifar),
+            ("MNIST", lenet, images("mnist")),
+            ("GTSRB: frames of signs, from a moving car", self._resnet, images("gtsrb")),
+            ("One image, retried", self._resnet, cifar[np.zeros(1000, int)]),
+            ("A fixed camera: one image with noise of 2/255", self._resnet, _still(cifar, 1000)),
+        ):
+            path = bundle_path(subject, self._catalogue.cache)
+            with sidecar(f"{MODEL}={path}") as guard, asking(guard.address) as ask:
+                rows = sum(len(logits(ask(part))) for part in np.array_split(x, len(x) // 50))
+                count = int(guard.total("nccr_probing_total"))
+            table.append([name, f"{rows:,}", f"{count:,} ({count / rows:.2%})"])
+        return table
+
+    def _alerts(self) -> Table:
+        cache, backdoored = self._catalogue.cache, self._catalogue.backdoored("cifar10", "BadNets")
+        path, (x, y) = bundle_path(self._resnet, cache), self._resnet.judged
+        detector = fitted(self._resnet, Store(path.parent)).detector
+        clean = x[: _MINUTES * 60 * ROWS_PER_SECOND]
+        assert backdoored.trigger
+        triggered = backdoored.trigger(x[::-1][y[::-1] != TARGET])
+        victim = Bench(detector, (x, y), Options(), silent).victim
+        assert isinstance(victim, Victim)
+        attacked = _pgd(victim, x[-800:], y[-800:])
+        mean, std = x.mean((0, 2, 3), keepdims=True), x.std((0, 2, 3), keepdims=True)
+        searched = _square_queries(path, x, y)
+        traffic = {
+            "Clean": clean,
+            "20% one flagged input, retried": mixed(clean, x[detector.check(x).flagged][:1], 0.2),
+            **{
+                f"{share:.0%} PGD 8/255": mixed(clean, attacked, share)
+                for share in (0.2, 0.05, 0.01)
+            },
+            "20% Square's queries, for one image after another": mixed(clean, searched, 0.2),
+            "All 0 to 255": clean * np.float32(255),
+            "All standardised": (clean - mean) / std,
+            "All BGR": clean[:, ::-1],
+            "All blurred by 1 px": np.stack(
+                [blur(r.transpose(1, 2, 0), 1) for r in clean]
+            ).transpose(0, 3, 1, 2),
+            "All with noise of 16/255": _noisy(clean, 16),
+            "A fixed camera": _still(x, len(clean)),
+        }
+        served = {name: (path, rows.astype(np.float32)) for name, rows in traffic.items()}
+        other = bundle_path(backdoored, cache)
+        served["A backdoored model, clean"] = other, clean
+        served["The same, 20% BadNets"] = other, mixed(clean, triggered, 0.2)
+        return [
+            ["Traffic", "Fired, after so many minutes"],
+            *(
+                [name, ", ".join(f"{a} ({s / 60:.1f})" for a, s in fired.items()) or "Nothing"]
+                for name, fired in first_firings(served).items()
+            ),
+        ]
+
+
+def _pgd(victim: Victim, x: Array, y: Array) -> Array:
+    with seeded(np.random.default_rng(0)):
+        return np.concatenate(list(victim.attack(pgd(budget=8 / 255), x, y)))
+
+
+def _square_queries(path: Path, x: Array, y: Array) -> Array:
+    """Recorded against a sidecar of their own, to be sent again at the traffic's pace."""
+    queries: list[Array] = []
+    with sidecar(f"{MODEL}={path}") as guard, asking(guard.address) as ask:
+
+        def note(row: Array) -> Message:
+            queries.append(row)
+            return ask(row)
+
+        for row in range(len(x) - 40, len(x)):
+            method = square(budget=8 / 255, channel_axis=1)
+            attack(note, method, x[row], int(y[row]), limit=1000, seed=row)
+    return np.concatenate(queries)
+
+
+def _noisy(x: Array, levels: float) -> Array:
+    noise = np.random.default_rng(0).normal(0, levels, x.shape)
+    rounded: Array = ((255 * x + noise).round().clip(0, 255) / 255).astype(np.float32)
+    return rounded
+
+
+def _still(x: Array, frames: int) -> Array:
+    return _noisy(x[np.zeros(frames, int)], 2)

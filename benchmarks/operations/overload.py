@@ -1,0 +1,84 @@
+"""Ten times the load that the sidecar can answer."""
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks.operations.sidecar import Sidecar
+from benchmarks.operations.traffic import Client, End, at_rate, connect, in_turns, request
+from nccr.detector.tensors import Array
+
+_FACTOR = 10
+_CLIENTS = 8
+
+
+@dataclass(frozen=True)
+class Overload:
+    capacity: float
+    """Requests scored in a second, with nothing refused."""
+    offered: float
+    ends: list[End]
+    idle_mb: float
+    memory_mb: list[float]
+    """Ten times a second, under load."""
+    health_seconds: list[float]
+    recovery_seconds: float
+    """From the load's end until a request is scored without waiting."""
+
+    @property
+    def codes(self) -> Counter[str]:
+        return Counter(end.code for end in self.ends)
+
+    def quantile(self, code: str, share: float) -> float:
+        return float(np.quantile([end.seconds for end in self.ends if end.code == code], share))
+
+
+async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
+    """Every request holds the rows `x`."""
+    payload = request(x)
+    capacity = await _capacity(sidecar, payload, seconds / 10)
+    idle_mb, memory, health = sidecar.memory_mb(), [], []
+    async with connect(sidecar.address) as client, connect(sidecar.address) as prober:
+        await client.send(payload)
+
+        async def watch() -> None:
+            check: Any = prober.channel.unary_unary("/grpc.health.v1.Health/Check")
+            while True:
+                start = time.monotonic()
+                await check(b"")
+                health.append(time.monotonic() - start)
+                memory.append(sidecar.memory_mb())
+                await asyncio.sleep(0.1)
+
+        async def recover() -> float:
+            await asyncio.sleep(seconds)
+            start = time.monotonic()
+            while True:
+                end = await prober.send(payload)
+                if end.scored and end.seconds < max(5 / capacity, 0.1):
+                    return end.start - start
+                await asyncio.sleep(0.05)
+
+        watcher = asyncio.create_task(watch())
+        load = at_rate(_FACTOR * capacity, seconds, lambda _: client.send(payload))
+        ends, recovery = await asyncio.gather(load, asyncio.wait_for(recover(), seconds + 100))
+        watcher.cancel()
+    offered = len(ends) / (ends[-1].start - ends[0].start)
+    return Overload(capacity, offered, ends, idle_mb, memory, health, recovery)
+
+
+async def _capacity(sidecar: Sidecar, payload: bytes, seconds: float) -> float:
+    start, scored = time.monotonic(), 0
+
+    async def turn(client: Client, number: int) -> bool:
+        nonlocal scored
+        end = await client.send(payload)
+        scored += end.scored
+        return time.monotonic() - start < seconds
+
+    await in_turns(sidecar.address, _CLIENTS, turn)
+    return scored / (time.monotonic() - start)
