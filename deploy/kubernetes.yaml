@@ -89,14 +89,15 @@ spec:
           ports:
             - {name: grpc, containerPort: 8001}
             - {name: metrics, containerPort: 8002}
-          # The kubelet's gRPC probes cannot use TLS. With TLS, probe /livez and /healthz on 8002.
+          # The kubelet's gRPC probes cannot use TLS. With TLS, use /livez and /healthz on 8002.
           startupProbe:
             grpc: {port: 8001}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 60
+          # In a flood gRPC drops calls at random, health checks too, and a restart would not help.
           livenessProbe:
-            grpc: {port: 8001}
+            httpGet: {port: 8002, path: /livez}
             periodSeconds: 10
             timeoutSeconds: 5
           readinessProbe:

@@ -6,14 +6,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import grpc
 import numpy as np
 
-from benchmarks.operations.sidecar import Sidecar
+from benchmarks.operations.sidecar import Sidecar, fetch
 from benchmarks.operations.traffic import Client, End, at_rate, connect, in_turns, request
 from nccr.detector.tensors import Array
 
 _FACTOR = 10
 _CLIENTS = 8
+_PROBE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,9 @@ class Overload:
     ends: list[End]
     idle_mb: float
     memory_mb: list[float]
-    """Ten times a second, under load."""
-    health_seconds: list[float]
+    """Under load, at each probe."""
+    probes: Counter[str]
+    """How the gRPC health checks and the requests for /livez ended."""
     recovery_seconds: float
     """From the load's end until a request is scored without waiting."""
 
@@ -41,17 +44,24 @@ async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
     """Every request holds the rows `x`."""
     payload = request(x)
     capacity = await _capacity(sidecar, payload, seconds / 10)
-    idle_mb, memory, health = sidecar.memory_mb(), [], []
+    idle_mb, memory = sidecar.memory_mb(), []
+    probes: Counter[str] = Counter()
     async with connect(sidecar.address) as client, connect(sidecar.address) as prober:
         await client.send(payload)
 
         async def watch() -> None:
             check: Any = prober.channel.unary_unary("/grpc.health.v1.Health/Check")
             while True:
-                start = time.monotonic()
-                await check(b"")
-                health.append(time.monotonic() - start)
                 memory.append(sidecar.memory_mb())
+                probes["sent"] += 1
+                try:
+                    await check(b"", timeout=_PROBE_SECONDS)
+                except grpc.RpcError:
+                    probes["gRPC failed"] += 1
+                try:
+                    await asyncio.to_thread(fetch, sidecar.metrics_url.replace("metrics", "livez"))
+                except OSError:
+                    probes["/livez failed"] += 1
                 await asyncio.sleep(0.1)
 
         async def recover() -> float:
@@ -68,7 +78,7 @@ async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
         ends, recovery = await asyncio.gather(load, asyncio.wait_for(recover(), seconds + 100))
         watcher.cancel()
     offered = len(ends) / (ends[-1].start - ends[0].start)
-    return Overload(capacity, offered, ends, idle_mb, memory, health, recovery)
+    return Overload(capacity, offered, ends, idle_mb, memory, probes, recovery)
 
 
 async def _capacity(sidecar: Sidecar, payload: bytes, seconds: float) -> float:

@@ -48,16 +48,20 @@ class Sections:
 
     def _overload(self) -> Table:
         columns = {
-            "`--on-error closed`": ["--on-error=closed"],
-            "`open`, the default": [],
-            "`closed`, `--scoring-deadline 1`": ["--on-error=closed", "--scoring-deadline=1"],
+            "The defaults": (16, []),
+            "`--on-error closed`": (16, ["--on-error=closed"]),
+            "And `--scoring-deadline 1`": (16, ["--on-error=closed", "--scoring-deadline=1"]),
+            "The defaults, one row a request": (1, []),
         }
         cells = []
-        for options in columns.values():
+        for rows, options in columns.values():
             with sidecar(f"{MODEL}={self._bundle}", *options) as guard:
-                run = asyncio.run(overload(guard, self._x[:16], seconds=60))
+                run = asyncio.run(overload(guard, self._x[:rows], seconds=60))
             scored, refused = sum(end.scored for end in run.ends), "RESOURCE_EXHAUSTED"
-            sixths = np.array_split(run.memory_mb, 6)
+            others = [
+                f"{n:,} {code}" for code, n in run.codes.items() if code not in ("OK", refused)
+            ]
+            thirds = np.array_split(run.memory_mb, 3)
             cells.append(
                 {
                     "Requests a second: it can score; it was sent": (
@@ -66,15 +70,17 @@ class Sections:
                     "Answered with a verdict": f"{scored:,}",
                     "Answered unscored": f"{run.codes['OK'] - scored:,}",
                     "RESOURCE_EXHAUSTED": f"{run.codes[refused]:,}",
-                    "Any other end": f"{len(run.ends) - run.codes['OK'] - run.codes[refused]:,}",
+                    "Any other end": ", ".join(others) or "0",
                     "A refusal takes, p50; p99": (
                         f"{1000 * run.quantile(refused, 0.5):.1f}; "
                         f"{1000 * run.quantile(refused, 0.99):.0f} ms"
                     ),
                     "An answer takes, p50": f"{run.quantile('OK', 0.5):.1f} s",
-                    "Slowest health check": f"{1000 * max(run.health_seconds):.0f} ms",
-                    "Memory: idle; most in the 2nd, 4th and 6th sixth": (
-                        f"{run.idle_mb:.0f}; {', '.join(f'{s.max():.0f}' for s in sixths[1::2])} MB"
+                    "Probes: sent; failed over gRPC; over HTTP": "; ".join(
+                        str(run.probes[key]) for key in ("sent", "gRPC failed", "/livez failed")
+                    ),
+                    "Memory: idle; most in each third of the run": (
+                        f"{run.idle_mb:.0f}; {', '.join(f'{s.max():.0f}' for s in thirds)} MB"
                     ),
                     "Back to normal after": f"{run.recovery_seconds:.1f} s",
                 }

@@ -29,6 +29,7 @@ def test_overload_is_refused_counted_and_recovered_from(golden_path, heavy):
         refused = guard.total("nccr_requests_total", code="RESOURCE_EXHAUSTED")
         assert guard.total("nccr_unscored_total", cause="overload") == refused * len(heavy)
     assert run.codes["OK"] > 0
+    assert list(run.probes) == ["sent"]
     assert 0 < run.codes["RESOURCE_EXHAUSTED"] <= refused
     assert run.codes.keys() <= {"OK", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"}
 

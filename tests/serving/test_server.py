@@ -1,13 +1,17 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
 
 import grpc
 import numpy as np
 import onnx
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from prometheus_client import CollectorRegistry
 
 import nccr
 from nccr.detector.detector import bundle_of
+from nccr.serving.http_port import http_port
 from tests.support import graphs
 from tests.support.sidecars import fetch, refusal, running
 
@@ -162,3 +166,14 @@ def test_several_models_with_outputs_of_other_types(tmp_path):
                     answer.as_numpy(output.name), expected, atol=1e-3, strict=True
                 )
             assert sidecar.metric("nccr_requests_total", model=name, code="OK") == 1
+
+
+def test_a_stuck_event_loop_is_not_live(monkeypatch):
+    monkeypatch.setattr("nccr.serving.http_port._PATIENCE_SECONDS", 0.01)
+
+    async def block():
+        with http_port("127.0.0.1", 0, CollectorRegistry(), lambda: True) as url:
+            fetch(url.replace("metrics", "livez"))
+
+    with pytest.raises(HTTPError, match="503"):
+        asyncio.run(block())
