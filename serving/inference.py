@@ -32,8 +32,12 @@ class Inference:
         try:
             return parse_request("ModelInferRequest", payload)
         except InputError:
-            self._metrics.count_request(UNKNOWN_MODEL, StatusCode.INVALID_ARGUMENT, 0)
+            self.count_unread(StatusCode.INVALID_ARGUMENT)
             raise
+
+    def count_unread(self, code: StatusCode) -> None:
+        """A request that is refused before its model is known."""
+        self._metrics.count_request(UNKNOWN_MODEL, code, 0)
 
     async def answer(self, request: Message, payload: bytes, call: Call) -> Message:
         guard = self._guards.get(request.model_name)

@@ -8,6 +8,9 @@ MAX_OPEN_REQUESTS = 4096
 """Over all models, those that wait for the upstream included."""
 MESSAGES_HELD = 4
 """Open requests may come to this many of the largest message, and so may each queue."""
+MAX_READS = 16
+"""Messages of plain calls that are received at once."""
+MAX_UNREAD_CALLS = 1024
 MAX_STREAM_REQUESTS = 32
 """Open at once on one stream. Later ones wait unread."""
 

@@ -22,6 +22,7 @@ from .guard import Guard
 from .health import Health
 from .http_port import http_port
 from .inference import Inference
+from .intake import CHANNEL_OPTIONS
 from .log import Log
 from .metrics import Metrics
 from .protocol.messages import POOL, SERVICE
@@ -120,6 +121,7 @@ async def _listen(
         ("grpc.max_receive_message_length", settings.max_message_mib * 2**20),
         # With the default, a second server binds the same port silently and takes half the calls.
         ("grpc.so_reuseport", 0),
+        *CHANNEL_OPTIONS,
     ]
     server = grpc.aio.server(handlers=[servicer], options=options)
     status.add_to(server)

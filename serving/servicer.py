@@ -8,12 +8,14 @@ from typing import Any, NoReturn
 
 import grpc
 
+from ..detector.errors import InputError
 from .backends import QUESTIONS, Backend
 from .call import Call
 from .credentials import Tokens
-from .errors import UnsupportedError, is_fault, status_of
+from .errors import OverloadedError, UnsupportedError, is_fault, status_of
 from .health import Health
 from .inference import Inference
+from .intake import Intake
 from .log import Log
 from .protocol.messages import SERVICE, message_class
 from .streaming import Stream
@@ -45,6 +47,7 @@ class Servicer(grpc.GenericRpcHandler):
     ) -> None:
         self._inference, self._health = inference, health
         self._tokens, self._stopping, self._log = tokens, stopping, log
+        self._intake = Intake()
         self._handlers = {
             "ServerLive": self._unary(self._live, public=True),
             "ServerReady": self._unary(self._ready, public=True),
@@ -90,12 +93,15 @@ class Servicer(grpc.GenericRpcHandler):
         await context.abort(*status)
 
     def _unary(self, rpc: _Rpc, *, public: bool = False) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        async def answer(payload: bytes, context: _Context) -> bytes:
+        """On the wire a plain call is a stream of one. As a stream, it is read when asked for.
+
+        A `public` one needs no token, and its message is never read.
+        """
+
+        async def answer(_: AsyncIterator[bytes], context: _Context) -> bytes:
             call = _call_of(context)
             try:
-                if not public:
-                    self._require_token(call)
-                response = await rpc(payload, call)
+                response = await rpc(b"" if public else await self._read(context, call), call)
             except Exception as error:
                 code, message = self._status(error)
                 # Unlike abort, this raises nothing that would keep the request in a traceback.
@@ -106,7 +112,18 @@ class Servicer(grpc.GenericRpcHandler):
                 context.set_trailing_metadata(tuple(call.trailing))
             return response
 
-        return grpc.unary_unary_rpc_method_handler(answer)
+        return grpc.stream_unary_rpc_method_handler(answer)
+
+    async def _read(self, context: _Context, call: Call) -> bytes:
+        self._require_token(call)
+        try:
+            payload = await self._intake.read(context.read)
+        except OverloadedError:
+            self._inference.count_unread(grpc.StatusCode.RESOURCE_EXHAUSTED)
+            raise
+        if not isinstance(payload, bytes):
+            raise InputError("the call has no message")
+        return payload
 
     def _require_token(self, call: Call) -> None:
         if self._tokens:
