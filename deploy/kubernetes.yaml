@@ -80,7 +80,7 @@ spec:
             - {name: NCCR_GRACE, value: "20"}
             - {name: NCCR_QUARANTINE, value: /quarantine/rows}
             - {name: NCCR_QUARANTINE_MIB, value: "256"}
-            # Requests in flight take about 12 times this, within the memory limit.
+            # A burst of the largest requests takes some 40 times this, within the memory limit.
             - {name: NCCR_MAX_MESSAGE_MIB, value: "16"}
             # onnxruntime would otherwise start a thread for each of the node's cores.
             - name: NCCR_THREADS

@@ -8,7 +8,7 @@ MAX_OPEN_REQUESTS = 4096
 """Over all models, those that wait for the upstream included."""
 MESSAGES_HELD = 4
 """Open requests may come to this many of the largest message, and so may each queue."""
-MAX_READS = 16
+MAX_READS = 8
 """Messages of plain calls that are received at once."""
 MAX_UNREAD_CALLS = 1024
 MAX_STREAM_REQUESTS = 32

@@ -12,6 +12,7 @@ import numpy as np
 import nccr
 from benchmarks.detection.bundles import fitted
 from benchmarks.mlserver.launch import mlserver
+from benchmarks.operations.burst import burst
 from benchmarks.operations.failures import ends_text, full_disk, upstream_failures
 from benchmarks.operations.lifecycle import drain, reloads
 from benchmarks.operations.overload import overload
@@ -132,6 +133,9 @@ class Sections:
             f"third: {thirds} MB"
         )
         ends, stored, dropped = asyncio.run(full_disk(self._bundle, self._x[:1000] * 255))
+        with sidecar(f"{MODEL}={self._bundle}", "--max-message-mib=16") as guard:
+            idle = guard.memory_mb()
+            large, peak = asyncio.run(burst(guard, self._x[:1300], clients=200))
         return [
             ["Event", "Requests, with their median time", "Also"],
             [
@@ -143,6 +147,11 @@ class Sections:
                 "90 changes of the bundle under 8 clients, a third to a damaged file",
                 ends_text(run.ends),
                 reloaded,
+            ],
+            [
+                "200 clients send 16 MB at once, with `--max-message-mib 16`",
+                ends_text(large),
+                f"Memory went from {idle:.0f} MB to at most {peak:.0f}",
             ],
             [
                 "Flagged rows, with a 256 KiB quarantine disk",
