@@ -88,6 +88,7 @@ def load_detector(path: Path, placement: Placement) -> Detector:
     bundle = read_bundle(path)
     try:
         probe = Probe(bundle.probe, placement)
+        probe.warm(bundle.replay.rows[:1])
         replayed = bundle.replay.holds(probe, bundle.scorer)
     except GraphError as error:
         raise InputError(
@@ -96,8 +97,8 @@ def load_detector(path: Path, placement: Placement) -> Detector:
         ) from error
     if not replayed:
         raise InputError(
-            f"{path} scores its test rows differently here ({probe.provider}) than when it was "
-            "fitted, so its thresholds would not hold; fit it again on this kind of machine"
+            f"{path} scores its test rows differently here ({probe.target.provider}) than when it "
+            "was fitted, so its thresholds would not hold; fit it again on this kind of machine"
         )
     return Detector(bundle, probe)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from ..detector.detector import bundle_of, probe_of
 from ..detector.errors import InputError
-from ..detector.runtime.devices import CPU
 from .changes import Watched
 from .engine import Engine
 from .log import Log
@@ -56,5 +55,5 @@ class BundleSlot:
             engine.bundle_id,
             reasons=bundle_of(detector).scorer.reasons,
             fpr=detector.fpr,
-            gpu=probe_of(detector).provider != CPU,
+            gpu=probe_of(detector).target.is_gpu,
         )

@@ -39,7 +39,7 @@ class Engine:
             bare = BareModel(plan.model, plan.weights, plan.anatomy, settings.placement)
             if plan.route.batched:
                 bare.try_batches(rows)
-            bare.run(rows[:1])
+            bare.warm(rows[:1])
         return Engine(detector, digest[:_ID_DIGITS], bare)
 
     @property

@@ -2,7 +2,7 @@
 
 from grpc import StatusCode
 
-from ..detector.errors import InputError
+from ..detector.errors import InputError, OutOfMemoryError
 
 
 class UnknownModelError(Exception):
@@ -64,6 +64,8 @@ def is_fault(error: Exception) -> bool:
 def status_of(error: Exception) -> tuple[StatusCode, str]:
     if isinstance(error, UpstreamError):
         return error.code, str(error)
+    if isinstance(error, OutOfMemoryError):
+        return StatusCode.RESOURCE_EXHAUSTED, "nccr: the model's device ran out of memory"
     if is_fault(error):
         return StatusCode.INTERNAL, "nccr: internal fault; the sidecar's log has the cause"
     return _CODES[type(error)], str(error)[:_MAX_MESSAGE_CHARACTERS]

@@ -45,7 +45,7 @@ def _describe_bundle(path: Path, placement: Placement) -> dict[str, Any]:
     return {
         "kind": "bundle",
         **_describe_plan(bundle.probe),
-        "provider": probe_of(detector).provider,
+        **_describe_placement(probe_of(detector)),
         "cost": request_cost(bundle, bundle.replay.rows[:1], placement),
         "heads": [{"name": h.name, "reason": h.head.reason} for h in bundle.scorer.heads],
         "range": [bundle.scorer.gate.fitted_low, bundle.scorer.gate.fitted_high],
@@ -77,7 +77,7 @@ def _describe_model(
         **_describe_plan(plan),
         "opset": opset_of(model.proto),
         "assumed_shape": list(sample.x.shape[1:]) if guessed else None,
-        "provider": Probe(plan, placement).provider,
+        **_describe_placement(Probe(plan, placement)),
         "cost": request_cost(plan, sample[:1], placement),
         "warnings": model_warnings(model, anatomy),
     }
@@ -98,6 +98,11 @@ def _made_up_rows(
     top = 1 if np.dtype(guarded.dtype).kind == "f" else 100
     x = rng.uniform(top / 10, top, shape(declared)).astype(guarded.dtype)
     return Batch(x, {spec.name: np.ones(shape(spec.row_shape), spec.dtype) for spec in rest})
+
+
+def _describe_placement(probe: Probe) -> dict[str, Any]:
+    on_cpu = probe.ops_on_cpu() if probe.target.is_gpu else None
+    return {"provider": probe.target.provider, "left_on_cpu": on_cpu}
 
 
 def _describe_plan(plan: ProbePlan) -> dict[str, Any]:

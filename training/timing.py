@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from math import inf
 
@@ -10,6 +11,7 @@ import numpy as np
 from ..detector.batch import Batch
 from ..detector.bundle.contents import Bundle
 from ..detector.detector import Detector
+from ..detector.probe.calls import has_fixed_shapes
 from ..detector.probe.run import Probe, ProbePlan, feed_one
 from ..detector.runtime.session import Placement, Session
 
@@ -44,8 +46,10 @@ def median_seconds(
 def request_cost(subject: Bundle | ProbePlan, row: Batch, placement: Placement) -> dict[str, float]:
     """Milliseconds for one row on one thread: the bare model, and `check` or the probe alone."""
     plan = subject.probe if isinstance(subject, Bundle) else subject
-    one_thread = Placement(placement.device, threads=1)
-    bare, probe = Session(plan.model, one_thread, plan.weights), Probe(plan, one_thread)
+    one_thread = replace(placement, threads=1)
+    fixed = has_fixed_shapes(plan.anatomy)
+    bare = Session(plan.model, one_thread, plan.weights, fixed_shapes=fixed)
+    probe = Probe(plan, one_thread)
     names, feed = plan.anatomy.output_names, feed_one(row, plan.anatomy)
     guarded: Callable[[], object] = partial(probe.run, row)
     if isinstance(subject, Bundle):

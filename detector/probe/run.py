@@ -9,17 +9,14 @@ import numpy as np
 from ..batch import Batch
 from ..graph.noisy_copies import NOISE, as_inputs
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
-from ..runtime.devices import CPU, CUDA
 from ..runtime.session import GraphError, Placement, Session
 from ..tensors import Array, TensorSpec, fit_to
 from .anatomy import Anatomy
+from .calls import Calls, has_fixed_shapes
 from .readings import Readings
 
 Outputs = dict[str, Array]
 
-# A CPU is fastest while a call's activations fit its cache. A GPU needs more to keep it busy.
-_ROWS_PER_CALL = 64
-_VALUES_PER_CALL = {CPU: 2**15, CUDA: 2**22}
 _ROUNDING = 1e-3
 
 
@@ -57,30 +54,37 @@ class BareModel:
     def __init__(
         self, model: bytes, weights: memoryview | None, anatomy: Anatomy, placement: Placement
     ) -> None:
-        self._session = Session(model, placement, weights)
+        self._session = Session(model, placement, weights, fixed_shapes=has_fixed_shapes(anatomy))
         self._anatomy = anatomy
-        self._batched = False
+        self._calls: Calls | None = None
 
     def try_batches(self, rows: Batch) -> None:
         """Run whole batches from now on, if these rows give the same outputs together as alone."""
-        alone = self.run(rows)
+        alone, calls = self.run(rows), Calls.batched_on(self._session)
         with suppress(GraphError):
-            together = self._run_together(rows)
-            self._batched = len(rows) > 1 and all(_same(together[k], alone[k]) for k in alone)
+            together = self._run_together(rows, calls)
+            if len(rows) > 1 and all(_same(together[k], alone[k]) for k in alone):
+                self._calls = calls
+
+    def warm(self, row: Batch) -> None:
+        for batch in (self._calls or Calls()).warm_ups(row):
+            self.run(batch)
 
     def run(self, batch: Batch) -> Outputs:
         anatomy = self._anatomy
-        if self._batched:
-            parts = _parts(batch, _VALUES_PER_CALL[self._session.provider])
-            return join_outputs([self._run_together(part) for part in parts])
+        if self._calls:
+            return self._run_together(batch, self._calls)
         feeds = (feed_one(batch[row : row + 1], anatomy) for row in range(len(batch)))
         calls = (self._session.run(feed, anatomy.output_names) for feed in feeds)
         return join_outputs([_first_rows(anatomy.outputs, values, 1) for values in calls])
 
-    def _run_together(self, batch: Batch) -> Outputs:
-        anatomy = self._anatomy
-        values = self._session.run(batch.feed(anatomy.inputs), anatomy.output_names)
-        return _first_rows(anatomy.outputs, values, len(batch))
+    def _run_together(self, batch: Batch, calls: Calls) -> Outputs:
+        anatomy, parts = self._anatomy, []
+        for part in calls.parts(batch):
+            feed = calls.padded(part).feed(anatomy.inputs)
+            values = self._session.run(feed, anatomy.output_names)
+            parts.append(_first_rows(anatomy.outputs, values, len(part)))
+        return join_outputs(parts)
 
 
 class Probe:
@@ -91,18 +95,27 @@ class Probe:
         self._inputs = anatomy.inputs
         self._batched = plan.route.batched
         self._noise = plan.noise
-        self._session = Session(plan.graph, placement, plan.weights)
-        self.provider = self._session.provider
+        self._session = session = Session(
+            plan.graph, placement, plan.weights, fixed_shapes=has_fixed_shapes(anatomy)
+        )
+        self.target, self.ops_on_cpu = session.target, session.ops_on_cpu
         self._answers = anatomy.outputs if plan.route.answers else ()
         self._bare = (
             None if self._answers else BareModel(plan.model, plan.weights, anatomy, placement)
         )
         self._fetch = [ACTIVATION, CHANGE, LOGITS, *(spec.name for spec in self._answers)]
-        self._values_per_call = _VALUES_PER_CALL[self.provider] if self._batched else 0
+        self._calls = Calls.batched_on(session) if self._batched else Calls()
+
+    def warm(self, row: Batch) -> None:
+        """Do now what would make the first request of each size slow."""
+        for batch in self._calls.warm_ups(row):
+            self._call(batch)
+        if self._bare:
+            self._bare.warm(row)
 
     def stream(self, batch: Batch) -> Iterator[tuple[Outputs, Readings]]:
         """The model's outputs and the readings, a few rows at a time."""
-        for part in _parts(batch, self._values_per_call):
+        for part in self._calls.parts(batch):
             outputs, readings = self._call(part)
             yield self._bare.run(part) if self._bare else outputs, readings
 
@@ -112,13 +125,15 @@ class Probe:
 
     def read(self, batch: Batch) -> Readings:
         """The readings alone, which never need the untouched model."""
-        parts = _parts(batch, self._values_per_call)
-        return Readings.join([self._call(part)[1] for part in parts])
+        return Readings.join([self._call(part)[1] for part in self._calls.parts(batch)])
 
     def _call(self, batch: Batch) -> tuple[Outputs, Readings]:
         x = batch.x
         rows = len(x)
-        feed = batch.feed(self._inputs) if self._batched else feed_one(batch, self._anatomy)
+        if self._batched:
+            feed = self._calls.padded(batch).feed(self._inputs)
+        else:
+            feed = feed_one(batch, self._anatomy)
         if self._noise is not None:
             feed[NOISE] = as_inputs(self._inputs[0], fit_to(self._noise, x.shape[1:]))
         activation, change, logits, *answers = self._session.run(feed, self._fetch)
@@ -144,12 +159,6 @@ def feed_one(row: Batch, anatomy: Anatomy) -> dict[str, Array]:
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _parts(batch: Batch, values_per_call: int) -> list[Batch]:
-    rows = len(batch)
-    step = max(min(values_per_call * rows // batch.x.size, _ROWS_PER_CALL), 1)
-    return [batch] if rows <= step else [batch[i : i + step] for i in range(0, rows, step)]
 
 
 def _same(got: Array, wanted: Array) -> bool:

@@ -1,34 +1,60 @@
 """Decide where a model runs."""
 
 import ctypes
+import re
 import sys
 import warnings
 from contextlib import redirect_stdout
+from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
-from typing import Literal, get_args
 
 import onnxruntime
 
 from ..errors import InputError
 
-Device = Literal["auto", "cpu", "cuda"]
+Device = str
+"""`auto`, `cpu`, `cuda` or `tensorrt`. The last two may name a GPU, as in `cuda:1`."""
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
+
+_PROVIDERS = {"cuda": CUDA, "tensorrt": TENSORRT}
 
 
-def wants_cuda(device: Device) -> bool:
-    """Whether to ask for the CUDA provider. An impossible `cuda` is an error, never a CPU."""
-    if device not in get_args(Device):
-        raise InputError(f"device must be auto, cpu or cuda, not {device!r}")
+@dataclass(frozen=True)
+class Target:
+    provider: str = CPU
+    index: int = 0
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.provider != CPU
+
+
+def named(device: Device) -> Target | None:
+    """What the name asks for, whether or not this machine has it. None for `auto`."""
+    if device in ("auto", "cpu"):
+        return None if device == "auto" else Target()
+    match = re.fullmatch(r"(cuda|tensorrt)(?::([0-9]{1,3}))?", str(device))
+    if not match:
+        raise InputError(
+            f"device must be auto, cpu, cuda or tensorrt, or name a GPU as cuda:1 does; "
+            f"got {device!r}"
+        )
+    return Target(_PROVIDERS[match[1]], int(match[2] or 0))
+
+
+def choose(device: Device) -> Target:
+    """A GPU that is asked for and cannot be had is an error, never a CPU."""
+    wanted = named(device)
     warn_of_two_runtimes()
-    if device == "cpu":
-        return False
-    obstacle = _cuda_obstacle()
-    if obstacle and device == "cuda":
-        raise InputError(f"device cuda was asked for, but {obstacle}; use device cpu or auto")
-    return obstacle is None
+    if wanted is None:
+        return Target() if _obstacle(Target(CUDA)) else Target(CUDA)
+    if wanted.is_gpu and (obstacle := _obstacle(wanted)):
+        raise InputError(f"device {device} was asked for, but {obstacle}; use device cpu or auto")
+    return wanted
 
 
 @cache
@@ -49,18 +75,27 @@ def _installed(distribution: str) -> bool:
     return True
 
 
+def _obstacle(target: Target) -> str | None:
+    if target.provider not in onnxruntime.get_available_providers():
+        return f"this build of onnxruntime has no {target.provider}"
+    count = _count_gpus()
+    if not count:
+        return "no NVIDIA driver is installed" if count is None else "the NVIDIA driver sees no GPU"
+    if target.index >= count:
+        return f"the NVIDIA driver sees {count}, and they are numbered from 0"
+    return None
+
+
 @cache
-def _cuda_obstacle() -> str | None:
-    # onnxruntime-gpu lists CUDA on any machine, so only the driver knows if there is a GPU.
-    if CUDA not in onnxruntime.get_available_providers():
-        return "this build of onnxruntime has no CUDA provider"
+def _count_gpus() -> int | None:
+    """onnxruntime-gpu lists CUDA on any machine, so only the driver knows. None without one."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return "no NVIDIA driver is installed"
+        return None
     count = ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
-        return "the NVIDIA driver sees no GPU"
+        return 0
     with redirect_stdout(sys.stderr):  # It prints its complaints, which would spoil --json.
         onnxruntime.preload_dlls()
-    return None
+    return count.value

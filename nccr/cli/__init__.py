@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..detector.errors import InputError
+from ..detector.errors import InputError, OutOfMemoryError
 from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serve
 from ._console import fail, warn
 from ._environment import EnvironmentCommand
@@ -68,7 +68,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         app(prog_name="nccr")
-    except InputError as error:
+    except (InputError, OutOfMemoryError) as error:
         fail(str(error))
         sys.exit(BAD_INPUT)
     except SystemExit as stop:

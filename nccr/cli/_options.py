@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,8 +11,11 @@ from ..detector.files import require_writable
 
 BundleArgument = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle from nccr fit.")]
 DeviceOption = Annotated[
-    Literal["auto", "cpu", "cuda"],
-    typer.Option(help="Where the model runs. cuda never falls back to the CPU."),
+    str,
+    typer.Option(
+        metavar="auto|cpu|cuda[:N]|tensorrt[:N]",
+        help="Where the model runs. Only auto ever falls back to the CPU.",
+    ),
 ]
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, help="CPU threads. Lower it on a machine that is shared.")

@@ -37,6 +37,7 @@ def inspect(
         ("Taps", "\n".join(f"{t['name']} ({t['channels']} channels)" for t in found["taps"])),
         ("Route", found["route"]),
         ("Provider", found["provider"]),
+        *_left_on_cpu(found["left_on_cpu"]),
         ("Cost" if is_bundle else "Probe cost", cost_text(found["cost"])),
     ]
     if is_bundle:
@@ -52,6 +53,12 @@ def inspect(
         if shape := found["assumed_shape"]:
             say(f"The model leaves sizes open. This was on rows of {shape}; fit uses the data's.")
         print_warnings(found)
+
+
+def _left_on_cpu(ops: dict[str, int] | None) -> list[tuple[str, str]]:
+    if ops is None:
+        return []
+    return [("On the CPU", ", ".join(f"{count} {op}" for op, count in ops.items()) or "no node")]
 
 
 def _tensors(tensors: list[dict[str, Any]]) -> str:

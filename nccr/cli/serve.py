@@ -101,6 +101,9 @@ def serve(
         int | None, typer.Option(min=1, help="onnxruntime threads for each model.")
     ] = None,
     device: DeviceOption = "auto",
+    cuda_graphs: Annotated[
+        bool, typer.Option(help="Replay each run as one CUDA graph. It needs --device cuda.")
+    ] = False,
     json: JsonOption = False,
 ) -> None:
     """Answer Triton and KServe clients over gRPC, and judge every input.
@@ -116,7 +119,7 @@ def serve(
     from ..serving import server
     from ..serving.settings import Settings
 
-    options["placement"] = Placement(device, threads)
+    options["placement"] = Placement(device, threads, cuda_graphs)
     settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     asyncio.run(
         server.serve(_named(bundles), settings, lambda running: _announce(running, settings, json))
@@ -140,7 +143,8 @@ def _announce(running: "Running", settings: "Settings", json: bool) -> None:
         return
     behind = f", in front of {settings.upstream}" if settings.upstream else ""
     for name, detector in detectors.items():
-        say(f"Serving {name} in {settings.mode} mode on {probe_of(detector).provider}{behind}.")
+        provider = probe_of(detector).target.provider
+        say(f"Serving {name} in {settings.mode} mode on {provider}{behind}.")
     say(f"gRPC: {running.grpc_address}{' (TLS)' if settings.tls_cert else ''}")
     say(f"Metrics: {running.metrics_url}")
     sys.stdout.flush()

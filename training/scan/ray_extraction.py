@@ -72,9 +72,12 @@ class _Worker:
 
 def ray_extraction(given: Data, subject: Subject, placement: Placement) -> Extract:
     """Each worker takes one CPU, and with `--device cuda` one GPU."""
-    data, weights, gpus = subject.data, subject.plan.weights, int(placement.device == "cuda")
+    data, weights = subject.data, subject.plan.weights
+    gpus = int(placement.device not in ("auto", "cpu"))
     if gpus and not ray.cluster_resources().get("GPU"):
-        raise InputError("--device cuda needs a GPU for Ray's workers, and the cluster has none")
+        raise InputError(
+            f"--device {placement.device} needs a GPU for Ray's workers, and the cluster has none"
+        )
     if isinstance(given, str | os.PathLike):
         given = Path(given).absolute()
     elif isinstance(given, Mapping):
@@ -90,7 +93,8 @@ def ray_extraction(given: Data, subject: Subject, placement: Placement) -> Extra
             replace(subject.plan, weights=None),
             None if weights is None else np.frombuffer(weights, np.uint8),
             subject.reduction,
-            Placement("cuda" if gpus else "cpu", 1),
+            # Ray shows each worker one GPU, as number 0.
+            Placement(placement.device.partition(":")[0] if gpus else "cpu", 1),
             shards,
             known,
         )

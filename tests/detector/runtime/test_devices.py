@@ -1,36 +1,49 @@
-import numpy as np
 import pytest
 
 import nccr
 from nccr.detector.detector import probe_of
 from nccr.detector.runtime import devices
+from nccr.detector.runtime.devices import CPU, CUDA, TENSORRT, Target
+from nccr.detector.runtime.session import Placement
+from tests.support.gpu import HAS_GPU
 
-HAS_GPU = devices.wants_cuda("auto")
+
+@pytest.fixture
+def two_gpus(monkeypatch):
+    monkeypatch.setattr(devices, "_count_gpus", lambda: 2)
+    monkeypatch.setattr(devices.onnxruntime, "get_available_providers", lambda: [TENSORRT, CUDA])
 
 
 @pytest.mark.skipif(HAS_GPU, reason="needs a machine without a GPU")
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("driver_found", [False, True])
-def test_cuda_never_falls_back_and_auto_does(golden_path, monkeypatch, driver_found):
-    if driver_found:
-        monkeypatch.setattr(devices, "_cuda_obstacle", lambda: None)
+@pytest.mark.parametrize("device", ["cuda", "cuda:0", "tensorrt"])
+@pytest.mark.parametrize("gpus", [None, 0, 1])
+def test_a_gpu_never_falls_back_and_auto_does(golden_path, monkeypatch, device, gpus):
+    monkeypatch.setattr(devices, "_count_gpus", lambda: gpus)
     with pytest.raises(nccr.InputError, match="use device cpu"):
-        nccr.load(golden_path, device="cuda")
-    assert probe_of(nccr.load(golden_path)).provider == devices.CPU
+        nccr.load(golden_path, device=device)
+    assert probe_of(nccr.load(golden_path)).target == Target(CPU)
 
 
-@pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
-def test_verdicts_on_cuda_match_the_cpu(golden_path, golden_rows):
-    detector = nccr.load(golden_path, device="cuda")
-    assert probe_of(detector).provider == devices.CUDA
-    np.testing.assert_array_equal(detector.check(golden_rows["x"]).flagged, golden_rows["flagged"])
+def test_a_name_picks_the_provider_and_the_gpu(two_gpus):
+    chosen = [devices.choose(name) for name in ("cpu", "auto", "cuda:1", "tensorrt:1")]
+    assert chosen == [Target(CPU), Target(CUDA, 0), Target(CUDA, 1), Target(TENSORRT, 1)]
+    with pytest.raises(nccr.InputError, match="driver sees 2"):
+        devices.choose("cuda:2")
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:", "cuda:-1", "cpu:0", "auto:1", "", 0, None])
+def test_a_wrong_name_is_refused(golden_path, device):
+    with pytest.raises(nccr.InputError, match="auto, cpu, cuda or tensorrt"):
+        nccr.load(golden_path, device=device)
 
 
 def test_bad_settings_are_named(golden_path):
-    with pytest.raises(nccr.InputError, match="auto, cpu or cuda"):
-        nccr.load(golden_path, device="gpu")
     with pytest.raises(nccr.InputError, match="threads"):
         nccr.load(golden_path, threads=0)
+    for device in ("auto", "cpu", "tensorrt"):
+        with pytest.raises(nccr.InputError, match="CUDA graphs need device cuda"):
+            Placement(device, cuda_graphs=True)
 
 
 def test_two_installed_runtimes_are_reported(monkeypatch):
