@@ -8,6 +8,7 @@ from benchmarks.scan.sets import Case
 from benchmarks.subjects import pictures, speakers
 from benchmarks.subjects.training import train, write
 from nccr.detector.files import atomic_write
+from nccr.detector.runtime.devices import Target
 from nccr.detector.tensors import Array, TensorSpec
 from nccr.training.data.conversion import Conversion
 from nccr.training.data.dataset import open_dataset
@@ -20,7 +21,7 @@ def write_model(case: Case, x: Array, y: Array, material: Path, path: Path) -> N
     if case.network == "own":
         data = open_dataset(x, [TensorSpec("rows", "float32", x.shape[1:])], Conversion())
         with atomic_write(path) as file:
-            file.write(learn(data, y, case.seed, silent))
+            file.write(learn(data, y, case.seed, silent, Target()))
         return
     torch.default_generator.manual_seed(case.seed)
     classes = int(y.max()) + 1

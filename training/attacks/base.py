@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...detector.runtime.devices import Target
 from ...detector.tensors import Array
+from ..autodiff.device import reporting_a_full_gpu
 from ..autodiff.ops.registry import straight_through
 from ..data.domain import STEPS, Domain
 
@@ -26,6 +28,7 @@ Method = Callable[[Model, Tensor, Tensor], Tensor]
 
 _VALUES_PER_BATCH = 2**18
 _ROWS_PER_BATCH = 128
+_CPU = Target()
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,11 @@ class Attack:
 class Victim:
     """A differentiable model, attacked through its data's unit space."""
 
-    def __init__(self, network: Callable[..., Tensor], domain: Domain) -> None:
-        """`network` takes rows, and the model's other inputs if it has any."""
-        self._network = network
+    def __init__(
+        self, network: Callable[..., Tensor], domain: Domain, target: Target = _CPU
+    ) -> None:
+        """`network` takes rows, and the model's other inputs if it has any. It runs on `target`."""
+        self._network, self._target = network, target
         self._low, self._span = torch.tensor(domain.low), torch.tensor(domain.span)
         self.domain = domain
 
@@ -69,7 +74,7 @@ class Victim:
             winner, runner_up = model(unit.requires_grad_()).topk(2).values.sum(dim=0)
             return torch.autograd.grad(runner_up - winner, unit)[0].numpy()
 
-        with torch.enable_grad():
+        with torch.enable_grad(), reporting_a_full_gpu(self._target):
             return np.concatenate([method(m, unit) for m, unit, _ in self._batches(x, others)])
 
     def attack(
@@ -80,7 +85,8 @@ class Victim:
         Some will have failed. The caller asks the real model which.
         """
         for model, unit, rows in self._batches(x, others or {}):
-            moved = method(model, unit, torch.tensor(classes[rows]))
+            with reporting_a_full_gpu(self._target):
+                moved = method(model, unit, torch.tensor(classes[rows]))
             # A NaN gradient leaves the value where it was.
             yield self.domain.from_unit(torch.where(moved.isnan(), unit, moved).detach().numpy())
 

@@ -22,6 +22,7 @@ from ...detector.graph.noisy_copies import NOISE, as_inputs, take_noise
 from ...detector.graph.reductions import ACTIVATION, CHANGE, LOGITS
 from ...detector.heads.direction import LENGTH_WEIGHT, TINY
 from ...detector.tensors import Array, fit_to
+from .device import HOST
 from .interpreter import Interpreter
 from .network import calls, two_or_more
 from .ops import NoGradientsError
@@ -34,7 +35,9 @@ _ABSOLUTE, _RELATIVE = 0.5, 0.1
 class Guard:
     """Maps float32 rows to [rows, classes + heads]: the logits, and then each head's score."""
 
-    def __init__(self, bundle: Bundle, *, fresh_noise: bool = False) -> None:
+    def __init__(
+        self, bundle: Bundle, *, fresh_noise: bool = False, device: torch.device = HOST
+    ) -> None:
         """With `fresh_noise` each call has other noise, as for one who does not know the secret."""
         self._plan = plan = bundle.probe
         self._fresh_noise = fresh_noise
@@ -42,7 +45,7 @@ class Guard:
         self._noise = take_noise(graph.graph)
         # The root has no slope at 0, so it is taken here, where it can be given one.
         squares = GraphIndex(graph.graph).producer[CHANGE].input[0]
-        self._interpreter = Interpreter(graph, [ACTIVATION, squares, LOGITS], plan.weights)
+        self._interpreter = Interpreter(graph, [ACTIVATION, squares, LOGITS], plan.weights, device)
         self._map = _tensors(bundle.scorer.features)
         self._heads = [(scaled, _tensors(scaled.head)) for scaled in bundle.scorer.heads]
 

@@ -1,16 +1,19 @@
 """Evaluate an ONNX graph with torch ops."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import onnx
+import torch
 from onnx import inliner
 from torch import Tensor
 
 from ...detector.graph.index import GraphIndex, attributes, walk
 from ...detector.graph.load import opset_of
+from .device import HOST
 from .ops import OPS, Node, NoGradientsError, key_of
 from .ops.binarisation import find_binarisers, with_slope
 from .ops.dtypes import declared_types, to_tensor, widened
@@ -21,10 +24,17 @@ _FAILURES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeErr
 
 
 class Interpreter:
-    """Computes some tensors of a model. `weights` is the buffer of its external initializers."""
+    """Computes some tensors of a model. `weights` is the buffer of its external initializers.
+
+    It works on `device`, but takes and gives tensors on the CPU, and gradients flow back there.
+    """
 
     def __init__(
-        self, model: onnx.ModelProto, output: str | Sequence[str], weights: memoryview | None = None
+        self,
+        model: onnx.ModelProto,
+        output: str | Sequence[str],
+        weights: memoryview | None = None,
+        device: torch.device = HOST,
     ) -> None:
         if model.functions:
             model = inliner.inline_local_functions(model)
@@ -36,6 +46,8 @@ class Interpreter:
             raise NoGradientsError(f"the interpreter lacks these ops: {', '.join(sorted(unknown))}")
         self._input = model.graph.input[0].name
         self._program = _Program(model.graph, nodes, outputs, opset_of(model), weights, {})
+        self._program.move_to(device)
+        self._device = device
 
     def __call__(self, x: Tensor, others: Mapping[str, Tensor] | None = None) -> Tensor:
         return self.run(x, others)[0]
@@ -43,10 +55,12 @@ class Interpreter:
     def run(self, x: Tensor, others: Mapping[str, Tensor] | None = None) -> list[Tensor]:
         """`x` is the first input, as float32 whatever its declared type; `others` are the rest."""
         given = {name: widened(value) for name, value in (others or {}).items()}
-        results = self._program.run(given | {self._input: x})
+        # Inside this block, the tensors that an op makes for itself are on the device too.
+        with nullcontext() if self._device == HOST else self._device:
+            results = self._program.run(_moved(given | {self._input: x}, self._device))
         if not all(isinstance(result, Tensor) for result in results):
             raise NoGradientsError("the output is a sequence, not a tensor")
-        return results
+        return [result.to(HOST) for result in results]
 
 
 class _Program:
@@ -95,6 +109,12 @@ class _Program:
                 kept.update(step.reads)
         return live
 
+    def move_to(self, device: torch.device) -> None:
+        self._constants = _moved(self._constants, device)
+        for step in self._steps:
+            for body in step.bodies.values():
+                body.move_to(device)
+
     def run(self, given: _Values) -> list[Any]:
         values = given | self._constants
         for step in self._steps:
@@ -122,20 +142,20 @@ class _Step:
         self.outputs = list(node.output)
         declared = tuple(types.get(name, 0) for name in self._inputs)
         self._node = Node(attributes(node), opset, len(self.outputs), declared)
-        self._bodies = {
+        self.bodies = {
             name: _Program(body, body.node, [v.name for v in body.output], opset, weights, types)
             for name, body in self._node.attributes.items()
             if isinstance(body, onnx.GraphProto)
         }
         self._compared = binarisers.get(self.outputs[0], ())
-        outer = [name for body in self._bodies.values() for name in body.outer_names]
+        outer = [name for body in self.bodies.values() for name in body.outer_names]
         self.reads: list[str] = [name for name in (*self._inputs, *self._compared, *outer) if name]
         self.spent: list[str] = []
 
     def run(self, values: _Values) -> None:
         node = self._node
-        if self._bodies:
-            bound = {name: partial(body.call, values) for name, body in self._bodies.items()}
+        if self.bodies:
+            bound = {name: partial(body.call, values) for name, body in self.bodies.items()}
             node = replace(node, attributes=node.attributes | bound)
         inputs = [_read(values, name) if name else None for name in self._inputs]
         try:
@@ -143,6 +163,8 @@ class _Step:
             if self._compared and isinstance(results, Tensor):
                 high, low = (values[name] for name in self._compared)
                 results = with_slope(results, high, low, inputs[1:])
+        except torch.OutOfMemoryError:
+            raise
         except _FAILURES as error:
             raise NoGradientsError(
                 f"the interpreter cannot run this form of {self._key}: {error}"
@@ -151,6 +173,13 @@ class _Step:
             results = (results,)
         # An op may leave out optional outputs that only training reads.
         values.update(zip(self.outputs, results, strict=False))
+
+
+def _moved(values: _Values, device: torch.device) -> _Values:
+    return {
+        name: value.to(device) if isinstance(value, Tensor) else [v.to(device) for v in value]
+        for name, value in values.items()
+    }
 
 
 def _read(values: _Values, name: str) -> Any:

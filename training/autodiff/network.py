@@ -11,6 +11,7 @@ from ...detector.graph.load import Model
 from ...detector.probe.anatomy import Anatomy
 from ...detector.probe.run import feed_one
 from ...detector.tensors import Array
+from .device import HOST
 from .interpreter import Interpreter
 from .ops import NoGradientsError
 
@@ -22,11 +23,13 @@ _TOLERANCE, _QUANTISED_TOLERANCE = 0.02, 0.15
 class Network:
     """Maps float32 rows to [rows, classes] logits."""
 
-    def __init__(self, model: Model, anatomy: Anatomy, *, batched: bool) -> None:
+    def __init__(
+        self, model: Model, anatomy: Anatomy, *, batched: bool, device: torch.device = HOST
+    ) -> None:
         graph = model.proto
         if batched:
             graph = free_batch_axis(graph, anatomy.inputs, anatomy.batch)
-        self._interpreter = Interpreter(graph, anatomy.logits.name, model.weights)
+        self._interpreter = Interpreter(graph, anatomy.logits.name, model.weights, device)
         self._anatomy, self._batched = anatomy, batched
         quantised = any("Quantize" in node.op_type for node in graph.graph.node)
         self._tolerance = _QUANTISED_TOLERANCE if quantised else _TOLERANCE
@@ -51,6 +54,8 @@ class Network:
             raise NoGradientsError("the interpreter's logits differ from onnxruntime's")
         try:
             torch.autograd.grad(self(x[:1], sample[:1].others).sum(), x)
+        except torch.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             raise NoGradientsError(f"no gradient reaches the model's input: {error}") from error
 

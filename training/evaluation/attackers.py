@@ -13,6 +13,7 @@ from ...detector.tensors import Array
 from ..attacks.adaptive import Typical, adaptive
 from ..attacks.base import Attack, Victim
 from ..attacks.battery import battery
+from ..autodiff.device import on_best_device
 from ..autodiff.guard import Guard
 from ..data.conversion import Conversion
 from ..fitting.adversary import Adversary
@@ -91,10 +92,7 @@ def run_adaptive(
         torch.tensor(np.median(bundle.scorer.head_scores(readings), axis=1), dtype=torch.float32),
         max(float(np.median(top - runner_up)), 1e-6),
     )
-    guard = Guard(bundle, fresh_noise=not leaked)
-    guard.verify(
-        bench.sample, np.array(bundle.scorer.head_scores(probe_of(held).read(bench.sample)))
-    )
+    victim = _as_victim(held, bench, fresh_noise=not leaked)
     passing = None
     if leaked:
         loosest = replace(bundle.calibration, fpr=max(LOOSEST_RATE, held.fpr))
@@ -114,8 +112,19 @@ def run_adaptive(
         for name, budget in named.items()
     ]
     stage = f"Attacking with the {attacker}" if leaked else "Attacking with another bundle"
-    outcomes, left_out = run_attacks(bench, Victim(guard, bench.domain), attacks, seconds, stage)
+    outcomes, left_out = run_attacks(bench, victim, attacks, seconds, stage)
     return [Evasion(attacker, named[outcome.name], outcome) for outcome in outcomes[::-1]], left_out
+
+
+def _as_victim(held: Detector, bench: Bench, *, fresh_noise: bool) -> Victim:
+    bundle, probe = bundle_of(held), probe_of(held)
+
+    def build(device: torch.device) -> Guard:
+        guard = Guard(bundle, fresh_noise=fresh_noise, device=device)
+        guard.verify(bench.sample, np.array(bundle.scorer.head_scores(probe.read(bench.sample))))
+        return guard
+
+    return Victim(on_best_device(build, probe.target), bench.domain, probe.target)
 
 
 def fit_own_bundle(bench: Bench, minutes: float, placement: Placement) -> Detector:

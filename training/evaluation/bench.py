@@ -91,8 +91,8 @@ class Bench:
     @cached_property
     def victim(self) -> "Victim | str":
         """The model with gradients, or the reason why there are none."""
-        logits = self.reader.probe.read(self.sample).logits
-        return find_victim(self.model, self.bundle.probe, self.domain, self.sample, logits)
+        plan, probe = self.bundle.probe, self.reader.probe
+        return find_victim(self.model, plan, probe, self.domain, self.sample)
 
     def corrupted(self) -> list[Corrupted]:
         scale = self.bundle.recipe.get("scale") or max(self.bundle.report.get("noise", [1]))

@@ -109,8 +109,7 @@ class Fit:
 
     def _with_gradients(self, ready: Prepared, probe: Probe) -> tuple["Victim | None", Prepared]:
         """The model as attacks see it, if they can, and the probe with a filter if it takes one."""
-        logits = probe.read(ready.sample).logits
-        victim = find_victim(ready.model, ready.plan, ready.domain, ready.sample, logits)
+        victim = find_victim(ready.model, ready.plan, probe, ready.domain, ready.sample)
         if isinstance(victim, str):
             self._warnings.append(
                 "No attacks were run, so the attack head is left out, most adversarial inputs "

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 from ...detector.batch import Batch
 from ...detector.graph.load import Model
-from ...detector.probe.run import ProbePlan
-from ...detector.tensors import Array
+from ...detector.probe.run import Probe, ProbePlan
 from ..data.domain import Domain
 
 if TYPE_CHECKING:
@@ -22,21 +21,27 @@ def missing_packages(*names: str) -> str | None:
 
 
 def find_victim(
-    model: Model, plan: ProbePlan, domain: Domain, sample: Batch, logits: Array
+    model: Model, plan: ProbePlan, probe: Probe, domain: Domain, sample: Batch
 ) -> "Victim | str":
     """The model with gradients, or the reason why there are none.
 
-    `logits` is onnxruntime's answer to `sample`, which the interpreter must match.
+    The interpreter must match the probe's logits on `sample`.
     """
     if problem := missing_packages("torch", "foolbox"):
         return problem
+    import torch
+
     from ..attacks.base import Victim
+    from ..autodiff.device import on_best_device
     from ..autodiff.network import Network
     from ..autodiff.ops import NoGradientsError
 
+    def build(device: torch.device) -> Network:
+        network = Network(model, plan.anatomy, batched=plan.route.batched, device=device)
+        network.verify(sample, probe.read(sample).logits)
+        return network
+
     try:
-        network = Network(model, plan.anatomy, batched=plan.route.batched)
-        network.verify(sample, logits)
+        return Victim(on_best_device(build, probe.target), domain, probe.target)
     except NoGradientsError as error:
         return str(error)
-    return Victim(network, domain)

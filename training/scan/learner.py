@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from ...detector.runtime.devices import Target
 from ...detector.tensors import Array
+from ..autodiff.device import HOST, device_for, reporting_a_full_gpu
 from ..data.dataset import Dataset
 from ..progress import Progress
 from .networks import picture_network, sound_network
@@ -18,9 +20,9 @@ _BATCH, _RATE = 64, 4e-3
 _ROWS_TO_SHOW, _LEAST_EPOCHS, _MOST_EPOCHS = 60_000, 2, 20
 
 
-def learn(data: Dataset, classes: Array, seed: int, progress: Progress) -> bytes:
+def learn(data: Dataset, classes: Array, seed: int, progress: Progress, target: Target) -> bytes:
     """An ONNX model. `classes` has each row's class index, or a negative number to leave it out."""
-    rng, labelled = np.random.default_rng(seed), np.flatnonzero(classes >= 0)
+    rng = np.random.default_rng(seed)
     example = torch.tensor(next(data.scan(limit=1))[1].x)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
@@ -30,10 +32,23 @@ def learn(data: Dataset, classes: Array, seed: int, progress: Progress) -> bytes
         else:  # Channels last is about twice as fast on a CPU.
             network = picture_network(tuple(example.shape[1:]), count)
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    with reporting_a_full_gpu(target):
+        _train(network, device_for(target), data, classes, rng, progress)
+    return _as_onnx(network.to(HOST).eval(), example)
 
+
+def _train(
+    network: nn.Module,
+    device: torch.device,
+    data: Dataset,
+    classes: Array,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> None:
+    labelled = np.flatnonzero(classes >= 0)
     epochs = min(max(round(_ROWS_TO_SHOW / len(labelled)), _LEAST_EPOCHS), _MOST_EPOCHS)
     steps, done = epochs * ceil(len(labelled) / _BATCH), 0
-    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+    optimiser = torch.optim.AdamW(network.to(device).parameters(), fused=True)
     for _ in range(epochs):
         for rows, batch in data.scan(rng.permutation(labelled), limit=_BATCH):
             done += 1
@@ -41,11 +56,11 @@ def learn(data: Dataset, classes: Array, seed: int, progress: Progress) -> bytes
                 share = min(done / steps, 1)
                 optimiser.param_groups[0]["lr"] = _RATE * min(share / 0.15, (1 - share) / 0.85)
                 optimiser.zero_grad()
-                logits, wanted = network(torch.tensor(batch.x)), torch.tensor(classes[rows]).long()
+                logits = network(torch.tensor(batch.x).to(device))
+                wanted = torch.tensor(classes[rows]).long().to(device)
                 torch.autograd.backward(nn.functional.cross_entropy(logits, wanted))
                 optimiser.step()
             progress(_STAGE, min(done, steps), steps)
-    return _as_onnx(network.eval(), example)
 
 
 def _as_onnx(network: nn.Module, example: torch.Tensor) -> bytes:

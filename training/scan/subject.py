@@ -16,6 +16,7 @@ from ...detector.graph.noisy_copies import Nudge
 from ...detector.probe.anatomy import dissect, model_warnings, trace
 from ...detector.probe.build import build_probe
 from ...detector.probe.run import Probe, ProbePlan
+from ...detector.runtime.devices import choose
 from ...detector.runtime.session import Placement
 from ...detector.tensors import Array
 from ..data.dataset import Dataset, open_dataset
@@ -85,7 +86,7 @@ def open_subject(
             f"{len(labels.names):,}"
         )
     if not settings.model:
-        model = _own_model(data, labels, settings.seed, work, progress)
+        model = _own_model(data, labels, settings.seed, work, placement, progress)
 
     progress("Studying the model", 0, 1)
     rng = np.random.default_rng(settings.seed)
@@ -132,7 +133,9 @@ def _like_sound(x: Array) -> bool:
     return x[0].size >= 1000 and bool(np.abs(x.mean()) < 0.1 * x.std())
 
 
-def _own_model(data: Dataset, labels: Labels, seed: int, work: Path, progress: Progress) -> Model:
+def _own_model(
+    data: Dataset, labels: Labels, seed: int, work: Path, placement: Placement, progress: Progress
+) -> Model:
     """It is kept under a name that only the same rows, labels and seed give."""
     digest = hashlib.sha256(f"{seed} ".encode() + labels.indices.tobytes())
     for rows, batch in data.scan():
@@ -142,7 +145,7 @@ def _own_model(data: Dataset, labels: Labels, seed: int, work: Path, progress: P
     if not path.exists():
         from .learner import learn
 
-        network = learn(data, labels.indices, seed, progress)
+        network = learn(data, labels.indices, seed, progress, choose(placement.device))
         for stale in work.glob(f"network-{'[0-9a-f]' * 32}.onnx"):
             stale.unlink()
         with atomic_write(path) as file:

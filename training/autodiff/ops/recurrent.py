@@ -87,7 +87,7 @@ def _activations(node: Node, names: list[str]) -> Iterator[Activation]:
 
 
 def _run_built_in(kind: str, x: Tensor, weights: Weights, states: list[Tensor]) -> list[Tensor]:
-    order = _TORCH_GATE_ORDER[kind]
+    order = torch.tensor(_TORCH_GATE_ORDER[kind])
     parts = weights.w, weights.r, weights.w_bias, weights.r_bias
     ordered = [torch.unflatten(part, 0, (len(order), -1))[order].flatten(0, 1) for part in parts]
     first = [state[None].contiguous() for state in states]

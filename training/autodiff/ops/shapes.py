@@ -21,7 +21,7 @@ def constant(node: Node) -> Tensor:
 @op("ConstantOfShape")
 def constant_of_shape(node: Node, shape: Tensor) -> Tensor:
     value = to_tensor(node.get("value")) if "value" in node.attributes else torch.zeros(1)
-    return value.reshape(()).expand(shape.tolist())
+    return value.to(shape.device).reshape(()).expand(shape.tolist())
 
 
 @op("Range")
