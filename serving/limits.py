@@ -2,7 +2,7 @@
 
 MAX_REQUEST_ROWS = 4096
 MAX_BATCH_ROWS = 64
-"""Requests are merged up to this many rows. A larger request runs by itself."""
+"""Requests are merged up to this many rows. A larger request runs in slices."""
 MAX_QUEUED_REQUESTS = 1024
 MAX_OPEN_REQUESTS = 4096
 """Over all models, those that wait for the upstream included."""

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from ..detector.batch import Batch
 from ..detector.errors import InputError
-from ..detector.probe.run import Outputs
+from ..detector.probe.run import Outputs, join_outputs
 from .batcher import Batcher
 from .call import Call
 from .errors import UnsupportedError
@@ -33,6 +33,7 @@ class LocalModel:
         self._bare = Batcher(
             lambda batch: guard.slot.engine.answer(batch),
             _split,
+            join_outputs,
             max_wait=_MAX_WAIT_SECONDS,
             max_bytes=guard.settings.held_bytes,
             observe=guard.statistics.count_run,

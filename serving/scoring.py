@@ -10,7 +10,7 @@ from itertools import accumulate
 from ..detector.batch import Batch
 from ..detector.detector import check_rows
 from ..detector.errors import InputError
-from ..detector.result import Result, split
+from ..detector.result import Result, join, split
 from .batcher import Batcher, RunObserver
 from .bundle_slot import BundleSlot
 from .errors import LateError, OverloadedError
@@ -48,6 +48,7 @@ class Scoring:
         self._batcher = Batcher(
             self._score,
             _split,
+            _join,
             max_wait=settings.deadline / 2,
             max_bytes=settings.held_bytes,
             observe=observe,
@@ -112,7 +113,10 @@ class Scoring:
             action: Action = "answered" if answered else "unanswered"
             outcome.add_done_callback(partial(self._witness_late, inquiry, action))
             if isinstance(stop, TimeoutError):
-                raise LateError(f"nccr: no verdict within the {seconds:g} s allowed") from None
+                raise LateError(
+                    f"nccr: no verdict on {len(inquiry.batch)} rows within the {seconds:g} s "
+                    "allowed; send fewer at once, or raise --scoring-deadline"
+                ) from None
             raise
 
     def _patience(self, inquiry: Inquiry) -> float:
@@ -158,9 +162,13 @@ class Scoring:
         engine = self._slot.engine
         self._metrics.count_batch(len(batch))
         result = check_rows(engine.detector, batch)
-        return Scored(result, engine.bundle_id, self._witness.mark(batch))
+        return Scored(result, self._witness.mark(batch, engine.bundle_id))
 
 
 def _split(scored: Scored, sizes: Sequence[int]) -> Iterator[Scored]:
     for result, end in zip(split(scored.result, sizes), accumulate(sizes), strict=True):
-        yield Scored(result, scored.bundle, scored.marks[end - len(result) : end])
+        yield Scored(result, scored.marks[end - len(result) : end])
+
+
+def _join(parts: Sequence[Scored]) -> Scored:
+    return Scored(join([part.result for part in parts]), [m for part in parts for m in part.marks])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -31,13 +31,19 @@ _MAX_TEXT = 128
 """Of what a client chooses, in a log line."""
 
 
+class Mark(NamedTuple):
+    sha256: bytes
+    fingerprint: int | None
+    bundle: str
+    """The one that judged the row. A reload can fall between two slices of a long request."""
+
+
 @dataclass(frozen=True)
 class Scored:
-    """A request's verdict, with each row's SHA-256 and fingerprint."""
+    """A request's verdict, with a mark for each row."""
 
     result: Result
-    bundle: str
-    marks: Sequence[tuple[bytes, int | None]]
+    marks: Sequence[Mark]
 
 
 @dataclass(frozen=True)
@@ -68,18 +74,18 @@ class Witness:
         # Apart, so that clean traffic cannot make a flagged retry look new.
         self._recent = {False: Recent(REMEMBERED_ROWS), True: Recent(REMEMBERED_FLAGGED_ROWS)}
 
-    def mark(self, batch: Batch) -> list[tuple[bytes, int | None]]:
+    def mark(self, batch: Batch, bundle: str) -> list[Mark]:
         """The part that takes time and keeps no state, for the model's thread."""
         digests = [hashlib.sha256(row.tobytes()).digest() for row in batch.x]
         prints = self._fingerprinter(batch.x) if self._fingerprinter else [None] * len(batch)
-        return list(zip(digests, prints, strict=True))
+        return [Mark(*pair, bundle) for pair in zip(digests, prints, strict=True)]
 
     def observe(self, inquiry: Inquiry, scored: Scored, action: Action) -> bool:
         """`action` is what befell the flagged rows. Returns whether any row is probing."""
         now, result = time.monotonic(), scored.result
         distinct: Counter[str] = Counter()
         probes, near = 0, near_bits(inquiry.batch.x[0].size)
-        for row, ((digest, fingerprint), reason, prediction) in enumerate(
+        for row, ((digest, fingerprint, _), reason, prediction) in enumerate(
             zip(scored.marks, result.reason.tolist(), result.prediction.tolist(), strict=True)
         ):
             new = self._recent[bool(reason)].is_new(digest, now)
@@ -110,7 +116,7 @@ class Witness:
         probing: bool,
     ) -> None:
         result, call, when = scored.result, inquiry.call, datetime.now(UTC)
-        flagged, sha256 = bool(result.flagged[row]), scored.marks[row][0].hex()
+        flagged, sha256 = bool(result.flagged[row]), scored.marks[row].sha256.hex()
         kept = file_name(when, sha256) if flagged and new and self._quarantine else None
         if not flagged and action != "unanswered":
             action = "refused" if action == "refused" and result.flagged.any() else "answered"
@@ -118,7 +124,7 @@ class Witness:
             "time": timestamp(when),
             "event": "flagged" if flagged else "probing",
             "model": self._model,
-            "bundle": scored.bundle,
+            "bundle": scored.marks[row].bundle,
             "request_id": inquiry.request_id[:_MAX_TEXT],
             "peer": call.peer,
             "forwarded_for": (call.header("x-forwarded-for") or "")[:_MAX_TEXT],
