@@ -36,12 +36,13 @@ class Backend(Protocol):
 
 
 class UpstreamBackend:
-    """Every version of a guarded name is scored. Any other name is passed through."""
+    """Every version of a guarded name is scored. Any other name is passed through, unscored."""
 
     def __init__(self, guards: Mapping[str, Guard], upstream: Upstream) -> None:
         self._upstream = upstream
         self._models = {name: ProxiedModel(guard, upstream) for name, guard in guards.items()}
-        self._log = next(iter(guards.values())).log
+        guard = next(iter(guards.values()))
+        self._log, self._policy = guard.log, guard.policy
 
     async def infer(self, request: Message, payload: bytes, call: Call) -> Message:
         if model := self._models.get(request.model_name):
@@ -52,7 +53,9 @@ class UpstreamBackend:
             f"the upstream answered for '{request.model_name[:128]}', which no bundle guards; "
             "if one should, serve it as NAME=BUNDLE",
         )
-        return ModelInferResponse.FromString(answer)
+        response = ModelInferResponse.FromString(answer)
+        self._policy.annotate(response, None)
+        return response
 
     async def describe(self, question: str, payload: bytes, call: Call) -> bytes:
         return await self._upstream.ask(question, payload, call)

@@ -1,7 +1,9 @@
 """Certificates and bearer tokens. Both are read again when their files change."""
 
 import hmac
+import re
 import ssl
+import time
 from pathlib import Path
 
 import grpc
@@ -10,6 +12,7 @@ from ..detector.errors import InputError
 from .call import Call
 from .changes import Watched
 from .errors import TokenError
+from .expiry import expiry_of
 from .log import Log
 
 _LEAST_TOKEN_LENGTH = 16
@@ -22,6 +25,7 @@ class Tokens:
     def __init__(self, path: Path, log: Log) -> None:
         self._path, self._log, self._file = path, log, Watched(path)
         self._tokens = _read_tokens(path)
+        self.is_stale = False
 
     def require(self, call: Call) -> None:
         scheme, _, token = (call.header("authorization") or "").partition(" ")
@@ -34,9 +38,10 @@ class Tokens:
     def refresh(self, *, force: bool) -> None:
         if self._file.has_changed() or force:
             try:
-                self._tokens = _read_tokens(self._path)
+                self._tokens, self.is_stale = _read_tokens(self._path), False
                 self._log.say("info", "reloaded", f"read {self._path} again")
             except InputError as error:
+                self.is_stale = True
                 self._log.say("error", "reload_failed", f"the old tokens stay in use: {error}")
 
 
@@ -47,19 +52,26 @@ class Certificates:
         self._certificate, self._key, self._authority, self._log = certificate, key, authority, log
         self._files = Watched(*filter(None, (certificate, key, authority)))
         self._fresh: list[grpc.ServerCertificateConfiguration] = []
+        self._failed = False
+        self._expiry: float | None = None
         self.credentials = grpc.dynamic_ssl_server_credentials(
             self._read(),
             lambda: self._fresh.pop() if self._fresh else None,  # type: ignore[arg-type,return-value]
             require_client_authentication=authority is not None,
         )
 
+    @property
+    def is_stale(self) -> bool:
+        return self._failed or _has_passed(self._expiry)
+
     def refresh(self, *, force: bool) -> None:
         """New connections get the new certificate. Open ones go on."""
         if self._files.has_changed() or force:
             try:
-                self._fresh[:] = [self._read()]
+                self._fresh[:], self._failed = [self._read()], False
                 self._log.say("info", "reloaded", f"read {self._certificate} again")
             except InputError as error:
+                self._failed = True
                 self._log.say("error", "reload_failed", f"the old certificate stays: {error}")
 
     def _read(self) -> grpc.ServerCertificateConfiguration:
@@ -73,7 +85,10 @@ class Certificates:
                 f"{self._certificate} and {self._key} are not a PEM certificate and its "
                 f"unencrypted key ({error})"
             ) from error
+        if _has_passed(expiry := expiry_of(context, self._certificate)):
+            raise InputError(f"the certificate in {self._certificate} has expired; renew it")
         authority = read_authority(self._authority) if self._authority else None
+        self._expiry = expiry
         return grpc.ssl_server_certificate_configuration([pair], authority)
 
 
@@ -86,14 +101,18 @@ def read_authority(path: Path) -> bytes:
     return content
 
 
+def _has_passed(expiry: float | None) -> bool:
+    return expiry is not None and expiry < time.time()
+
+
 def _read_tokens(path: Path) -> list[bytes]:
     content = _read(path)
     wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As PowerShell writes.
     lines = content.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
     tokens = []
     for number, line in enumerate(lines, 1):
-        token = line.strip()
-        if not token or token.startswith("#"):
+        token = re.sub(r"(^|\s)#.*", "", line).strip()
+        if not token:
             continue
         if len(token) < _LEAST_TOKEN_LENGTH or not all("!" <= c <= "~" for c in token):
             raise InputError(

@@ -54,7 +54,10 @@ class Metrics:
         self.stale = gauge("bundle_stale", "1 while the bundle's file cannot be loaded.")
         self.reloads = counter("reloads", "Changes of the bundle's file, by outcome.", "outcome")
         self.on_gpu = gauge("on_gpu", "1 if the bundle runs on a GPU.")
-        self.upstream_up = gauge("upstream_up", "1 if the upstream is ready. Only with one.")
+        self.upstream_up = gauge("upstream_up", "1 if the upstream is ready for this model.")
+        self.stale_credentials = gauge(
+            "credentials_stale", "1 while a token or certificate file is unusable, or expired."
+        )
         self.compared = counter("upstream_rows", "Rows set beside the local answer.", "agreement")
         self.quarantined = counter("quarantine_rows", "Rows sent to the quarantine.", "outcome")
         self.dropped_lines = Counter(

@@ -101,15 +101,14 @@ async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncItera
         server, address = await _listen(servicer, status, certificates, settings)
         stack.push_async_callback(_drain, server, admission, status, settings.grace)
 
-        def publish(ready: bool) -> None:
-            for name in guards:
-                metrics.upstream_up.labels(name).set(ready)
-
         asked = asyncio.Event()
         secrets = [secret for secret in (tokens, certificates) if secret]
+        for name in guards:
+            gauge = metrics.stale_credentials.labels(name)
+            gauge.set_function(lambda: any(secret.is_stale for secret in secrets))
         chores = [_keep_fresh(list(guards.values()), secrets, settings.reload_interval, asked)]
         if upstream:
-            chores.append(status.follow(upstream, publish))
+            chores.append(status.follow(upstream, list(guards), metrics))
         await stack.enter_async_context(_in_background(chores, log))
         yield Running(address, url, guards, asked.set)
 

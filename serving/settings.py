@@ -103,6 +103,8 @@ class Settings:
         ):
             if given and not present:
                 raise InputError(f"{option} needs {needed} too")
+        if self.port == self.metrics_port != 0 and self.metrics_host in (None, self.host):
+            raise InputError(f"--port and --metrics-port are both {self.port}; change one")
         if not self.host:
             raise InputError("--host is empty; give an address, such as 127.0.0.1 or 0.0.0.0")
         if self.upstream is not None:

@@ -7,13 +7,15 @@ import grpc
 from .call import Call
 from .credentials import read_authority
 from .errors import UpstreamError
-from .protocol.messages import SERVICE, parse
+from .protocol.messages import SERVICE, message_class, parse
 from .settings import Settings
 
 Pending = grpc.aio.UnaryUnaryCall
 
 _READY_SECONDS = 2
 _NO_ANSWER = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+_NO_SUCH_MODEL = (grpc.StatusCode.NOT_FOUND, grpc.StatusCode.UNKNOWN)
+"""MLServer gives the second."""
 _OWN_HEADERS = ("grpc-", "user-agent", "content-", "accept-encoding")
 
 
@@ -64,13 +66,22 @@ class Upstream:
     async def ask(self, method: str, payload: bytes, call: Call) -> bytes:
         return await self.receive(self.send(method, payload, call), call)
 
-    async def is_ready(self) -> bool:
+    async def why_unready(self) -> str | None:
         """One that refuses to say, as for want of a token, is at least there."""
         try:
             answer = await self._methods["ServerReady"](b"", timeout=_READY_SECONDS)
         except grpc.aio.AioRpcError as error:
-            return error.code() not in _NO_ANSWER
-        return bool(parse("ServerReadyResponse", answer).ready)
+            return f"{error.code().name}, {error.details()}" if error.code() in _NO_ANSWER else None
+        return None if parse("ServerReadyResponse", answer).ready else "it says so itself"
+
+    async def serves(self, model: str) -> bool:
+        """False only if it says that it does not."""
+        question = message_class("ModelReadyRequest")(name=model).SerializeToString()
+        try:
+            answer = await self._methods["ModelReady"](question, timeout=_READY_SECONDS)
+        except grpc.aio.AioRpcError as error:
+            return error.code() not in _NO_SUCH_MODEL
+        return bool(parse("ModelReadyResponse", answer).ready)
 
     async def close(self) -> None:
         await self._channel.close(None)

@@ -409,6 +409,48 @@ tests:
         eval_time: 15m
         exp_samples: []
 
+  - name: NccrUpstreamDown fires with no traffic
+    interval: 1m
+    input_series:
+      - series: 'nccr_upstream_up{model="m", instance="a"}'
+        values: 1 0+0x20
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="NccrUpstreamDown", severity="ticket"}', value: 1}
+
+  - name: NccrUpstreamDown is silent on a restart
+    interval: 1m
+    input_series:
+      - series: 'nccr_upstream_up{model="m", instance="a"}'
+        values: 1+0x5 0 0 0 1+0x9
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 8m
+        exp_samples: []
+
+  - name: NccrStaleCredentials fires on a file that stays bad
+    interval: 1m
+    input_series:
+      - series: 'nccr_credentials_stale{model="m", instance="a"}'
+        values: 0 1+0x20
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="NccrStaleCredentials", severity="ticket"}', value: 1}
+
+  - name: NccrStaleCredentials is silent on a key that follows its certificate
+    interval: 1m
+    input_series:
+      - series: 'nccr_credentials_stale{model="m", instance="a"}'
+        values: 0+0x6 1 1 0+0x9
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 8m
+        exp_samples: []
+
   - name: NccrQuarantineDropping fires on a full disk
     interval: 1m
     input_series:

@@ -183,6 +183,14 @@ groups:
     annotations:
       summary: '{{ $labels.model }}: Over 5% of requests fail, through no fault of theirs'
       runbook_url: docs/alerts.md#nccrerrors
+  - alert: NccrUpstreamDown
+    expr: min by (namespace, job, model) (nccr_upstream_up) == 0
+    for: 5m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }}: The upstream is not ready, or has no model of this name'
+      runbook_url: docs/alerts.md#nccrupstreamdown
   - alert: NccrSlow
     expr: |-
       histogram_quantile(0.99, sum by (namespace, job, model, le) (rate(nccr_request_duration_seconds_bucket[5m]))) > 1
@@ -214,6 +222,14 @@ groups:
     annotations:
       summary: '{{ $labels.model }}: The bundle''s file cannot be loaded, so a restart would fail'
       runbook_url: docs/alerts.md#nccrstalebundle
+  - alert: NccrStaleCredentials
+    expr: max by (namespace, job, model) (nccr_credentials_stale) == 1
+    for: 5m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }}: A change of tokens or certificates has not taken effect, or a certificate has expired'
+      runbook_url: docs/alerts.md#nccrstalecredentials
   - alert: NccrQuarantineDropping
     expr: sum by (namespace, job, model) (increase(nccr_quarantine_rows_total{outcome="dropped"}[30m])) > 0
     for: 10m

@@ -14,6 +14,8 @@ _PREFIX = "NCCR_"
 # Kubernetes gives each pod such variables for a Service whose name begins with nccr.
 _SERVICE_LINK = re.compile(r"SERVICE_(HOST|PORT)|PORT_[0-9]+_(TCP|UDP|SCTP)")
 _GUARDS_ACCESS = re.compile(r"TOKEN|TLS|SSL|CERT|AUTH")
+_GUARDS_ANSWERS = ("NCCR_MODE", "NCCR_ON_ERROR", "NCCR_EXPOSE", "NCCR_UPSTREAM")
+"""Left empty by a template, each would quietly become a default that guards less."""
 
 
 class EnvironmentCommand(TyperCommand):
@@ -31,8 +33,8 @@ class EnvironmentCommand(TyperCommand):
                 del os.environ[name]
             elif name not in known:
                 _complain(name, known)
-            elif not value and _GUARDS_ACCESS.search(name):
-                raise InputError(f"{name} is set but empty; give it a file, or unset it")
+            elif not value and (_GUARDS_ACCESS.search(name) or name in _GUARDS_ANSWERS):
+                raise InputError(f"{name} is set but empty; give it a value, or unset it")
         return super().parse_args(ctx, args)
 
 

@@ -55,7 +55,7 @@ def check(
     print_warnings(detector.report, about=str(bundle))
     for note in dataset.warnings():
         warn(note)
-    if flagged > rows / 2:
+    if flagged > rows / 2 and not dataset.is_quarantine:
         ranges = bundle_of(detector).scorer.gate.compare(tally.lowest, tally.highest)
         warn(
             "Most rows were flagged. If they should be clean, check that they are of the same kind "

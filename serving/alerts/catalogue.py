@@ -127,6 +127,13 @@ def _service(latency: float) -> list[Alert]:
             ),
         ),
         Alert(
+            "NccrUpstreamDown",
+            "ticket",
+            "5m",
+            "The upstream is not ready, or has no model of this name",
+            f"min by ({BY}) (nccr_upstream_up) == 0",
+        ),
+        Alert(
             "NccrSlow",
             "ticket",
             "10m",
@@ -149,6 +156,13 @@ def _service(latency: float) -> list[Alert]:
             "10m",
             "The bundle's file cannot be loaded, so a restart would fail",
             f"max by ({BY}) (nccr_bundle_stale) == 1",
+        ),
+        Alert(
+            "NccrStaleCredentials",
+            "ticket",
+            "5m",
+            "A change of tokens or certificates has not taken effect, or a certificate has expired",
+            f"max by ({BY}) (nccr_credentials_stale) == 1",
         ),
         Alert(
             "NccrQuarantineDropping",

@@ -78,6 +78,11 @@ def test_a_slip_in_a_variable_never_leaves_the_port_open(monkeypatch, name, valu
     assert "NCCR_TOKEN_FILE" in run_nccr("serve", "unread.nccr", status=2).stderr
 
 
+def test_an_empty_mode_is_not_taken_for_shadow(monkeypatch):
+    monkeypatch.setenv("NCCR_MODE", "")
+    assert "NCCR_MODE is set but empty" in run_nccr("serve", "unread.nccr", status=2).stderr
+
+
 def test_sigterm_ends_an_idle_stream(golden_path, clean):
     ends = queue.SimpleQueue()
     with child_sidecar(golden_path, "--grace=600") as ready:

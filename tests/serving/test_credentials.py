@@ -1,4 +1,6 @@
 import queue
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -6,16 +8,17 @@ import tritonclient.grpc as triton
 import trustme
 
 from nccr import InputError
+from nccr.serving import credentials as module
 from tests.support.sidecars import eventually, infer, refusal, running, tensors
 from tests.support.upstreams import scripted, zeros
 
 FIRST, SECOND = "a" * 32, "b" * 32
 
 
-def issue(folder, name, authority=None):
+def issue(folder, name, authority=None, **dates):
     """Paths of the authority, and of a certificate for loopback and its key."""
     authority = authority or trustme.CA()
-    leaf = authority.issue_cert("127.0.0.1")
+    leaf = authority.issue_cert("127.0.0.1", **dates)
     paths = [folder / f"{name}.{kind}" for kind in ("ca", "cert", "key")]
     pems = (authority.cert_pem, leaf.cert_chain_pems[0], leaf.private_key_pem)
     for pem, path in zip(pems, paths, strict=True):
@@ -48,6 +51,40 @@ def test_tls_and_a_renewed_certificate(golden_path, tmp_path, logged):
         sidecar.reload()
         assert connects(sidecar.address, stranger)
     assert "the old certificate stays" in logged()[1][0]["message"]
+
+
+def test_an_expired_certificate_is_refused_and_one_that_expires_is_reported(
+    golden_path, tmp_path, monkeypatch
+):
+    now, day = datetime.now(UTC), timedelta(days=1)
+    _, old_cert, old_key = issue(tmp_path, "old", not_after=now - day)
+    authority, cert, key = issue(tmp_path, "server", not_after=now + day)
+    expired = running({"digits": golden_path}, tls_cert=old_cert, tls_key=old_key)
+    with pytest.raises(InputError, match="has expired"), expired:
+        pass
+    with running({"digits": golden_path}, tls_cert=cert, tls_key=key, reload_interval=0) as sidecar:
+        for days, stale in ((1.1, 1), (0.9, 0)):
+            clock = SimpleNamespace(time=(now + days * day).timestamp)
+            monkeypatch.setattr(module, "time", clock)
+            assert sidecar.metric("nccr_credentials_stale") == stale
+        old_cert.replace(cert)
+        old_key.replace(key)
+        sidecar.reload()
+        assert connects(sidecar.address, authority)
+        assert sidecar.metric("nccr_credentials_stale") == 1
+
+
+def test_a_revocation_that_fails_is_reported(golden_path, tmp_path, clean):
+    path, first = tmp_path / "tokens", {"authorization": f"Bearer {FIRST}"}
+    path.write_text(FIRST)
+    with running({"digits": golden_path}, token_file=path, reload_interval=0) as sidecar:
+        path.write_text("# None.")
+        sidecar.reload()
+        assert sidecar.metric("nccr_credentials_stale") == 1
+        path.write_text(f"{SECOND}  # The new one.")
+        sidecar.reload()
+        assert sidecar.metric("nccr_credentials_stale") == 0
+        assert refusal(sidecar.infer, clean, headers=first)[0] == "UNAUTHENTICATED"
 
 
 def test_mutual_tls(golden_path, tmp_path):

@@ -60,9 +60,20 @@ def test_the_answer_is_the_upstreams_and_the_verdict_is_added(in_front, direct, 
     np.testing.assert_array_equal(alone.as_numpy("nccr_flagged"), golden_rows["flagged"])
 
 
+def test_a_name_that_the_upstream_lacks_is_reported(golden_path, upstream, logged):
+    with running({"digits": golden_path, "misnamed": golden_path}, upstream=upstream) as sidecar:
+        eventually(lambda: sidecar.metric("nccr_upstream_up", "misnamed") == 0)
+        assert sidecar.metric("nccr_upstream_up") == 1
+        assert sidecar.client.is_server_ready()
+    assert [line["model"] for line in logged()[1] if "NAME=" in line["message"]] == ["misnamed"]
+
+
 def test_unknown_models_errors_and_questions_pass_through(in_front, direct, adversarial):
     with in_front(mode="enforce") as sidecar:
         passed = sidecar.infer(adversarial, model="unguarded", request_id="a").get_response()
+        assert passed.parameters["nccr_reason"].string_param == "unscored"
+        for name in [name for name in passed.parameters if name.startswith("nccr_")]:
+            del passed.parameters[name]
         assert (
             passed == infer(direct, adversarial, model="unguarded", request_id="a").get_response()
         )

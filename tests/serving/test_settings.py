@@ -17,6 +17,7 @@ from nccr.serving.settings import Settings
         ({"upstream": "http://127.0.0.1:9000"}, "takes the HOST:PORT"),
         ({"upstream": "127.0.0.1"}, "takes the HOST:PORT"),
         ({"upstream": "localhost:8001"}, "own address"),
+        ({"port": 8002}, "are both 8002"),
     ],
 )
 def test_options_that_cannot_work(options, message):

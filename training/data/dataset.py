@@ -41,6 +41,7 @@ class Dataset:
         conversion: Conversion,
     ) -> None:
         self._source, self.inputs = source, inputs
+        self.is_quarantine = isinstance(source, QuarantineSource)
         self._rows: ArrayRows | FileRows | QuarantineRows
         self.skipped: dict[str, str] = {}
         """Each file that was left out so far, with the reason."""

@@ -22,7 +22,8 @@ def test_check_reads_it_and_agrees_with_the_log(golden_path, mixed, tmp_path, lo
         sidecar.infer(mixed)
         sidecar.infer(mixed)
     lines = [line for line in logged()[0] if line["quarantine"]]
-    run_nccr("check", golden_path, tmp_path / "q", "-o", tmp_path / "out.csv")
+    done = run_nccr("check", golden_path, tmp_path / "q", "-o", tmp_path / "out.csv")
+    assert "Most rows were flagged" not in done.stderr
     with (tmp_path / "out.csv").open() as file:
         found = {row["id"]: (row["reason"], float(row["p_value"])) for row in csv.DictReader(file)}
     assert found == {line["quarantine"]: (line["reason"], line["p_value"]) for line in lines}
