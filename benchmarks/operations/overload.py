@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +66,7 @@ async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
                 await asyncio.sleep(0.1)
 
         async def recover() -> float:
-            await asyncio.sleep(seconds)
+            await all_sent.wait()
             start = time.monotonic()
             while True:
                 end = await prober.send(payload)
@@ -73,9 +74,15 @@ async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
                     return end.start - start
                 await asyncio.sleep(0.05)
 
-        watcher = asyncio.create_task(watch())
-        load = at_rate(_FACTOR * capacity, seconds, lambda _: client.send(payload))
-        ends, recovery = await asyncio.gather(load, asyncio.wait_for(recover(), seconds + 100))
+        def send(number: int) -> Awaitable[End]:
+            # The sender can fall behind its schedule, so the clock does not say when it ends.
+            if number + 1 == round(rate * seconds):
+                all_sent.set()
+            return client.send(payload)
+
+        watcher, all_sent, rate = asyncio.create_task(watch()), asyncio.Event(), _FACTOR * capacity
+        load = at_rate(rate, seconds, send)
+        ends, recovery = await asyncio.gather(load, asyncio.wait_for(recover(), 3 * seconds + 100))
         watcher.cancel()
     offered = len(ends) / (ends[-1].start - ends[0].start)
     return Overload(capacity, offered, ends, idle_mb, memory, probes, recovery)
