@@ -15,11 +15,13 @@ from .bundle.contents import Bundle
 from .bundle.store import read_bundle, write_bundle
 from .errors import InputError
 from .probe.anatomy import Anatomy
-from .probe.readings import Readings
+from .probe.readings import Glance
 from .probe.run import Outputs, Probe
 from .result import Result, join
 from .runtime.session import GraphError, Placement
 from .tensors import FREE, Array
+
+_SCORED_TOGETHER = 64
 
 
 class Detector:
@@ -61,18 +63,37 @@ class Detector:
         write_bundle(self._bundle, Path(path))
 
     def _check(self, batch: Batch) -> Result:
+        judge = self._screened if self._bundle.scorer.screen else self._probed
         try:
-            return join([self._judge(*part) for part in self._probe.stream(batch)])
+            if len(batch) <= _SCORED_TOGETHER:
+                return judge(batch)
+            starts = range(0, len(batch), _SCORED_TOGETHER)
+            return join([judge(batch[start : start + _SCORED_TOGETHER]) for start in starts])
         except GraphError as error:
             blame_the_rows(error, batch, self._anatomy)
             raise
 
-    def _judge(self, outputs: Outputs, readings: Readings) -> Result:
-        score, reasons = self._bundle.scorer.score(readings)
+    def _probed(self, batch: Batch) -> Result:
+        outputs, readings = self._probe.run(batch)
+        return self._result(outputs, readings, *self._bundle.scorer.score(readings))
+
+    def _screened(self, batch: Batch) -> Result:
+        scorer, (outputs, glance) = self._bundle.scorer, self._probe.glance(batch)
+        assert scorer.screen
+        scores, reasons = scorer.screen.score(glance, scorer.gate)
+        if doubted := [row for row, score in enumerate(scores) if score > scorer.screen.limit]:
+            second = scorer.score(self._probe.read(batch[np.array(doubted)]))
+            for row, score, reason in zip(doubted, *second, strict=True):
+                scores[row], reasons[row] = score, reason
+        return self._result(outputs, glance, scores, reasons)
+
+    def _result(
+        self, outputs: Outputs, seen: Glance, score: list[float], reasons: list[str]
+    ) -> Result:
         p_value = self._bundle.calibration.p_values(score)
         flagged = [p <= self.fpr for p in p_value.tolist()]
         # Where the client can take the argmax itself, the two must agree, ties included.
-        scores = outputs[self._anatomy.class_output] if self._output_has_scores else readings.logits
+        scores = outputs[self._anatomy.class_output] if self._output_has_scores else seen.logits
         return Result(
             outputs=outputs,
             prediction=scores.reshape(len(score), -1).argmax(axis=1),

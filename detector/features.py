@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .probe.readings import Readings
+from .probe.readings import Glance, Readings
 from .tensors import Array
 
 TOP_CLASSES = 5
@@ -15,7 +15,7 @@ SOFT_FLOOR = 0.02
 
 @dataclass(frozen=True)
 class Features:
-    readings: Readings
+    readings: Glance
     winner: Array
     """[rows]: the class with the highest logit."""
     log_margin: Array
@@ -66,3 +66,11 @@ class FeatureMap:
                 np.log(margin + SOFT_FLOOR * self.lead_scale),
             ]
         return Features(readings, order[:, 0], log_margin[:, 0], np.concatenate(parts, axis=1))
+
+
+def glance_features(glance: Glance, lead_scale: float) -> Features:
+    """What a screen's heads read: the vector has the roughness and the top logits."""
+    top = np.sort(glance.logits, axis=1)[:, : -TOP_CLASSES - 1 : -1]
+    margin = top[:, :1] - top[:, 1:2]
+    vector = np.concatenate([glance.roughness, top, np.log(margin + SOFT_FLOOR * lead_scale)], 1)
+    return Features(glance, glance.logits.argmax(1), np.log(margin[:, 0] + MARGIN_FLOOR), vector)

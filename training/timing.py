@@ -51,12 +51,24 @@ def request_cost(subject: Bundle | ProbePlan, row: Batch, placement: Placement) 
     bare = Session(plan.model, one_thread, plan.weights, fixed_shapes=fixed)
     probe = Probe(plan, one_thread)
     names, feed = plan.anatomy.output_names, feed_one(row, plan.anatomy)
-    guarded: Callable[[], object] = partial(probe.run, row)
+    guarded: list[Callable[[], object]] = [partial(probe.run, row)]
+    shares = [1.0]
     if isinstance(subject, Bundle):
         named = row.feed(plan.anatomy.inputs)
         given = named if row.others else named[plan.anatomy.input.name]
-        guarded = partial(Detector(subject, probe).check, given)
-    alone, total = median_seconds(
-        [partial(bare.run, feed, names), guarded], rounds=12, limit=_COST_SECONDS
+        bundles, shares = _paths(subject)
+        guarded = [partial(Detector(bundle, probe).check, given) for bundle in bundles]
+    alone, *each = median_seconds(
+        [partial(bare.run, feed, names), *guarded], rounds=12, limit=_COST_SECONDS
     )
+    total = float(np.dot(each, shares))
     return {"bare_ms": alone * 1e3, "guarded_ms": total * 1e3, "ratio": total / alone}
+
+
+def _paths(bundle: Bundle) -> tuple[list[Bundle], list[float]]:
+    """A bundle for each way that a row can go, and the share of clean rows that go that way."""
+    screen = bundle.scorer.screen
+    if not screen:
+        return [bundle], [1.0]
+    scorers = (replace(bundle.scorer, screen=replace(screen, limit=limit)) for limit in (inf, -inf))
+    return [replace(bundle, scorer=s) for s in scorers], [1 - screen.doubted, screen.doubted]

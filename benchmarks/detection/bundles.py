@@ -44,3 +44,11 @@ def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
     detector = nccr.load(store.file(f"seed {seed}.nccr", write), device="cpu", threads=1)
     split, attacked = (dict(np.load(store.path(f"{n} {seed}.npz"))) for n in ("split", "lessons"))
     return Fitted(detector, Split(**split), attacked)
+
+
+def fast_path(subject: Subject, store: Store) -> Path:
+    def write(path: Path) -> None:
+        data, settings = subject.as_data(subject.fitted), Settings(seed=0, fast=True)
+        Fit(subject.model, data, settings, ONE_THREAD, silent).run().save(path)
+
+    return store.file("fast.nccr", write)

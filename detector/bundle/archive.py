@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError
 from ..files import atomic_write
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _MANIFEST = "manifest.json"
 _MANIFEST_HASH = "manifest.sha256"

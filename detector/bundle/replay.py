@@ -18,11 +18,14 @@ _RELATIVE = 0.02
 class Replay:
     rows: Batch
     scores: Array
-    """[heads, rows]."""
+    """[heads, rows]. A screen's heads come last."""
 
     @staticmethod
     def record(rows: Batch, probe: Probe, scorer: Scorer) -> "Replay":
-        return Replay(rows, np.array(scorer.head_scores(probe.read(rows))))
+        scores = np.array(scorer.head_scores(probe.read(rows)))
+        if scorer.screen:
+            scores = np.vstack([scores, scorer.screen.head_scores(probe.glance(rows)[1])])
+        return Replay(rows, scores)
 
     def holds(self, probe: Probe, scorer: Scorer) -> bool:
         """Most rows must match: rounding may tip one of them over a step in the model."""

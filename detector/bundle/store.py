@@ -24,7 +24,7 @@ from ..heads.profile import ProfileHead
 from ..heads.range import RangeGate
 from ..probe.anatomy import Anatomy
 from ..probe.run import ProbePlan, Route
-from ..scorer import ScaledHead, Scorer
+from ..scorer import ScaledHead, Scorer, Screen
 from ..tensors import Array, TensorSpec
 from .archive import Manifest, damaged, read_archive, write_archive
 from .contents import Bundle
@@ -42,10 +42,7 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         "fpr": bundle.calibration.fpr,
         "anatomy": asdict(bundle.probe.anatomy),
         "route": asdict(bundle.probe.route),
-        "heads": [
-            {"name": h.name, "kind": h.head.kind, "tail": [h.tail_start, h.tail_scale]}
-            for h in scorer.heads
-        ],
+        "heads": _listed(scorer.heads),
         "range": asdict(scorer.gate),
         "report": bundle.report,
         "conversion": bundle.conversion,
@@ -69,6 +66,11 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         members["noise.npy"] = _to_npy(probe.noise)
     for scaled in scorer.heads:
         members |= _pack(f"heads/{scaled.name}", scaled.head)
+    if probe.screen and (screen := scorer.screen):
+        manifest["screen"] = vars(screen) | {"heads": _listed(screen.heads)}
+        members["screen.onnx"] = probe.screen
+        for scaled in screen.heads:
+            members |= _pack(f"screen/{scaled.name}", scaled.head)
     write_archive(path, manifest, members)
 
 
@@ -81,10 +83,9 @@ def read_bundle(path: Path) -> Bundle:
 
 
 def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
-    heads = tuple(
-        ScaledHead(h["name"], _unpack(f"heads/{h['name']}", _HEADS[h["kind"]], members), *h["tail"])
-        for h in manifest["heads"]
-    )
+    heads, screen = _heads("heads", manifest["heads"], members), manifest.get("screen")
+    if screen:
+        screen = Screen(**screen | {"heads": _heads("screen", screen["heads"], members)})
     anatomy = _anatomy(manifest["anatomy"])
     others = {
         spec.name: _from_npy(members[f"replay/input_{number}.npy"])
@@ -99,9 +100,10 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
             members["probe.onnx"],
             memoryview(members[LOCATION]) if LOCATION in members else None,
             _from_npy(members["noise.npy"]) if "noise.npy" in members else None,
+            members["screen.onnx"] if screen else None,
         ),
         scorer=Scorer(
-            _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"])
+            _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"]), screen
         ),
         calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"]),
         replay=Replay(rows, _from_npy(members["replay/scores.npy"])),
@@ -113,6 +115,21 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         return bundle
     calibrated_on = _from_npy(members["calibrated_on.npy"])
     return replace(bundle, calibrated_on=calibrated_on, recipe=manifest["recipe"])
+
+
+def _listed(heads: tuple[ScaledHead, ...]) -> list[Manifest]:
+    return [
+        {"name": h.name, "kind": h.head.kind, "tail": [h.tail_start, h.tail_scale]} for h in heads
+    ]
+
+
+def _heads(
+    folder: str, listed: list[Manifest], members: dict[str, bytes]
+) -> tuple[ScaledHead, ...]:
+    def head(entry: Manifest) -> Any:
+        return _unpack(f"{folder}/{entry['name']}", _HEADS[entry["kind"]], members)
+
+    return tuple(ScaledHead(entry["name"], head(entry), *entry["tail"]) for entry in listed)
 
 
 def _anatomy(stored: Manifest) -> Anatomy:

@@ -14,7 +14,7 @@ class PictureFilter:
     """Works on the model's own values. Beyond its edges a picture is taken to go on unchanged."""
 
     kernel: Array
-    """[channels, channels, side, side], with an odd side."""
+    """[outputs, channels, side, side], with an odd side."""
     bias: Array
     channels_first: bool
 

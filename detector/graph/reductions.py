@@ -72,6 +72,17 @@ def append_reductions(
     editor.expose([ACTIVATION, CHANGE, LOGITS])
 
 
+def append_means(
+    editor: GraphEditor, taps: Sequence[Tap], logits: Tap, tensors: Mapping[str, str]
+) -> None:
+    """For a graph without copies: `ACTIVATION` and `LOGITS` alone, without their first axis."""
+    *hidden, scores = (editor.cast(tensors[t.name], t.dtype, "float32") for t in (*taps, logits))
+    means = [_channel_means(editor, *pair) for pair in zip(hidden, taps, strict=True)]
+    editor.add("Concat", *means, axis=1, name=ACTIVATION)
+    editor.reshape(scores, [-1, logits.channels], name=LOGITS)
+    editor.expose([ACTIVATION, LOGITS])
+
+
 def _shaped_like(editor: GraphEditor, flat: str, tensor: str, rank: int) -> str:
     row = editor.add("Gather", editor.add("Shape", tensor), editor.integers(range(1, rank)))
     return editor.add("Reshape", flat, editor.add("Concat", editor.integers([-1]), row, axis=0))

@@ -1,19 +1,21 @@
 """Run a probe, or the untouched model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..batch import Batch
 from ..graph.noisy_copies import NOISE, as_inputs
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
+from ..graph.roughness import ROUGHNESS
 from ..runtime.session import GraphError, Placement, Session
 from ..tensors import Array, TensorSpec, fit_to
 from .anatomy import Anatomy
 from .calls import Calls, has_fixed_shapes
-from .readings import Readings
+from .readings import Glance, Readings
 
 Outputs = dict[str, Array]
 
@@ -43,9 +45,11 @@ class ProbePlan:
     model: bytes
     graph: bytes
     weights: memoryview | None = None
-    """Both graphs' weights, where the model is large."""
+    """All the graphs' weights, where the model is large."""
     noise: Array | None = None
     """Where rows vary in length, the pattern that is tiled or cropped to each."""
+    screen: bytes | None = None
+    """A fast bundle's graph of the clean pass alone."""
 
 
 class BareModel:
@@ -95,59 +99,72 @@ class Probe:
         self._inputs = anatomy.inputs
         self._batched = plan.route.batched
         self._noise = plan.noise
-        self._session = session = Session(
-            plan.graph, placement, plan.weights, fixed_shapes=has_fixed_shapes(anatomy)
-        )
+        load = partial(Session, fixed_shapes=has_fixed_shapes(anatomy))
+        self._session = session = load(plan.graph, placement, plan.weights)
+        self._screen = load(plan.screen, placement, plan.weights) if plan.screen else None
         self.target, self.ops_on_cpu = session.target, session.ops_on_cpu
         self._answers = anatomy.outputs if plan.route.answers else ()
         self._bare = (
             None if self._answers else BareModel(plan.model, plan.weights, anatomy, placement)
         )
-        self._fetch = [ACTIVATION, CHANGE, LOGITS, *(spec.name for spec in self._answers)]
+        answers = [spec.name for spec in self._answers]
+        self._fetch = [ACTIVATION, CHANGE, LOGITS, *answers, *([ROUGHNESS] if plan.screen else [])]
+        self._glance_fetch = [ACTIVATION, LOGITS, ROUGHNESS, *answers]
         self._calls = Calls.batched_on(session) if self._batched else Calls()
 
     def warm(self, row: Batch) -> None:
         """Do now what would make the first request of each size slow."""
         for batch in self._calls.warm_ups(row):
             self._call(batch)
+            if self._screen:
+                self._glance(batch)
         if self._bare:
             self._bare.warm(row)
 
-    def stream(self, batch: Batch) -> Iterator[tuple[Outputs, Readings]]:
-        """The model's outputs and the readings, a few rows at a time."""
-        for part in self._calls.parts(batch):
-            outputs, readings = self._call(part)
-            yield self._bare.run(part) if self._bare else outputs, readings
-
     def run(self, batch: Batch) -> tuple[Outputs, Readings]:
-        outputs, readings = zip(*self.stream(batch), strict=True)
-        return join_outputs(outputs), Readings.join(readings)
+        outputs, readings = zip(*map(self._call, self._calls.parts(batch)), strict=True)
+        return self._answer(batch, outputs), Readings.join(readings)
 
     def read(self, batch: Batch) -> Readings:
         """The readings alone, which never need the untouched model."""
         return Readings.join([self._call(part)[1] for part in self._calls.parts(batch)])
 
-    def _call(self, batch: Batch) -> tuple[Outputs, Readings]:
-        x = batch.x
-        rows = len(x)
+    def glance(self, batch: Batch) -> tuple[Outputs, Glance]:
+        """The clean pass alone. It needs a screen."""
+        outputs, glances = zip(*map(self._glance, self._calls.parts(batch)), strict=True)
+        return self._answer(batch, outputs), Glance.join(glances)
+
+    def _answer(self, batch: Batch, own: Sequence[Outputs]) -> Outputs:
+        return self._bare.run(batch) if self._bare else join_outputs(own)
+
+    def _feed(self, batch: Batch) -> dict[str, Array]:
         if self._batched:
-            feed = self._calls.padded(batch).feed(self._inputs)
-        else:
-            feed = feed_one(batch, self._anatomy)
+            return self._calls.padded(batch).feed(self._inputs)
+        return feed_one(batch, self._anatomy)
+
+    def _glance(self, batch: Batch) -> tuple[Outputs, Glance]:
+        assert self._screen
+        rows, values = len(batch), self._screen.run(self._feed(batch), self._glance_fetch)
+        activation, logits, roughness, *answers = values
+        logits = _two_or_more(logits)
+        glance = Glance(activation[:rows], logits[:rows], roughness[:rows], *_extremes(batch.x))
+        return _first_rows(self._answers, answers, rows), glance
+
+    def _call(self, batch: Batch) -> tuple[Outputs, Readings]:
+        rows, feed = len(batch), self._feed(batch)
         if self._noise is not None:
-            feed[NOISE] = as_inputs(self._inputs[0], fit_to(self._noise, x.shape[1:]))
+            feed[NOISE] = as_inputs(self._inputs[0], fit_to(self._noise, batch.x.shape[1:]))
         activation, change, logits, *answers = self._session.run(feed, self._fetch)
-        if logits.shape[2] == 1:  # One score decides between two classes.
-            logits = np.concatenate([np.zeros_like(logits), logits], axis=2)
-        flat = x.reshape(rows, -1)
+        roughness = answers.pop()[:rows] if self._screen else change[:rows, :0]
+        logits = _two_or_more(logits)
         readings = Readings(
             activation[0, :rows],
-            _over_copies(activation)[:rows],
-            change[:rows],
             logits[0, :rows],
-            _over_copies(logits)[:rows],
-            np.minimum.reduce(flat, axis=1),
-            np.maximum.reduce(flat, axis=1),
+            roughness,
+            *_extremes(batch.x),
+            noisy_activation=_over_copies(activation)[:rows],
+            change=change[:rows],
+            noisy_logits=_over_copies(logits)[:rows],
         )
         return _first_rows(self._answers, answers, rows), readings
 
@@ -158,6 +175,8 @@ def feed_one(row: Batch, anatomy: Anatomy) -> dict[str, Array]:
 
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
+    if len(parts) == 1:
+        return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -165,6 +184,16 @@ def _same(got: Array, wanted: Array) -> bool:
     if got.shape != wanted.shape or got.dtype.kind != "f":
         return np.array_equal(got, wanted)
     return np.allclose(got, wanted, rtol=_ROUNDING, atol=_ROUNDING)
+
+
+def _two_or_more(logits: Array) -> Array:
+    """One score decides between two classes."""
+    return logits if logits.shape[-1] > 1 else np.concatenate([np.zeros_like(logits), logits], -1)
+
+
+def _extremes(x: Array) -> tuple[Array, Array]:
+    flat = x.reshape(len(x), -1)
+    return np.minimum.reduce(flat, axis=1), np.maximum.reduce(flat, axis=1)
 
 
 def _over_copies(values: Array) -> Array:

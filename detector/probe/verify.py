@@ -23,13 +23,30 @@ def find_mismatch(
     return next(filter(None, problems), None)
 
 
+def find_screen_mismatch(probe: Probe, sample: Batch) -> str | None:
+    """The same for its screen, which is held to the probe that has been verified."""
+    (outputs, glance), (expected, readings) = probe.glance(sample), probe.run(sample)
+    for name, wanted in expected.items():
+        if not agree(outputs[name], wanted, _rounding_of(wanted)):
+            return f"output '{name}' differs from the untouched model's"
+    for field in ("activation", "logits", "roughness"):
+        got = getattr(glance, field)
+        if not agree(got, getattr(readings, field)[:, -got.shape[1] :], _HALF_ROUNDING):
+            return f"its {field} differs from the probe's"
+    return None
+
+
+def _rounding_of(output: Array) -> float:
+    return _HALF_ROUNDING if output.dtype == np.float16 else _ROUNDING
+
+
 def _mismatch(probe: Probe, sample: Batch, expected: Outputs) -> str | None:
     outputs, together = probe.run(sample)
     alone = [probe.run(sample[row : row + 1]) for row in range(len(sample))]
     for name, wanted in expected.items():
         if wanted.dtype.kind == "f" and np.isnan(wanted).any():
             return f"the untouched model's output '{name}' is NaN on these rows"
-        tolerance = _HALF_ROUNDING if wanted.dtype == np.float16 else _ROUNDING
+        tolerance = _rounding_of(wanted)
         singles = np.concatenate([answer[name] for answer, _ in alone])
         if not (agree(outputs[name], wanted, tolerance) and agree(singles, wanted, tolerance)):
             return f"output '{name}' differs from the untouched model's"

@@ -57,7 +57,17 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
             f"the largest has {data['largest_class_share']:.0%} of the rows",
         ),
         ("Noise", f"{scales} of the data's range{after}"),
+        *([("Fast", _fast_text(report["fast"]))] if report.get("fast") else []),
     ]
+
+
+def _fast_text(fast: Report) -> str:
+    saved = f"{fast['second_pass']['rate']:.1%} of the held-out clean rows got the second pass"
+    if fast["auroc"] is None:
+        return saved
+    return (
+        f"{saved}\nmean AUROC {fast['auroc']:.3f}, against {fast['auroc_without']:.3f} if all did"
+    )
 
 
 def _calibration_facts(report: Report) -> list[tuple[str, str]]:

@@ -40,6 +40,10 @@ def fit(
     budget: Annotated[
         float, typer.Option(metavar="MINUTES", help="About how long the fit may take.")
     ] = 10,
+    fast: Annotated[
+        bool,
+        typer.Option("--fast", help="For pictures: give the second pass only to rows in doubt."),
+    ] = False,
     size: SizeOption = "",
     scale: ScaleOption = "",
     mean: MeanOption = "",
@@ -90,6 +94,7 @@ def fit(
         fpr=fpr,
         seed=seed,
         budget=budget,
+        fast=fast,
         conversion=conversion,
         classes=read_class_names(classes),
         input=input,

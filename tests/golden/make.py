@@ -22,7 +22,7 @@ def main():
     x, y = digits()
     with tempfile.TemporaryDirectory() as folder:
         model = saved(digits_model(), Path(folder))
-        detector = nccr.fit(model, (x[FIT_ROWS], y[FIT_ROWS]), fpr=0.05, seed=0)
+        detector = nccr.fit(model, (x[FIT_ROWS], y[FIT_ROWS]), fpr=0.05, seed=0, fast=True)
     detector.save(path)
 
     x, y = x[UNSEEN_ROWS], y[UNSEEN_ROWS]

@@ -11,6 +11,7 @@ from ...detector.bundle.contents import Bundle
 from ...detector.bundle.replay import Replay
 from ...detector.calibration import Calibration
 from ...detector.detector import Detector
+from ...detector.errors import InputError
 from ...detector.graph.load import Model
 from ...detector.probe.readings import Readings
 from ...detector.probe.run import Probe
@@ -27,6 +28,7 @@ from .heads import Evidence, fit_scorer
 from .preparation import Prepared, prepare, with_filter
 from .reader import Reader
 from .samples import Attacked, Sources, Watch
+from .screen import fit_screen, ready_to_screen, screen_report, screen_warnings
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -56,12 +58,17 @@ class Fit:
     ) -> None:
         self._settings, self._placement, self._progress = settings, placement, progress
         self._rng = np.random.default_rng(settings.seed)
+        # Apart, so that with one seed a fast bundle has the plain one's heads.
+        (self._screen_rng,) = self._rng.spawn(1)
         self._budget = Budget(settings.budget)
         ready = prepare(model, data, settings, placement, self._budget, self._rng, progress)
         self._split, self._warnings = ready.split, list(ready.warnings)
         self._scale = max(ready.scales)
         probe = Probe(ready.plan, placement)
         self._victim, self.ready = self._with_gradients(ready, probe)
+        if settings.fast:
+            assert self._victim
+            self.ready = ready_to_screen(self.ready, self._victim, placement, self._screen_rng)
         if self.ready.plan is not ready.plan:
             probe = Probe(self.ready.plan, placement)
         self._reader = Reader(ready.data, probe, progress)
@@ -84,6 +91,10 @@ class Fit:
         evidence = Evidence(training, tuning, [*harmless.values()], [a.successes for a in seen])
         scorer, notes = fit_scorer(evidence, ready.model, ready.plan.anatomy, ready.gate, self._rng)
         self._warnings += notes
+        if self._settings.fast:
+            if all(scaled.name != "attack" for scaled in scorer.heads):
+                raise InputError(f"--fast needs attacks to learn from. {notes[0] if notes else ''}")
+            scorer = replace(scorer, screen=fit_screen(evidence, scorer, self._screen_rng))
         self._progress("Training the heads", 1, 1)
 
         scores: list[float] = []
@@ -111,6 +122,8 @@ class Fit:
         """The model as attacks see it, if they can, and the probe with a filter if it takes one."""
         victim = find_victim(ready.model, ready.plan, probe, ready.domain, ready.sample)
         if isinstance(victim, str):
+            if self._settings.fast:
+                raise InputError(f"--fast needs the model's gradients, and {victim}")
             self._warnings.append(
                 "No attacks were run, so the attack head is left out, most adversarial inputs "
                 f"will pass, and detection was not measured: {victim}."
@@ -200,9 +213,11 @@ class Fit:
         judge = report.Judge(bundle.scorer, bundle.calibration)
         harmless = self._read_harmless("held-out", self._harmless_held_out())
         attacks = [judge.attack(attack, held_out) for attack in attacked]
+        fast = screen_report(bundle.scorer, held_out, [each.successes for each in attacked])
         return {
             "noise": list(map(float, self.ready.scales)),
             "filter": self.ready.nudge.filter is not None,
+            "fast": fast,
             "threshold": report.threshold_report(bundle.calibration),
             "false_alarms": {
                 name: judge.flagged(readings)
@@ -214,6 +229,7 @@ class Fit:
                 *self._warnings,
                 *self._budget.warnings(),
                 *report.threshold_warnings(bundle.calibration),
+                *screen_warnings(fast),
                 *report.detection_warnings(attacks, self._settings.fpr),
             ],
         }

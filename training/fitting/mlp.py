@@ -23,8 +23,8 @@ def train_mlp(negatives: Array, positives: Array, neurons: int) -> MlpHead:
     better on minimal and unseen attacks, since among all the neurons a network finds easier clues.
     Draws on torch's global generator.
     """
-    whole = _train(negatives, positives)
-    logits = _train(negatives[:, neurons:], positives[:, neurons:])
+    whole = train_network(negatives, positives)
+    logits = train_network(negatives[:, neurons:], positives[:, neurons:])
     return MlpHead(
         np.vstack([whole.weights_1, np.pad(logits.weights_1, ((0, 0), (neurons, 0)))]),
         np.hstack([whole.floor_1, logits.floor_1]),
@@ -34,7 +34,7 @@ def train_mlp(negatives: Array, positives: Array, neurons: int) -> MlpHead:
     )
 
 
-def _train(negatives: Array, positives: Array) -> MlpHead:
+def train_network(negatives: Array, positives: Array) -> MlpHead:
     whitener = _Whitener(negatives)
     first, second = nn.Linear(negatives.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _HIDDEN)
     last = nn.Linear(_HIDDEN, 1)

@@ -59,6 +59,15 @@ def fit_filter(
     return _in_model_units(kernel, domain)
 
 
+def random_windows(pictures: Array, rng: np.random.Generator) -> Array:
+    """[windows, channels * SIDE * SIDE], from pictures with their channels first."""
+    windows = sliding_window_view(pictures, (SIDE, SIDE), axis=(2, 3))
+    rows, _, height, width = windows.shape[:4]
+    row, top, left = (rng.integers(size, size=_PIXELS) for size in (rows, height, width))
+    chosen: Array = windows[row, :, top, left].reshape(_PIXELS, -1)
+    return chosen
+
+
 def _least_squares(attacked: Array, attack: Array, rng: np.random.Generator) -> Array:
     """The kernel that best maps the one to the other. Both are [rows, channels, height, width]."""
     rows, channels, height, width = attack.shape

@@ -50,6 +50,11 @@ def fit_profile(clean: Features, model: Model, anatomy: Anatomy) -> DirectionHea
     return DirectionHead(means.astype(np.float32), whitening, spreads, log_margins, usual)
 
 
+def taps_read(taps: Sequence[Tap]) -> int:
+    """How many of the last taps the head reads."""
+    return int(np.searchsorted(np.cumsum([tap.channels for tap in taps[::-1]]), _width(taps))) + 1
+
+
 def _width(taps: Sequence[Tap]) -> int:
     """As many last taps as give enough channels."""
     widths = np.cumsum([tap.channels for tap in reversed(taps)])

@@ -23,6 +23,7 @@ class Settings:
     output: str | None = None
     noise: Sequence[float] = ()
     copies: int = 1
+    fast: bool = False
     epsilon: Sequence[float] = ()
     budget: float = DEFAULT_BUDGET
     conversion: Conversion = field(default_factory=Conversion)
@@ -65,6 +66,7 @@ class Settings:
             ("classes", isinstance(self.classes, list | tuple), "a list of names"),
             ("seed", isinstance(self.seed, Integral | None), "a whole number"),
             ("copies", isinstance(self.copies, Integral), "a whole number"),
+            ("fast", isinstance(self.fast, bool), "True or False"),
             ("noise", numbers(self.noise), "a list of numbers, such as [4 / 255]"),
             ("epsilon", numbers(self.epsilon), "a list of numbers, such as [8 / 255]"),
         ):

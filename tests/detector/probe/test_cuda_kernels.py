@@ -10,6 +10,7 @@ from nccr.detector.graph.noisy_copies import Nudge
 from nccr.detector.graph.picture_filter import PictureFilter
 from nccr.detector.probe.anatomy import dissect
 from nccr.detector.probe.build import build_probe
+from nccr.detector.probe.screen import with_screen
 from nccr.detector.runtime.session import Placement, Session
 from tests.support import graphs
 from tests.support.gpu import gpu
@@ -19,7 +20,7 @@ from tests.support.graphs import CPU, Graph, cnn, plan_for
 # float32, and those that only move or cast values in any type. Check a new op before adding it.
 LAST_OPSET = 28
 HAVE_KERNELS = {
-    *("Add", "Cast", "Clip", "Concat", "Conv", "Gather", "MatMul"),
+    *("Add", "Cast", "Clip", "Concat", "Conv", "Gather", "Log", "MatMul"),
     *("Mul", "Pad", "ReduceMean", "Reshape", "Shape", "Sqrt", "Transpose"),
 }
 OPSETS = range(MIN_OPSET, LAST_OPSET + 1)
@@ -27,7 +28,8 @@ OPSETS = range(MIN_OPSET, LAST_OPSET + 1)
 
 def filtered(model, *, channels_first=True):
     blur = PictureFilter(np.full((2, 2, 5, 5), 0.02), np.zeros(2), channels_first)
-    return plan_for(model, filter=blur)
+    plan = plan_for(model, filter=blur)
+    return with_screen(plan, blur, 1, Batch(graphs.rows_for(model)), CPU)
 
 
 def of_any_length():
@@ -40,7 +42,8 @@ def of_any_length():
 
 
 def added_ops(plan):
-    nodes = onnx.load_from_string(plan.graph).graph.node
+    both = filter(None, (plan.graph, plan.screen))
+    nodes = [node for graph in both for node in onnx.load_from_string(graph).graph.node]
     return {node.op_type for node in nodes if node.name.startswith("nccr/")}
 
 
@@ -56,8 +59,9 @@ def test_the_probe_adds_only_ops_that_have_a_cuda_kernel():
 @pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])
 def test_the_probe_leaves_no_more_on_the_cpu_than_the_model_does(opset, dtype):
     plan = filtered(cnn(opset=opset, dtype=dtype))
-    bare, probe = (Session(graph, Placement("cuda")) for graph in (plan.model, plan.graph))
-    assert probe.ops_on_cpu() == bare.ops_on_cpu()
+    each = (plan.model, plan.graph, plan.screen)
+    bare, probe, screen = (Session(graph, Placement("cuda")).ops_on_cpu() for graph in each)
+    assert probe == screen == bare
 
 
 @gpu

@@ -27,14 +27,15 @@ def test_buffers_change_no_answer_and_no_reading(model):
     bound, plain = Probe(plan, BOUND), Probe(plan, CPU)
     batches = [Batch(rows_for(model, count, seed)) for seed, count in enumerate([3, 4, 1, 70, 3])]
     # All are run before any is compared, so an answer that a later run overwrites would show.
-    parts = [list(bound.stream(batch)) for batch in batches]
-    for got, batch in zip(parts, batches, strict=True):
-        for (outputs, readings), (answers, wanted) in zip(got, plain.stream(batch), strict=True):
-            for name in answers:
-                np.testing.assert_allclose(outputs[name], answers[name], atol=1e-5, strict=True)
-            for field in fields(wanted):
-                pair = (getattr(each, field.name) for each in (readings, wanted))
-                np.testing.assert_allclose(*pair, atol=1e-5, strict=True)
+    results = [bound.run(batch) for batch in batches]
+    for (outputs, readings), (answers, wanted) in zip(
+        results, map(plain.run, batches), strict=True
+    ):
+        for name in answers:
+            np.testing.assert_allclose(outputs[name], answers[name], atol=1e-5, strict=True)
+        for field in fields(wanted):
+            pair = (getattr(each, field.name) for each in (readings, wanted))
+            np.testing.assert_allclose(*pair, atol=1e-5, strict=True)
     assert buffer_sets(bound)
     assert not buffer_sets(plain)
 

@@ -1,0 +1,41 @@
+"""Give a probe a second graph, which reads what it can from the clean pass alone."""
+
+from dataclasses import replace
+
+import onnx
+
+from ..batch import Batch
+from ..errors import InputError
+from ..graph.batch_axis import free_batch_axis
+from ..graph.editor import GraphEditor
+from ..graph.picture_filter import PictureFilter
+from ..graph.reductions import append_means, rows_first
+from ..graph.roughness import append_roughness
+from ..runtime.session import GraphError, Placement
+from .run import Probe, ProbePlan
+from .verify import find_screen_mismatch
+
+
+def with_screen(
+    plan: ProbePlan, bank: PictureFilter, last_taps: int, sample: Batch, placement: Placement
+) -> ProbePlan:
+    """The probe measures roughness too, so that offline one graph gives all the readings."""
+    anatomy, model = plan.anatomy, onnx.load_from_string(plan.model)
+    if plan.route.batched:
+        model = free_batch_axis(model, anatomy.inputs, anatomy.batch)
+    screen, probe = GraphEditor(model), GraphEditor(onnx.load_from_string(plan.graph))
+    taps = anatomy.taps[-last_taps:]
+    tensors = {tap.name: rows_first(screen, tap) for tap in (*taps, anatomy.logits)}
+    append_means(screen, taps, anatomy.logits, tensors)
+    for editor in (screen, probe):
+        append_roughness(editor, anatomy.input, bank)
+    plan = replace(
+        plan, graph=probe.model.SerializeToString(), screen=screen.model.SerializeToString()
+    )
+    try:
+        problem = find_screen_mismatch(Probe(plan, placement), sample)
+    except GraphError as error:
+        problem = str(error)
+    if problem:
+        raise InputError(f"this model cannot be screened ({problem}); fit it without --fast")
+    return plan

@@ -1,0 +1,114 @@
+"""Fit the screen of a fast bundle, which picks the rows that get the second pass."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import linalg
+
+from ...detector.errors import InputError
+from ...detector.features import glance_features
+from ...detector.graph.picture_filter import PictureFilter
+from ...detector.probe.readings import Readings
+from ...detector.probe.screen import with_screen
+from ...detector.runtime.session import Placement
+from ...detector.scorer import Scorer, Screen
+from ...detector.tensors import Array
+from ..data.domain import Domain
+from ..statistics import auroc
+from .heads import Evidence
+from .picture_filter import SIDE, random_windows
+from .preparation import Prepared
+from .profile import taps_read
+from .report import Report, share
+from .tails import scale_head
+
+if TYPE_CHECKING:
+    from ..attacks.base import Victim
+
+DOUBTED = 0.08
+"""The share of clean rows that get the second pass. Each point of it costs two of the model's."""
+
+_FILTERS, _RIDGE = 16, 1e-7
+_NOTABLE_LOSS = 0.02
+_CLEAN_PASS_HEADS = ("margin", "profile")
+
+
+def ready_to_screen(
+    ready: Prepared, victim: "Victim", placement: Placement, rng: np.random.Generator
+) -> Prepared:
+    anatomy, trial, axis = ready.plan.anatomy, ready.trial, ready.domain.picture_axis
+    if axis is None or anatomy.input.axis != 0 or min(np.delete(trial.x.shape, [0, axis])) < SIDE:
+        raise InputError(
+            f"--fast is for pictures of at least {SIDE} by {SIDE} pixels, since its screen reads "
+            "their texture; fit without it"
+        )
+    bank = fit_bank(trial.x, victim.slopes(trial.x, trial.others), ready.domain, rng)
+    plan = with_screen(ready.plan, bank, taps_read(anatomy.taps), ready.sample, placement)
+    return replace(ready, plan=plan)
+
+
+def fit_bank(x: Array, slopes: Array, domain: Domain, rng: np.random.Generator) -> PictureFilter:
+    """The filters that answer most to the model's gradients, and least to the pictures `x`."""
+    axis = domain.picture_axis
+    assert axis is not None
+    unit, slopes = np.moveaxis(domain.to_unit(x), axis, 1), np.moveaxis(slopes, axis, 1)
+    slopes = np.nan_to_num(slopes.astype(np.float64), posinf=0, neginf=0)
+    slopes /= np.maximum(slopes.std(axis=(1, 2, 3), keepdims=True), np.finfo(float).tiny)
+    clean, attack = (random_windows(each, rng) for each in (unit, slopes))
+    usual = np.cov(clean.T) + _RIDGE * np.eye(clean.shape[1])
+    _, vectors = linalg.eigh(attack.T @ attack / len(attack), usual)
+    filters = vectors[:, : -_FILTERS - 1 : -1].T
+    low, span = (np.broadcast_to(v.ravel(), unit.shape[1]) for v in (domain.low, domain.span))
+    kernel = filters.reshape(len(filters), -1, SIDE, SIDE) / span[:, None, None]
+    bias = -filters @ clean.mean(axis=0) - kernel.sum(axis=(2, 3)) @ low
+    return PictureFilter(kernel, bias, axis == 1)
+
+
+def fit_screen(evidence: Evidence, scorer: Scorer, rng: np.random.Generator) -> Screen:
+    """Harmless changes are no negatives here. To doubt them costs time, but flags nothing."""
+    from ..attacks.base import seeded  # These import torch.
+    from .mlp import train_network
+
+    assert scorer.features.lead_scale is not None
+    lead_scale = float(scorer.features.lead_scale)
+    negatives, positives = (
+        glance_features(readings, lead_scale).vector
+        for readings in (evidence.training, Readings.join(evidence.attacked))
+    )
+    with seeded(rng):
+        head = train_network(negatives, positives[np.isfinite(positives).all(axis=1)])
+    heads = (
+        scale_head("attack", head, glance_features(evidence.tuning, lead_scale)),
+        *(scaled for scaled in scorer.heads if scaled.name in _CLEAN_PASS_HEADS),
+    )
+    screen = Screen(lead_scale, heads, limit=0, doubted=DOUBTED)
+    scores = np.max(screen.head_scores(evidence.tuning), axis=0)
+    return replace(screen, limit=float(np.quantile(scores, 1 - DOUBTED)))
+
+
+def screen_report(scorer: Scorer, clean: Readings, attacked: Sequence[Readings]) -> Report | None:
+    """What the screen saves and what it loses, on held-out rows. None if there is none."""
+    if not scorer.screen:
+        return None
+
+    def mean_auroc(judge: Scorer) -> float | None:
+        negatives, *each = (np.array(judge.score(r)[0]) for r in (clean, *filter(len, attacked)))
+        return float(np.mean([auroc(negatives, scores) for scores in each])) if each else None
+
+    first, _ = scorer.screen.score(clean, scorer.gate)
+    return {
+        "second_pass": share(np.array(first) > scorer.screen.limit),
+        "auroc": mean_auroc(scorer),
+        "auroc_without": mean_auroc(replace(scorer, screen=None)),
+    }
+
+
+def screen_warnings(found: Report | None) -> list[str]:
+    if not found or not found["auroc"] or found["auroc_without"] - found["auroc"] < _NOTABLE_LOSS:
+        return []
+    return [
+        f"On this model --fast lowers the mean AUROC from {found['auroc_without']:.3f} to "
+        f"{found['auroc']:.3f}. Fit without it if you can spare the time."
+    ]
