@@ -32,9 +32,16 @@ def with_table(page: str, name: str, table: Table) -> str:
     return rewritten
 
 
-def fill_page(page: str, description: str, tables_of: Callable[[Path, Path], Tables]) -> None:
-    """`tables_of` takes the folder of material, and the cache."""
-    parser = argparse.ArgumentParser(description=description)
+def fill_page(
+    page: str,
+    description: str,
+    tables_of: Callable[[Path, Path], Tables],
+    *,
+    options: argparse.ArgumentParser | None = None,
+    write: bool = True,
+) -> None:
+    """`tables_of` takes the folder of material, and the cache. The caller has read `options`."""
+    parser = argparse.ArgumentParser(description=description, parents=[options] if options else [])
     parser.add_argument("material", type=Path, help="the folder that holds data/ and models/")
     parser.add_argument("tables", nargs="*", help="the tables to make; all if none is named")
     parser.add_argument("--cache", type=Path, default=_ROOT / "benchmarks" / "cache")
@@ -49,6 +56,8 @@ def fill_page(page: str, description: str, tables_of: Callable[[Path, Path], Tab
     for name in arguments.tables or tables:
         table = tables[name]()
         print(markdown(table), flush=True)
+        if not write:
+            continue
         with locked(arguments.cache / ".page.lock"):
             text = with_table(arguments.page.read_text(encoding="utf-8"), name, table)
             with atomic_write(arguments.page) as file:

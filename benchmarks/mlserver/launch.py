@@ -33,12 +33,14 @@ def free_port() -> int:
 
 
 @contextmanager
-def mlserver(models: Mapping[str, bytes], port: int = 0) -> Iterator[MLServer]:
+def mlserver(
+    models: Mapping[str, bytes], port: int = 0, *, runtime: str = "runtime.OnnxModel"
+) -> Iterator[MLServer]:
     """`models` are ONNX files' contents, by name. Yields once all of them are ready."""
     port = port or free_port()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _write_repository(folder, models, port)
+        _write_repository(folder, models, port, runtime)
         environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
         with (
             (folder / "log").open("wb") as log,
@@ -55,17 +57,17 @@ def mlserver(models: Mapping[str, bytes], port: int = 0) -> Iterator[MLServer]:
                 process.kill()
 
 
-def _write_repository(folder: Path, models: Mapping[str, bytes], port: int) -> None:
+def _write_repository(folder: Path, models: Mapping[str, bytes], port: int, runtime: str) -> None:
     settings = {"host": "127.0.0.1", "grpc_port": port, "http_port": 0, "debug": False}
     # It fails to start with its default of one worker process.
-    settings |= {"parallel_workers": 0, "metrics_endpoint": None}
+    settings |= {"parallel_workers": 0, "metrics_endpoint": None, "grpc_max_message_length": 2**27}
     (folder / "settings.json").write_text(json.dumps(settings))
     for name, content in models.items():
         place = folder / name
         place.mkdir()
         (place / "model.onnx").write_bytes(content)
-        shutil.copy(Path(__file__).with_name("runtime.py"), place)
-        model = {"name": name, "implementation": "runtime.OnnxModel"}
+        shutil.copytree(Path(__file__).parent, place / "runtimes")
+        model = {"name": name, "implementation": f"runtimes.{runtime}"}
         parameters = {"parameters": {"uri": str(place / "model.onnx")}}
         (place / "model-settings.json").write_text(json.dumps(model | parameters))
 

@@ -30,6 +30,11 @@ def seconds_until(condition: Callable[[], object]) -> float:
     return time.monotonic() - start
 
 
+def process_status(pid: int, key: str) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+
+
 @dataclass(frozen=True)
 class Sidecar:
     process: "subprocess.Popen[bytes]"
@@ -45,8 +50,7 @@ class Sidecar:
         )
 
     def status(self, key: str) -> int:
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+        return process_status(self.process.pid, key)
 
     def memory_mb(self) -> float:
         return self.status("VmRSS") / 1000

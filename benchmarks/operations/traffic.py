@@ -1,4 +1,4 @@
-"""Send requests to a model with one float32 input named image, and note how each ends."""
+"""Send requests to a model with one float32 input, and note how each ends."""
 
 import asyncio
 import time
@@ -18,8 +18,8 @@ INFER = f"/{SERVICE.full_name}/ModelInfer"
 OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
 
 
-def request(x: Array, *, model: str = MODEL, request_id: str = "") -> bytes:
-    tensor = {"name": "image", "datatype": "FP32", "shape": x.shape}
+def request(x: Array, *, model: str = MODEL, request_id: str = "", name: str = "image") -> bytes:
+    tensor = {"name": name, "datatype": "FP32", "shape": x.shape}
     message = ModelInferRequest(
         model_name=model, id=request_id, inputs=[tensor], raw_input_contents=[x.tobytes()]
     )

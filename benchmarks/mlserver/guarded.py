@@ -1,0 +1,49 @@
+"""MLServer with a detector in its runtime. It is copied into the model's folder, and runs there.
+
+Both do the work that their detector would, and neither is trained, since only time is measured.
+"""
+
+from typing import Any
+
+import numpy as np
+from mlserver.codecs import NumpyCodec
+from mlserver.types import InferenceResponse
+
+from .paper import answer_and_changes
+from .runtime import OnnxModel
+
+
+class _Guarded(OnnxModel):
+    def judge(self, x: Any) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def run(self, x: Any) -> Any:
+        return self._session.run(None, {self._session.get_inputs()[0].name: x})
+
+    async def predict(self, payload: Any) -> Any:
+        values = self.judge(NumpyCodec.decode_input(payload.inputs[0]))
+        outputs = map(NumpyCodec.encode_output, ("logits", "score"), values)
+        return InferenceResponse(model_name=self.name, outputs=list(outputs))
+
+
+class PaperModel(_Guarded):
+    def judge(self, x: Any) -> tuple[Any, Any]:
+        logits, changes = answer_and_changes(self.run, x)
+        return logits, changes.mean(axis=1)
+
+
+class ArtModel(_Guarded):
+    """ART's BinaryInputDetector, whose network is as large as the model and runs in onnxruntime."""
+
+    async def load(self) -> bool:
+        from art.defences.detector.evasion import BinaryInputDetector
+        from art.estimators.classification import BlackBoxClassifierNeuralNetwork
+
+        await super().load()
+        shape = tuple(self._session.get_inputs()[0].shape[1:])
+        network = BlackBoxClassifierNeuralNetwork(lambda x: self.run(x)[0][:, :2], shape, 2)
+        self._detector = BinaryInputDetector(network)
+        return True
+
+    def judge(self, x: Any) -> tuple[Any, Any]:
+        return self.run(x)[0], np.asarray(self._detector.detect(x)[1])

@@ -1,0 +1,1 @@
+"""What detection costs, beside its peers."""

@@ -1,0 +1,45 @@
+"""The bare model, `check` and the paper's NCCR, in turns on the same clean rows."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+import nccr
+from benchmarks.mlserver.paper import answer_and_changes
+from benchmarks.speed.models import Timed
+from nccr.detector.runtime.session import Placement, Session
+from nccr.detector.tensors import Array
+
+BARE, CHECK, FAST, PAPER = "Bare model", "`check`", "`check`, fast", "NCCR as published"
+
+_ROUNDS, _ROWS_IN_ALL = 10, 2000
+_PAPERS_SHARE = 0.2
+
+
+def seconds_for_each_call(timed: Timed, rows: int, device: str) -> dict[str, Array]:
+    """Each round has rows of its own, since a fast bundle's cost depends on the row."""
+    placement, name = Placement(device, threads=1), timed.input
+    bare = Session(timed.model, placement, fixed_shapes=True)
+    tapped, outputs = Session(timed.with_every_relu(), placement), ["logits"]
+    rivals: dict[str, Callable[[Array], object]] = {
+        BARE: lambda x: bare.run({name: x}, outputs),
+        CHECK: nccr.load(timed.bundle, device=device, threads=1).check,
+        FAST: nccr.load(timed.fast, device=device, threads=1).check,
+        PAPER: lambda x: answer_and_changes(lambda each: tapped.run({name: each}, []), x),
+    }
+    batches = timed.batches(rows)[: _ROWS_IN_ALL // rows]
+    times: dict[str, list[float]] = {rival: [] for rival in rivals}
+    for call in rivals.values():
+        call(batches[0])
+    for turn in range(_ROUNDS):
+        for rival, call in rivals.items():
+            if rival != PAPER or turn < _PAPERS_SHARE * _ROUNDS:
+                times[rival] += [_seconds(call, x) for x in batches[turn::_ROUNDS]]
+    return {rival: np.array(seconds) for rival, seconds in times.items()}
+
+
+def _seconds(call: Callable[[Array], object], x: Array) -> float:
+    start = time.perf_counter()
+    call(x)
+    return time.perf_counter() - start

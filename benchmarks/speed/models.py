@@ -1,0 +1,95 @@
+"""The timed models, each with its two bundles and some clean rows that did not train them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import nccr
+from benchmarks.detection.bundles import fast_path, fitted
+from benchmarks.store import Store
+from benchmarks.subjects.catalogue import Catalogue, Subject
+from benchmarks.zoo.imagenet import export_pretrained
+from nccr.detector.bundle.store import read_bundle, write_bundle
+from nccr.detector.detector import bundle_of
+from nccr.detector.graph.reductions import LOGITS
+from nccr.detector.tensors import Array
+from nccr.training.checking import open_for
+from nccr.training.data.dataset import digests
+
+TINY, RESNET_20, RESNET_50 = "LeNet-5", "ResNet-20", "ResNet-50"
+
+_LARGE_ROWS = 320
+
+
+@dataclass(frozen=True)
+class Timed:
+    name: str
+    model: bytes
+    bundle: Path
+    fast: Path
+    x: Array
+
+    @property
+    def input(self) -> str:
+        return str(onnx.load_from_string(self.model).graph.input[0].name)
+
+    def batches(self, rows: int) -> list[Array]:
+        return [self.x[start : start + rows] for start in range(0, len(self.x) - rows + 1, rows)]
+
+    def with_every_relu(self) -> bytes:
+        """As the NCCR paper watches it."""
+        model = onnx.load_from_string(self.model)
+        for node in model.graph.node:
+            if node.op_type == "Relu":
+                model.graph.output.add(name=node.output[0])
+        return bytes(model.SerializeToString())
+
+
+def timed_models(catalogue: Catalogue) -> Iterator[Timed]:
+    yield small(TINY, catalogue.lenet(), catalogue.cache)
+    yield small(RESNET_20, catalogue.resnet(), catalogue.cache)
+    yield _resnet_50(catalogue)
+
+
+def small(name: str, subject: Subject, cache: Path) -> Timed:
+    store = Store(cache / subject.name)
+    fitted(subject, store)
+    bundles = store.path("seed 0.nccr"), fast_path(subject, store)
+    return Timed(name, subject.model.read_bytes(), *bundles, subject.judged[0])
+
+
+def _resnet_50(catalogue: Catalogue) -> Timed:
+    """It is fitted once. The plain bundle is the fast one without its screen, for timing only."""
+    store, data = Store(catalogue.cache / "resnet50"), catalogue.material / "data/imagenet-1000.zip"
+    model = store.file("model.onnx", lambda path: export_pretrained("microsoft/resnet-50", path))
+
+    def fit(path: Path) -> None:
+        mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+        nccr.fit(model, data, 0.05, fast=True, seed=0, mean=mean, std=std).save(path)
+
+    def without_screen(path: Path) -> None:
+        bundle = read_bundle(fast)
+        scorer = replace(bundle.scorer, screen=None)
+        probe = replace(bundle.probe, graph=_without_roughness(bundle.probe.graph), screen=None)
+        replay = replace(bundle.replay, scores=bundle.replay.scores[: len(scorer.heads)])
+        write_bundle(replace(bundle, scorer=scorer, probe=probe, replay=replay), path)
+
+    fast = store.file("fast.nccr", fit)
+    detector = nccr.load(fast, device="cpu")
+    x = np.concatenate([batch.x for _, batch in open_for(detector, data).scan()])
+    fresh = x[~np.isin(digests(x), bundle_of(detector).trained_on)]
+    rows = np.random.default_rng(0).permutation(fresh)[:_LARGE_ROWS]
+    plain = store.file("plain.nccr", without_screen)
+    return Timed(RESNET_50, onnx.load(model).SerializeToString(), plain, fast, rows)
+
+
+def _without_roughness(probe: bytes) -> bytes:
+    """Its nodes and its output were the last to be added."""
+    model = onnx.load_from_string(probe)
+    while model.graph.node[-1].output[0] != LOGITS:
+        model.graph.node.pop()
+    model.graph.output.pop()
+    return bytes(model.SerializeToString())
