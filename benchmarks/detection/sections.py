@@ -8,6 +8,7 @@ from typing import Any
 from benchmarks.baselines import FOR_PICTURES, FOR_SPEECH, FOR_TRIGGERS, Lesson
 from benchmarks.detection import ablations
 from benchmarks.detection.backdoors import measure_backdoor
+from benchmarks.detection.fast import fast_table
 from benchmarks.detection.rivals import compare, lesson_of, test_rows
 from benchmarks.detection.trial import Trial
 from benchmarks.store import Store
@@ -45,6 +46,7 @@ class Sections:
             "left-out": self._left_out,
             "matrix": self._matrix,
             "nudges": self._nudges,
+            "fast": lambda: fast_table(self._trial(RESNET)),
         }
 
     def _attacks(self, model: str) -> Table:
