@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ._arguments import conversion_of, optional_path
 from .detector.detector import Detector, load_detector
 from .detector.errors import InputError
 from .detector.result import Result
@@ -14,7 +15,6 @@ from .detector.runtime.session import Placement
 from .training.scan.result import ScanResult
 
 if TYPE_CHECKING:
-    from .training.data.conversion import Conversion
     from .training.data.formats import Data
     from .training.scan.settings import Method
 
@@ -77,7 +77,7 @@ def fit(
         noise=noise,
         copies=copies,
         epsilon=epsilon,
-        conversion=_conversion(size, scale, mean, std, bgr, sample_rate),
+        conversion=conversion_of(size, scale, mean, std, bgr, sample_rate),
         classes=classes,
     )
     detector = fit_detector(Path(model), data, settings, Placement(device))
@@ -118,41 +118,13 @@ def scan(
     from .training.scan.scan import scan_set
     from .training.scan.settings import Settings
 
-    conversion = _conversion(size, scale, mean, std, bgr, sample_rate)
+    conversion = conversion_of(size, scale, mean, std, bgr, sample_rate)
     if hasattr(model, "shape"):
         raise InputError("model must be a path; give rows and their labels together, as (x, y)")
-    path = _optional_path("model", model)
+    path = optional_path("model", model)
     settings = Settings(path, trusted, method, seed, ray, input, output, conversion)
-    places = Places(_optional_path("folder", folder), _optional_path("write_clean", write_clean))
+    places = Places(optional_path("folder", folder), optional_path("write_clean", write_clean))
     result = scan_set(data, settings, places, Placement(device, threads), silent).result()
     for warning in result.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return result
-
-
-def _optional_path(name: str, given: object) -> Path | None:
-    if given is None:
-        return None
-    if not isinstance(given, str | os.PathLike):
-        raise InputError(f"{name} must be a path, not {type(given).__name__}")
-    return Path(given)
-
-
-def _conversion(
-    size: int | Sequence[int],
-    scale: float | None,
-    mean: float | Sequence[float],
-    std: float | Sequence[float],
-    bgr: bool,
-    sample_rate: int | None,
-) -> "Conversion":
-    from .training.data.conversion import Conversion
-
-    return Conversion(
-        size=[size] if isinstance(size, int) else size,
-        scale=scale,
-        mean=[mean] if isinstance(mean, int | float) else mean,
-        std=[std] if isinstance(std, int | float) else std,
-        bgr=bgr,
-        sample_rate=sample_rate,
-    )

@@ -1,3 +1,4 @@
+import shutil
 import warnings
 from pathlib import Path
 
@@ -93,3 +94,18 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs real models and data in a folder named shared, beside the checkout")
     return SHARED
+
+
+@pytest.fixture
+def tab():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ("background-networking", "component-update", "sync", "quic")
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{name}" for name in quiet]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield browser.new_page(viewport={"width": 1200, "height": 800}, offline=True)
+        browser.close()

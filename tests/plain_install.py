@@ -14,7 +14,7 @@ import nccr
 from nccr.serving.client import ask_reasons, child_sidecar
 
 assert Path(nccr.__file__).is_relative_to(sys.prefix)
-assert not any(map(find_spec, ["torch", "detector", "serving", "training"]))
+assert not any(map(find_spec, ["torch", "detector", "serving", "studies", "training"]))
 
 
 def run(*arguments):
@@ -36,7 +36,9 @@ assert "False alarms" in Path("report/index.html").read_text(encoding="utf-8")
 assert (
     run("scan", "labelled.npz", "--model", "model.onnx", "-o", "scan")["verdict"] == "no evidence"
 )
+covered = run("study", "coverage", "model.onnx", "clean.npy", "--train=labelled.npz", "-o", "study")
+assert {"model": "model", "measure": "SNAC", "value": 0} in covered["tables"]["coverage"]
 with child_sidecar(golden) as ready:
     reasons = ask_reasons(ready["grpc"], "format-1", "image", expected["x"])
 assert reasons.tolist() == expected["reason"].tolist()
-print("A plain install fits, checks, evaluates, scans and serves.")
+print("A plain install fits, checks, evaluates, scans, measures coverage and serves.")

@@ -34,6 +34,17 @@ MAY_IMPORT = {
         "filelock",
         "ray",
     },
+    "studies": COMMON
+    | {
+        "nccr.studies",
+        "nccr.training",
+        "onnx",
+        "scipy",
+        "skimage",
+        "matplotlib",
+        "torch",
+        "filelock",
+    },
 }
 
 
@@ -77,7 +88,17 @@ def test_checking_and_serving_load_nothing_from_training(golden_path):
 
 
 def test_the_public_names():
-    assert nccr.__all__ == ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan"]
+    assert nccr.__all__ == [
+        "Detector",
+        "InputError",
+        "Result",
+        "ScanResult",
+        "fit",
+        "load",
+        "scan",
+        "study",
+    ]
+    assert dir(nccr.study) == ["correlate", "coverage", "fuzz", "retrain", "robustness"]
     assert [n for n in dir(nccr.Detector) if n[0] != "_"] == ["check", "fpr", "report", "save"]
 
 
@@ -93,6 +114,7 @@ def test_the_wheel_has_every_module_under_nccr(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"nccr/py.typed", "nccr/serving/protocol/inference.binpb"}
+    expected.add("nccr/studies/correlation/example.toml")
     expected |= {f"nccr/training/pages/{path.name}" for path in ROOT.glob("training/pages/*.html")}
     for folder in ("nccr", *MAY_IMPORT):
         modules = (path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*.py"))

@@ -13,7 +13,7 @@ from ..graph.reductions import Tap
 from ..graph.taps import find_taps
 from ..runtime.session import GraphError
 from ..tensors import FREE, Array, TensorSpec
-from .tap_sizes import size_taps
+from .tap_sizes import size_taps, spread
 from .trial import Trial, Values, doubled, with_free_axes
 
 _FEW_CLASSES = 20
@@ -44,8 +44,13 @@ class Anatomy:
         return [spec.name for spec in self.outputs]
 
 
-def dissect(model: Model, sample: Batch, *, output: str | None = None) -> Anatomy:
-    """Run the passes that only read, and take the sizes from trial runs on `sample[0]`."""
+def dissect(
+    model: Model, sample: Batch, *, output: str | None = None, every_layer: bool = False
+) -> Anatomy:
+    """Run the passes that only read, and take the sizes from trial runs on `sample[0]`.
+
+    With `every_layer`, no tap is left out, and all rows must have the sample's size.
+    """
     inputs, fixed = read_inputs(model.proto)
     class_output, logits, axes = trace(model, output)
     outputs = [value.name for value in model.proto.graph.output]
@@ -63,7 +68,7 @@ def dissect(model: Model, sample: Batch, *, output: str | None = None) -> Anatom
         return values if values and values[logits].shape == seen[logits].shape else None
 
     declared = [axis for axis, size in enumerate(inputs[0].row_shape) if size == FREE]
-    free = [axis for axis in declared if takes_longer([axis])]
+    free = [axis for axis in declared if not every_layer and takes_longer([axis])]
     longer = takes_longer(free)
     more = None if fixed else trial.attempt(row, 2)
     taps = size_taps(axes, seen, batch, more, longer) if longer else ()
@@ -75,7 +80,7 @@ def dissect(model: Model, sample: Batch, *, output: str | None = None) -> Anatom
         outputs=tuple(_output_spec(name, seen, batch, more, longer) for name in outputs),
         class_output=class_output,
         logits=scores,
-        taps=taps,
+        taps=taps if every_layer else spread(taps),
         other_inputs=inputs[1:],
     )
 

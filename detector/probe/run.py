@@ -146,7 +146,7 @@ class Probe:
         assert self._screen
         rows, values = len(batch), self._screen.run(self._feed(batch), self._glance_fetch)
         activation, logits, roughness, *answers = values
-        logits = _two_or_more(logits)
+        logits = two_or_more(logits)
         glance = Glance(activation[:rows], logits[:rows], roughness[:rows], *_extremes(batch.x))
         return _first_rows(self._answers, answers, rows), glance
 
@@ -156,7 +156,7 @@ class Probe:
             feed[NOISE] = as_inputs(self._inputs[0], fit_to(self._noise, batch.x.shape[1:]))
         activation, change, logits, *answers = self._session.run(feed, self._fetch)
         roughness = answers.pop()[:rows] if self._screen else change[:rows, :0]
-        logits = _two_or_more(logits)
+        logits = two_or_more(logits)
         readings = Readings(
             activation[0, :rows],
             logits[0, :rows],
@@ -186,7 +186,7 @@ def _same(got: Array, wanted: Array) -> bool:
     return np.allclose(got, wanted, rtol=_ROUNDING, atol=_ROUNDING)
 
 
-def _two_or_more(logits: Array) -> Array:
+def two_or_more(logits: Array) -> Array:
     """One score decides between two classes."""
     return logits if logits.shape[-1] > 1 else np.concatenate([np.zeros_like(logits), logits], -1)
 

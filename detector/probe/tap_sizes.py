@@ -22,9 +22,9 @@ def size_taps(
     # Attention folds the rows and the tokens into one axis, in an order that shapes do not show.
     plain = [tap for tap in taps if tap.layout]
     if longer is None:
-        return _spread([_narrowed(tap) for tap in plain or taps])
+        return tuple(_narrowed(tap) for tap in plain or taps)
     open_ended = (_open_ended(tap, seen[tap.name].shape, longer[tap.name].shape) for tap in plain)
-    return _spread([tap for tap in open_ended if tap])
+    return tuple(tap for tap in open_ended if tap)
 
 
 def _tap(name: str, axis: int, seen: Values, batch: int, more: Values | None) -> Tap:
@@ -55,8 +55,8 @@ def _narrowed(tap: Tap) -> Tap:
     return replace(tap, channels=groups, after=tap.after * tap.channels // groups)
 
 
-def _spread(taps: list[Tap]) -> tuple[Tap, ...]:
+def spread(taps: tuple[Tap, ...]) -> tuple[Tap, ...]:
     """At most `MAX_TAPS`, evenly spaced, ending with the last."""
     if len(taps) <= MAX_TAPS:
-        return tuple(taps)
+        return taps
     return tuple(taps[round(i * len(taps) / MAX_TAPS) - 1] for i in range(1, MAX_TAPS + 1))

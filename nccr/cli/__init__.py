@@ -13,7 +13,7 @@ import typer
 
 from .. import __version__
 from ..detector.errors import InputError, OutOfMemoryError
-from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serve
+from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serve, study
 from ._console import fail, warn
 from ._environment import EnvironmentCommand
 from ._status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
@@ -36,6 +36,7 @@ for _command in (
     scan.scan,
 ):
     app.command(cls=EnvironmentCommand if _command is serve.serve else None)(_command)
+app.add_typer(study.app)
 
 
 def _show_version(wanted: bool) -> None:

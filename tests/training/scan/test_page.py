@@ -1,28 +1,11 @@
 """The page, in a real browser."""
 
-import shutil
-
 import numpy as np
-import pytest
-from playwright.sync_api import sync_playwright
 
 import nccr
 from tests.support.poison import TARGET
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ("background-networking", "component-update", "sync", "quic")
 HOSTILE = "<img src=x onerror=document.title=1>$\\x^$ "
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
-
-
-@pytest.fixture
-def tab():
-    with sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-        yield browser.new_page(viewport={"width": 1200, "height": 800}, offline=True)
-        browser.close()
 
 
 def test_the_page_shows_the_finding_and_keeps_labels_as_text(poisoned, tab, tmp_path):

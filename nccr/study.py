@@ -1,0 +1,153 @@
+"""The studies of `nccr study`, as functions.
+
+Each takes its command's options as keywords, with `folder` for `-o`, and data in any form that
+`nccr.fit` takes. It returns what `report.json` holds, and issues its warnings as Python's.
+"""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypedDict, Unpack
+
+from ._arguments import conversion_of, optional_path, path_of
+from .detector.runtime.devices import Device
+from .detector.runtime.session import Placement
+from .studies.base.lab import Reading
+from .studies.base.outcome import Outcome
+from .studies.coverage.criteria import Criteria
+from .studies.fuzzing.settings import Settings as Fuzzing
+from .studies.retraining.settings import Settings as Retraining
+from .studies.robustness.settings import Settings as Robustness
+from .studies.run import Runner
+from .training.data.formats import Data
+
+__all__ = ["correlate", "coverage", "fuzz", "retrain", "robustness"]
+
+_Path = str | os.PathLike[str]
+
+
+class _Common(TypedDict, total=False):
+    seed: int
+    device: Device
+    threads: int | None
+    output: str | None
+    classes: Sequence[str]
+    size: int | Sequence[int]
+    scale: float | None
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    bgr: bool
+    sample_rate: int | None
+
+
+def coverage(
+    model: _Path,
+    data: Data,
+    *,
+    train: Data,
+    folder: _Path | None = None,
+    thresholds: Sequence[float] = Criteria.thresholds,
+    sections: int = Criteria.sections,
+    top: int = Criteria.top,
+    buckets: int = Criteria.buckets,
+    lsa_span: float = Criteria.lsa_span,
+    dsa_span: float = Criteria.dsa_span,
+    **common: Unpack[_Common],
+) -> dict[str, Any]:
+    """Measure how much of the network `data` exercises, beside what `train` did."""
+    criteria = Criteria(thresholds, sections, top, buckets, lsa_span, dsa_span)
+    runner = _runner(folder, **common)
+    return _report(runner.coverage(path_of("model", model), data, train, criteria))
+
+
+def robustness(
+    models: _Path | Sequence[_Path],
+    data: Data,
+    *,
+    folder: _Path | None = None,
+    epsilon: float | None = None,
+    rows: int = Robustness.rows,
+    attacks: Sequence[str] = Robustness.attacks,
+    clever_rows: int = Robustness.clever_rows,
+    **common: Unpack[_Common],
+) -> dict[str, Any]:
+    """Rank models by NCCR, and measure how hard each is to fool."""
+    each = models if isinstance(models, list | tuple) else [models]
+    paths = [path_of("each model", model) for model in each]
+    settings = Robustness(epsilon, rows, attacks, clever_rows)
+    return _report(_runner(folder, **common).robustness(paths, data, settings))
+
+
+def fuzz(
+    model: _Path,
+    data: Data,
+    *,
+    train: Data,
+    folder: _Path | None = None,
+    epsilon: float | None = None,
+    rows: int = Fuzzing.rows,
+    passes: int = Fuzzing.passes,
+    methods: Sequence[str] = Fuzzing.methods,
+    **common: Unpack[_Common],
+) -> dict[str, Any]:
+    """Generate failing tests from the seeds in `data`, in several ways at equal budgets."""
+    settings = Fuzzing(epsilon, rows, passes, methods)
+    return _report(_runner(folder, **common).fuzz(path_of("model", model), data, train, settings))
+
+
+def retrain(
+    model: _Path,
+    data: Data,
+    *,
+    folder: _Path,
+    test: Data | None = None,
+    strategy: str = Retraining.strategy,
+    generator: str = Retraining.generator,
+    epsilon: float | None = None,
+    target: float = Retraining.target,
+    max_drop: float = Retraining.max_drop,
+    rounds: int = Retraining.rounds,
+    rows: int = Retraining.rows,
+    share: float = Retraining.share,
+    norm: str = Retraining.norm,
+    passes: int = Retraining.passes,
+    epochs: int = Retraining.epochs,
+    rate: float = Retraining.rate,
+    **common: Unpack[_Common],
+) -> dict[str, Any]:
+    """Make the model more robust, and write it to `folder` as hardened.onnx."""
+    settings = Retraining(
+        *(strategy, generator, epsilon, target, max_drop, rounds),
+        *(rows, share, norm, passes, epochs, rate),
+    )
+    runner = _runner(path_of("folder", folder), **common)
+    return _report(runner.retrain(path_of("model", model), data, test, settings))
+
+
+def correlate(
+    file: _Path, *, folder: _Path | None = None, device: Device = "auto", threads: int | None = None
+) -> dict[str, Any]:
+    """Train the family of models in a TOML file, and correlate every pair of measures."""
+    return _report(_runner(folder, device=device, threads=threads).correlate(path_of("file", file)))
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _runner(folder: _Path | None, **given: Unpack[_Common]) -> Runner:
+    if unknown := given.keys() - _Common.__annotations__.keys():
+        raise TypeError(f"this study takes no keyword {min(unknown)!r}")
+    conversion = conversion_of(
+        *(given.get("size", ()), given.get("scale"), given.get("mean", ()), given.get("std", ())),
+        *(given.get("bgr", False), given.get("sample_rate")),
+    )
+    reading = Reading(conversion, given.get("classes", ()), given.get("output"))
+    placement = Placement(given.get("device", "auto"), given.get("threads"))
+    return Runner(optional_path("folder", folder), given.get("seed", 0), reading, placement)
+
+
+def _report(outcome: Outcome) -> dict[str, Any]:
+    for warning in outcome.warnings:
+        warnings.warn(warning, stacklevel=3)
+    return outcome.report()

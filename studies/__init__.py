@@ -1,0 +1,1 @@
+"""Offline studies of coverage and robustness. `nccr.study` is their public face."""

@@ -1,0 +1,1 @@
+"""What every study uses: models, rows, the cache and the results."""

@@ -1,0 +1,151 @@
+"""A model under study, run by onnxruntime. A neuron is one channel's mean, in any hidden layer."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ...detector.batch import Batch
+from ...detector.errors import InputError
+from ...detector.graph.batch_axis import free_batch_axis
+from ...detector.graph.editor import GraphEditor
+from ...detector.graph.inputs import read_inputs
+from ...detector.graph.load import Model, load_model
+from ...detector.graph.noisy_copies import Nudge
+from ...detector.graph.reductions import ACTIVATION, LOGITS, Tap, append_means, rows_first
+from ...detector.probe.anatomy import dissect, model_warnings, trace
+from ...detector.probe.build import build_probe
+from ...detector.probe.calls import Calls
+from ...detector.probe.run import feed_one, two_or_more
+from ...detector.runtime.session import Session
+from ...detector.tensors import Array, fit_to
+from ...training.data.dataset import Dataset, open_dataset
+from ...training.data.domain import Domain
+from ...training.data.formats import Data
+from ...training.data.labels import map_labels
+from ...training.scan.media import Pictures, medium_of
+from .lab import Lab
+from .rows import Rows, Sample
+
+_TRIAL_ROWS = 8
+_POOR_ACCURACY = 0.5
+
+
+class Classifier:
+    def __init__(self, name: str, path: Path, model: Model, trial: Array, lab: Lab) -> None:
+        """`trial` is a few real rows. All others must have their shape."""
+        self.name, self.model, self.trial, self.placement = name, model, trial, lab.placement
+        self.path, self._lab, rows = path, lab, Batch(trial)
+        self.anatomy = dissect(model, rows, output=lab.reading.output, every_layer=True)
+        self.widths = [tap.channels for tap in self.anatomy.taps]
+        still = Nudge(np.zeros_like(trial[:1]))
+        self.batched = build_probe(model, self.anatomy, still, rows, lab.placement).route.batched
+        lab.warn(*model_warnings(model, self.anatomy))
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.model.proto.SerializeToString())
+        digest.update(self.model.weights or b"")
+        digest.update(self.anatomy.logits.name.encode())
+        return digest.hexdigest()
+
+    def logits(self, x: Array) -> Array:
+        """From a graph without taps, since they can change a quantised model's answer."""
+        return self._run(self._untapped, x)[1]
+
+    def read(self, x: Array) -> tuple[Array, Array]:
+        """[rows, neurons], layer after layer, and the logits."""
+        return self._run(self._tapped, x)
+
+    def rows_of(self, given: Data) -> Rows:
+        return self._labelled(_open(self.model, given, self._lab))
+
+    def sample(self, rows: Rows, count: int, purpose: str = "rows") -> Sample:
+        """Where the data has no labels, the model's own answers stand for them."""
+        sample = rows.sample(count, self._lab.rng(purpose))
+        predicted = self.logits(sample.x).argmax(axis=1)
+        self._lab.warn(*rows.data.warnings())
+        if not rows.labelled:
+            self._lab.warn("The data has no labels, so each model's own answers stand for them.")
+            return replace(sample, y=predicted)
+        self.doubt_if_poor(float((predicted == sample.y).mean()))
+        return sample
+
+    def doubt_if_poor(self, accuracy: float) -> None:
+        if accuracy < _POOR_ACCURACY:
+            self._lab.warn(
+                f"{self.name} is right on only {accuracy:.0%} of the rows. Check --scale, --mean, "
+                "--std and --classes, and that the model was made for this data."
+            )
+
+    def pictures(self, domain: Domain) -> Pictures | None:
+        """A way to see the rows as pictures, if they are."""
+        medium = medium_of(domain, self.anatomy.input, self.trial.shape[1:])
+        return medium if isinstance(medium, Pictures) and not medium.is_table else None
+
+    def sibling(self, name: str, path: Path) -> "Classifier":
+        """Another model that takes the same rows."""
+        return Classifier(name, path, load_model(path), self.trial, self._lab)
+
+    def _labelled(self, data: Dataset) -> Rows:
+        names = self._lab.reading.classes or self.model.class_names
+        labels = map_labels(data.labels, len(data), self.anatomy.classes, names)
+        self._lab.warn(*labels.notes)
+        return Rows(data, labels, self.trial.shape[1:])
+
+    @cached_property
+    def _tapped(self) -> Session:
+        return self._session(self.anatomy.taps)
+
+    @cached_property
+    def _untapped(self) -> Session:
+        return self._session([self.anatomy.logits])
+
+    def _session(self, taps: Sequence[Tap]) -> Session:
+        anatomy, graph = self.anatomy, self.model.proto
+        if self.batched:
+            graph = free_batch_axis(graph, anatomy.inputs, anatomy.batch)
+        editor = GraphEditor(graph)
+        tensors = {tap.name: rows_first(editor, tap) for tap in (*taps, anatomy.logits)}
+        append_means(editor, taps, anatomy.logits, tensors)
+        return Session(editor.model.SerializeToString(), self.placement, self.model.weights)
+
+    def _run(self, session: Session, x: Array) -> tuple[Array, Array]:
+        parts = []
+        for part in (Calls.batched_on(session) if self.batched else Calls()).parts(Batch(x)):
+            feed = part.feed(self.anatomy.inputs) if self.batched else feed_one(part, self.anatomy)
+            parts.append([value[: len(part)] for value in session.run(feed, [ACTIVATION, LOGITS])])
+        neurons, logits = map(np.concatenate, zip(*parts, strict=True))
+        if not (np.isfinite(neurons).all() and np.isfinite(logits).all()):
+            raise InputError(
+                f"{self.name} computes NaN or infinity on this data; check its weights, and that "
+                "the data is scaled as in its training"
+            )
+        return neurons, two_or_more(logits)
+
+
+def open_classifier(
+    path: Path, given: Data, lab: Lab, name: str | None = None
+) -> tuple[Classifier, Rows]:
+    model = load_model(path)
+    trace(model, lab.reading.output)  # A model without neurons is refused whatever the data.
+    data = _open(model, given, lab)
+    firsts = [batch.x for _, batch in islice(data.scan(limit=1), _TRIAL_ROWS)]
+    shape = max(firsts, key=np.size).shape[1:]
+    trial = np.concatenate([fit_to(x, shape) for x in firsts])
+    classifier = Classifier(name or path.stem, path, model, trial, lab)
+    return classifier, classifier._labelled(data)
+
+
+def _open(model: Model, given: Data, lab: Lab) -> Dataset:
+    inputs = read_inputs(model.proto)[0]
+    if len(inputs) > 1:
+        raise InputError(
+            f"a study takes a model with one input, and this has {len(inputs)} "
+            f"({', '.join(spec.name for spec in inputs)}); export it with the others fixed"
+        )
+    return open_dataset(given, inputs, lab.reading.conversion, labels=True)

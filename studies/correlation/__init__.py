@@ -1,0 +1,1 @@
+"""Which measures move together over a family of models."""

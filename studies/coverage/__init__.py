@@ -1,0 +1,1 @@
+"""How much of a network a test set exercises."""

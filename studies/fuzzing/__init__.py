@@ -1,0 +1,1 @@
+"""Test generators, at equal budgets."""

@@ -1,0 +1,51 @@
+"""DeepXplore (Pei et al., 2017): lower the class and raise a rare neuron, by one kind of change.
+
+The seed's label is the oracle, in place of the paper's further models.
+"""
+
+import torch
+from torch import Tensor
+
+from .harness import Harness, by_row
+
+_STEP, _NEURON_WEIGHT, _MOST_STEPS = 10 / 255, 0.1, 20
+_OCCLUSION, _DIRT = 1 / 3, 1 / 5
+"""The sides of rectangles, as shares of the picture's."""
+
+
+def deepxplore(harness: Harness) -> None:
+    seeds, count = harness.view(harness.seeds), len(harness.seeds)
+    x, windows = seeds.clone(), torch.zeros_like(seeds[:, :1])
+    age, kinds, neurons = (torch.zeros(count, dtype=torch.long) for _ in range(3))
+    while harness.left >= 2:
+        new = age == 0
+        x[new], windows[new] = seeds[new], rectangles(seeds, _OCCLUSION)[new]
+        kinds[new] = torch.randint(3, (count,))[new]
+        rarest = (harness.counts == harness.counts.min()).nonzero()[:, 0]
+        neurons[new] = rarest[torch.randint(len(rarest), (count,))][new]
+
+        seen = harness.run(harness.unview(x).clone().requires_grad_())
+        own = seen.logits.gather(1, harness.classes[:, None])
+        objective = _NEURON_WEIGHT * seen.neurons.gather(1, neurons[:, None]) - own
+        slope = harness.view(harness.slope(objective, seen))
+        slope = slope / (by_row(slope.flatten(1).square().mean(dim=1).sqrt(), slope) + 1e-12)
+        x = (x + _STEP * constrained(slope, windows)[kinds, torch.arange(count)]).clamp(0, 1)
+        age = torch.where(harness.is_wrong(seen), 0, (age + 1) % _MOST_STEPS)
+
+
+def constrained(slope: Tensor, windows: Tensor) -> Tensor:
+    """[3, *slope.shape]: as a change of lighting, within a window, and as a fleck of dirt."""
+    light = slope.mean(dim=(1, 2, 3), keepdim=True).expand_as(slope)
+    fleck = rectangles(slope, _DIRT).expand_as(slope)
+    darker_helps = (slope * fleck).sum(dim=(1, 2, 3), keepdim=True) < 0
+    return torch.stack([light, slope * windows, -fleck * darker_helps])
+
+
+def rectangles(like: Tensor, share: float) -> Tensor:
+    """[rows, 1, height, width]: for each row, a mask at a random place."""
+    lines = []
+    for size in like.shape[2:]:
+        side = max(round(share * size), 1)
+        offsets = torch.arange(size) - torch.randint(size - side + 1, (len(like), 1))
+        lines.append((offsets >= 0) & (offsets < side))
+    return (lines[0][:, None, :, None] & lines[1][:, None, None, :]).float()

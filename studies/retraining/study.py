@@ -1,0 +1,106 @@
+"""`nccr study retrain`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from ...training.data.dataset import digests
+from ...training.data.formats import Data
+from ..base.cache import Step
+from ..base.classifier import Classifier, open_classifier
+from ..base.gradients import Differentiable
+from ..base.lab import Lab
+from ..base.outcome import Outcome, Record, tidy
+from ..base.rows import Sample
+from ..robustness.attacks import BOUNDED, attacked, is_right, method_of, radius_for
+from ..robustness.defence import defence_measures
+from .loop import Round, best_round, grade, harden, training_sample
+from .page import sections
+from .settings import ADVERSARIAL, Settings
+from .weights import with_weights
+
+HARDENED = "hardened.onnx"
+
+_MOST_TEST_ROWS = 1000
+
+
+def study_retrain(
+    model: Path, data: Data, test: Data | None, settings: Settings, lab: Lab
+) -> Outcome:
+    original, rows = open_classifier(model, data, lab)
+    sample = training_sample(original, rows, settings.rows)
+    count = min(len(sample) // 5, _MOST_TEST_ROWS)
+    if test is None:
+        judged, sample = sample[:count], sample[count:]
+        lab.warn(
+            "The figures are on rows that were held out of this retraining, but the original "
+            "model may have been trained on them. Give --test for figures that you can quote."
+        )
+    else:
+        judged = original.sample(original.rows_of(test), count, "test")
+        if shared := int(np.isin(digests(judged.x), digests(sample.x)).sum()):
+            lab.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
+    epsilon = radius_for(original, sample, settings.epsilon, lab)
+    rounds = harden(original, sample, settings, epsilon, lab)
+    best = best_round(rounds)
+
+    lab.progress("Measuring both models", 0, 2)
+    key = [original, judged, epsilon, lab.seed]
+    old = lab.cache.step("old", key, lambda: _old_attacks(original, judged, epsilon, lab))
+    tables: dict[str, list[Record]] = {"models": [], "rounds": []}
+    grades = {}
+    for name, own in (("original", original), ("hardened", best.classifier)):
+        grades[name] = grade(own, judged, epsilon, lab)
+        transferred = float(is_right(own, old["x"], old["y"]).mean())
+        tables["models"] += tidy(grades[name] | {"old attacks": transferred}, model=name)
+        lab.progress("Measuring both models", len(grades), 2)
+    logits = (own.logits(judged.x) for own in (original, best.classifier))
+    tables["defence"] = tidy(
+        defence_measures(next(logits), next(logits), judged.y), model="hardened"
+    )
+    for each in rounds:
+        tables["rounds"] += tidy({**each.grades, **each.tests}, round=each.number)
+
+    before, after = grades.values()
+    reached = best.acceptable and best.grades["ER PGD"] >= settings.target
+    _warn(rounds, best, settings, lab)
+    summary = (
+        f"On {len(judged):,} test rows, at a radius of {sample.domain.describe(epsilon)}, the "
+        f"share that withstands PGD went from {before['ER PGD']:.1%} to {after['ER PGD']:.1%}, "
+        f"and accuracy from {before['accuracy']:.1%} to {after['accuracy']:.1%}. The target of "
+        f"{100 * settings.target:g}% was {'' if reached else 'not '}reached on the validation rows."
+    )
+    tables["result"] = [{"round": best.number, "reached": reached, "test_rows": len(judged)}]
+    used = {"model": str(model), **asdict(settings), "epsilon": epsilon, "seed": lab.seed}
+    files = {HARDENED: best.classifier.path if best.number else _unchanged(original, lab)}
+    parts = sections(tables, rounds, best)
+    return Outcome("retrain", summary, used, tables, parts, lab.warnings, files)
+
+
+def _old_attacks(original: Classifier, judged: Sample, epsilon: float, lab: Lab) -> Step:
+    model = Differentiable(original, judged.domain)
+    x = [attacked(model, method_of(name, epsilon), judged, lab.rng(name)) for name in BOUNDED]
+    return {"x": np.concatenate(x), "y": np.tile(judged.y, len(x))}
+
+
+def _unchanged(original: Classifier, lab: Lab) -> Path:
+    return lab.cache.file("model", [original], ".onnx", lambda: with_weights(original.path, {}))
+
+
+def _warn(rounds: Sequence[Round], best: Round, settings: Settings, lab: Lab) -> None:
+    last = rounds[-1]
+    if not last.number:
+        lab.warn(f"The model already meets the target, so {HARDENED} has its weights unchanged.")
+    elif not last.acceptable:
+        drop = rounds[0].grades["accuracy"] - last.grades["accuracy"]
+        kept = f"{HARDENED} is from round {best.number}" + (" all the same" * (best is last))
+        lab.warn(
+            f"Round {last.number} cost {100 * drop:.1f} points of accuracy, which is more than "
+            f"--max-drop allows, so the loop stopped. {kept}. Give more rows or epochs, or a "
+            "smaller radius."
+        )
+    elif best.grades["ER PGD"] < settings.target:
+        other = "" if settings.strategy == ADVERSARIAL else " Or try --strategy adversarial."
+        lab.warn(f"The target was missed. Run again with more --rounds to go on from here.{other}")

@@ -1,0 +1,1 @@
+"""How hard a model is to fool."""

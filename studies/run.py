@@ -1,0 +1,81 @@
+"""Run a study in its folder. Each imports only what it needs, and coverage needs no torch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..detector.errors import InputError
+from ..detector.runtime.session import Placement
+from ..training.data.formats import Data
+from ..training.fitting.gradients import missing_packages
+from ..training.progress import Progress, silent
+from .base.folder import open_cache
+from .base.lab import Lab, Reading
+from .base.outcome import Outcome
+
+if TYPE_CHECKING:
+    from .coverage.criteria import Criteria
+    from .fuzzing.settings import Settings as Fuzzing
+    from .retraining.settings import Settings as Retraining
+    from .robustness.settings import Settings as Robustness
+
+
+@dataclass(frozen=True)
+class Runner:
+    folder: Path | None = None
+    seed: int = 0
+    reading: Reading = field(default_factory=Reading)
+    placement: Placement = field(default_factory=Placement)
+    progress: Progress = silent
+
+    def coverage(self, model: Path, data: Data, train: Data, criteria: "Criteria") -> Outcome:
+        from .coverage.study import study_coverage
+
+        return self._run("coverage", study_coverage, model, data, train, criteria)
+
+    def robustness(self, models: Sequence[Path], data: Data, settings: "Robustness") -> Outcome:
+        _require_gradients()
+        from .robustness.study import study_robustness
+
+        return self._run("robustness", study_robustness, models, data, settings, reads=models)
+
+    def fuzz(self, model: Path, data: Data, train: Data, settings: "Fuzzing") -> Outcome:
+        _require_gradients()
+        from .fuzzing.study import study_fuzz
+
+        return self._run("fuzz", study_fuzz, model, data, train, settings)
+
+    def retrain(
+        self, model: Path, data: Data, test: Data | None, settings: "Retraining"
+    ) -> Outcome:
+        _require_gradients()
+        from .retraining.study import study_retrain
+
+        return self._run("retrain", study_retrain, model, data, test, settings)
+
+    def correlate(self, path: Path | None) -> Outcome:
+        """The file has the seed, and says how the data is read. None is the example."""
+        _require_gradients()
+        from .correlation.plan import EXAMPLE, read_plan
+        from .correlation.study import study_correlate
+
+        plan = read_plan(path := path or EXAMPLE)
+        own = replace(self, seed=plan.seed, reading=plan.reading)
+        return own._run("correlate", study_correlate, path, plan, reads=plan.inputs)
+
+    def _run(
+        self, name: str, study: Callable[..., Outcome], *given: object, reads: Sequence[Path] = ()
+    ) -> Outcome:
+        with open_cache(self.folder, name, [*given, *reads]) as cache:
+            outcome = study(
+                *given, Lab(cache, self.seed, self.reading, self.placement, self.progress)
+            )
+            if self.folder:
+                outcome.write(self.folder)
+        return outcome
+
+
+def _require_gradients() -> None:
+    if problem := missing_packages("torch", "foolbox", "skimage", "mlxtend"):
+        raise InputError(f"this study needs gradients, and {problem}")
