@@ -23,13 +23,13 @@ def markdown(table: Table) -> str:
 def with_table(page: str, name: str, table: Table) -> str:
     """The page with this table after its marker, in place of the one that was there."""
     marker = f"<!-- table: {name} -->\n\n"
-    place = re.escape(marker) + r"(\|.*\n)*"
-    rewritten, count = re.subn(place, lambda _: marker + markdown(table), page)
+    place = re.escape(marker) + r"(\|.*\n)*\n?"
+    rewritten, count = re.subn(place, lambda _: f"{marker}{markdown(table)}\n", page)
     if count != 1:
         raise ValueError(
             f"the page must have the line {marker.strip()} once, and has it {count} times"
         )
-    return rewritten
+    return rewritten.rstrip("\n") + "\n"
 
 
 def fill_page(

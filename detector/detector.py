@@ -1,9 +1,10 @@
 """A fitted detector, ready to check inputs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,13 @@ from .runtime.session import GraphError, Placement
 from .tensors import FREE, Array
 
 _SCORED_TOGETHER = 64
+
+Count = Callable[[int], None]
+"""Is told how many rows got the second pass."""
+
+
+def _uncounted(rows: int) -> None:
+    """Nobody asked."""
 
 
 class Detector:
@@ -62,8 +70,8 @@ class Detector:
         """Write the bundle, atomically and for its owner's eyes only."""
         write_bundle(self._bundle, Path(path))
 
-    def _check(self, batch: Batch) -> Result:
-        judge = self._screened if self._bundle.scorer.screen else self._probed
+    def _check(self, batch: Batch, count: Count = _uncounted) -> Result:
+        judge = partial(self._screened if self._bundle.scorer.screen else self._probed, count)
         try:
             if len(batch) <= _SCORED_TOGETHER:
                 return judge(batch)
@@ -73,15 +81,17 @@ class Detector:
             blame_the_rows(error, batch, self._anatomy)
             raise
 
-    def _probed(self, batch: Batch) -> Result:
+    def _probed(self, count: Count, batch: Batch) -> Result:
+        count(len(batch))
         outputs, readings = self._probe.run(batch)
         return self._result(outputs, readings, *self._bundle.scorer.score(readings))
 
-    def _screened(self, batch: Batch) -> Result:
+    def _screened(self, count: Count, batch: Batch) -> Result:
         scorer, (outputs, glance) = self._bundle.scorer, self._probe.glance(batch)
         assert scorer.screen
         scores, reasons = scorer.screen.score(glance, scorer.gate)
         if doubted := [row for row, score in enumerate(scores) if score > scorer.screen.limit]:
+            count(len(doubted))
             second = scorer.score(self._probe.read(batch[np.array(doubted)]))
             for row, score, reason in zip(doubted, *second, strict=True):
                 scores[row], reasons[row] = score, reason
@@ -134,9 +144,9 @@ def blame_the_rows(error: GraphError, batch: Batch, anatomy: Anatomy) -> None:
         ) from error
 
 
-def check_rows(detector: Detector, batch: Batch) -> Result:
+def check_rows(detector: Detector, batch: Batch, count: Count = _uncounted) -> Result:
     """`check` for a batch that is known to be valid. Every output has its rows first."""
-    return detector._check(batch)
+    return detector._check(batch, count)
 
 
 def as_the_model_gives(result: Result, anatomy: Anatomy) -> Result:

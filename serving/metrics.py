@@ -49,6 +49,7 @@ class Metrics:
             "request_duration_seconds", "Time spent on a request, with its waits.", _SECONDS
         )
         self.batch_rows = histogram("batch_rows", "Rows scored together.", _ROWS)
+        self.second_passes = counter("second_passes", "Rows that were run again, nudged.")
         self.queued = gauge("queued_requests", "Requests that wait to be scored.")
         self.bundle = gauge("bundle_info", "The bundle in use, by its SHA-256.", "bundle")
         self.stale = gauge("bundle_stale", "1 while the bundle's file cannot be loaded.")
@@ -94,6 +95,7 @@ class ModelMetrics:
         self._probing = metrics.probing.labels(model)
         self._piled = metrics.piled.labels(model)
         self._batch_rows = metrics.batch_rows.labels(model)
+        self._second_passes = metrics.second_passes.labels(model)
         metrics.piled_class.labels(model).set(-1)
         metrics.stale.labels(model)
         metrics.start_requests(model)
@@ -119,6 +121,9 @@ class ModelMetrics:
 
     def count_batch(self, rows: int) -> None:
         self._batch_rows.observe(rows)
+
+    def count_second_passes(self, rows: int) -> None:
+        self._second_passes.inc(rows)
 
     def count_verdicts(self, result: Result) -> None:
         flagged = int(np.count_nonzero(result.flagged))

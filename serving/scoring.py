@@ -161,7 +161,7 @@ class Scoring:
     def _score(self, batch: Batch) -> Scored:
         engine = self._slot.engine
         self._metrics.count_batch(len(batch))
-        result = check_rows(engine.detector, batch)
+        result = check_rows(engine.detector, batch, self._metrics.count_second_passes)
         return Scored(result, self._witness.mark(batch, engine.bundle_id))
 
 

@@ -23,6 +23,10 @@ class Tally:
     reasons: Counter[str] = field(default_factory=Counter)
     lowest: float = inf
     highest: float = -inf
+    second_passes: int = 0
+
+    def count_second_passes(self, rows: int) -> None:
+        self.second_passes += rows
 
 
 def open_for(detector: Detector, data: Data, *, labels: bool = False) -> Dataset:
@@ -53,7 +57,7 @@ def check_all(
     if file:
         file.write(csv_lines([["id", "prediction", "flagged", "reason", "p_value"]]))
     for rows, batch in data.scan():
-        result = check_rows(detector, batch)
+        result = check_rows(detector, batch, tally.count_second_passes)
         tally.rows += len(result)
         tally.reasons.update(result.reason[result.flagged].tolist())
         tally.lowest = min(tally.lowest, float(np.min(batch.x)))

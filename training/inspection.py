@@ -48,6 +48,7 @@ def _describe_bundle(path: Path, placement: Placement) -> dict[str, Any]:
         **_describe_placement(probe_of(detector)),
         "cost": request_cost(bundle, bundle.replay.rows[:1], placement),
         "heads": [{"name": h.name, "reason": h.head.reason} for h in bundle.scorer.heads],
+        "fast": bundle.scorer.screen is not None,
         "range": [bundle.scorer.gate.fitted_low, bundle.scorer.gate.fitted_high],
         "conversion": bundle.conversion,
         "fpr": detector.fpr,

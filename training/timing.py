@@ -52,23 +52,25 @@ def request_cost(subject: Bundle | ProbePlan, row: Batch, placement: Placement) 
     probe = Probe(plan, one_thread)
     names, feed = plan.anatomy.output_names, feed_one(row, plan.anatomy)
     guarded: list[Callable[[], object]] = [partial(probe.run, row)]
-    shares = [1.0]
     if isinstance(subject, Bundle):
         named = row.feed(plan.anatomy.inputs)
         given = named if row.others else named[plan.anatomy.input.name]
-        bundles, shares = _paths(subject)
-        guarded = [partial(Detector(bundle, probe).check, given) for bundle in bundles]
+        guarded = [partial(Detector(bundle, probe).check, given) for bundle in _paths(subject)]
     alone, *each = median_seconds(
         [partial(bare.run, feed, names), *guarded], rounds=12, limit=_COST_SECONDS
     )
-    total = float(np.dot(each, shares))
-    return {"bare_ms": alone * 1e3, "guarded_ms": total * 1e3, "ratio": total / alone}
+    total, ratios = each[0], {}
+    if isinstance(subject, Bundle) and (screen := subject.scorer.screen):
+        passed, doubted, plain = each
+        total = passed + screen.doubted * (doubted - passed)
+        ratios = {"doubted_ratio": doubted / alone, "plain_ratio": plain / alone}
+    return {"bare_ms": alone * 1e3, "guarded_ms": total * 1e3, "ratio": total / alone, **ratios}
 
 
-def _paths(bundle: Bundle) -> tuple[list[Bundle], list[float]]:
-    """A bundle for each way that a row can go, and the share of clean rows that go that way."""
+def _paths(bundle: Bundle) -> list[Bundle]:
+    """A fast bundle as if it doubted no row, as if it doubted all, and without its screen."""
     screen = bundle.scorer.screen
     if not screen:
-        return [bundle], [1.0]
-    scorers = (replace(bundle.scorer, screen=replace(screen, limit=limit)) for limit in (inf, -inf))
-    return [replace(bundle, scorer=s) for s in scorers], [1 - screen.doubted, screen.doubted]
+        return [bundle]
+    screens = (replace(screen, limit=inf), replace(screen, limit=-inf), None)
+    return [replace(bundle, scorer=replace(bundle.scorer, screen=each)) for each in screens]

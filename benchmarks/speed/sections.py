@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.speed import commands
 from benchmarks.speed.in_process import BARE, CHECK, seconds_for_each_call
-from benchmarks.speed.models import RESNET_20, Timed, small, timed_models
+from benchmarks.speed.models import RESNET_20, RESNET_50, Timed, small, timed_models
 from benchmarks.speed.serving import IDLE, MLSERVER, SIDECAR, Load, loads, servers
 from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Table
@@ -79,6 +79,8 @@ class Sections:
         shown = [rival for rival in inner if rival in self._rivals]
         table: Table = [["Model", *(f"{rival} adds" for rival in shown)]]
         for model, (measured, _) in self._served.items():
+            if model == RESNET_50:  # Its own time wanders by more than a server adds.
+                continue
             calls, cell = self._calls[model, 1], measured[1, 1]
             added = (np.median(cell[r].latencies) - np.median(calls[inner[r]]) for r in shown)
             table.append([model, *(f"{1000 * seconds:.2f} ms" for seconds in added)])

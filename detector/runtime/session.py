@@ -47,7 +47,7 @@ class Placement:
             raise InputError(f"threads must be at least 1, not {self.threads}")
         wanted = named(self.device) or Target()
         if self.cuda_graphs and wanted.provider != CUDA:
-            raise InputError(f"CUDA graphs need device cuda, not {self.device}")
+            raise InputError(f"CUDA graphs need device cuda, not {self.device}; add --device cuda")
 
 
 class Session:

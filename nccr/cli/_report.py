@@ -29,9 +29,15 @@ def print_warnings(report: Report, *, about: str | None = None) -> None:
 
 
 def cost_text(cost: Report) -> str:
-    return (
+    text = (
         f"{cost['guarded_ms']:.2f} ms a row on one thread, "
         f"{cost['ratio']:.1f} times the bare model's {cost['bare_ms']:.2f} ms"
+    )
+    if "plain_ratio" not in cost:
+        return text
+    return (
+        f"{text}, on clean traffic\n{cost['doubted_ratio']:.1f} times for a row in doubt; "
+        f"{cost['plain_ratio']:.1f} times without --fast"
     )
 
 
@@ -66,7 +72,8 @@ def _fast_text(fast: Report) -> str:
     if fast["auroc"] is None:
         return saved
     return (
-        f"{saved}\nmean AUROC {fast['auroc']:.3f}, against {fast['auroc_without']:.3f} if all did"
+        f"{saved}\nmean AUROC {fast['auroc']:.3f}, against {fast['auroc_without']:.3f} if all did, "
+        "on the kinds of attack that it learnt from; others may lose more"
     )
 
 

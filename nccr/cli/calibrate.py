@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from ._console import print_json, progress_bars, say
-from ._options import DATA_FORMS, BundleArgument, DeviceOption, JsonOption, require_target
+from ._options import (
+    DATA_FORMS,
+    BundleArgument,
+    DeviceOption,
+    JsonOption,
+    ThreadsOption,
+    require_target,
+)
 from ._report import print_report, print_warnings
 
 
@@ -19,6 +26,7 @@ def calibrate(
     fpr: Annotated[
         float | None, typer.Option(help="A new false-alarm rate. The bundle's own if left out.")
     ] = None,
+    threads: ThreadsOption = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
@@ -28,7 +36,7 @@ def calibrate(
 
     require_target(target, data)
     with progress_bars() as progress:
-        detector = recalibrate(load(bundle, device=device), data, fpr, progress)
+        detector = recalibrate(load(bundle, device=device, threads=threads), data, fpr, progress)
     detector.save(target)
     if json:
         print_json(detector.report)

@@ -9,8 +9,18 @@ import typer
 from ..detector.errors import InputError
 from ..detector.files import atomic_write
 from ._console import print_json, progress_bars, say, warn
-from ._options import DATA_FORMS, BundleArgument, DeviceOption, JsonOption, require_target
+from ._options import (
+    DATA_FORMS,
+    BundleArgument,
+    DeviceOption,
+    JsonOption,
+    ThreadsOption,
+    require_target,
+)
 from ._report import print_warnings
+
+_BREAK_EVEN = 0.5
+"""A row costs a fast bundle one pass or three, and a plain one two."""
 
 
 def check(
@@ -19,6 +29,7 @@ def check(
     verdicts: Annotated[
         Path | None, typer.Option("-o", metavar="CSV", help="Write each row's verdict here.")
     ] = None,
+    threads: ThreadsOption = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
@@ -32,7 +43,7 @@ def check(
         require_target(verdicts, bundle, data)
         if verdicts.exists() and is_archive(verdicts):
             raise InputError(f"-o {verdicts} would overwrite a bundle or data; name a CSV file")
-    detector = load(bundle, device=device)
+    detector = load(bundle, device=device, threads=threads)
     dataset = open_for(detector, data)
     with atomic_write(verdicts) if verdicts else nullcontext() as file, progress_bars() as progress:
         tally = check_all(detector, dataset, file, progress)
@@ -40,7 +51,7 @@ def check(
     rows, flagged = tally.rows, tally.reasons.total()
     if json:
         counts = {"rows": rows, "flagged": flagged, "fpr": detector.fpr, "reasons": tally.reasons}
-        print_json(counts | {"skipped": dataset.skipped})
+        print_json(counts | {"second_passes": tally.second_passes, "skipped": dataset.skipped})
     else:
         say(
             f"Flagged {flagged:,} of {rows:,} rows ({flagged / rows:.1%}); "
@@ -48,6 +59,10 @@ def check(
         )
         for reason, count in tally.reasons.most_common():
             say(f"  {reason}: {count:,}")
+        if bundle_of(detector).scorer.screen:
+            share = tally.second_passes / rows
+            dear = " At that share a plain bundle is quicker." * (share > _BREAK_EVEN)
+            say(f"This is a fast bundle, and {share:.1%} of the rows got the second pass.{dear}")
         if dataset.skipped:
             say(f"Files left out, and not judged: {len(dataset.skipped):,}.")
         if verdicts:

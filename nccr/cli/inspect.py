@@ -42,6 +42,8 @@ def inspect(
     ]
     if is_bundle:
         heads = ", ".join(f"{head['name']} ({head['reason']})" for head in found["heads"])
+        if found["fast"]:
+            facts.append(("Screen", "a fast bundle: only rows in doubt reach the heads"))
         print_facts(
             [*facts, ("Heads", heads), ("Range", "{:.4g} to {:.4g}".format(*found["range"]))]
         )

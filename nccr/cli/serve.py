@@ -139,7 +139,8 @@ def _announce(running: "Running", settings: "Settings", json: bool) -> None:
         )
     if json:
         ready = {"grpc": running.grpc_address, "metrics": running.metrics_url}
-        print_json({**ready, "models": list(detectors)}, indent=None)
+        providers = {name: probe_of(own).target.provider for name, own in detectors.items()}
+        print_json({**ready, "models": list(detectors), "providers": providers}, indent=None)
         return
     behind = f", in front of {settings.upstream}" if settings.upstream else ""
     for name, detector in detectors.items():

@@ -14,6 +14,7 @@ def test_a_table_replaces_the_one_at_its_marker_and_nothing_else():
     page = "<!-- table: a -->\n\n| old |\n|---|\n\nText.\n\n<!-- table: b -->\n\n| kept |\n"
     new = "| Attack | AUROC |\n|---|---|\n| C&W \\1 | .5 |\n"
     assert with_table(page, "a", TABLE) == page.replace("| old |\n|---|\n", new)
+    assert with_table("<!-- table: a -->\n\nText.\n", "a", TABLE).endswith(f"{new}\nText.\n")
     with pytest.raises(ValueError, match="table: c"):
         with_table(page, "c", TABLE)
 

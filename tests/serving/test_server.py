@@ -137,6 +137,7 @@ def test_metrics_start_at_zero_and_count(golden, golden_rows):
         ("nccr_requests_total", {"code": "INVALID_ARGUMENT"}, 1),
         ("nccr_requests_total", {"code": "NOT_FOUND", "model": "(unknown)"}, 1),
         ("nccr_request_duration_seconds_count", {}, 2),
+        ("nccr_second_passes_total", {}, len(golden_rows["x"])),
         ("nccr_batch_rows_sum", {}, len(golden_rows["x"])),
     ]
     with running({"digits": golden}) as sidecar:

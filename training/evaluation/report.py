@@ -132,6 +132,11 @@ def _warnings(report: Report, bench: Bench) -> list[str]:
     doubts = [wrong] if wrong else data_warnings(report["data"])
     # That a few clean rows miss a class says nothing of the bundle.
     warnings = [*bench.labels.notes, *(w for w in doubts if not w.startswith("The data covers"))]
+    if bench.bundle.scorer.screen:
+        warnings.append(
+            "This is a fast bundle. The adaptive attacks aim only at its heads, and one that aimed "
+            "at its screen could be caught less often than is shown."
+        )
     alarms = report["clean"]["flagged"][key(fpr)]
     if alarms["interval"][0] > 2 * fpr:
         warnings.append(

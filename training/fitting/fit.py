@@ -28,7 +28,7 @@ from .heads import Evidence, fit_scorer
 from .preparation import Prepared, prepare, with_filter
 from .reader import Reader
 from .samples import Attacked, Sources, Watch
-from .screen import fit_screen, ready_to_screen, screen_report, screen_warnings
+from .screen import fit_screen, ready_to_screen, saving_warnings, screen_report, screen_warnings
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -214,6 +214,7 @@ class Fit:
         harmless = self._read_harmless("held-out", self._harmless_held_out())
         attacks = [judge.attack(attack, held_out) for attack in attacked]
         fast = screen_report(bundle.scorer, held_out, [each.successes for each in attacked])
+        cost = request_cost(bundle, self.ready.sample[:1], self._placement)
         return {
             "noise": list(map(float, self.ready.scales)),
             "filter": self.ready.nudge.filter is not None,
@@ -224,12 +225,13 @@ class Fit:
                 for name, readings in ({"clean": held_out} | harmless).items()
             },
             "attacks": attacks,
-            "cost": request_cost(bundle, self.ready.sample[:1], self._placement),
+            "cost": cost,
             "warnings": [
                 *self._warnings,
                 *self._budget.warnings(),
                 *report.threshold_warnings(bundle.calibration),
                 *screen_warnings(fast),
+                *saving_warnings(cost),
                 *report.detection_warnings(attacks, self._settings.fpr),
             ],
         }

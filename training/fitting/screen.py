@@ -32,6 +32,7 @@ DOUBTED = 0.08
 
 _FILTERS, _RIDGE = 16, 1e-7
 _NOTABLE_LOSS = 0.02
+_LEAST_SAVING = 0.2
 _CLEAN_PASS_HEADS = ("margin", "profile")
 
 
@@ -42,7 +43,8 @@ def ready_to_screen(
     if axis is None or anatomy.input.axis != 0 or min(np.delete(trial.x.shape, [0, axis])) < SIDE:
         raise InputError(
             f"--fast is for pictures of at least {SIDE} by {SIDE} pixels, since its screen reads "
-            "their texture; fit without it"
+            "their texture. The model's input must have a height, a width and channels, and "
+            f"this has {anatomy.input.shape_text}; fit without it"
         )
     bank = fit_bank(trial.x, victim.slopes(trial.x, trial.others), ready.domain, rng)
     plan = with_screen(ready.plan, bank, taps_read(anatomy.taps), ready.sample, placement)
@@ -111,4 +113,13 @@ def screen_warnings(found: Report | None) -> list[str]:
     return [
         f"On this model --fast lowers the mean AUROC from {found['auroc_without']:.3f} to "
         f"{found['auroc']:.3f}. Fit without it if you can spare the time."
+    ]
+
+
+def saving_warnings(cost: Report) -> list[str]:
+    if "plain_ratio" not in cost or cost["ratio"] < (1 - _LEAST_SAVING) * cost["plain_ratio"]:
+        return []
+    return [
+        f"On this model --fast saves little: {cost['ratio']:.1f} times the bare model, against "
+        f"{cost['plain_ratio']:.1f} without it. Fit without it."
     ]

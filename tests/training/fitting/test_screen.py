@@ -1,3 +1,4 @@
+import json
 import warnings
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.probe.run import Probe
 from nccr.training.data.domain import Domain
-from nccr.training.fitting.screen import fit_bank, screen_warnings
+from nccr.training.fitting.screen import fit_bank, saving_warnings, screen_warnings
 from tests.support.digits import UNSEEN_ROWS, digits, network, plain_pgd
 from tests.support.graphs import mlp, saved
 from tests.support.processes import run_nccr
@@ -47,6 +48,24 @@ def test_the_loss_is_measured_against_the_plain_bundle_and_a_large_one_is_a_warn
     assert fitted.report["fast"] is None
     assert screen_warnings(found | {"auroc": found["auroc_without"] - 0.03})
     assert not screen_warnings(found | {"auroc": found["auroc_without"] - 0.01})
+
+
+def test_a_screen_that_saves_little_is_a_warning(fast, fitted):
+    assert (
+        "saves little" in saving_warnings(fast.report["cost"] | {"ratio": 9, "plain_ratio": 9})[0]
+    )
+    assert not saving_warnings({"ratio": 1.2, "plain_ratio": 2.1})
+    assert not saving_warnings(fitted.report["cost"])
+
+
+def test_the_commands_say_that_a_recalibrated_bundle_is_fast(fast, rows, tmp_path):
+    bundle, data = tmp_path / "fast.nccr", tmp_path / "x.npy"
+    fast.save(bundle)
+    np.save(data, rows[0])
+    run_nccr("calibrate", bundle, data, "-o", bundle, "--threads=1")
+    assert "a fast bundle" in run_nccr("inspect", bundle).stdout
+    counts = json.loads(run_nccr("check", bundle, data, "--threads=1", "--json").stdout)
+    assert 0.02 < counts["second_passes"] / counts["rows"] < 0.2
 
 
 def test_check_gives_the_scores_that_set_the_threshold(fast, rows):
