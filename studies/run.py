@@ -1,6 +1,7 @@
 """Run a study in its folder. Each imports only what it needs, and coverage needs no torch."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from ..training.fitting.gradients import missing_packages
 from ..training.progress import Progress, silent
 from .base.folder import open_cache
 from .base.lab import Lab, Reading
-from .base.outcome import Outcome
+from .base.outcome import Outcome, Record
 
 if TYPE_CHECKING:
     from .coverage.criteria import Criteria
@@ -32,19 +33,23 @@ class Runner:
     def coverage(self, model: Path, data: Data, train: Data, criteria: "Criteria") -> Outcome:
         from .coverage.study import study_coverage
 
-        return self._run("coverage", study_coverage, model, data, train, criteria)
+        return self._run(
+            "coverage", study_coverage, model, data, train, criteria, data=data, train=train
+        )
 
     def robustness(self, models: Sequence[Path], data: Data, settings: "Robustness") -> Outcome:
         _require_gradients()
         from .robustness.study import study_robustness
 
-        return self._run("robustness", study_robustness, models, data, settings, reads=models)
+        return self._run(
+            "robustness", study_robustness, models, data, settings, reads=models, data=data
+        )
 
     def fuzz(self, model: Path, data: Data, train: Data, settings: "Fuzzing") -> Outcome:
         _require_gradients()
         from .fuzzing.study import study_fuzz
 
-        return self._run("fuzz", study_fuzz, model, data, train, settings)
+        return self._run("fuzz", study_fuzz, model, data, train, settings, data=data, train=train)
 
     def retrain(
         self, model: Path, data: Data, test: Data | None, settings: "Retraining"
@@ -52,7 +57,9 @@ class Runner:
         _require_gradients()
         from .retraining.study import study_retrain
 
-        return self._run("retrain", study_retrain, model, data, test, settings)
+        return self._run(
+            "retrain", study_retrain, model, data, test, settings, data=data, test=test
+        )
 
     def correlate(self, path: Path | None) -> Outcome:
         """The file has the seed, and says how the data is read. None is the example."""
@@ -61,19 +68,36 @@ class Runner:
         from .correlation.study import study_correlate
 
         plan = read_plan(path := path or EXAMPLE)
+        sources = dict(zip(("train", "test"), plan.data or ("digits",) * 2, strict=True))
         own = replace(self, seed=plan.seed, reading=plan.reading)
-        return own._run("correlate", study_correlate, path, plan, reads=plan.inputs)
+        return own._run("correlate", study_correlate, path, plan, reads=plan.inputs, **sources)
 
     def _run(
-        self, name: str, study: Callable[..., Outcome], *given: object, reads: Sequence[Path] = ()
+        self,
+        name: str,
+        study: Callable[..., Outcome],
+        *given: object,
+        reads: Sequence[Path] = (),
+        **sources: object,
     ) -> Outcome:
         with open_cache(self.folder, name, [*given, *reads]) as cache:
             outcome = study(
                 *given, Lab(cache, self.seed, self.reading, self.placement, self.progress)
             )
+            outcome = replace(outcome, settings=outcome.settings | self._described(sources))
             if self.folder:
                 outcome.write(self.folder)
         return outcome
+
+    def _described(self, sources: Mapping[str, object]) -> Record:
+        named = {
+            name: str(data) if isinstance(data, str | os.PathLike) else "arrays"
+            for name, data in sources.items()
+            if data is not None
+        }
+        reading = self.reading
+        chosen = {"classes": [*reading.classes], "output": reading.output}
+        return named | reading.conversion.to_json() | {k: v for k, v in chosen.items() if v}
 
 
 def _require_gradients() -> None:

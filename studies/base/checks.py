@@ -24,7 +24,8 @@ def number(name: str, value: object, most: float, *, zero: bool = False, hint: s
 
 def radius(value: object) -> None:
     if value is not None:
-        number("epsilon", value, 1, hint=", as a share of the data's range such as 8/255")
+        hint = ", as a share of the data's range such as 8/255"
+        number("epsilon", value, 1, hint=" and not text" if isinstance(value, str) else hint)
 
 
 def one_of(name: str, value: object, known: Collection[str]) -> None:

@@ -29,6 +29,7 @@ from ...training.data.formats import Data
 from ...training.data.labels import map_labels
 from ...training.scan.media import Pictures, medium_of
 from .lab import Lab
+from .ranges import check_scale
 from .rows import Rows, Sample
 
 _TRIAL_ROWS = 8
@@ -45,6 +46,11 @@ class Classifier:
         still = Nudge(np.zeros_like(trial[:1]))
         self.batched = build_probe(model, self.anatomy, still, rows, lab.placement).route.batched
         lab.warn(*model_warnings(model, self.anatomy))
+
+    @property
+    def size(self) -> int:
+        """The values in all its layers, for one row."""
+        return sum(tap.before * tap.channels * tap.after for tap in self.anatomy.taps)
 
     @cached_property
     def digest(self) -> str:
@@ -70,7 +76,10 @@ class Classifier:
         predicted = self.logits(sample.x).argmax(axis=1)
         self._lab.warn(*rows.data.warnings())
         if not rows.labelled:
-            self._lab.warn("The data has no labels, so each model's own answers stand for them.")
+            self._lab.warn(
+                f"The data has no labels, so the answers of {self.name} stand for them, and "
+                "accuracy is only agreement with those."
+            )
             return replace(sample, y=predicted)
         self.doubt_if_poor(float((predicted == sample.y).mean()))
         return sample
@@ -78,7 +87,7 @@ class Classifier:
     def doubt_if_poor(self, accuracy: float) -> None:
         if accuracy < _POOR_ACCURACY:
             self._lab.warn(
-                f"{self.name} is right on only {accuracy:.0%} of the rows. Check --scale, --mean, "
+                f"{self.name} is right on {accuracy:.0%} of the rows. Check --scale, --mean, "
                 "--std and --classes, and that the model was made for this data."
             )
 
@@ -95,6 +104,7 @@ class Classifier:
         names = self._lab.reading.classes or self.model.class_names
         labels = map_labels(data.labels, len(data), self.anatomy.classes, names)
         self._lab.warn(*labels.notes)
+        check_scale(data, labels, lambda x: self.logits(fit_to(x, self.trial.shape[1:])))
         return Rows(data, labels, self.trial.shape[1:])
 
     @cached_property

@@ -54,6 +54,14 @@ def open_cache(folder: Path | None, study: str, inputs: Sequence[object]) -> Ite
                     folder.rmdir()
 
 
+def earlier_files(folder: Path) -> set[str]:
+    """The results that the last run wrote, by its report."""
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        listed = set(json.loads((folder / REPORT).read_bytes())["files"])
+        return listed & {path.name for path in folder.iterdir() if path.is_file()}
+    return set()
+
+
 def _require_apart(folder: Path, inputs: Sequence[object]) -> None:
     for source in (Path(given) for given in inputs if isinstance(given, str | os.PathLike)):
         if within(folder, source) or within(source, folder):

@@ -11,7 +11,7 @@ from ... import __version__
 from ...detector.files import atomic_write
 from ...training.pages.render import render
 from ...training.tables import as_text, csv_lines
-from .folder import PAGE, REPORT
+from .folder import PAGE, REPORT, earlier_files
 from .glossary import meanings
 
 FORMAT_VERSION = 1
@@ -55,26 +55,36 @@ class Outcome:
     def report(self) -> Record:
         head = {"format": FORMAT_VERSION, "nccr": __version__, "study": self.study}
         rest = {name: getattr(self, name) for name in ("summary", "settings", "warnings", "tables")}
+        rest["files"] = self._file_names
         text = json.dumps(head | rest, allow_nan=False, default=lambda value: value.item())
         plain: Record = json.loads(text)
         return plain
 
+    @property
+    def _file_names(self) -> list[str]:
+        return [*(f"{name}.csv" for name, records in self.tables.items() if records), *self.files]
+
     def write(self, folder: Path) -> None:
+        outdated = earlier_files(folder) - {*self._file_names}
         for name, source in self.files.items():
             with source.open("rb") as cached, atomic_write(folder / name) as file:
                 shutil.copyfileobj(cached, file)
-        contents = {f"{name}.csv": _csv(records) for name, records in self.tables.items()}
+        contents = {
+            f"{name}.csv": _csv(records) for name, records in self.tables.items() if records
+        }
         names = {str(r["measure"]) for t in self.tables.values() for r in t if "measure" in r}
         contents[PAGE] = render(
             "study.html",
             outcome=self,
             meanings=meanings(names),
-            files=[REPORT, *contents, *self.files],
+            files=[REPORT, *self._file_names],
         )
         contents[REPORT] = (json.dumps(self.report(), indent=1) + "\n").encode()
         for name, content in contents.items():
             with atomic_write(folder / name) as file:
                 file.write(content)
+        for name in outdated:
+            (folder / name).unlink(missing_ok=True)
 
 
 def tidy(measures: Mapping[str, float | None], **keys: object) -> list[Record]:
@@ -90,6 +100,12 @@ def pivot(records: Iterable[Record], down: str, across: str) -> Grid:
     )
 
 
+def leaders(values: Mapping[str, float]) -> str:
+    """Whatever has the highest value, with all that tie with it."""
+    *rest, last = (name for name, value in values.items() if value == max(values.values()))
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
 def shown(value: float | None) -> str:
     if value is None:
         return "-"
@@ -100,4 +116,4 @@ def shown(value: float | None) -> str:
 
 def _csv(records: Sequence[Record]) -> bytes:
     cells = ([as_text(v) if isinstance(v, str) else v for v in r.values()] for r in records)
-    return csv_lines([list(records[0]), *cells]) if records else b""
+    return csv_lines([list(records[0]), *cells])

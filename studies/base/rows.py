@@ -13,6 +13,7 @@ from ...training.data.dataset import Dataset
 from ...training.data.domain import Domain
 from ...training.data.labels import UNKNOWN, Labels
 from .cache import digest_of
+from .ranges import domain_of
 
 MAX_SAMPLE_BYTES = 2**31
 
@@ -79,5 +80,5 @@ class Rows:
         if not parts:
             raise InputError(f"no labelled row can be read. {self.data.skipped_text()}")
         numbers, x = map(np.concatenate, zip(*parts, strict=True))
-        domain = Domain.of(x, sound=self.data.is_sound)
+        domain = domain_of(x, self.data)
         return Sample(x, self.labels.indices[numbers].astype(np.int64), numbers, domain)[:count]

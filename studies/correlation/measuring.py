@@ -66,6 +66,8 @@ def _suites(classifier: Classifier, reference: Reference, rows: Rows, plan: Plan
     return {"each": each}
 
 
-def require_enough(rows: Rows, plan: Plan) -> None:
+def require_usable(rows: Rows, plan: Plan) -> None:
+    if not rows.labelled:
+        raise InputError("the test data needs labels, or a model with one answer would look robust")
     if len(rows.data) < plan.suites:
         raise InputError(f"{plan.suites} suites need as many test rows, not {len(rows.data)}")

@@ -43,13 +43,13 @@ def sections(
     parts = [
         Section(
             "What predicts robustness",
-            f"Kendall's tau with {TARGET}, and 95% intervals. NCCR's lead is how much stronger its "
-            "tau is than this measure's. Models with one parent are not independent, so p is too "
-            "small and the intervals are too narrow, if anything.",
+            f"Kendall's tau with {TARGET}, with 95% intervals and a corrected p. NCCR's lead is "
+            "how much stronger its tau is than this measure's. Models with one parent are not "
+            "independent, so p is too small and the intervals are too narrow, if anything.",
             _predictors(ranked),
             {
                 f"{name} against robustness": _scatter(name, family, measured)
-                for name in (*CHANGE_RATES.values(), best)
+                for name in dict.fromkeys((ranked[0]["measure"], *CHANGE_RATES.values(), best))
             },
             brief=True,
         ),
@@ -75,7 +75,7 @@ def sections(
 def _predictors(ranked: Sequence[Record]) -> Grid:
     def span(record: Record, prefix: str = "") -> str:
         low, high = record[f"{prefix}low"], record[f"{prefix}high"]
-        return "-" if low is None else f"{low:.2f} to {high:.2f}"
+        return "-" if low is None else f"{low:.2f}…{high:.2f}"
 
     rows = [
         [
@@ -90,7 +90,7 @@ def _predictors(ranked: Sequence[Record]) -> Grid:
         ]
         for record in ranked
     ]
-    return Grid(["Measure", "Tau", "Interval", "Corrected p", "Strength", "NCCR's lead"], rows)
+    return Grid(["Measure", "Tau", "Interval", "p", "Strength", "NCCR's lead"], rows)
 
 
 def _scatter(name: str, family: Sequence[Record], measured: Mapping[str, Measured]) -> str:

@@ -116,7 +116,8 @@ def _parse(path: Path) -> _Table:
     except UnicodeError as error:
         raise InputError("it is not UTF-8 text; give a TOML file, saved as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not valid TOML: {error}") from error
+        hint = 'text, and a fraction such as "8/255", go in quotes'
+        raise InputError(f"it is not valid TOML: {error}; {hint}") from error
 
 
 def _only(table: _Table, known: Collection[str]) -> None:

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from ..base.lab import Lab
 from ..base.outcome import Outcome, Record, tidy
+from ..base.ranges import radius_text
 from ..robustness.attacks import radius_for
+from ..robustness.change_rate import warn_if_unlike
 from ..robustness.defence import defence_measures
 from .analysis import TARGET, correlations, differences, predictors
 from .family import data_of, natural_model, relatives
-from .measuring import ROWS, Measured, measure, require_enough
+from .measuring import ROWS, Measured, measure, require_usable
 from .page import sections
 from .plan import Plan
 from .statistics import SIGNIFICANT
@@ -21,13 +23,16 @@ def study_correlate(path: Path, plan: Plan, lab: Lab) -> Outcome:
     train, test = data_of(plan)
     naturals = [natural_model(member, train, lab) for member in plan.members]
     rows = [natural.rows_of(test) for natural in naturals][0]  # noqa: RUF015 - each may refuse it
-    require_enough(rows, plan)
+    require_usable(rows, plan)
+    if rows.digest == naturals[0].rows_of(train).digest:
+        lab.warn("The test data is the training data, so every figure flatters the models.")
+    warn_if_unlike([natural.size for natural in naturals], lab)
     sample = naturals[0].sample(rows, plan.measuring.rows)
     epsilon = radius_for(naturals[0], sample, plan.measuring.epsilon, lab)
 
     tables: dict[str, list[Record]] = {"family": [], "measures": [], "suites": [], "changes": []}
     measured: dict[str, Measured] = {}
-    changes, files = [], {"study.toml": path}
+    changes, files = [], {} if plan.data else {"study.toml": path}
     for natural in naturals:
         for relative in relatives(natural, train, plan, epsilon, lab):
             name, file = relative.classifier.name, None
@@ -51,9 +56,9 @@ def study_correlate(path: Path, plan: Plan, lab: Lab) -> Outcome:
     tables["correlations"] = correlations(measured, changes)
     tables["predictors"] = predictors(measured, tables["correlations"], lab.rng("resampling"))
     if len(measured) < _FEW_MODELS:
-        lab.warn(f"With {len(measured)} models, only a very strong correlation is significant.")
+        lab.warn(f"{len(measured)} models are few: even a strong correlation may be chance.")
     summary = (
-        f"{len(measured)} models were measured at a radius of {sample.domain.describe(epsilon)}. "
+        f"{len(measured)} models, at a radius of {radius_text(epsilon, sample.domain)}. "
         + _finding(tables["predictors"])
     )
     used = asdict(plan.measuring) | {"epsilon": epsilon, "suites": plan.suites, "seed": lab.seed}

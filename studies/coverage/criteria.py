@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...detector.errors import InputError
 from ..base import checks
 
@@ -20,12 +22,16 @@ class Criteria:
 
     def __post_init__(self) -> None:
         given = self.thresholds
-        if not isinstance(given, list | tuple) or not 0 < len(given) <= _MOST_THRESHOLDS:
+        if (
+            not isinstance(given, list | tuple | np.ndarray)
+            or not 0 < len(given) <= _MOST_THRESHOLDS
+        ):
             raise InputError(
                 f"thresholds must be a list of 1 to {_MOST_THRESHOLDS} numbers, not {given!r}"
             )
         for threshold in given:
             checks.number("each of thresholds", threshold, 1, zero=True)
+        object.__setattr__(self, "thresholds", tuple(map(float, given)))
         checks.whole("sections", self.sections, 1, 1000)
         checks.whole("top", self.top, 1, 100)
         checks.whole("buckets", self.buckets, 1, 100_000)

@@ -45,7 +45,7 @@ def study_coverage(model: Path, data: Data, train: Data, criteria: Criteria, lab
     accuracy = "" if found["accuracy"] is None else f" It is right on {found['accuracy']:.1%}."
     summary = (
         f"{classifier.name} has {sum(classifier.widths):,} neurons in {len(classifier.widths)} "
-        f"hidden layers, and was run on {count:,} rows.{accuracy}"
+        f"hidden layers, and was run on {count:,} row{'s' * (count > 1)}.{accuracy}"
     )
     settings = {"model": str(model), "rows": count, **asdict(criteria), "seed": lab.seed}
     parts, files = sections(tables, found), {"surprise.csv": listing}

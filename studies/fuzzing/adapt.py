@@ -13,7 +13,7 @@ from .walk import ByCoverage, walk
 
 _DEPTHS, _RANKS = 4, 10
 _FEATURES = _DEPTHS + _RANKS + 2
-_CLASS_WEIGHT, _NOISE = 0.5, 0.2
+_NOISE = 0.2
 
 
 def adapt(harness: Harness) -> None:
@@ -53,7 +53,7 @@ class _Guide(ByCoverage):
 
     def slope(self) -> Tensor:
         own = self.seen.logits.gather(1, self._harness.classes[:, None]).sum()
-        objective = self.seen.neurons.gather(1, self._neurons).sum() - _CLASS_WEIGHT * own
+        objective = self.seen.neurons.gather(1, self._neurons).sum() - own
         return self._harness.slope(objective, self.seen)
 
     def keeps(self, mutants: Tensor) -> Tensor:

@@ -14,6 +14,8 @@ TITLES = {
     "adapt": "ADAPT",
     "fol-fuzz": "FOL-Fuzz",
 }
+UNBOUNDED = ("DeepXplore", "DeepHunter")
+"""These make their own kinds of change, whatever the radius."""
 LEAST_PASSES, MOST_PASSES = 10, 100_000
 
 

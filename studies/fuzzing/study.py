@@ -1,6 +1,7 @@
 """`nccr study fuzz`."""
 
 import io
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from math import inf
@@ -15,7 +16,8 @@ from ..base.cache import Step
 from ..base.classifier import Classifier, open_classifier
 from ..base.gradients import Differentiable
 from ..base.lab import Lab
-from ..base.outcome import Measures, Outcome, Record, tidy
+from ..base.outcome import Measures, Outcome, Record, leaders, tidy
+from ..base.ranges import radius_text
 from ..base.rows import Sample
 from ..coverage.criteria import Criteria
 from ..coverage.reference import Reference, reference_for
@@ -23,7 +25,7 @@ from ..coverage.tally import Tally
 from ..robustness.attacks import is_right, radius_for
 from .campaign import CannotRunError, run_campaign
 from .page import SEEDS, sections
-from .settings import TITLES, Settings
+from .settings import TITLES, UNBOUNDED, Settings
 
 _POINTS = 20
 
@@ -57,16 +59,30 @@ def study_fuzz(model: Path, data: Data, train: Data, settings: Settings, lab: La
         _add_records(tables, TITLES[method], step, base, settings.passes)
         archive = partial(_archive, step["x"], seeds[step["owners"]])
         files[f"faults-{method}.npz"] = lab.cache.file(f"{method}-faults", key, ".npz", archive)
-    best = max(found, key=lambda title: found[title]["measures"]["faults"])
-    most = found[best]["measures"]["faults"]
     summary = (
         f"From {len(seeds):,} seeds that {classifier.name} gets right, with {settings.passes:,} "
-        f"passes for each and a radius of {seeds.domain.describe(epsilon)}, "
-        + (f"{best} found the most faults: {most:,}." if most else "no fault was found.")
+        f"passes for each and a radius of {radius_text(epsilon, seeds.domain)}: {_finding(found)}"
     )
-    used = {"model": str(model), **asdict(settings), "epsilon": epsilon, "seed": lab.seed}
+    used = {
+        "model": str(model),
+        **asdict(settings),
+        "epsilon": epsilon,
+        "rows": len(sample),
+        "seed": lab.seed,
+    }
     parts = sections(tables, found, seeds, classifier)
     return Outcome("fuzz", summary, used, tables, parts, lab.warnings, files)
+
+
+def _finding(found: Mapping[str, Step]) -> str:
+    faults = {title: step["measures"]["faults"] for title, step in found.items()}
+    within = {title: count for title, count in faults.items() if title not in UNBOUNDED}
+    parts = [f"{t} found {faults[t]:,}, without keeping to it" for t in UNBOUNDED if t in faults]
+    if most := max(within.values(), default=0):
+        parts.insert(0, f"{leaders(within)} found the most faults within the radius, {most:,}")
+    elif within:
+        parts.insert(0, "no fault was found within the radius")
+    return "; ".join(parts) + "."
 
 
 def _seeded_tally(classifier: Classifier, reference: Reference, seeds: Sample) -> Tally:

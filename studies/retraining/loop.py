@@ -17,7 +17,7 @@ from .settings import ADVERSARIAL, LEAST_ROWS, Settings
 from .trainer import Schedule, train
 from .weights import trainable_weights
 
-_MOST_VALIDATION_ROWS = 500
+_FEW_VALIDATION_ROWS, _MOST_VALIDATION_ROWS = 100, 500
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,16 @@ def training_sample(classifier: Classifier, rows: Rows, count: int) -> Sample:
     return sample
 
 
+def validation_rows(rows: int) -> int:
+    """A tenth, and of few rows a quarter."""
+    return min(max(rows // 10, min(rows // 4, _FEW_VALIDATION_ROWS)), _MOST_VALIDATION_ROWS)
+
+
 def harden(
     original: Classifier, sample: Sample, settings: Settings, epsilon: float, lab: Lab
 ) -> list[Round]:
-    """A tenth of the rows train nothing, and say when to stop."""
-    held = min(len(sample) // 10, _MOST_VALIDATION_ROWS)
+    """The first rows train nothing, and say when to stop."""
+    held = validation_rows(len(sample))
     validation, rows = sample[:held], sample[held:]
     rounds, grown = [Round(0, original, grade(original, validation, epsilon, lab), {})], rows
     least = rounds[0].grades["accuracy"] - settings.max_drop - 1e-9

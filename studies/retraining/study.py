@@ -1,22 +1,24 @@
 """`nccr study retrain`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from ...training.data.dataset import digests
 from ...training.data.formats import Data
+from ...training.fitting.report import share
 from ..base.cache import Step
 from ..base.classifier import Classifier, open_classifier
 from ..base.gradients import Differentiable
 from ..base.lab import Lab
 from ..base.outcome import Outcome, Record, tidy
+from ..base.ranges import joint_domain, radius_text
 from ..base.rows import Sample
 from ..robustness.attacks import BOUNDED, attacked, is_right, method_of, radius_for
 from ..robustness.defence import defence_measures
-from .loop import Round, best_round, grade, harden, training_sample
+from .loop import Round, best_round, grade, harden, training_sample, validation_rows
 from .page import sections
 from .settings import ADVERSARIAL, Settings
 from .weights import with_weights
@@ -30,18 +32,7 @@ def study_retrain(
     model: Path, data: Data, test: Data | None, settings: Settings, lab: Lab
 ) -> Outcome:
     original, rows = open_classifier(model, data, lab)
-    sample = training_sample(original, rows, settings.rows)
-    count = min(len(sample) // 5, _MOST_TEST_ROWS)
-    if test is None:
-        judged, sample = sample[:count], sample[count:]
-        lab.warn(
-            "The figures are on rows that were held out of this retraining, but the original "
-            "model may have been trained on them. Give --test for figures that you can quote."
-        )
-    else:
-        judged = original.sample(original.rows_of(test), count, "test")
-        if shared := int(np.isin(digests(judged.x), digests(sample.x)).sum()):
-            lab.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
+    sample, judged = _samples(original, training_sample(original, rows, settings.rows), test, lab)
     epsilon = radius_for(original, sample, settings.epsilon, lab)
     rounds = harden(original, sample, settings, epsilon, lab)
     best = best_round(rounds)
@@ -65,18 +56,49 @@ def study_retrain(
 
     before, after = grades.values()
     reached = best.acceptable and best.grades["ER PGD"] >= settings.target
+    low, high = share(np.arange(len(judged)) < round(after["ER PGD"] * len(judged)))["interval"]
     _warn(rounds, best, settings, lab)
+    if best.number and after["ER PGD"] <= before["ER PGD"]:
+        lab.warn(f"On the test rows, {HARDENED} is no more robust than the original.")
+    if reached and high < settings.target:
+        lab.warn("The test rows clearly miss the target, though the validation rows reached it.")
+    counts = {"validation_rows": validation_rows(len(sample)), "test_rows": len(judged)}
     summary = (
-        f"On {len(judged):,} test rows, at a radius of {sample.domain.describe(epsilon)}, the "
-        f"share that withstands PGD went from {before['ER PGD']:.1%} to {after['ER PGD']:.1%}, "
-        f"and accuracy from {before['accuracy']:.1%} to {after['accuracy']:.1%}. The target of "
-        f"{100 * settings.target:g}% was {'' if reached else 'not '}reached on the validation rows."
+        f"On {len(judged):,} test rows, at a radius of {radius_text(epsilon, sample.domain)}, the "
+        f"share that withstands PGD went from {before['ER PGD']:.1%} to {after['ER PGD']:.1%} "
+        f"(95% interval {low:.1%} to {high:.1%}), and accuracy from {before['accuracy']:.1%} to "
+        f"{after['accuracy']:.1%}. The target of {100 * settings.target:g}% was "
+        f"{'' if reached else 'not '}reached on {counts['validation_rows']} validation rows."
     )
-    tables["result"] = [{"round": best.number, "reached": reached, "test_rows": len(judged)}]
-    used = {"model": str(model), **asdict(settings), "epsilon": epsilon, "seed": lab.seed}
+    tables["result"] = [{"round": best.number, "reached": reached, **counts}]
+    used = {
+        "model": str(model),
+        **asdict(settings),
+        "epsilon": epsilon,
+        "rows": len(sample),
+        "seed": lab.seed,
+    }
     files = {HARDENED: best.classifier.path if best.number else _unchanged(original, lab)}
     parts = sections(tables, rounds, best)
     return Outcome("retrain", summary, used, tables, parts, lab.warnings, files)
+
+
+def _samples(
+    original: Classifier, sample: Sample, test: Data | None, lab: Lab
+) -> tuple[Sample, Sample]:
+    """The rows to retrain with, and those to report on."""
+    if test is None:
+        lab.warn(
+            "The figures are on rows that were held out of this retraining, but the original "
+            "model may have been trained on them. Give --test for figures that you can quote."
+        )
+        count = min(len(sample) // 5, _MOST_TEST_ROWS)
+        return sample[count:], sample[:count]
+    judged = original.sample(original.rows_of(test), _MOST_TEST_ROWS, "test")
+    if shared := int(np.isin(digests(judged.x), digests(sample.x)).sum()):
+        lab.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
+    domain = joint_domain(sample.x, judged.x, sample.domain, judged.domain)
+    return replace(sample, domain=domain), replace(judged, domain=domain)
 
 
 def _old_attacks(original: Classifier, judged: Sample, epsilon: float, lab: Lab) -> Step:
@@ -99,7 +121,7 @@ def _warn(rounds: Sequence[Round], best: Round, settings: Settings, lab: Lab) ->
         lab.warn(
             f"Round {last.number} cost {100 * drop:.1f} points of accuracy, which is more than "
             f"--max-drop allows, so the loop stopped. {kept}. Give more rows or epochs, or a "
-            "smaller radius."
+            "smaller --rate or --epsilon."
         )
     elif best.grades["ER PGD"] < settings.target:
         other = "" if settings.strategy == ADVERSARIAL else " Or try --strategy adversarial."

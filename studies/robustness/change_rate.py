@@ -1,5 +1,6 @@
 """NCCR as its paper uses it to rank models: the L2 norm of all neurons' change under noise."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...detector.probe.run import Probe
 from ...detector.tensors import Array
 from ...training.data.domain import Domain
 from ..base.classifier import Classifier
+from ..base.lab import Lab
 
 DRAWS = 10
 
@@ -38,3 +40,11 @@ def change_rates(classifier: Classifier, x: Array, noise: Array) -> tuple[Array,
     # A layer that is silent on one row is measured against what it does on the others.
     floor = np.maximum(1e-4 * activity.mean(axis=0), np.finfo(np.float32).tiny)
     return np.sqrt(change @ positions), np.sqrt(change / np.maximum(activity, floor)).mean(axis=1)
+
+
+def warn_if_unlike(sizes: Sequence[int], lab: Lab) -> None:
+    if len(set(sizes)) > 1:
+        lab.warn(
+            "The models differ in size. NCCR grows with the number of neurons, so it ranks only "
+            "models of one architecture; relative NCCR depends less on that."
+        )

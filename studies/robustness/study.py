@@ -1,7 +1,7 @@
 """`nccr study robustness`."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,11 @@ from ...detector.errors import InputError
 from ...training.data.formats import Data
 from ..base.classifier import open_classifier
 from ..base.lab import Lab
-from ..base.outcome import Outcome, Record, tidy
+from ..base.outcome import Outcome, Record, leaders, tidy
+from ..base.ranges import radius_text
 from .assessment import Assessment, Assessor
 from .attacks import radius_for
+from .change_rate import warn_if_unlike
 from .defence import defence_measures
 from .page import heat_map, sections
 from .settings import MOST_MODELS, Settings
@@ -25,21 +27,22 @@ def study_robustness(models: Sequence[Path], data: Data, settings: Settings, lab
     if len({classes for classes, _ in shapes}) > 1:
         counts = (f"{name} has {n}" for name, (n, _) in zip(names, shapes, strict=True))
         raise InputError(f"the models must have the same classes, but {', '.join(counts)}")
-    if len({units for _, units in shapes}) > 1:
-        lab.warn(
-            "The models differ in size. NCCR grows with the number of neurons, so it ranks only "
-            "models of one architecture; relative NCCR depends less on that."
-        )
+    warn_if_unlike([size for _, size in shapes], lab)
     tables: dict[str, list[Record]] = {"models": [], "attacks": [], "defence": [], "nccr": []}
     found: dict[str, Assessment] = {}
     maps, epsilon = {}, settings.epsilon
     for path, name in zip(models, names, strict=True):
         classifier, rows = open_classifier(path, data, lab, name)
-        sample = classifier.sample(rows, settings.rows)
         if not found:
-            first, epsilon = sample, radius_for(classifier, sample, epsilon, lab)
+            first = classifier.sample(rows, settings.rows)
+            epsilon = radius_for(classifier, first, epsilon, lab)
+        # Every model has the first one's labels, or one that gives a single answer would win.
+        sample = replace(rows.sample(settings.rows, lab.rng("rows")), y=first.y)
+        if not np.array_equal(sample.numbers, first.numbers):
+            raise InputError(f"{name} and {names[0]} cannot read the same rows of the data")
         assert epsilon
         found[name] = own = Assessor(classifier, sample, epsilon, lab).assess(settings)
+        classifier.doubt_if_poor(own.measures["accuracy"] or 0)
         maps[name] = heat_map(classifier, sample)
         for attack, measures in own.attacks.items():
             tables["attacks"] += tidy(measures, model=name, attack=attack)
@@ -55,16 +58,8 @@ def study_robustness(models: Sequence[Path], data: Data, settings: Settings, lab
     ranked = dict(sorted(found.items(), key=lambda entry: float(np.mean(entry[1].nccr))))
     for rank, (name, own) in enumerate(ranked.items(), 1):
         tables["models"] += tidy(own.measures, model=name, rank=rank)
-    best = max(found, key=lambda name: found[name].measures["ER PGD"] or 0)
-    lowest, withstood = next(iter(ranked)), found[best].measures["ER PGD"]
-    summary = f"On {len(first):,} rows, at a radius of {first.domain.describe(epsilon)}, "
-    if len(models) == 1:
-        summary += f"{best} withstands PGD on {withstood:.1%}."
-    else:
-        who = f"{best} withstands PGD best, on {withstood:.1%}"
-        summary += (
-            f"{lowest} has the lowest NCCR, and {who if withstood else 'none withstands PGD'}."
-        )
+    summary = f"On {len(first):,} rows, at a radius of {radius_text(epsilon, first.domain)}, "
+    summary += _finding(ranked)
     used = asdict(settings) | {"epsilon": epsilon, "rows": len(first), "seed": lab.seed}
     used = {"models": [str(path) for path in models], **used}
     return Outcome(
@@ -84,5 +79,14 @@ def names_of(models: Sequence[Path]) -> list[str]:
 
 
 def _shape(path: Path, name: str, data: Data, lab: Lab) -> tuple[int, int]:
-    anatomy = open_classifier(path, data, lab, name)[0].anatomy
-    return anatomy.classes, sum(tap.before * tap.channels * tap.after for tap in anatomy.taps)
+    classifier = open_classifier(path, data, lab, name)[0]
+    return classifier.anatomy.classes, classifier.size
+
+
+def _finding(ranked: Mapping[str, Assessment]) -> str:
+    withstood = {name: own.measures["ER PGD"] or 0 for name, own in ranked.items()}
+    lowest, most = next(iter(ranked)), max(withstood.values())
+    if len(ranked) == 1:
+        return f"{lowest} withstands PGD on {most:.1%}."
+    best = f"The most that withstand PGD are {most:.1%}, with {leaders(withstood)}."
+    return f"{lowest} has the lowest NCCR. {best if most else 'No row withstands PGD.'}"

@@ -25,7 +25,7 @@ retraining = [
 """
 
 
-@pytest.mark.filterwarnings("ignore:With 6 models")
+@pytest.mark.filterwarnings("ignore:6 models are few")
 def test_a_family_is_trained_measured_correlated_and_resumed(tmp_path, monkeypatch):
     x, y = digits()
     pixels = (x[:, 0].repeat(2, axis=1).repeat(2, axis=2) * 255).astype(np.uint8)

@@ -9,7 +9,8 @@ from nccr.studies.retraining import loop
 from tests.support.digits import digits, network, plain_pgd
 from tests.support.studies import values
 
-pytestmark = pytest.mark.filterwarnings("ignore:The target was missed")
+pytestmark = pytest.mark.filterwarnings("ignore:The target was missed", "ignore:.*no more robust")
+COUNTS = {"validation_rows": 100, "test_rows": 397}
 
 
 @pytest.fixture
@@ -45,8 +46,8 @@ def test_more_rounds_go_on_from_the_last(strategy, generator, retrain, monkeypat
     second = retrain(strategy=strategy, generator=generator, rounds=2)
     added = [values(second, "rounds", round=number)["added"] for number in (1, 2)]
     assert values(first, "rounds", round=1) == values(second, "rounds", round=1)
-    assert trained == [450 + sum(added)]
-    assert 0 < min(added) <= max(added) <= 45
+    assert trained == [400 + sum(added)]
+    assert 0 < min(added) <= max(added) <= 40
     old = [values(second, "models", model=name)["old attacks"] for name in ("original", "hardened")]
     assert old[1] > old[0]
 
@@ -54,12 +55,12 @@ def test_more_rounds_go_on_from_the_last(strategy, generator, retrain, monkeypat
 def test_the_loop_stops_at_the_target_or_when_accuracy_falls(retrain, model_path, tmp_path):
     with pytest.warns(UserWarning, match="already meets the target"):
         report = retrain(epsilon=1 / 255, target=0.5)
-    assert report["tables"]["result"] == [{"round": 0, "reached": True, "test_rows": 100}]
+    assert report["tables"]["result"] == [{"round": 0, "reached": True, **COUNTS}]
     assert onnx.load(tmp_path / "hardened.onnx") == onnx.load(model_path)
 
     with pytest.warns(UserWarning, match="Round 1 cost .* more than --max-drop"):
         report = retrain(epsilon=0.6, max_drop=0.05, rate=0.3, epochs=1)
-    assert report["tables"]["result"] == [{"round": 1, "reached": False, "test_rows": 100}]
+    assert report["tables"]["result"] == [{"round": 1, "reached": False, **COUNTS}]
 
 
 def test_rows_without_labels_are_refused(model_path, unseen, tmp_path):

@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -27,6 +28,23 @@ def test_empirical_robustness_on_paper(tmp_path):
     assert pgd["CC"] > 0
 
 
+@pytest.mark.filterwarnings("ignore:The data has no labels")
+def test_without_labels_a_model_with_one_answer_does_not_win(tmp_path):
+    for name, last in (("real", np.eye(2)), ("stuck", [[1, 0], [1, 0]])):
+        onnx.save(two_layers(np.eye(2), last), tmp_path / f"{name}.onnx")
+    x = np.array([[1, 0], [0, 1], [0.1, 0.9]], "f")
+    options = {"epsilon": 0.1, "attacks": [], "clever_rows": 0, "folder": tmp_path / "out"}
+    with pytest.warns(UserWarning, match="stuck is right on 33%"):
+        report = nccr.study.robustness(sorted(tmp_path.glob("*.onnx")), x, **options)
+    assert report["summary"].endswith("100.0%, with real.")
+
+    assert (tmp_path / "out" / "defence.csv").exists()
+    (tmp_path / "out" / "mine.csv").touch()
+    nccr.study.robustness(tmp_path / "real.onnx", x, **options)
+    names = {path.stem for path in (tmp_path / "out").glob("*.csv")}
+    assert names == {"mine", "models", "nccr"}
+
+
 def test_the_page_ranks_models_and_keeps_their_names_as_text(model_path, unseen, tab, tmp_path):
     twin = shutil.copy(model_path, tmp_path / f"{HOSTILE}.onnx")
     x, y = (array[:100] for array in unseen)
@@ -36,6 +54,7 @@ def test_the_page_ranks_models_and_keeps_their_names_as_text(model_path, unseen,
     held = (network()(attacked).argmax(dim=1).numpy() == y).mean()
     assert values(report, "models", rank=1)["ER PGD"] == pytest.approx(held, abs=0.03)
     assert values(report, "models", rank=1) == values(report, "models", rank=2)
+    assert report["summary"].endswith(f"with model and {HOSTILE}.")
     assert set(values(report, "defence").values()) == {0}
     assert f"\n'{HOSTILE},2,accuracy," in (tmp_path / "o" / "models.csv").read_text()
 
