@@ -6,7 +6,7 @@ from torch import Tensor
 from .harness import ACTIVE, Harness
 from .walk import ByCoverage, walk
 
-_RIVALS = 4
+_RIVALS, _WEIGHT = 4, 0.5
 
 
 def dlfuzz(harness: Harness) -> None:
@@ -26,7 +26,7 @@ class _Guide(ByCoverage):
 
     def slope(self) -> Tensor:
         logits, own = self.seen.logits, self._harness.classes[:, None]
-        lead = logits.gather(1, self._rivals).sum() - logits.gather(1, own).sum()
-        return self._harness.slope(
-            lead + self.seen.neurons.gather(1, self._neurons).sum(), self.seen
+        raised = (
+            logits.gather(1, self._rivals).sum() + self.seen.neurons.gather(1, self._neurons).sum()
         )
+        return self._harness.slope(_WEIGHT * raised - logits.gather(1, own).sum(), self.seen)
