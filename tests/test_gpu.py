@@ -12,6 +12,7 @@ from nccr.detector.runtime.devices import CUDA
 from nccr.detector.runtime.session import Placement
 from tests.support.gpu import gpu
 from tests.support.sidecars import running
+from tests.support.studies import values
 
 PLACEMENTS = {"plain": Placement("cuda"), "graphs": Placement("cuda", cuda_graphs=True)}
 needs_torch_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs torch on CUDA")
@@ -71,3 +72,18 @@ def test_a_bundle_from_the_gpu_holds_on_the_cpu(model_path, data_path, mixed, tm
 @needs_torch_cuda
 def test_a_scan_trains_on_the_gpu_and_finds_the_poison(poisoned):
     assert nccr.scan(poisoned.path, device="cuda").verdict == "poisoned"
+
+
+@gpu
+@needs_torch_cuda
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_retraining_gives_about_what_it_does_on_the_cpu(model_path, data_path, tmp_path):
+    options = {"epsilon": 0.1, "rounds": 1, "target": 1}
+    on_gpu, on_cpu = (
+        nccr.study.retrain(
+            model_path, data_path, folder=tmp_path / device, device=device, **options
+        )
+        for device in ("cuda", "cpu")
+    )
+    wanted = pytest.approx(values(on_cpu, "models", model="hardened"), abs=0.05)
+    assert values(on_gpu, "models", model="hardened") == wanted
