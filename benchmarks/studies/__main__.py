@@ -12,7 +12,6 @@ import torch
 
 from benchmarks.studies.claims import Claims
 from benchmarks.studies.experiments import SETS, Experiments
-from benchmarks.studies.peers import Peers
 from benchmarks.tables import Tables, fill_page
 
 if __name__ == "__main__":
@@ -24,6 +23,10 @@ if __name__ == "__main__":
 
     def tables(material: Path, cache: Path) -> Tables:
         sets = [Experiments(name, material, cache) for name in SETS if only in (None, name)]
-        return {**Claims(sets).tables, **({} if only else Peers(sets[0]).tables)}
+        if only:
+            return Claims(sets).tables
+        from benchmarks.studies.peers import Peers  # two first imports of ART at once would fail
+
+        return {**Claims(sets).tables, **Peers(sets[0]).tables}
 
     fill_page("docs/studies.md", __doc__, tables, options=options, write=not only)
