@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.studies.experiments import Experiments, Report
 from benchmarks.tables import Table
 from nccr.studies.base.outcome import shown
+from nccr.studies.correlation.statistics import across
 from nccr.studies.fuzzing.settings import TITLES
 
 _SELECTIONS = {
@@ -71,6 +72,9 @@ class Claims:
                 for r in best
             )
             table.append([f"{title}'s lead over the best of coverage", *leads])
+        for name in ("NCCR", "relative NCCR"):
+            cells = (_without_adversarial(each.family, name) for each in self._sets)
+            table.append([f"Without adversarial training: {name}", *cells])
         return table
 
     def _criteria(self) -> Table:
@@ -130,8 +134,17 @@ class Claims:
         return [["", *self._titles], ["The original", *original], *lines]
 
 
+def _without_adversarial(family: Report, name: str) -> str:
+    """Adversarial training moves both measures so far that it alone could make the correlation."""
+    members = [m for m in family["tables"]["family"] if m["kind"] != "adversarially trained"]
+    own = [values(family, "measures", model=member["model"]) for member in members]
+    names = (name, "ER PGD")
+    (found,) = across("kendall", names, np.array([[each[n] for n in names] for each in own]))
+    return f"{found['coefficient']:.2f} ({found['low']:.2f} to {found['high']:.2f})"
+
+
 def _coefficient(record: dict[str, Any]) -> str:
     if record["coefficient"] is None:
         return "constant"
-    text = f"{record['coefficient']:.2f}"
+    text = f"{record['coefficient']:z.2f}"
     return f"**{text}**" if record["p_corrected"] < 0.05 else text

@@ -71,10 +71,10 @@ class Experiments:
     @cached_property
     def model(self) -> Path:
         """The natural LeNet-5, or ResNet-20."""
+        if self.setup.plan == "resnets":
+            return self.material / "models" / f"{self._name}-resnet20.onnx"
         files = {member["model"]: member["file"] for member in self.family["tables"]["family"]}
-        if "LeNet-5" in files:
-            return Path(self.store.path("correlate") / files["LeNet-5"])
-        return self.store.path("cifar10-resnet20.onnx")
+        return Path(self.store.path("correlate") / files["LeNet-5"])
 
     @cached_property
     def fuzzed(self) -> Report:
