@@ -24,7 +24,8 @@ def with_table(page: str, name: str, table: Table) -> str:
     """The page with this table after its marker, in place of the one that was there."""
     marker = f"<!-- table: {name} -->\n\n"
     place = re.escape(marker) + r"(\|.*\n)*\n?"
-    rewritten, count = re.subn(place, lambda _: f"{marker}{markdown(table)}\n", page)
+    ended = page.rstrip("\n") + "\n\n"  # The marker may be the last line.
+    rewritten, count = re.subn(place, lambda _: f"{marker}{markdown(table)}\n", ended)
     if count != 1:
         raise ValueError(
             f"the page must have the line {marker.strip()} once, and has it {count} times"

@@ -111,18 +111,22 @@ class Peers:
         module.forward = model.logits
         loss, shape = torch.nn.CrossEntropyLoss(), sample.x.shape[1:]
         theirs = PyTorchClassifier(module, loss, shape, 10, clip_values=(0, 1), device_type="cpu")
-        table: Table = [["Norm", "nccr, mean", "ART, mean", "Median gap", "Gap between ART's runs"]]
+        table: Table = [["Norm", "nccr", "ART", "nccr to ART", "nccr to nccr", "ART to ART"]]
         np.random.seed(0)
         for name, norm in clever.NORMS.items():
             radius = clever.radius_for(norm, self._mnist.setup.steps / 255, sample.x[0].size)
             rng, units = np.random.default_rng(0), sample.domain.to_unit(sample.x)
-            ours = np.array([clever.clever(model.logits, x, norm, radius, rng) for x in units])
+            ours, again = (
+                np.array([clever.clever(model.logits, x, norm, radius, rng) for x in units])
+                for _ in range(2)
+            )
             options = {"norm": norm if norm == inf else int(norm), "verbose": False}
             first, second = (
                 np.array([clever_u(theirs, x, 16, 8, radius, **options) for x in units])
                 for _ in range(2)
             )
-            gaps = (f"{np.median(np.abs(own / first - 1)):.0%}" for own in (ours, second))
+            pairs = (ours, first), (again, ours), (second, first)
+            gaps = (f"{np.median(np.abs(a / b - 1)):.0%}" for a, b in pairs)
             table.append([name, f"{ours.mean():.3g}", f"{first.mean():.3g}", *gaps])
         return table
 
