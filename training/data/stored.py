@@ -17,6 +17,7 @@ MAX_UNPACKED_BYTES = 16 * 2**30
 """For anything compressed, and for a zip of files."""
 
 _CHUNK_BYTES = 2**20
+_WIDEST_SPAN_BYTES, _SCATTERED_ROWS = 2**25, 16
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,19 @@ class StoredArray:
         return self.offset + prod(self.shape) * self.dtype.itemsize
 
     def __getitem__(self, rows: Array | slice | EllipsisType) -> Array:
+        if not isinstance(rows, np.ndarray) or not self._scattered(rows):
+            return self._read(rows)
+        # Linux may map up to 2 MiB around each row that is touched, so few share a map.
+        parts = np.split(rows, range(_SCATTERED_ROWS, len(rows), _SCATTERED_ROWS))
+        return np.concatenate([self._read(part) for part in parts], dtype=self.dtype)
+
+    def _scattered(self, rows: Array) -> bool:
+        if self.fortran or rows.dtype == bool or rows.ndim != 1 or len(rows) <= _SCATTERED_ROWS:
+            return False
+        between = int(np.ptp(rows)) - len(rows)
+        return between * prod(self.shape[1:]) * self.dtype.itemsize > _WIDEST_SPAN_BYTES
+
+    def _read(self, rows: Array | slice | EllipsisType) -> Array:
         # A map that stayed open would keep every page that was ever read in memory.
         file = self.file if isinstance(self.file, Path) else self.file.stream
         if self.gap:
