@@ -1,6 +1,5 @@
 """Coverage beside dnn-tip, CLEVER beside ART's, and memory on ten times the rows."""
 
-import contextlib
 import io
 import subprocess
 import sys
@@ -8,6 +7,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -61,7 +61,7 @@ class Peers:
         widths, last = classifier.widths, slice(-classifier.widths[-1], None)
         low, high = known.min(axis=0), known.max(axis=0)
         traces = known[:, last], classes, new[:, last], predicted
-        table: Table = [["", "nccr", "dnn-tip", "Ratio", "Largest difference"]]
+        table: Table = [["", "nccr", "dnn-tip", "Ratio", "Values within 0.0001"]]
         totals = np.zeros(2)
         for title, ours, theirs, given in (
             ("NC, KMNC, NBC, SNAC, TKNC", _neurons, _their_neurons, (new, widths, low, high)),
@@ -69,12 +69,8 @@ class Peers:
             ("DSA", _dsa, _their_dsa, traces),
         ):
             (a, own), (b, other) = (_timed(run, *given) for run in (ours, theirs))
-            known_values = np.isfinite(b)
-            gap = f"{np.abs(a - b)[known_values].max():.1g}"
-            gap += f"; {(~known_values).sum()} of its values are infinite" * (
-                not known_values.all()
-            )
-            table.append([title, f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}", gap])
+            same = f"{(np.abs(a - b) < 1e-4).sum():,} of {len(a):,}"
+            table.append([title, f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}", same])
             totals += own, other
         mnist = self._mnist
         with tempfile.TemporaryDirectory() as folder:
@@ -137,7 +133,8 @@ class Peers:
 
 
 def _timed(run: Callable[..., _T], *given: object) -> tuple[_T, float]:
-    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+    sink = io.StringIO()
+    with redirect_stdout(sink), redirect_stderr(sink), warnings.catch_warnings(action="ignore"):
         start = time.perf_counter()
         return run(*given), time.perf_counter() - start
 

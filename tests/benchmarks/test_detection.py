@@ -15,6 +15,7 @@ def test_a_table_replaces_the_one_at_its_marker_and_nothing_else():
     new = "| Attack | AUROC |\n|---|---|\n| C&W \\1 | .5 |\n"
     assert with_table(page, "a", TABLE) == page.replace("| old |\n|---|\n", new)
     assert with_table("<!-- table: a -->\n\nText.\n", "a", TABLE).endswith(f"{new}\nText.\n")
+    assert with_table("<!-- table: a -->\n", "a", TABLE) == f"<!-- table: a -->\n\n{new}"
     with pytest.raises(ValueError, match="table: c"):
         with_table(page, "c", TABLE)
 
