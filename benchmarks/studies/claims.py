@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.stats import kendalltau
 
 from benchmarks.studies.experiments import Experiments, Report
 from benchmarks.tables import Table
@@ -75,6 +76,9 @@ class Claims:
         for name in ("NCCR", "relative NCCR"):
             cells = (_without_adversarial(each.family, name) for each in self._sets)
             table.append([f"Without adversarial training: {name}", *cells])
+        for title, names in (("NCCR", ["NCCR"]), ("the best of coverage", coverage)):
+            cells = (_within_architectures(each.family, names) for each in self._sets)
+            table.append([f"Mean within architectures: {title}", *cells])
         return table
 
     def _criteria(self) -> Table:
@@ -141,6 +145,21 @@ def _without_adversarial(family: Report, name: str) -> str:
     names = (name, "ER PGD")
     (found,) = across("kendall", names, np.array([[each[n] for n in names] for each in own]))
     return f"{found['coefficient']:.2f} ({found['low']:.2f} to {found['high']:.2f})"
+
+
+def _within_architectures(family: Report, names: Sequence[str]) -> str:
+    """The strongest of these measures. Pooling can hide one whose level depends on the network."""
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for member in family["tables"]["family"]:
+        own = values(family, "measures", model=member["model"])
+        groups.setdefault(member["parent"] or member["model"], []).append(own)
+
+    def mean(name: str) -> float:
+        pairs = (np.array([[m[name], m["ER PGD"]] for m in own]).T for own in groups.values())
+        return float(np.mean([np.nan_to_num(kendalltau(*pair).statistic) for pair in pairs]))
+
+    best = max(names, key=lambda name: abs(mean(name)))
+    return f"{mean(best):.2f}" + f" ({best})" * (len(names) > 1)
 
 
 def _coefficient(record: dict[str, Any]) -> str:
