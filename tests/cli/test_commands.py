@@ -131,6 +131,6 @@ def test_a_closed_pipe_is_no_fault(golden_path):
 
 
 def test_an_internal_fault_ends_with_3(golden_path, data_path):
-    sabotage = "import nccr; nccr.Detector._check = lambda self, x: 1 / 0"
+    sabotage = "import nccr; nccr.Detector._check = lambda *_: 1 / 0"
     done = run_nccr("check", golden_path, data_path, status=3, prelude=sabotage)
     assert "fault in nccr" in done.stderr

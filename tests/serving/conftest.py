@@ -19,11 +19,11 @@ def stall(monkeypatch):
     """Call it once the sidecar is up. Release it before the sidecar stops."""
     held, real = Stall(), Detector._check
 
-    def check(self, batch):
+    def check(*given):
         held.runs += 1
         held.entered.set()
         held.release.wait(60)
-        return real(self, batch)
+        return real(*given)
 
     def start():
         monkeypatch.setattr(Detector, "_check", check)
