@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import kendalltau
 
 from benchmarks.studies.experiments import Experiments, Report
 from benchmarks.tables import Table
 from nccr.studies.base.outcome import shown
-from nccr.studies.correlation.statistics import across
+from nccr.studies.correlation.statistics import across, coefficients
 from nccr.studies.fuzzing.settings import TITLES
 
 _SELECTIONS = {
@@ -149,17 +148,15 @@ def _without_adversarial(family: Report, name: str) -> str:
 
 def _within_architectures(family: Report, names: Sequence[str]) -> str:
     """The strongest of these measures. Pooling can hide one whose level depends on the network."""
-    groups: dict[str, list[dict[str, Any]]] = {}
+    groups: dict[str, list[list[float]]] = {}
     for member in family["tables"]["family"]:
         own = values(family, "measures", model=member["model"])
-        groups.setdefault(member["parent"] or member["model"], []).append(own)
-
-    def mean(name: str) -> float:
-        pairs = (np.array([[m[name], m["ER PGD"]] for m in own]).T for own in groups.values())
-        return float(np.mean([np.nan_to_num(kendalltau(*pair).statistic) for pair in pairs]))
-
-    best = max(names, key=lambda name: abs(mean(name)))
-    return f"{mean(best):.2f}" + f" ({best})" * (len(names) > 1)
+        row = [own[name] for name in (*names, "ER PGD")]
+        groups.setdefault(member["parent"] or member["model"], []).append(row)
+    taus = [coefficients("kendall", np.array(rows))[-1, :-1] for rows in groups.values()]
+    means = np.nan_to_num(taus).mean(axis=0)
+    best = np.abs(means).round(9).argmax()  # Of equals, the first.
+    return f"{means[best]:z.2f}" + f" ({names[best]})" * (len(names) > 1)
 
 
 def _coefficient(record: dict[str, Any]) -> str:
