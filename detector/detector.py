@@ -67,7 +67,7 @@ class Detector:
         return as_the_model_gives(self._check(Batch.of(x, self._inputs)), self._anatomy)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the bundle, atomically and for its owner's eyes only."""
+        """Write the bundle atomically. It may replace only a bundle, whose mode it keeps."""
         write_bundle(self._bundle, Path(path))
 
     def _check(self, batch: Batch, count: Count = _uncounted) -> Result:
@@ -100,13 +100,14 @@ class Detector:
     def _result(
         self, outputs: Outputs, seen: Glance, score: list[float], reasons: list[str]
     ) -> Result:
-        p_value = self._bundle.calibration.p_values(score)
-        flagged = [p <= self.fpr for p in p_value.tolist()]
         # Where the client can take the argmax itself, the two must agree, ties included.
         scores = outputs[self._anatomy.class_output] if self._output_has_scores else seen.logits
+        prediction = scores.reshape(len(score), -1).argmax(axis=1)
+        p_value = self._bundle.calibration.p_values(score, prediction.tolist())
+        flagged = [p <= self.fpr for p in p_value.tolist()]
         return Result(
             outputs=outputs,
-            prediction=scores.reshape(len(score), -1).argmax(axis=1),
+            prediction=prediction,
             flagged=np.array(flagged),
             p_value=p_value,
             reason=np.array(

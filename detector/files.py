@@ -1,9 +1,11 @@
-"""Write a file whole or not at all."""
+"""Write files whole or not at all, for their owner's eyes unless they are public."""
 
 import os
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,30 +24,78 @@ def require_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: {path.parent} is read-only; choose another folder")
 
 
-def require_folder(folder: Path, names: Sequence[str]) -> None:
-    """Refuse a folder that cannot take these files. It need not exist yet."""
-    if folder.is_dir():
-        for name in names:
-            require_writable(folder / name)
-    elif str(folder) == "-" or folder.exists():
-        wanted = f"{', '.join(names[:-1])} and {names[-1]}"
-        raise InputError(f"-o takes a folder for {wanted}, and {folder} is not a folder")
-    else:
-        require_writable(folder)
+class FileGroup:
+    """Files that replace their earlier versions together, once all of them have been written."""
 
+    def __init__(self) -> None:
+        self._partials: dict[Path, Path] = {}
 
-@contextmanager
-def atomic_write(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` only once the block has ended without an error."""
-    require_writable(path)
-    partial = path.with_name(f".nccr-{secrets.token_hex(6)}.partial")
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    def __enter__(self) -> "FileGroup":
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type is None:
+                for path, partial in self._partials.items():
+                    with _reporting(path):
+                        partial.replace(path)
+        finally:
+            for partial in self._partials.values():
+                partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def open(self, path: Path, *, public: bool = False) -> Iterator[BinaryIO]:
+        """A file that exists keeps its mode and owner. A new one gets 0600, unless it is public."""
+        require_writable(path)
+        self._partials[path] = partial = path.with_name(f".nccr-{secrets.token_hex(6)}.partial")
+        mode = 0o666 if public else 0o600
+        with (
+            _reporting(path),
+            open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+        ):
+            # An empty file only holds the name, and nobody chose its mode for these contents.
+            if path.exists() and path.stat().st_size:
+                _copy_access(path, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+
+    def write(self, path: Path, content: bytes) -> None:
+        with self.open(path) as file:
+            file.write(content)
+
+
+@contextmanager
+def atomic_write(path: Path, *, public: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` only once the block has ended without an error."""
+    with FileGroup() as group, group.open(path, public=public) as file:
+        yield file
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """The owner, group, mode and access control list."""
+    wanted = old.stat()
+    if hasattr(os, "chown"):
+        # Only root may give a file away, but any member of the group may keep that.
+        for owner in (-1, wanted.st_uid):
+            with suppress(OSError):
+                os.chown(new, owner, wanted.st_gid)
+    with suppress(PermissionError):  # Some mounted file systems have no modes.
+        shutil.copystat(old, new)
+    got = new.stat()
+    if got.st_gid != wanted.st_gid:
+        new.chmod(got.st_mode & ~0o070)  # The rights of one group must not pass to another.
+    if (got.st_uid, got.st_gid) != (wanted.st_uid, wanted.st_gid):
+        warnings.warn(
+            f"{old} belonged to {wanted.st_uid}:{wanted.st_gid}, and only root can keep that. "
+            "Whatever reads it as that user may be locked out until you run chown.",
+            stacklevel=2,
+        )
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        partial.unlink(missing_ok=True)

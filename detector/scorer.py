@@ -9,6 +9,7 @@ from math import inf, isfinite
 
 import numpy as np
 
+from .calibration import Scored
 from .features import FeatureMap, Features, glance_features
 from .heads.base import Head
 from .heads.range import RangeGate
@@ -70,6 +71,9 @@ class Scorer:
                 if first[0] <= self.screen.limit:
                     scores[row], reasons[row] = first
         return scores, reasons
+
+    def scored(self, readings: Readings) -> Scored:
+        return Scored(np.array(self.score(readings)[0]), readings.logits.argmax(axis=1))
 
 
 def _scaled(heads: tuple[ScaledHead, ...], features: Features) -> list[list[float]]:

@@ -12,6 +12,7 @@ from .detector.errors import InputError
 from .detector.result import Result
 from .detector.runtime.devices import Device
 from .detector.runtime.session import Placement
+from .training.data.splits import Selection
 from .training.scan.result import ScanResult
 
 if TYPE_CHECKING:
@@ -51,6 +52,11 @@ def fit(
     std: float | Sequence[float] = (),
     bgr: bool = False,
     sample_rate: int | None = None,
+    crop: float | None = None,
+    interpolation: str | None = None,
+    preprocessor: str | os.PathLike[str] | None = None,
+    split: str | None = None,
+    labels: str | int | None = None,
     classes: Sequence[str] = (),
 ) -> Detector:
     """Fit a detector for the ONNX file `model`.
@@ -77,8 +83,11 @@ def fit(
         noise=noise,
         copies=copies,
         epsilon=epsilon,
-        conversion=conversion_of(size, scale, mean, std, bgr, sample_rate),
+        conversion=conversion_of(
+            size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+        ),
         classes=classes,
+        selection=Selection(split, labels),
     )
     detector = fit_detector(Path(model), data, settings, Placement(device))
     for warning in detector.report["warnings"]:
@@ -106,6 +115,11 @@ def scan(
     std: float | Sequence[float] = (),
     bgr: bool = False,
     sample_rate: int | None = None,
+    crop: float | None = None,
+    interpolation: str | None = None,
+    preprocessor: str | os.PathLike[str] | None = None,
+    split: str | None = None,
+    labels: str | int | None = None,
 ) -> ScanResult:
     """Look for poison in a labelled training set, given as to `fit`.
 
@@ -118,11 +132,15 @@ def scan(
     from .training.scan.scan import scan_set
     from .training.scan.settings import Settings
 
-    conversion = conversion_of(size, scale, mean, std, bgr, sample_rate)
+    conversion = conversion_of(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
     if hasattr(model, "shape"):
         raise InputError("model must be a path; give rows and their labels together, as (x, y)")
     path = optional_path("model", model)
-    settings = Settings(path, trusted, method, seed, ray, input, output, conversion)
+    settings = Settings(
+        path, trusted, method, seed, ray, input, output, conversion, Selection(split, labels)
+    )
     places = Places(optional_path("folder", folder), optional_path("write_clean", write_clean))
     result = scan_set(data, settings, places, Placement(device, threads), silent).result()
     for warning in result.report["warnings"]:

@@ -25,6 +25,9 @@ def conversion_of(
     std: float | Sequence[float],
     bgr: bool,
     sample_rate: int | None,
+    crop: float | None,
+    interpolation: str | None,
+    preprocessor: str | os.PathLike[str] | None,
 ) -> Conversion:
     return Conversion(
         size=[size] if isinstance(size, int) else size,
@@ -33,4 +36,7 @@ def conversion_of(
         std=[std] if isinstance(std, int | float) else std,
         bgr=bgr,
         sample_rate=sample_rate,
+        crop=1 if crop is True else crop,
+        interpolation=interpolation,
+        preprocessor=None if preprocessor is None else str(path_of("preprocessor", preprocessor)),
     )

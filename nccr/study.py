@@ -20,6 +20,7 @@ from .studies.retraining.settings import Settings as Retraining
 from .studies.robustness.settings import Settings as Robustness
 from .studies.run import Runner
 from .training.data.formats import Data
+from .training.data.splits import Selection
 
 __all__ = ["correlate", "coverage", "fuzz", "retrain", "robustness"]
 
@@ -38,6 +39,11 @@ class _Common(TypedDict, total=False):
     std: float | Sequence[float]
     bgr: bool
     sample_rate: int | None
+    crop: float | None
+    interpolation: str | None
+    preprocessor: _Path | None
+    split: str | None
+    labels: str | int | None
 
 
 def coverage(
@@ -140,9 +146,11 @@ def _runner(folder: _Path | None, **given: Unpack[_Common]) -> Runner:
         raise TypeError(f"this study takes no keyword {min(unknown)!r}")
     conversion = conversion_of(
         *(given.get("size", ()), given.get("scale"), given.get("mean", ()), given.get("std", ())),
-        *(given.get("bgr", False), given.get("sample_rate")),
+        *(given.get("bgr", False), given.get("sample_rate"), given.get("crop")),
+        *(given.get("interpolation"), given.get("preprocessor")),
     )
-    reading = Reading(conversion, given.get("classes", ()), given.get("output"))
+    selection = Selection(given.get("split"), given.get("labels"))
+    reading = Reading(conversion, given.get("classes", ()), given.get("output"), selection)
     placement = Placement(given.get("device", "auto"), given.get("threads"))
     return Runner(optional_path("folder", folder), given.get("seed", 0), reading, placement)
 

@@ -96,7 +96,12 @@ class Runner:
             if data is not None
         }
         reading = self.reading
-        chosen = {"classes": [*reading.classes], "output": reading.output}
+        chosen = {
+            "classes": [*reading.classes],
+            "output": reading.output,
+            "split": reading.selection.split,
+            "labels": reading.selection.labels,
+        }
         return named | reading.conversion.to_json() | {k: v for k, v in chosen.items() if v}
 
 

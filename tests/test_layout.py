@@ -33,6 +33,7 @@ MAY_IMPORT = {
         "mlxtend",
         "filelock",
         "ray",
+        "yaml",
     },
     "studies": COMMON
     | {

@@ -9,12 +9,17 @@ import numpy as np
 
 from ..detector.detector import Detector, bundle_of, check_rows, probe_of
 from ..detector.errors import InputError
+from ..detector.outputs import OutputKind
 from .data.conversion import Conversion
 from .data.dataset import Dataset, open_dataset
 from .data.formats import Data
+from .data.splits import EVERY_ROW, Selection
 from .progress import Progress
 from .shortest import fewest_values
 from .tables import as_text, csv_lines
+
+_HEADER = b"id,prediction,flagged,reason,p_value\n"
+VERDICTS = OutputKind.starting("a CSV of verdicts from nccr check", _HEADER)
 
 
 @dataclass
@@ -29,12 +34,18 @@ class Tally:
         self.second_passes += rows
 
 
-def open_for(detector: Detector, data: Data, *, labels: bool = False) -> Dataset:
+def open_for(
+    detector: Detector, data: Data, selection: Selection = EVERY_ROW, *, labels: bool = False
+) -> Dataset:
     """DATA, converted as the bundle says."""
     bundle = bundle_of(detector)
     spec, gate = bundle.probe.anatomy.input, bundle.scorer.gate
     dataset = open_dataset(
-        data, bundle.probe.anatomy.inputs, Conversion.from_json(bundle.conversion), labels=labels
+        data,
+        bundle.probe.anatomy.inputs,
+        Conversion.from_json(bundle.conversion),
+        selection,
+        labels=labels,
     )
     to_unit = dataset.is_pixels and "float" in spec.dtype and not dataset.conversion.sets_levels
     if to_unit and (gate.fitted_low < -0.25 or gate.fitted_high > 1.25):
@@ -52,10 +63,10 @@ def open_for(detector: Detector, data: Data, *, labels: bool = False) -> Dataset
 def check_all(
     detector: Detector, data: Dataset, file: BinaryIO | None, progress: Progress
 ) -> Tally:
-    """A file that cannot be read gets no line, since any verdict on it would be made up."""
+    """A file that cannot be judged is written as flagged, so that no script takes it for a pass."""
     tally = Tally()
     if file:
-        file.write(csv_lines([["id", "prediction", "flagged", "reason", "p_value"]]))
+        file.write(_HEADER)
     for rows, batch in data.scan():
         result = check_rows(detector, batch, tally.count_second_passes)
         tally.rows += len(result)
@@ -67,4 +78,6 @@ def check_all(
             ids = (as_text(data.name(row)) for row in rows.tolist())
             file.write(csv_lines(zip(ids, *(column.tolist() for column in columns), strict=True)))
         progress("Checking rows", int(rows[-1]) + 1, len(data))
+    if file:
+        file.write(csv_lines([as_text(name), None, 1, "unscored", None] for name in data.lost))
     return tally

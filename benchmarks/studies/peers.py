@@ -33,6 +33,7 @@ from nccr.studies.coverage.criteria import Criteria
 from nccr.studies.coverage.neurons import NeuronCoverage
 from nccr.studies.coverage.surprise import Distance, Likelihood
 from nccr.studies.robustness import clever
+from nccr.training.data.splits import TRAINING
 
 _T = TypeVar("_T")
 
@@ -56,7 +57,8 @@ class Peers:
         """Both get the same activations. dnn-tip's DSA runs on threads of its own choosing."""
         classifier, test = self._opened
         (known, classes), (new, predicted) = (
-            self._activations(rows) for rows in (classifier.rows_of(self._mnist.train), test)
+            self._activations(rows)
+            for rows in (classifier.rows_of(self._mnist.train, TRAINING), test)
         )
         widths, last = classifier.widths, slice(-classifier.widths[-1], None)
         low, high = known.min(axis=0), known.max(axis=0)

@@ -10,8 +10,11 @@ from typing import Any
 
 from ..errors import InputError
 from ..files import atomic_write
+from ..outputs import OutputKind, require_target
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+# The manifest is the first member, so even a bundle that was cut short begins like this.
+BUNDLE = OutputKind.starting("a bundle", rb'PK\x03\x04.{26}manifest\.json\{\s*"format_version"')
 
 _MANIFEST = "manifest.json"
 _MANIFEST_HASH = "manifest.sha256"
@@ -27,7 +30,8 @@ def write_archive(
     whole = {"format_version": FORMAT_VERSION, **manifest, "sha256": hashes}
     text = json.dumps(whole, indent=2, allow_nan=False).encode()
     everything = {_MANIFEST: text, _MANIFEST_HASH: _sha256(text).encode(), **members}
-    with atomic_write(path, mode=0o600) as file, zipfile.ZipFile(file, "w") as archive:
+    require_target(path, BUNDLE)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in everything.items():
             archive.writestr(zipfile.ZipInfo(name), content)
 

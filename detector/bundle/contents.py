@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..calibration import Calibration
+from ..calibration import Calibration, Scored
 from ..probe.run import ProbePlan
 from ..scorer import Scorer
 from ..tensors import Array
@@ -28,3 +28,10 @@ class Bundle:
     """A digest of each row that set the threshold. Such a row cannot test it."""
     recipe: dict[str, Any] = field(default_factory=dict)
     """How the heads were fitted, as JSON. This and `calibrated_on` are empty in format 1."""
+    attacks: dict[str, Scored] = field(default_factory=dict)
+    """The attacks that `fit` held out, by name. They show what another threshold would catch."""
+
+    @property
+    def class_names(self) -> list[str]:
+        """From `--classes`, the model or its files. Empty if none of them had any."""
+        return list(self.recipe.get("classes") or self.recipe.get("known_classes", []))

@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import __version__
 from ..batch import Batch
-from ..calibration import Calibration
+from ..calibration import Calibration, Scored
 from ..features import FeatureMap
 from ..graph.reductions import Tap
 from ..graph.weights import LOCATION
@@ -47,6 +47,8 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         "report": bundle.report,
         "conversion": bundle.conversion,
         "recipe": bundle.recipe,
+        "calibrated_classes": list(bundle.calibration.by_class),
+        "attacks": list(bundle.attacks),
     }
     members: dict[str, bytes | memoryview] = {
         "model.onnx": bundle.probe.model,
@@ -60,6 +62,10 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
     }
     for number, spec in enumerate(probe.anatomy.other_inputs, 1):
         members[f"replay/input_{number}.npy"] = _to_npy(replay.rows.others[spec.name])
+    for index, scores in bundle.calibration.by_class.items():
+        members[f"calibration/{index}.npy"] = _to_npy(scores)
+    for number, attacked in enumerate(bundle.attacks.values()):
+        members |= _pack(f"attacks/{number}", attacked)
     if probe.weights is not None:
         members[LOCATION] = probe.weights
     if probe.noise is not None:
@@ -92,6 +98,10 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         for number, spec in enumerate(anatomy.other_inputs, 1)
     }
     rows = Batch(_from_npy(members["replay/rows.npy"]), others)
+    by_class = {
+        index: _from_npy(members[f"calibration/{index}.npy"])
+        for index in manifest.get("calibrated_classes", [])
+    }
     bundle = Bundle(
         probe=ProbePlan(
             anatomy,
@@ -105,11 +115,15 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         scorer=Scorer(
             _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"]), screen
         ),
-        calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"]),
+        calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"], by_class),
         replay=Replay(rows, _from_npy(members["replay/scores.npy"])),
         trained_on=_from_npy(members["trained_on.npy"]),
         report=manifest["report"],
         conversion=manifest.get("conversion", {}),
+        attacks={
+            name: _unpack(f"attacks/{number}", Scored, members)
+            for number, name in enumerate(manifest.get("attacks", []))
+        },
     )
     if manifest["format_version"] == 1:
         return bundle

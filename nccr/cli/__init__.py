@@ -15,6 +15,7 @@ from .. import __version__
 from ..detector.errors import InputError, OutOfMemoryError
 from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serve, study
 from ._console import fail, warn
+from ._crop import CropCommand
 from ._environment import EnvironmentCommand
 from ._status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
 
@@ -35,7 +36,7 @@ for _command in (
     alerts.alerts,
     scan.scan,
 ):
-    app.command(cls=EnvironmentCommand if _command is serve.serve else None)(_command)
+    app.command(cls=EnvironmentCommand if _command is serve.serve else CropCommand)(_command)
 app.add_typer(study.app)
 
 

@@ -26,16 +26,51 @@ BgrOption = Annotated[bool, typer.Option("--bgr", help="The model takes blue fir
 SampleRateOption = Annotated[
     int | None, typer.Option(metavar="HZ", help="The rate that the model takes.")
 ]
+CropOption = Annotated[
+    str,
+    typer.Option(
+        metavar="[FRACTION]",
+        help="Resize pictures and keep this share of their centre, such as 224/256; alone, 1. "
+        "none stretches them. Chosen by the labels if left out.",
+    ),
+]
+InterpolationOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="bilinear, bicubic, nearest, box, hamming, lanczos, bilinear-no-antialias or "
+        "bicubic-no-antialias.  [default: bilinear]",
+    ),
+]
+PreprocessorOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE",
+        help="Hugging Face's preprocessor_config.json or timm's config.json, or none. "
+        "Found beside the model if left out.",
+    ),
+]
 
 
 def parse_conversion(
-    size: str, scale: str, mean: str, std: str, bgr: bool, sample_rate: int | None
+    size: str,
+    scale: str,
+    mean: str,
+    std: str,
+    bgr: bool,
+    sample_rate: int | None,
+    crop: str,
+    interpolation: str | None,
+    preprocessor: str | None,
 ) -> "Conversion":
     from ..training.data.conversion import Conversion
 
     scales = parse_numbers("--scale", scale, "255")
     if len(scales) > 1:
         raise InputError(f"--scale takes one number, such as 255; got '{scale}'")
+    crops = [False] if crop.lower() == "none" else parse_numbers("--crop", crop, "0.875")
+    if len(crops) > 1:
+        raise InputError(f"--crop takes one number, such as 0.875 or 224/256; got '{crop}'")
     return Conversion(
         size=parse_size(size),
         scale=scales[0] if scales else None,
@@ -43,4 +78,7 @@ def parse_conversion(
         std=parse_numbers("--std", std, "0.229,0.224,0.225"),
         bgr=bgr,
         sample_rate=sample_rate,
+        crop=crops[0] if crops else None,
+        interpolation=interpolation and interpolation.lower(),
+        preprocessor=preprocessor,
     )

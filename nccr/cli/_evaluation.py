@@ -1,6 +1,7 @@
 """Print what `evaluate` measured."""
 
 from ..training.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
+from ..training.shares import FEWEST_FOR_A_SHARE
 from ._console import print_facts, print_table, printable, say
 from ._report import Report
 
@@ -16,6 +17,7 @@ def print_evaluation(report: Report) -> None:
     print_facts(
         [
             ("Rows", f"{rows['judged']:,} judged of {rows['given']:,}{fitted}"),
+            *(("Note", note) for note in report["notes"]),
             ("Accuracy", "unknown (no labels)" if accuracy is None else f"{accuracy:.1%}"),
         ]
     )
@@ -81,7 +83,9 @@ def _attack(attack: Report, rates: list[str]) -> list[str]:
     return [
         _MARKS.get(attack["seen_at_fit"], "  ") + printable(attack["name"]),
         _count(attack["success"]),
-        f"{attack['auroc']['value']:.3f}" if attack["auroc"] else "-",
+        f"{attack['auroc']['value']:.3f}"
+        if attack["success"]["count"] >= FEWEST_FOR_A_SHARE
+        else "-",
         *(_share(attack["flagged"][rate]) for rate in rates),
         next(iter(attack["heads"]), "-"),
     ]

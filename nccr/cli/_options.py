@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from ..detector.errors import InputError
-from ..detector.files import require_writable
 
 BundleArgument = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle from nccr fit.")]
 DeviceOption = Annotated[
@@ -31,6 +30,17 @@ SizeOption = Annotated[
     str,
     typer.Option(metavar="N|HxW", help="Pixels or samples, where the model leaves the size open."),
 ]
+SplitOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The splits of DATA to read, such as test, val,test or all."),
+]
+LabelsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LEVEL|COLUMN",
+        help="Where DATA has its labels: a level of folders from 1, a list's column, or an array.",
+    ),
+]
 OutputOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The output with the class scores, if there are several."),
@@ -52,13 +62,3 @@ def parse_numbers(option: str, text: str, example: str) -> list[float]:
             f"{option} takes numbers or fractions with commas between, such as {example}; "
             f"got '{text}'"
         ) from error
-
-
-def require_target(target: Path, *inputs: Path) -> None:
-    """Refuse a target that cannot be written, or that would overwrite one of `inputs`."""
-    if str(target) == "-":
-        raise InputError("-o takes a file name; nccr does not write files to stdout")
-    require_writable(target)
-    for path in inputs:
-        if target.exists() and path.exists() and target.samefile(path):
-            raise InputError(f"-o {target} would overwrite an input; choose another name")

@@ -2,11 +2,18 @@
 
 from typing import Any
 
-from ._console import print_facts, print_table, say, warn
+from ..training.shares import FEWEST_FOR_A_SHARE
+from ._console import print_facts, print_table, printable, say, warn
 
 Report = dict[str, Any]
 
-_HARMLESS = {"clean": "Clean", "noise": "With mild noise", "retouching": "Retouched"}
+_CLASSES_TO_NAME = 6
+_HARMLESS = {
+    "clean": "Clean",
+    "resizing": "Resized in other ways",
+    "noise": "With mild noise",
+    "retouching": "Retouched",
+}
 
 
 def print_report(report: Report) -> None:
@@ -15,12 +22,18 @@ def print_report(report: Report) -> None:
         f"{100 * threshold['fpr']:g}% false alarms, from {threshold['rows']:,} rows "
         f"(true rate {_interval(threshold['interval'])})"
     )
+    if threshold.get("framings", 1) > 1:
+        promise += "\nat most, whether clients crop or stretch, with or without antialiasing"
+    if classes := threshold.get("classes"):
+        more = len(classes) - _CLASSES_TO_NAME
+        named = ", ".join(classes[:_CLASSES_TO_NAME]) + f", and {more:,} more" * (more > 0)
+        promise += f"\nclasses with a threshold of their own: {named}"
     if "attacks" in report:
         print_facts([*_data_facts(report), ("Threshold", promise)])
         _print_held_out(report)
     else:
         print_facts([("Threshold", promise), *_calibration_facts(report)])
-        say("Detection was not measured at this threshold.")
+        _print_detection(report.get("detection", []))
 
 
 def print_warnings(report: Report, *, about: str | None = None) -> None:
@@ -56,6 +69,7 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
     return [
         ("Rows", f"{rows['given']:,} given: {used}"),
         *([("Read as", data["read_as"])] if "read_as" in data else []),
+        *(("Note", note) for note in report.get("notes", [])),
         ("Accuracy", accuracy),
         (
             "Classes",
@@ -68,7 +82,7 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
 
 
 def _fast_text(fast: Report) -> str:
-    saved = f"{fast['second_pass']['rate']:.1%} of the held-out clean rows got the second pass"
+    saved = f"{_rate(fast['second_pass'])[0]} of the held-out clean rows got the second pass"
     if fast["auroc"] is None:
         return saved
     return (
@@ -82,23 +96,39 @@ def _calibration_facts(report: Report) -> list[tuple[str, str]]:
     facts = [("Before", f"the old threshold flagged {before['rate']:.1%} of them")]
     if left_out := rows["given"] - rows["calibration"]:
         trained = rows["trained_the_heads"]
-        facts.append(
-            (
-                "Left out",
-                f"{trained:,} training rows, {left_out - trained:,} duplicate or unreadable",
-            )
+        outliers = len(report.get("outliers", []))
+        parts = {
+            "training rows": trained,
+            "that score like attacks": outliers,
+            "duplicate or unreadable": left_out - trained - outliers,
+        }
+        facts.append(("Left out", ", ".join(f"{n:,} {why}" for why, n in parts.items() if n)))
+    return [*facts, *(("Note", note) for note in report.get("notes", []))]
+
+
+def _print_detection(attacks: list[Report]) -> None:
+    if not attacks:
+        say(
+            "The bundle holds no scores of attacks, so what this threshold catches is unknown. "
+            "nccr evaluate measures it."
         )
-    return facts
+        return
+    say()
+    print_table(
+        ["Attacks that fit held out", "Caught before", "Caught now"],
+        ([each["name"], _count(each["before"]), _count(each["caught"])] for each in attacks),
+    )
+    say()
 
 
 def _print_held_out(report: Report) -> None:
+    lines = [(_HARMLESS[name], share) for name, share in report["false_alarms"].items()]
+    if worst := report.get("worst_class"):
+        lines.insert(1, (f"  worst class: {printable(worst['name'])}", worst))
     say()
     print_table(
         ["Held-out rows", "Rows", "False alarms", "95% interval"],
-        (
-            [_HARMLESS[name], f"{s['rows']:,}", *_rate(s)]
-            for name, s in report["false_alarms"].items()
-        ),
+        ([name, f"{share['rows']:,}", *_rate(share)] for name, share in lines),
     )
     if not report["attacks"]:
         return
@@ -110,18 +140,30 @@ def _print_held_out(report: Report) -> None:
                 attack["name"],
                 f"{attack['caught']['rows']} of {attack['tried']}",
                 *_rate(attack["caught"]),
-                "-" if attack["auroc"] is None else f"{attack['auroc']:.3f}",
+                f"{attack['auroc']:.3f}" if _is_enough(attack["caught"]) else "-",
             ]
             for attack in report["attacks"]
         ),
     )
     say()
+    if not all(_is_enough(attack["caught"]) for attack in report["attacks"]):
+        say("Where too few attacks succeeded for a share or an AUROC, only the count is given.")
     say("The heads were trained on these kinds of attack, none of which tries to evade them.")
     say("nccr evaluate runs other kinds, an attacker who adapts, and your own triggers.")
 
 
 def _rate(share: Report) -> list[str]:
-    return [f"{share['rate']:.1%}", _interval(share["interval"])] if share["rows"] else ["-", "-"]
+    if _is_enough(share):
+        return [f"{share['rate']:.1%}", _interval(share["interval"])]
+    return [_count(share) if share["rows"] else "-", "-"]
+
+
+def _count(share: Report) -> str:
+    return f"{share['count']:,} of {share['rows']:,}"
+
+
+def _is_enough(share: Report) -> bool:
+    return bool(share["rows"] >= FEWEST_FOR_A_SHARE)
 
 
 def _interval(ends: list[float]) -> str:

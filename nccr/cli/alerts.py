@@ -1,5 +1,6 @@
 """`nccr alerts`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,8 +8,8 @@ from typing import Annotated
 import typer
 
 from ..detector.files import atomic_write
+from ..detector.outputs import OutputKind, require_target
 from ._console import say
-from ._options import require_target
 
 
 def alerts(
@@ -26,18 +27,14 @@ def alerts(
     ] = False,
 ) -> None:
     """Write Prometheus rules for the sidecar. One file serves for every model."""
-    from ..detector.bundle.archive import is_archive
-    from ..detector.errors import InputError
-    from ..serving.alerts.rule_file import rule_file
+    from ..serving.alerts.rule_file import HEADER, rule_file
 
     text = rule_file(latency=latency, runbook=runbook, operator=operator)
     if target is None:
         sys.stdout.write(text)
         return
-    require_target(target)
-    if target.exists() and is_archive(target):
-        raise InputError(f"-o {target} would overwrite a bundle or data; name a YAML file")
-    with atomic_write(target) as file:
+    require_target(target, OutputKind.starting("a file of nccr alerts", re.escape(HEADER.encode())))
+    with atomic_write(target, public=True) as file:
         file.write(text.encode())
     use = "Apply it with kubectl" if operator else "List it under rule_files in prometheus.yml"
     say(f"Wrote {target}. {use}.")

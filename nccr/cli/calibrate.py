@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
+from ..detector.outputs import require_target
 from ._console import print_json, progress_bars, say
 from ._options import (
     DATA_FORMS,
     BundleArgument,
     DeviceOption,
     JsonOption,
+    SplitOption,
     ThreadsOption,
-    require_target,
 )
 from ._report import print_report, print_warnings
 
@@ -26,17 +27,27 @@ def calibrate(
     fpr: Annotated[
         float | None, typer.Option(help="A new false-alarm rate. The bundle's own if left out.")
     ] = None,
+    keep_outliers: Annotated[
+        bool,
+        typer.Option("--keep-outliers", help="Let rows that score like attacks set the threshold."),
+    ] = False,
+    split: SplitOption = None,
     threads: ThreadsOption = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
     """Set a new threshold from fresh clean rows, without refitting."""
     from .. import load
+    from ..detector.bundle.archive import BUNDLE
+    from ..training.data.splits import Selection
     from ..training.fitting.recalibrate import recalibrate
 
-    require_target(target, data)
+    require_target(target, BUNDLE, data)
+    earlier = load(bundle, device=device, threads=threads)
     with progress_bars() as progress:
-        detector = recalibrate(load(bundle, device=device, threads=threads), data, fpr, progress)
+        detector = recalibrate(
+            earlier, data, fpr, progress, Selection(split), keep_outliers=keep_outliers
+        )
     detector.save(target)
     if json:
         print_json(detector.report)

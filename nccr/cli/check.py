@@ -6,18 +6,19 @@ from typing import Annotated
 
 import typer
 
-from ..detector.errors import InputError
 from ..detector.files import atomic_write
+from ..detector.outputs import require_target
 from ._console import print_json, progress_bars, say, warn
 from ._options import (
     DATA_FORMS,
     BundleArgument,
     DeviceOption,
     JsonOption,
+    SplitOption,
     ThreadsOption,
-    require_target,
 )
 from ._report import print_warnings
+from ._status import INCONCLUSIVE, Finding
 
 _BREAK_EVEN = 0.5
 """A row costs a fast bundle one pass or three, and a plain one two."""
@@ -29,32 +30,39 @@ def check(
     verdicts: Annotated[
         Path | None, typer.Option("-o", metavar="CSV", help="Write each row's verdict here.")
     ] = None,
+    split: SplitOption = None,
     threads: ThreadsOption = None,
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
-    """Judge each row of the data, and count what is flagged."""
+    """Judge each row of the data, and count what is flagged.
+
+    The exit status is 4 if some files could not be judged.
+    """
     from .. import load
-    from ..detector.bundle.archive import is_archive
     from ..detector.detector import bundle_of
-    from ..training.checking import check_all, open_for
+    from ..training.checking import VERDICTS, check_all, open_for
+    from ..training.data.splits import Selection
+    from ..training.shares import FEWEST_FOR_A_SHARE
 
     if verdicts:
-        require_target(verdicts, bundle, data)
-        if verdicts.exists() and is_archive(verdicts):
-            raise InputError(f"-o {verdicts} would overwrite a bundle or data; name a CSV file")
+        require_target(verdicts, VERDICTS, bundle, data)
     detector = load(bundle, device=device, threads=threads)
-    dataset = open_for(detector, data)
+    dataset = open_for(detector, data, Selection(split))
     with atomic_write(verdicts) if verdicts else nullcontext() as file, progress_bars() as progress:
         tally = check_all(detector, dataset, file, progress)
 
     rows, flagged = tally.rows, tally.reasons.total()
     if json:
         counts = {"rows": rows, "flagged": flagged, "fpr": detector.fpr, "reasons": tally.reasons}
-        print_json(counts | {"second_passes": tally.second_passes, "skipped": dataset.skipped})
+        counts |= {"second_passes": tally.second_passes, "unscored": len(dataset.lost)}
+        print_json(counts | {"skipped": dataset.skipped, "notes": dataset.notes})
     else:
+        for note in dataset.notes:
+            say(note)
+        percent = f" ({flagged / rows:.1%})" * (rows >= FEWEST_FOR_A_SHARE)
         say(
-            f"Flagged {flagged:,} of {rows:,} rows ({flagged / rows:.1%}); "
+            f"Flagged {flagged:,} of {rows:,} rows{percent}; "
             f"clean data would give about {100 * detector.fpr:g}%."
         )
         for reason, count in tally.reasons.most_common():
@@ -63,8 +71,9 @@ def check(
             share = tally.second_passes / rows
             dear = " At that share a plain bundle is quicker." * (share > _BREAK_EVEN)
             say(f"This is a fast bundle, and {share:.1%} of the rows got the second pass.{dear}")
-        if dataset.skipped:
-            say(f"Files left out, and not judged: {len(dataset.skipped):,}.")
+        if dataset.lost:
+            listed = " The CSV has them as flagged, with the reason unscored." * bool(verdicts)
+            say(f"Files left out, and not judged: {len(dataset.lost):,}.{listed}")
         if verdicts:
             say(f"Wrote {verdicts}.")
     print_warnings(detector.report, about=str(bundle))
@@ -76,3 +85,5 @@ def check(
             "Most rows were flagged. If they should be clean, check that they are of the same kind "
             f"as at fit, and prepared in the same way ({ranges})."
         )
+    if dataset.lost:
+        raise Finding(INCONCLUSIVE)

@@ -33,7 +33,6 @@ def demo(
     from ..training.demo.picture import draw_examples
     from ..training.demo.stage import set_stage
 
-    picture = folder / "examples.png"
     with progress_bars() as progress:
         stage = set_stage(folder, seed, Placement(device), progress)
         reasons = []
@@ -41,6 +40,7 @@ def demo(
             for sent in stage.traffic:
                 reasons.append(ask_reasons(ready["grpc"], stage.bundle.stem, INPUT_NAME, sent.x))
                 progress("Asking the sidecar", len(reasons), len(stage.traffic))
+    picture = stage.picture
     draw_examples(picture, stage.traffic, reasons)
 
     rows = [

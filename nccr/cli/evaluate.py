@@ -1,6 +1,5 @@
 """`nccr evaluate`."""
 
-import json as json_format
 import os
 from pathlib import Path
 from typing import Annotated
@@ -8,13 +7,16 @@ from typing import Annotated
 import typer
 
 from ..detector.errors import InputError
-from ..detector.files import atomic_write, require_folder
+from ..detector.outputs import require_folder
+from ..training.evaluation.folder import PAGE, RESULTS, write_results
 from ._console import print_json, progress_bars, say
 from ._options import (
     DATA_FORMS,
     BundleArgument,
     DeviceOption,
     JsonOption,
+    LabelsOption,
+    SplitOption,
     ThreadsOption,
     parse_numbers,
 )
@@ -65,6 +67,8 @@ def evaluate(
             metavar="NAMES|FILE", help="Class names in the model's order. Else as at fit."
         ),
     ] = "",
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     seed: Annotated[int, typer.Option(help="Draws the rows and the attacks.")] = 0,
     threads: ThreadsOption = None,
     device: DeviceOption = "auto",
@@ -73,12 +77,13 @@ def evaluate(
     """Measure a bundle against attacks, an attacker who adapts, and harmless changes."""
     named = _named(samples or [])
     if folder:
-        require_folder(folder, ("index.html", "report.json"))
+        require_folder(folder, RESULTS, bundle, data, attacker, *named.values())
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.detector import load_detector
     from ..detector.runtime.session import Placement
     from ..training.data.class_names import read_class_names
+    from ..training.data.splits import Selection
     from ..training.evaluation.evaluate import evaluate
     from ..training.evaluation.page import page_of
     from ..training.evaluation.report import report_of
@@ -94,6 +99,7 @@ def evaluate(
         classes=read_class_names(classes),
         samples=named,
         attacker=attacker,
+        selection=Selection(split, labels),
     )
     placement = Placement(device, threads)
     detector = load_detector(bundle, placement)
@@ -102,9 +108,8 @@ def evaluate(
     report = report_of(found) | {"files": {"bundle": str(bundle), "data": str(data)}}
     try:
         if folder:
-            _write(folder / "report.json", json_format.dumps(report, indent=2).encode() + b"\n")
             page = page_of(found, report, bundle=bundle.name, data=data.name)
-            _write(folder / "index.html", page, mode=0o600)
+            write_results(folder, page, report)
     finally:  # The work was long, so a full disk must not lose its result.
         if json:
             print_json(report)
@@ -113,7 +118,7 @@ def evaluate(
         print_warnings(report)
     if folder and not json:
         say(
-            f"\nWrote {folder / 'index.html'}, and report.json beside it. "
+            f"\nWrote {folder / PAGE}, and report.json beside it. "
             "The page shows some of your data, and attacks on it."
         )
 
@@ -130,12 +135,3 @@ def _named(samples: list[str]) -> dict[str, Path]:
             raise InputError(f"two sets of --samples are named '{name}'; name them as NAME=DATA")
         named[name] = Path(path)
     return named
-
-
-def _write(path: Path, content: bytes, *, mode: int = 0o666) -> None:
-    try:
-        path.parent.mkdir(exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {path.parent}: {error.strerror}") from error
-    with atomic_write(path, mode=mode) as file:
-        file.write(content)

@@ -6,10 +6,14 @@ from typing import Annotated
 
 import typer
 
+from ..detector.outputs import require_target
 from ._console import command_line, print_json, progress_bars, say
 from ._conversion import (
     BgrOption,
+    CropOption,
+    InterpolationOption,
     MeanOption,
+    PreprocessorOption,
     SampleRateOption,
     ScaleOption,
     StdOption,
@@ -20,11 +24,12 @@ from ._options import (
     DeviceOption,
     InputOption,
     JsonOption,
+    LabelsOption,
     OutputOption,
     SizeOption,
+    SplitOption,
     ThreadsOption,
     parse_numbers,
-    require_target,
 )
 from ._report import cost_text, print_report, print_warnings
 
@@ -44,7 +49,12 @@ def fit(
         bool,
         typer.Option("--fast", help="For pictures: give the second pass only to rows in doubt."),
     ] = False,
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     size: SizeOption = "",
+    crop: CropOption = "",
+    interpolation: InterpolationOption = None,
+    preprocessor: PreprocessorOption = None,
     scale: ScaleOption = "",
     mean: MeanOption = "",
     std: StdOption = "",
@@ -54,7 +64,8 @@ def fit(
         str,
         typer.Option(
             metavar="NAMES|FILE",
-            help="Class names in the model's order: cat,dog or one on each line.",
+            help="Class names in the model's order: cat,dog, a file with one on each line, "
+            "or a config.json.",
         ),
     ] = "",
     seed: Annotated[
@@ -84,12 +95,16 @@ def fit(
     """Fit a detector to a model and clean data, and measure it on held-out rows."""
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
+    from ..detector.bundle.archive import BUNDLE
     from ..detector.runtime.session import Placement
     from ..training.data.class_names import read_class_names
+    from ..training.data.splits import Selection
     from ..training.fitting.fit import fit_detector
     from ..training.fitting.settings import Settings
 
-    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
+    conversion = parse_conversion(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
     settings = Settings(
         fpr=fpr,
         seed=seed,
@@ -97,13 +112,14 @@ def fit(
         fast=fast,
         conversion=conversion,
         classes=read_class_names(classes),
+        selection=Selection(split, labels),
         input=input,
         output=output,
         noise=parse_numbers("--noise", noise, "2/255,0.03"),
         copies=copies,
         epsilon=parse_numbers("--epsilon", epsilon, "2/255,0.03"),
     )
-    require_target(bundle, model, data)
+    require_target(bundle, BUNDLE, model, data)
     with progress_bars() as progress:
         detector = fit_detector(model, data, settings, Placement(device, threads), progress)
     detector.save(bundle)

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ._console import print_json, print_table, printable, progress_bars, say, warn
+from ._console import print_facts, print_json, print_table, printable, progress_bars, say, warn
 from ._conversion import (
     BgrOption,
+    CropOption,
+    InterpolationOption,
     MeanOption,
+    PreprocessorOption,
     SampleRateOption,
     ScaleOption,
     StdOption,
@@ -21,14 +24,16 @@ from ._options import (
     DeviceOption,
     InputOption,
     JsonOption,
+    LabelsOption,
     OutputOption,
     SizeOption,
+    SplitOption,
     ThreadsOption,
 )
 from ._report import print_warnings
 from ._status import INCONCLUSIVE, POISONED, Finding
 
-_CLASSES_TO_SHOW = 12
+_CLASSES_TO_SHOW, _CLASSES_TO_LIST = 12, 100
 
 
 def scan(
@@ -68,7 +73,12 @@ def scan(
         str | None,
         typer.Option(metavar="ADDRESS", help="Run the model on Ray: local, auto or HOST:PORT."),
     ] = None,
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     size: SizeOption = "",
+    crop: CropOption = "",
+    interpolation: InterpolationOption = None,
+    preprocessor: PreprocessorOption = None,
     scale: ScaleOption = "",
     mean: MeanOption = "",
     std: StdOption = "",
@@ -88,12 +98,17 @@ def scan(
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.runtime.session import Placement
+    from ..training.data.splits import Selection
     from ..training.scan.places import PAGE, Places
     from ..training.scan.scan import scan_set
     from ..training.scan.settings import Settings
 
-    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
-    settings = Settings(model, trusted, method, seed, ray, input, output, conversion)
+    conversion = parse_conversion(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
+    settings = Settings(
+        model, trusted, method, seed, ray, input, output, conversion, Selection(split, labels)
+    )
     places, placement = Places(folder, write_clean), Placement(device, threads)
     try:
         with progress_bars() as progress:
@@ -105,6 +120,7 @@ def scan(
         print_json(report)
     else:
         say(f"\n{report['verdict'].capitalize()}. {report['reason']}\n")
+        _print_what_was_read(report)
         _print_classes(report)
         say(f"Wrote {folder / PAGE}, and samples.csv and report.json beside it.")
         if write_clean:
@@ -112,6 +128,21 @@ def scan(
     print_warnings(report)
     if report["verdict"] != "no evidence":
         raise Finding(POISONED if report["verdict"] == "poisoned" else INCONCLUSIVE)
+
+
+def _print_what_was_read(report: Mapping[str, Any]) -> None:
+    classes = [f"{entry['label']} ({entry['rows']:,})" for entry in report["classes"]]
+    more = len(classes) - _CLASSES_TO_LIST
+    named = ", ".join(classes[:_CLASSES_TO_LIST]) + f", and {more:,} more" * (more > 0)
+    print_facts(
+        [
+            ("Read", f"{report['rows']:,} rows in {len(classes):,} classes"),
+            ("Classes", named),
+            ("Read as", report["read_as"]),
+            *(("Note", note) for note in report["notes"]),
+        ]
+    )
+    say()
 
 
 def _print_classes(report: Mapping[str, Any]) -> None:

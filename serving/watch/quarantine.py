@@ -101,7 +101,7 @@ class Quarantine:
         self._make_room(_on_disk(size))
         try:
             self._make_folder()
-            with atomic_write(self._folder / name, mode=0o600) as file:
+            with atomic_write(self._folder / name) as file:
                 file.write(content.getbuffer())
         except (InputError, OSError) as error:
             return str(error)

@@ -23,10 +23,14 @@ from ...detector.probe.calls import Calls
 from ...detector.probe.run import feed_one, two_or_more
 from ...detector.runtime.session import Session
 from ...detector.tensors import Array, fit_to
+from ...training.data.choosing import TRIAL_ROWS, choose_preprocessing
+from ...training.data.conversion import Conversion
 from ...training.data.dataset import Dataset, open_dataset
 from ...training.data.domain import Domain
 from ...training.data.formats import Data
-from ...training.data.labels import map_labels
+from ...training.data.labels import Labels
+from ...training.data.opening import label_for_model, open_for_model
+from ...training.data.splits import Purpose, Selection
 from ...training.scan.media import Pictures, medium_of
 from .lab import Lab
 from .ranges import check_scale
@@ -37,8 +41,11 @@ _POOR_ACCURACY = 0.5
 
 
 class Classifier:
-    def __init__(self, name: str, path: Path, model: Model, trial: Array, lab: Lab) -> None:
+    def __init__(
+        self, name: str, path: Path, model: Model, trial: Array, conversion: Conversion, lab: Lab
+    ) -> None:
         """`trial` is a few real rows. All others must have their shape."""
+        self._conversion = conversion
         self.name, self.model, self.trial, self.placement = name, model, trial, lab.placement
         self.path, self._lab, rows = path, lab, Batch(trial)
         self.anatomy = dissect(model, rows, output=lab.reading.output, every_layer=True)
@@ -67,8 +74,9 @@ class Classifier:
         """[rows, neurons], layer after layer, and the logits."""
         return self._run(self._tapped, x)
 
-    def rows_of(self, given: Data) -> Rows:
-        return self._labelled(_open(self.model, given, self._lab))
+    def rows_of(self, given: Data, selection: Selection) -> Rows:
+        inputs = read_inputs(self.model.proto)[0]
+        return self._rows(open_dataset(given, inputs, self._conversion, selection, labels=True))
 
     def sample(self, rows: Rows, count: int, purpose: str = "rows") -> Sample:
         """Where the data has no labels, the model's own answers stand for them."""
@@ -98,12 +106,23 @@ class Classifier:
 
     def sibling(self, name: str, path: Path) -> "Classifier":
         """Another model that takes the same rows."""
-        return Classifier(name, path, load_model(path), self.trial, self._lab)
+        return Classifier(name, path, load_model(path), self.trial, self._conversion, self._lab)
 
-    def _labelled(self, data: Dataset) -> Rows:
-        names = self._lab.reading.classes or self.model.class_names
-        labels = map_labels(data.labels, len(data), self.anatomy.classes, names)
-        self._lab.warn(*labels.notes)
+    def _labels(self, data: Dataset) -> Labels:
+        asked = self._lab.reading.classes
+        return label_for_model(data, self.model, self.path, self.anatomy.classes, asked)[0]
+
+    def _preprocessed(self, data: Dataset) -> Dataset:
+        """Choose what the options leave open, for these rows and all others."""
+        few = self._lab.rng("preprocessing").permutation(len(data))[:TRIAL_ROWS]
+        asked, labels = self._lab.reading.conversion, self._labels(data)
+        data = choose_preprocessing(data, asked, labels, few, lambda batch: self.logits(batch.x))
+        self._conversion, self.trial = data.conversion, _trial_rows(data)
+        return data
+
+    def _rows(self, data: Dataset) -> Rows:
+        labels = self._labels(data)
+        self._lab.warn(*data.notes, *labels.notes)
         check_scale(data, labels, lambda x: self.logits(fit_to(x, self.trial.shape[1:])))
         return Rows(data, labels, self.trial.shape[1:])
 
@@ -139,23 +158,28 @@ class Classifier:
 
 
 def open_classifier(
-    path: Path, given: Data, lab: Lab, name: str | None = None
+    path: Path,
+    given: Data,
+    lab: Lab,
+    name: str | None = None,
+    *,
+    purpose: Purpose = "held out",
+    trained: bool = True,
 ) -> tuple[Classifier, Rows]:
-    model = load_model(path)
-    trace(model, lab.reading.output)  # A model without neurons is refused whatever the data.
-    data = _open(model, given, lab)
-    firsts = [batch.x for _, batch in islice(data.scan(limit=1), _TRIAL_ROWS)]
-    shape = max(firsts, key=np.size).shape[1:]
-    trial = np.concatenate([fit_to(x, shape) for x in firsts])
-    classifier = Classifier(name or path.stem, path, model, trial, lab)
-    return classifier, classifier._labelled(data)
-
-
-def _open(model: Model, given: Data, lab: Lab) -> Dataset:
-    inputs = read_inputs(model.proto)[0]
-    if len(inputs) > 1:
+    """The answers of a model that is not `trained` say nothing of its preprocessing."""
+    model, reading = load_model(path), lab.reading
+    trace(model, reading.output)  # A model without neurons is refused whatever the data.
+    if len(inputs := read_inputs(model.proto)[0]) > 1:
         raise InputError(
             f"a study takes a model with one input, and this has {len(inputs)} "
             f"({', '.join(spec.name for spec in inputs)}); export it with the others fixed"
         )
-    return open_dataset(given, inputs, lab.reading.conversion, labels=True)
+    data = open_for_model(given, model, path, reading.conversion, reading.selection.to(purpose))
+    classifier = Classifier(name or path.stem, path, model, _trial_rows(data), data.conversion, lab)
+    return classifier, classifier._rows(classifier._preprocessed(data) if trained else data)
+
+
+def _trial_rows(data: Dataset) -> Array:
+    firsts = [batch.x for _, batch in islice(data.scan(limit=1), _TRIAL_ROWS)]
+    shape = max(firsts, key=np.size).shape[1:]
+    return np.concatenate([fit_to(x, shape) for x in firsts])

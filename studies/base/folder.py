@@ -1,7 +1,6 @@
 """The folder that a study writes to. It may hold no input, and no other kind of result."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,12 +9,15 @@ from tempfile import TemporaryDirectory
 import filelock
 
 from ...detector.errors import InputError
-from ...detector.files import require_folder
-from ...training.scan.places import within
+from ...detector.outputs import OutputKind, paths_among, require_folder, within
 from .cache import Cache
 
 REPORT, PAGE = "report.json", "index.html"
 
+_RESULTS = {
+    REPORT: OutputKind.starting("the report of a study", rb'\{\s*"format": \d+,\s*"nccr":'),
+    PAGE: OutputKind.page("the page of a study", "nccr study "),
+}
 _CACHE, _LOCK, _KIND = "cache", "lock", "study"
 
 
@@ -26,11 +28,11 @@ def open_cache(folder: Path | None, study: str, inputs: Sequence[object]) -> Ite
         with TemporaryDirectory(prefix="nccr-") as name:
             yield Cache(Path(name))
         return
-    require_folder(folder, (REPORT, PAGE))
     _require_apart(folder, inputs)
     work, new = folder / _CACHE, not folder.exists()
     try:
         _require_ours(folder, study)
+        require_folder(folder, _RESULTS)
         folder.mkdir(exist_ok=True)
         work.mkdir(0o700, exist_ok=True)
         held = filelock.FileLock(work / _LOCK).acquire(blocking=False)
@@ -63,7 +65,7 @@ def earlier_files(folder: Path) -> set[str]:
 
 
 def _require_apart(folder: Path, inputs: Sequence[object]) -> None:
-    for source in (Path(given) for given in inputs if isinstance(given, str | os.PathLike)):
+    for source in paths_among(*inputs):
         if within(folder, source) or within(source, folder):
             raise InputError(
                 f"writing to {folder} could change {source}, which the study reads; "

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...detector.runtime.session import Placement
 from ...training.data.conversion import Conversion
+from ...training.data.splits import EVERY_ROW, Selection
 from ...training.progress import Progress, silent
 from . import checks
 from .cache import Cache
@@ -19,6 +20,8 @@ class Reading:
     conversion: Conversion = field(default_factory=Conversion)
     classes: Sequence[str] = ()
     output: str | None = None
+    selection: Selection = EVERY_ROW
+    """Of the study's DATA, and not of its other sets."""
 
 
 @dataclass(frozen=True)

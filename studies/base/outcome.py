@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ... import __version__
-from ...detector.files import atomic_write
+from ...detector.files import FileGroup
+from ...detector.outputs import OutputKind, require_target
 from ...training.pages.render import render
 from ...training.tables import as_text, csv_lines
 from .folder import PAGE, REPORT, earlier_files
@@ -65,10 +66,10 @@ class Outcome:
         return [*(f"{name}.csv" for name, records in self.tables.items() if records), *self.files]
 
     def write(self, folder: Path) -> None:
-        outdated = earlier_files(folder) - {*self._file_names}
-        for name, source in self.files.items():
-            with source.open("rb") as cached, atomic_write(folder / name) as file:
-                shutil.copyfileobj(cached, file)
+        earlier = earlier_files(folder)
+        listed = OutputKind("a result of this study", lambda path: path.name in earlier)
+        for name in self._file_names:
+            require_target(folder / name, listed)
         contents = {
             f"{name}.csv": _csv(records) for name, records in self.tables.items() if records
         }
@@ -80,10 +81,13 @@ class Outcome:
             files=[REPORT, *self._file_names],
         )
         contents[REPORT] = (json.dumps(self.report(), indent=1) + "\n").encode()
-        for name, content in contents.items():
-            with atomic_write(folder / name) as file:
-                file.write(content)
-        for name in outdated:
+        with FileGroup() as files:
+            for name, source in self.files.items():
+                with source.open("rb") as cached, files.open(folder / name) as file:
+                    shutil.copyfileobj(cached, file)
+            for name, content in contents.items():
+                files.write(folder / name, content)
+        for name in earlier - {*self._file_names}:
             (folder / name).unlink(missing_ok=True)
 
 

@@ -44,7 +44,7 @@ def radius_text(epsilon: float, domain: Domain) -> str:
 
 def check_scale(data: Dataset, labels: Labels, logits_of: Callable[[Array], Array]) -> None:
     """Refuse rows that are on another scale than the model's, as `fit` does."""
-    found = survey(data, _SURVEYED_ROWS, np.random.default_rng(0), silent)
+    found = survey(data, _SURVEYED_ROWS, np.random.default_rng(0).permutation(len(data)), silent)
     mistakes.refuse_mixed_scales(data, found)
     mistakes.refuse_unapplied_options(data, found, data.inputs[0].dtype)
     few = found.rows[:_TRIAL_ROWS]

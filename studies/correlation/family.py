@@ -10,6 +10,7 @@ import numpy as np
 from ...detector.errors import InputError
 from ...training.data.formats import Data, open_source
 from ...training.data.labels import own_labels
+from ...training.data.splits import TRAINING
 from ...training.scan.form import own_form
 from ...training.scan.subject import MOST_CLASSES
 from ..base.classifier import Classifier, open_classifier
@@ -43,8 +44,11 @@ def data_of(plan: Plan) -> tuple[Data, Data]:
 
 def natural_model(member: Member, data: Data, lab: Lab) -> Classifier:
     if member.path:
-        return open_classifier(member.path, data, lab, member.name)[0]
-    blank, rows = open_classifier(_untrained(member, data, lab), data, lab, member.name)
+        return open_classifier(member.path, data, lab, member.name, purpose="training")[0]
+    untrained = _untrained(member, data, lab)
+    blank, rows = open_classifier(
+        untrained, data, lab, member.name, purpose="training", trained=False
+    )
     sample = rows.sample(member.rows, lab.rng("rows"))
     if len(sample) < LEAST_ROWS or not rows.labelled:
         raise InputError(f"training {member.name} needs {LEAST_ROWS} labelled rows or more")
@@ -58,7 +62,7 @@ def relatives(
     natural: Classifier, data: Data, plan: Plan, epsilon: float, lab: Lab
 ) -> Iterator[Relative]:
     yield Relative(natural, "natural")
-    rows = natural.rows_of(data)
+    rows = natural.rows_of(data, TRAINING)
     for suffix, settings in plan.retrainings.items():
         name = f"{natural.name} + {suffix}"
         lab.progress(f"Training {name}", 0, 1)
@@ -74,7 +78,7 @@ def relatives(
 
 def _untrained(member: Member, data: Data, lab: Lab) -> Path:
     assert member.network
-    source = open_source(data, ["image"], labels=True)
+    source = open_source(data, ["image"], TRAINING, labels=True)
     if source.labels is None:
         raise InputError(f"training {member.name} needs labels, and the training data has none")
     raw = np.asarray(source.labels)

@@ -179,6 +179,8 @@ def _data(table: _Table, folder: Path) -> tuple[tuple[Path, Path] | None, Readin
         raise InputError("classes must be a list of names, in the model's order")
     if not isinstance(output, str | None) or not isinstance(table.get("bgr", False), bool):
         raise InputError("output must be a name, and bgr true or false")
+    if given.get("preprocessor", "none") != "none":
+        given["preprocessor"] = str(_path(table, "preprocessor", folder))
     reading = Reading(
         Conversion.from_json({k: given[k] for k in converting if k in given}), classes, output
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...training.data.dataset import digests
 from ...training.data.formats import Data
+from ...training.data.splits import HELD_OUT
 from ...training.fitting.report import share
 from ..base.cache import Step
 from ..base.classifier import Classifier, open_classifier
@@ -31,7 +32,7 @@ _MOST_TEST_ROWS = 1000
 def study_retrain(
     model: Path, data: Data, test: Data | None, settings: Settings, lab: Lab
 ) -> Outcome:
-    original, rows = open_classifier(model, data, lab)
+    original, rows = open_classifier(model, data, lab, purpose="training")
     sample, judged = _samples(original, training_sample(original, rows, settings.rows), test, lab)
     epsilon = radius_for(original, sample, settings.epsilon, lab)
     rounds = harden(original, sample, settings, epsilon, lab)
@@ -94,7 +95,7 @@ def _samples(
         )
         count = min(len(sample) // 5, _MOST_TEST_ROWS)
         return sample[count:], sample[:count]
-    judged = original.sample(original.rows_of(test), _MOST_TEST_ROWS, "test")
+    judged = original.sample(original.rows_of(test, HELD_OUT), _MOST_TEST_ROWS, "test")
     if shared := int(np.isin(digests(judged.x), digests(sample.x)).sum()):
         lab.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
     domain = joint_domain(sample.x, judged.x, sample.domain, judged.domain)

@@ -32,11 +32,11 @@ def test_the_bundle_converts_as_fit_did(model_path, folder, tmp_path):
     assert "8x8 grey pixels from 0 to 1, less 0.1, over 0.5" in done.stdout
     assert "1 file was left out. 3/broken.png" in done.stderr
 
-    found = json.loads(run_nccr("check", bundle, folder, "-o", verdicts, "--json").stdout)
+    found = json.loads(run_nccr("check", bundle, folder, "-o", verdicts, "--json", status=4).stdout)
     assert (found["rows"], list(found["skipped"])) == (300, ["3/broken.png"])
-    p_values = {
-        r["id"]: float(r["p_value"]) for r in csv.DictReader(verdicts.read_text().splitlines())
-    }
+    *judged, last = verdicts.read_text().splitlines()
+    assert last == "3/broken.png,,1,unscored,"
+    p_values = {r["id"]: float(r["p_value"]) for r in csv.DictReader(judged)}
     wanted = nccr.load(bundle).check((PIXELS[:, None] / np.float32(255) - np.float32(0.1)) * 2)
     assert [p_values[f"{y}/{number}.png"] for number, y in enumerate(Y)] == wanted.p_value.tolist()
 

@@ -29,6 +29,8 @@ def test_a_folder_is_scanned_without_torch_and_its_clean_list_is_clean(poisoned,
 
     assert done.stdout.split()[:2] == ["Poisoned.", str(suspect.sum())]
     assert f"class '@{TARGET}'" in done.stdout
+    assert "1,201 rows in 10 classes" in done.stdout
+    assert f"@{TARGET} ({(poisoned.y == TARGET).sum()})" in done.stdout
     assert "broken.png" in done.stderr
     assert contents(data) == before
     assert f1(suspect, poisoned.poison) > 0.97

@@ -6,11 +6,12 @@ from PIL import Image
 from nccr.detector.tensors import TensorSpec
 from nccr.training.data.conversion import Conversion
 from nccr.training.data.dataset import open_dataset
+from nccr.training.data.splits import EVERY_ROW
 
 
-def opened(data, shape=(3, 4, 4), dtype="float32", **conversion):
+def opened(data, shape=(3, 4, 4), dtype="float32", selection=EVERY_ROW, **conversion):
     return open_dataset(
-        data, [TensorSpec("in", dtype, shape)], Conversion(**conversion), labels=True
+        data, [TensorSpec("in", dtype, shape)], Conversion(**conversion), selection, labels=True
     )
 
 

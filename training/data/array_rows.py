@@ -10,9 +10,11 @@ from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.tensors import FREE, Array, TensorSpec
 from .conversion import Conversion
+from .framing import Framing
 from .images import PictureForm, as_image
 from .sound import SoundForm
 from .sources import ArraySource, Rows
+from .stored import JoinedArray
 
 _MAX_STRETCH = 3
 
@@ -39,6 +41,8 @@ class ArrayRows:
         )
         self._sound = SoundForm.of(spec, conversion.size) if self.is_sound else None
         self._picture = PictureForm.of(spec, conversion.size if self.is_pixels else ())
+        self.resizes = False
+        """It is set once a row has been resized."""
         shape, form = self.read(np.arange(1)).x.shape[1:], self._picture
         if (
             form
@@ -53,19 +57,23 @@ class ArrayRows:
         return len(self._source.x)
 
     def name(self, row: int) -> str:
-        return str(row)
+        x = self._source.x
+        return x.name(row) if isinstance(x, JoinedArray) else str(row)
 
     def describe(self) -> str:
         if not (self._scaled and (self.is_pixels or self.is_sound)):
             return "arrays, with their values as they are"
         what = "16-bit sound" if self.is_sound else "8-bit values"
         if self.is_pixels and self._picture:
-            what = self._picture.describe(bgr=self.conversion.bgr)
+            framing = self.conversion.framing if self.resizes else None
+            what = self._picture.describe(framing, bgr=self.conversion.bgr)
         return f"{what} {self.conversion.describe(self._inputs[0].dtype, sound=self.is_sound)}"
 
-    def read(self, rows: Array) -> Batch:
+    def read(self, rows: Array, framings: Sequence[Framing] = ()) -> Batch:
+        """`framings` has one for each row, if they are not to have the conversion's."""
+        framings = framings or [self.conversion.framing] * len(rows)
         (guarded, *rest), given = self._inputs, self._source.others
-        x = self._arranged(self._source.x[rows], guarded)
+        x = self._arranged(self._source.x[rows], guarded, framings)
         if self._scaled and self.is_pixels:
             axis = self._picture.axis if self._picture else None
             x = self.conversion.levels(x, 255, guarded.dtype, axis)
@@ -74,7 +82,7 @@ class ArrayRows:
         others = {s.name: self._other(given[s.name], s, rows) for s in rest if s.name in given}
         return Batch(_cast(x, guarded, rows), others)
 
-    def _arranged(self, x: Array, spec: TensorSpec) -> Array:
+    def _arranged(self, x: Array, spec: TensorSpec, framings: Sequence[Framing]) -> Array:
         form = self._sound or self._picture
         wanted = replace(spec, row_shape=form.row_shape) if form else spec
         if (moved := rearranged(x, wanted)) is not None:
@@ -89,7 +97,10 @@ class ArrayRows:
                 first
                 and 1 / _MAX_STRETCH < first.width * height / (first.height * width) < _MAX_STRETCH
             ):
-                return np.stack([self._picture.pixels(image) for image in images if image])
+                self.resizes, framed = True, zip(images, framings, strict=True)
+                return np.stack(
+                    [self._picture.pixels(image, how) for image, how in framed if image]
+                )
         if problem := spec.shape_problem((len(self), *x.shape[1:])):
             raise InputError(problem)
         return x

@@ -1,14 +1,16 @@
 """Read the value of `--classes`."""
 
-import json
 from pathlib import Path
+
+import yaml
 
 from ...detector.errors import InputError
 from .manifest import read_text
+from .model_files import names_in, read_json
 
 
 def read_class_names(given: str) -> list[str]:
-    """Names with commas between, or a file with one on each line, or with a JSON list of them."""
+    """Names with commas between, a file with one on each line, or a JSON or YAML file of them."""
     if not given:
         return []
     path = Path(given)
@@ -21,16 +23,18 @@ def read_class_names(given: str) -> list[str]:
             f"--classes takes names with commas between, or a file; cannot read {path}: "
             f"{error.strerror}"
         ) from error
-    if path.suffix.lower() != ".json":
+    if path.suffix.lower() == ".json":
+        names = names_in(read_json(path))
+    elif path.suffix.lower() in (".yaml", ".yml"):
+        try:  # This loader leaves every value as text, so a class may be called "no".
+            names = names_in(yaml.load(text, yaml.BaseLoader))
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} is not YAML ({error})") from error
+    else:
         names = [line.strip() for line in text.splitlines() if line.strip()]
         names = [name.strip() for name in names[0].split(",")] if len(names) == 1 else names
-    else:
-        try:
-            names = json.loads(text)
-        except ValueError as error:
-            raise InputError(f"{path} is not JSON ({error})") from error
-    if not (isinstance(names, list) and names):
+    if not names:
         raise InputError(
             f"{path} holds no list of class names; put one on each line of a .txt file"
         )
-    return [str(name) for name in names]
+    return names

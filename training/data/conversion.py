@@ -1,7 +1,7 @@
 """The settings that turn images and sound into a model's rows. A bundle stores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import isfinite, prod
 from numbers import Integral, Real
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
+from .framing import INTERPOLATIONS, Framing
 
 MAX_ROW_VALUES = 2**24
 MAX_SAMPLE_RATE = 768_000
 
-_LEAST_SCALE = 0.01
+_LEAST_SCALE, _LEAST_CROP = 0.01, 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Conversion:
     std: Sequence[float] = ()
     bgr: bool = False
     sample_rate: int | None = None
+    crop: float | None = None
+    """The share of the resized picture's side that is kept. False stretches it, as does None."""
+    squash: bool = False
+    """The picture is stretched before it is cropped."""
+    interpolation: str | None = None
+    preprocessor: str | None = None
+    """A file that fills in the rest, or "none". It is gone once the model has been opened."""
 
     def __post_init__(self) -> None:
         for name, fits, wanted in (
@@ -43,6 +51,19 @@ class Conversion:
                 self.scale is None or _all([self.scale], Real, _LEAST_SCALE),
                 "the value that white or full loudness gets, such as 1 or 255",
             ),
+            (
+                "crop",
+                self.crop is None
+                or self.crop is False
+                or (_all([self.crop], Real, _LEAST_CROP) and self.crop <= 1),
+                f"the share of the side that is kept, from {_LEAST_CROP} to 1, such as 224/256",
+            ),
+            (
+                "interpolation",
+                self.interpolation in (None, *INTERPOLATIONS),
+                f"one of {', '.join(INTERPOLATIONS)}",
+            ),
+            ("preprocessor", isinstance(self.preprocessor, str | None), "a path"),
             ("mean", _all(self.mean, Real, -np.inf), "a list of numbers"),
             ("std", _all(self.std, Real, 1e-12), "a list of numbers above 0"),
             (
@@ -60,6 +81,14 @@ class Conversion:
     @property
     def sets_levels(self) -> bool:
         return bool(self.scale or self.mean or self.std)
+
+    @property
+    def framing(self) -> Framing:
+        stretch = self.squash or not self.crop
+        return Framing(float(self.crop or 1), stretch, self.interpolation or "bilinear")
+
+    def with_levels_of(self, other: "Conversion") -> "Conversion":
+        return replace(self, scale=other.scale, mean=other.mean, std=other.std, bgr=other.bgr)
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Conversion":

@@ -1,5 +1,6 @@
 """DATA as rows that a model takes, read a few at a time."""
 
+import copy
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
@@ -13,10 +14,13 @@ from ...detector.tensors import Array, TensorSpec, fit_to
 from .array_rows import ArrayRows
 from .conversion import Conversion
 from .file_rows import FileRows
-from .formats import Data, open_source
+from .formats import Data, list_data, require_rows
+from .framing import Framing, client_framings
 from .masks import with_masks
-from .quarantine import QuarantineRows, find_quarantine
+from .quarantine import QuarantineRows, as_quarantine
 from .sources import ArraySource, FileSource, QuarantineSource, UnreadableError
+from .splits import EVERY_ROW, Selection
+from .stored import JoinedArray
 
 _VALUES_PER_BATCH = 2**20
 _ROWS_PER_BATCH = 256
@@ -24,11 +28,22 @@ _FILES_TO_NAME = 10
 
 
 def open_dataset(
-    data: Data, inputs: Sequence[TensorSpec], conversion: Conversion, *, labels: bool = False
+    data: Data,
+    inputs: Sequence[TensorSpec],
+    conversion: Conversion,
+    selection: Selection = EVERY_ROW,
+    *,
+    labels: bool = False,
 ) -> "Dataset":
-    quarantine = find_quarantine(Path(data)) if isinstance(data, str | os.PathLike) else None
-    source = quarantine or open_source(data, [spec.name for spec in inputs], labels=labels)
-    return Dataset(source, inputs, conversion)
+    names = [spec.name for spec in inputs]
+    source = list_data(data, names, selection, labels=labels)
+    quarantine = None
+    if isinstance(source, FileSource) and isinstance(data, str | os.PathLike):
+        quarantine = as_quarantine(Path(data), source) if Path(data).is_dir() else None
+    dataset = Dataset(quarantine or require_rows(source, data, names), inputs, conversion)
+    if labels and source.label_doubt:
+        dataset.cautions.append(f"The labels were not used. {source.label_doubt}")
+    return dataset
 
 
 class Dataset:
@@ -43,22 +58,49 @@ class Dataset:
         self._source, self.inputs = source, inputs
         self.is_quarantine = isinstance(source, QuarantineSource)
         self._rows: ArrayRows | FileRows | QuarantineRows
-        self.skipped: dict[str, str] = {}
+        self.skipped = {**source.skipped, **source.documents}
         """Each file that was left out so far, with the reason."""
+        self.notes = list(source.notes)
+        """The choices that were made for the user, to be shown with the result."""
+        self.cautions: list[str] = []
+        """The guesses that the user should check."""
         if isinstance(source, ArraySource):
-            self._rows, self.notes = ArrayRows(source, inputs, conversion), source.notes
+            self._rows = ArrayRows(source, inputs, conversion)
         elif isinstance(source, QuarantineSource):
-            self._rows, self.notes = QuarantineRows(source, inputs, conversion), []
+            self._rows = QuarantineRows(source, inputs, conversion)
         else:
             self._rows = FileRows(source, inputs[0], conversion)
-            self.notes, self.skipped = self._rows.notes, dict(source.skipped)
+            self.cautions = self._rows.cautions
         self.labels = None if source.labels is None else np.asarray(source.labels)
+        self.label_doubt = source.label_doubt
         self.conversion = self._rows.conversion
         self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
-        self.is_files, self.name = not isinstance(source, ArraySource), self._rows.name
+        self.name = self._rows.name
+        self.has_names = not isinstance(source, ArraySource) or isinstance(source.x, JoinedArray)
+        """Otherwise a row's name is its number."""
         self.fewest_values = 0
         """A clip with fewer is left out."""
-        self.description = self._rows.describe()
+        self._framings: Sequence[Framing] = [self.conversion.framing]
+
+    @property
+    def description(self) -> str:
+        return self._rows.describe()
+
+    @property
+    def resizes(self) -> bool:
+        """Whether the rows are pictures that must be brought to the model's size."""
+        return self._rows.resizes
+
+    @property
+    def client_framings(self) -> list[Framing]:
+        """The ways in which clients may resize these rows. The conversion's own comes first."""
+        own = self.conversion.framing
+        return client_framings(own) if self.resizes else [own]
+
+    @property
+    def lost(self) -> dict[str, str]:
+        """The files that were left out so far, without those that hold no rows."""
+        return {k: why for k, why in self.skipped.items() if k not in self._source.documents}
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -66,7 +108,13 @@ class Dataset:
     def path(self, row: int) -> Path | None:
         """Of a row that is a file on disk."""
         locate = self._source.locate if isinstance(self._source, FileSource) else None
-        return locate(row) if locate else None
+        return locate(self.name(row)) if locate else None
+
+    def framed(self, framings: Sequence[Framing]) -> "Dataset":
+        """The same rows, which take these framings in turn."""
+        view = copy.copy(self)
+        view._framings = framings
+        return view
 
     def converted(self, conversion: Conversion) -> "Dataset":
         return Dataset(self._source, self.inputs, conversion)
@@ -80,7 +128,8 @@ class Dataset:
             step = max(min(_VALUES_PER_BATCH // self._rows.step, limit), 1)
             for start in range(0, len(wanted), step):
                 part = wanted[start : start + step]
-                yield part, with_masks(self._rows.read(part), self.inputs)
+                framings = list(map(self._framing, part.tolist()))
+                yield part, with_masks(self._rows.read(part, framings), self.inputs)
         else:
             yield from self._scan_files(self._rows, wanted, limit, whole=len(wanted) == len(self))
 
@@ -109,7 +158,10 @@ class Dataset:
     def warnings(self) -> list[str]:
         count = len(self.skipped)
         left_out = f"{count:,} {'file was' if count == 1 else 'files were'} left out"
-        return [*self.notes, *([f"{left_out}. {self.skipped_text()}."] if count else [])]
+        return [*self.cautions, *([f"{left_out}. {self.skipped_text()}."] if count else [])]
+
+    def _framing(self, row: int) -> Framing:
+        return self._framings[row % len(self._framings)]
 
     def _scan_files(
         self, files: FileRows | QuarantineRows, wanted: Array, limit: int, *, whole: bool
@@ -124,7 +176,10 @@ class Dataset:
         given = 0
         for row in map(int, wanted):
             try:
-                one = Batch(files.read(row)) if isinstance(files, FileRows) else files.read(row)
+                if isinstance(files, FileRows):
+                    one = Batch(files.read(row, self._framing(row)))
+                else:
+                    one = files.read(row)
                 x = one.x
                 if x.size < self.fewest_values:
                     raise UnreadableError(

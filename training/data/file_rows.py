@@ -1,15 +1,19 @@
 """Give a model image or sound files as rows."""
 
+import errno
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import IO, TypeVar
 
-from ...detector.errors import InputError
+from ...detector.errors import InputError, OutOfMemoryError
 from ...detector.tensors import FREE, Array, TensorSpec
 from .conversion import Conversion
-from .images import PictureForm, decode_image
+from .framing import Framing
+from .image_files import decode_image
+from .images import PictureForm
 from .listing import SOUND_SUFFIXES
 from .sound import SoundForm, decode_sound
 from .sources import FileSource, UnreadableError
@@ -23,7 +27,7 @@ class FileRows:
 
     def __init__(self, source: FileSource, spec: TensorSpec, conversion: Conversion) -> None:
         self._source, self._spec, self.conversion = source, spec, conversion
-        self.notes: list[str] = []
+        self.cautions: list[str] = []
         self.is_sound = holds_sound(source)
         self.is_pixels = not self.is_sound
         self._form = self._sound_form() if self.is_sound else self._picture_form()
@@ -34,20 +38,31 @@ class FileRows:
     def name(self, row: int) -> str:
         return self._source.names[row]
 
+    @cached_property
+    def resizes(self) -> bool:
+        form = self._form
+        if not isinstance(form, PictureForm):
+            return False
+        sizes = sampled(self._source, lambda file: decode_image(file).size[::-1])
+        return self.conversion.framing.crop < 1 or any(size != form.size for size in sizes)
+
     def describe(self) -> str:
         form, conversion = self._form, self.conversion
         levels = conversion.describe(self._spec.dtype, sound=self.is_sound)
         if isinstance(form, PictureForm):
-            return f"{form.describe(bgr=conversion.bgr)} {levels}"
+            framing = conversion.framing if self.resizes else None
+            return f"{form.describe(framing, bgr=conversion.bgr)} {levels}"
         length = form.row_shape[form.time_axis]
         clips = "clips of any length" if length == FREE else f"{length:,} samples"
         return f"{clips} at {conversion.sample_rate} Hz {levels}"
 
-    def read(self, row: int) -> Array:
+    def read(self, row: int, framing: Framing) -> Array:
         """A batch of one row. Raises `UnreadableError`."""
         form, conversion, dtype = self._form, self.conversion, self._spec.dtype
         if isinstance(form, PictureForm):
-            pixels = _decode(self._source, row, lambda file: form.pixels(decode_image(file)))
+            pixels = _decode(
+                self._source, row, lambda file: form.pixels(decode_image(file), framing)
+            )
             return conversion.levels(pixels[None], 255, dtype, form.axis)
         clip, _ = _decode(
             self._source, row, lambda file: decode_sound(file, conversion.sample_rate)
@@ -85,7 +100,7 @@ class FileRows:
             rates = Counter(sampled(self._source, lambda file: decode_sound(file, None)[1]))
             rate = rates.most_common(1)[0][0] if rates else None
             self.conversion = replace(self.conversion, sample_rate=rate)
-            self.notes.append(
+            self.cautions.append(
                 f"The model's sample rate was taken to be {rate} Hz, the files' commonest. "
                 "If it is another, give --sample-rate."
             )
@@ -113,10 +128,22 @@ def sampled(source: FileSource, measure: Callable[[IO[bytes]], _T]) -> Iterator[
 
 def _decode(source: FileSource, row: int, decode: Callable[[IO[bytes]], _T]) -> _T:
     try:
-        with source.open(row) as file:
+        with source.open(source.names[row]) as file:
             return decode(file)
     except (UnreadableError, ImportError):
         raise
     except Exception as error:  # Decoders raise nearly anything on a damaged file.
+        if _is_lack_of_memory(error):
+            raise OutOfMemoryError(
+                f"memory ran out while reading {source.names[row]}; "
+                "give nccr more, or scale the files down"
+            ) from error
         reason = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
         raise UnreadableError(reason) from error
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    """Pillow's decoders say so only in words."""
+    if isinstance(error, OSError) and error.errno:
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError) or "out of memory" in str(error).lower()

@@ -1,23 +1,17 @@
-"""Decode images, and lay them out as a model takes them."""
+"""Lay an image out as a model takes it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt, prod
-from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from ...detector.errors import InputError
 from ...detector.tensors import FREE, Array, TensorSpec
-from .sources import UnreadableError
-
-MAX_PIXELS = 64_000_000
+from .framing import Framing
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-# Pillow would hand some other formats to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 
 
 @dataclass(frozen=True)
@@ -67,59 +61,22 @@ class PictureForm:
             return self.flat or self.size
         return (self.channels, *self.size) if self.axis == 1 else (*self.size, self.channels)
 
-    def pixels(self, image: Image.Image) -> Array:
-        """One uint8 row. The image is stretched to the size, and transparency is dropped."""
+    def pixels(self, image: Image.Image, framing: Framing) -> Array:
+        """One uint8 row. Transparency is dropped."""
         image = image.convert(_MODES[self.channels])
         if FREE not in self.size:
-            image = image.resize(self.size[::-1], Image.Resampling.BILINEAR)
+            image = framing.apply(image, *self.size)
         row: Array = np.atleast_3d(np.asarray(image))
         if self.axis is None:
             return row.reshape(self.flat) if self.flat else row[..., 0]
         return np.moveaxis(row, -1, 0) if self.axis == 1 else row
 
-    def describe(self, *, bgr: bool) -> str:
+    def describe(self, framing: Framing | None, *, bgr: bool) -> str:
         colour = {1: "grey", 3: "BGR" if bgr else "RGB", 4: "BGRA" if bgr else "RGBA"}[
             self.channels
         ]
         size = "" if FREE in self.size else "{}x{} ".format(*self.size)
-        return f"{size}{colour} pixels"
-
-
-def decode_image(file: IO[bytes]) -> Image.Image:
-    """Upright, with eight bits a channel. The size is checked before any pixel is decoded."""
-    too_large = UnreadableError(f"over the limit of {MAX_PIXELS // 10**6} million pixels")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Pillow remarks on odd metadata.
-        try:
-            image: Image.Image = Image.open(file, formats=_FORMATS)
-        except UnidentifiedImageError as error:
-            raise UnreadableError("not an image, or damaged") from error
-        except Image.DecompressionBombError as error:
-            raise too_large from error
-        if image.width * image.height > MAX_PIXELS:
-            raise too_large
-        image = ImageOps.exif_transpose(image)
-        if image.mode == "P" or image.has_transparency_data:
-            image = _with_alpha(image)
-    if image.mode[0] not in "IF":
-        return image
-    # Pillow would clip these at 255, where they must be scaled.
-    deep = np.asarray(image, np.float32)
-    ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-    full = next((top for top in ranges if deep.max() <= top), 65535)
-    return Image.fromarray((deep * (255 / full)).round().clip(0, 255).astype(np.uint8))
-
-
-def _with_alpha(image: Image.Image) -> Image.Image:
-    """A drawing in one colour on nothing would be blank without its alpha, so it gets a ground."""
-    if image.mode.startswith("I"):
-        return image
-    image = image.convert("RGBA")
-    pixels = np.asarray(image).reshape(-1, 4)
-    if np.ptp(pixels[:, :3], axis=0).any() or not np.ptp(pixels[:, 3]):
-        return image
-    ground = "black" if pixels[0, :3].mean() > 127 else "white"
-    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image)
+        return f"{size}{colour} pixels" + (f" ({framing.describe()})" if framing else "")
 
 
 def as_image(row: Array) -> Image.Image | None:

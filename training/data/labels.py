@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,8 +53,13 @@ class Labels:
         )
 
 
-def map_labels(raw: Array | None, rows: int, classes: int, names: Sequence[str]) -> Labels:
-    """By `names` if there are any, else by number, else in sorted order."""
+def map_labels(
+    raw: Array | None, rows: int, classes: int, names: Sequence[str], known: Sequence[str] = ()
+) -> Labels:
+    """By `names` if there are any, else by number, else by `known`, else in sorted order.
+
+    `known` are the names that came with the model. The data need not call its classes by them.
+    """
     if names and len(names) != classes:
         raise InputError(
             f"--classes has {len(names)} names, but the model has {classes} classes; "
@@ -70,6 +76,8 @@ def map_labels(raw: Array | None, rows: int, classes: int, names: Sequence[str])
         table = _by_name(found, listed)
     elif numeric or values.dtype.kind == "f":
         table = _by_number(found, classes)
+    elif matched := _by_synonym(found, known):
+        table = matched
     elif len(found) == classes:
         table = {text: index for index, text in enumerate(found)}
     elif len(folded := sorted({text.casefold() for text in found})) == classes:
@@ -87,15 +95,25 @@ def map_labels(raw: Array | None, rows: int, classes: int, names: Sequence[str])
 
 def own_labels(raw: Array, rows: int) -> Labels:
     """The data's own classes, in sorted order, whatever a model calls them."""
-    width = raw.shape[-1] if raw.ndim else 0
-    values, inverse = np.unique(_one_per_row(raw, rows, width), return_inverse=True)
-    texts = ["" if value != value else _text(value) for value in values.tolist()]
+    texts, inverse = _distinct_texts(raw, rows)
     found = sorted(set(texts) - {""})
     if all(map(_WHOLE_NUMBER.fullmatch, found)):
         found.sort(key=int)
     table = {text: index for index, text in enumerate(found)}
     indices = np.array([table.get(text, UNKNOWN) for text in texts], np.int32)[inverse]
     return Labels(indices, dict(enumerate(found)))
+
+
+def label_texts(raw: Array, rows: int) -> Array:
+    """Each row's label as text, whether it was a number, a name or one-hot."""
+    texts, inverse = _distinct_texts(raw, rows)
+    return np.array(texts)[inverse]
+
+
+def _distinct_texts(raw: Array, rows: int) -> tuple[list[str], Array]:
+    width = raw.shape[-1] if raw.ndim else 0
+    values, inverse = np.unique(_one_per_row(raw, rows, width), return_inverse=True)
+    return ["" if value != value else _text(value) for value in values.tolist()], inverse
 
 
 def _one_per_row(raw: Array, rows: int, classes: int) -> Array:
@@ -135,6 +153,24 @@ def _by_name(found: list[str], names: list[str]) -> dict[str, int]:
                 f"{', ...' * (len(names) > 12)}); mend the label, or the names with --classes"
             )
     return table
+
+
+def _by_synonym(found: list[str], names: Sequence[str]) -> dict[str, int] | None:
+    """None unless every label is one class's name, or a part of one such as "tabby, tabby cat"."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\W_]+", " ", _text(text).casefold()).strip()
+
+    parts: dict[str, set[int]] = defaultdict(set)
+    wholes: dict[str, set[int]] = defaultdict(set)
+    for index, name in enumerate(names):
+        wholes[plain(name)].add(index)
+        for part in name.split(","):
+            parts[plain(part)].add(index)
+    matches = {text: wholes[plain(text)] or parts[plain(text)] for text in found}
+    if any(len(indices) != 1 for indices in matches.values()):
+        return None
+    return {text: min(indices) for text, indices in matches.items()}
 
 
 def _by_number(found: list[str], classes: int) -> dict[str, int]:

@@ -1,15 +1,19 @@
-"""List the files of a folder or a zip, with subfolders as classes."""
+"""List the files of a folder or a zip. Every entry becomes a row, or is named."""
 
 import io
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ...detector.errors import InputError
+from ...detector.quarantined import time_of
+from .layout import layout_of
 from .sources import FileSource, UnreadableError
+from .splits import Selection
 from .stored import require_unpacked_size
 
 IMAGE_SUFFIXES = (
@@ -18,9 +22,18 @@ IMAGE_SUFFIXES = (
 )
 SOUND_SUFFIXES = (".flac", ".wav", ".wave")
 MAX_FILE_BYTES = 256 * 2**20
+QUARANTINED = "a quarantined row, which is read only from a folder of such rows"
 
-_LITTER = frozenset({"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir"})
-_SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
+_DOCUMENT_SUFFIXES = (
+    *(".txt", ".md", ".rst", ".log", ".html", ".cfg", ".py", ".sh", ".ipynb", ".sha256"),
+    *(".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".toml", ".xls", ".xlsx"),
+    *(".xmp", ".aae", ".mat", ".pts", ".lab", ".phn", ".wrd", ".textgrid", ".onnx", ".nccr"),
+)
+_DOCUMENTS = frozenset({"license", "licence", "readme", "notice", "copying"})
+_LITTER = frozenset(
+    {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", ".thumbnails", ".trashes"}
+    | {".git", ".dvc", ".cache", ".venv", ".ipynb_checkpoints"}
+)
 _UTF8_FLAG = 0x800
 
 
@@ -28,14 +41,20 @@ def is_media(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES + SOUND_SUFFIXES)
 
 
-def list_folder(root: Path) -> FileSource:
+def is_document(name: str) -> bool:
+    """Whether it is a file that lies beside rows and holds none, such as a licence."""
+    plain = PurePosixPath(name).name.lower()
+    return plain.endswith(_DOCUMENT_SUFFIXES) or plain in _DOCUMENTS
+
+
+def list_folder(root: Path, selection: Selection) -> FileSource:
     skipped: dict[str, str] = {}
     names = list(_walk(root, "", {root.resolve()}, skipped))
-    source = _source(names, lambda name: open_file(root / name), skipped)
-    return replace(source, locate=lambda row: root / source.names[row])
+    source = _source(names, lambda name: open_file(root / name), skipped, selection)
+    return replace(source, locate=root.joinpath)
 
 
-def list_zip(path: Path) -> FileSource:
+def list_zip(path: Path, selection: Selection) -> FileSource:
     archive = zipfile.ZipFile(path)
     files = [entry for entry in archive.infolist() if not entry.is_dir()]
     require_unpacked_size(sum(entry.file_size for entry in files), path)
@@ -48,7 +67,12 @@ def list_zip(path: Path) -> FileSource:
         return io.BytesIO(archive.read(entries[name]))
 
     names = [name for name in entries if not any(map(_is_litter, name.split("/")))]
-    return _source(names, open_entry, {})
+    repeats = {
+        f"an earlier {name}": "the zip has several files of this name, and only the last was read"
+        for name, count in Counter(map(_zip_name, files)).items()
+        if count > 1 and is_media(name)
+    }
+    return _source(names, open_entry, repeats, selection)
 
 
 def open_file(path: Path) -> IO[bytes]:
@@ -59,20 +83,40 @@ def open_file(path: Path) -> IO[bytes]:
 
 
 def _source(
-    names: list[str], open_name: Callable[[str], IO[bytes]], skipped: dict[str, str]
+    names: list[str],
+    open_name: Callable[[str], IO[bytes]],
+    skipped: dict[str, str],
+    selection: Selection,
 ) -> FileSource:
-    media = sorted(filter(is_media, names))
-    skipped |= {n: "not a known kind of image or sound" for n in sorted(names) if not is_media(n)}
-    return FileSource(media, lambda number: open_name(media[number]), _classes(media), skipped)
-
-
-def _classes(names: list[str]) -> list[str] | None:
-    """The first folder in which the paths differ, other than train, test and the like."""
-    folders = {name.rpartition("/")[0] for name in names}
-    parts = {f: [p for p in f.split("/") if p and p.lower() not in _SPLITS] for f in folders}
-    shared = len(os.path.commonprefix(list(parts.values())))  # noqa: RUF071
-    labels = {folder: "".join(path[shared : shared + 1]) for folder, path in parts.items()}
-    return [labels[name.rpartition("/")[0]] for name in names] if any(labels.values()) else None
+    media: list[str] = []
+    documents: dict[str, str] = {}
+    for name in sorted(names):
+        if _is_hidden(name):
+            # Some training loaders read hidden pictures, so they must not go unmentioned.
+            if is_media(name):
+                skipped[name] = "it is hidden"
+        elif is_media(name):
+            media.append(name)
+        elif time_of(name.rpartition("/")[2]):
+            skipped[name] = QUARANTINED
+        else:
+            group = documents if is_document(name) else skipped
+            group[name] = "not a known kind of image or sound"
+    if selection.labels is not None and not str(selection.labels).isdecimal():
+        raise InputError(
+            "for a folder or zip, --labels is the level of the class folders, such as 2; "
+            f"got '{selection.labels}'. If a list has the labels, give that list as the data"
+        )
+    layout = layout_of(media, None if selection.labels is None else int(selection.labels))
+    source = FileSource(
+        media,
+        open_name,
+        None if layout.doubt else layout.labels,
+        skipped=skipped,
+        documents=documents,
+        label_doubt=layout.doubt,
+    )
+    return source.selected(layout.splits, selection) if media else source
 
 
 def _walk(folder: Path, prefix: str, above: set[Path], skipped: dict[str, str]) -> Iterator[str]:
@@ -90,7 +134,11 @@ def _walk(folder: Path, prefix: str, above: set[Path], skipped: dict[str, str]) 
 
 
 def _is_litter(name: str) -> bool:
-    return (name.startswith(".") and name not in (".", "..")) or name.lower() in _LITTER
+    return name.startswith("._") or name.lower() in _LITTER
+
+
+def _is_hidden(path: str) -> bool:
+    return any(name.startswith(".") and name not in (".", "..") for name in path.split("/"))
 
 
 def _zip_name(entry: zipfile.ZipInfo) -> str:

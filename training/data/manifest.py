@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -12,8 +13,10 @@ from pathlib import Path
 
 from ...detector.errors import InputError
 from ..tables import from_text
-from .listing import is_media, open_file
+from .layout import layout_of
+from .listing import is_document, is_media, open_file
 from .sources import FileSource
+from .splits import Selection, role_of
 
 MAX_MANIFEST_BYTES = 256 * 2**20
 
@@ -23,12 +26,14 @@ _LABEL_HEADERS = frozenset(
     {"label", "labels", "class", "classid", "classname", "labelid", "category", "target", "y"}
 )
 _COUNTER_HEADERS = frozenset({"", "id", "index", "row", "no", "nr", "unnamed0"})
+_SPLIT_HEADERS = frozenset({"split", "set", "subset", "dataset", "partition", "usage", "phase"})
+_LIKE_A_PATH = re.compile(r".*\.[A-Za-z][A-Za-z0-9]{1,4}|\S*[A-Za-z]\S*[/\\].+")
 _LINES_TO_SNIFF = 200
 
 Line = tuple[int, list[str]]
 
 
-def read_manifest(path: Path, *, labels: bool) -> FileSource:
+def read_manifest(path: Path, selection: Selection, *, labels: bool) -> FileSource:
     text = read_text(path)
     try:
         delimiter = max(_DELIMITERS, key=lambda mark: _merit(text, mark, path.parent))
@@ -42,23 +47,40 @@ def read_manifest(path: Path, *, labels: bool) -> FileSource:
             f"{path} names no image or sound file. A CSV is a list of paths, with their "
             "extensions, and labels; save a table of numbers with numpy.savez(path, x=rows)"
         )
-    above, body = lines[:first], lines[first:]
-    header = _header(above)
+    header, start = _header(lines[:first], path.parent)
+    body = lines[start:]
     column = _path_column(path, header, body)
-    listed = [(number, cells) for number, cells in body if is_media(_cell(cells, column))]
-    skipped = {
-        f"line {number} of {path.name}": f"'{_cell(cells, column)}' is no image or sound file"
-        for number, cells in body
-        if not is_media(_cell(cells, column)) and list(map(_word, cells)) != header
-    }
+    listed, skipped, documents = [], {}, {}
+    for number, cells in body:
+        if is_media(cell := _cell(cells, column)):
+            listed.append((number, cells))
+        elif _names_a_file(cell, path.parent):
+            skipped[cell.replace("\\", "/")] = "not a known kind of image or sound"
+        elif list(map(_word, cells)) != header:
+            documents[f"line {number} of {path.name}"] = f"'{cell}' is no image or sound file"
     names = [cells[column].replace("\\", "/") for _, cells in listed]
-    other = _label_column(path, header, listed, column) if labels else None
-    found = None if other is None else [from_text(_cell(cells, other)) for _, cells in listed]
 
-    def locate(row: int) -> Path:
-        return _locate(path.parent, names[row])
+    def values(index: int) -> list[str]:
+        return [from_text(_cell(cells, index)) for _, cells in listed]
 
-    return FileSource(names, lambda row: open_file(locate(row)), found, skipped, locate)
+    def locate(name: str) -> Path:
+        return _locate(path.parent, name)
+
+    marked = (i for i, name in enumerate(header) if name in _SPLIT_HEADERS)
+    split = next((i for i in marked if any(map(role_of, set(values(i))))), None)
+    if selection.labels is not None:
+        other: int | None = _named_column(path, header, str(selection.labels))
+    else:
+        other = _label_column(path, header, listed, {column, split}) if labels else None
+    source = FileSource(
+        names,
+        lambda name: open_file(locate(name)),
+        None if other is None else values(other),
+        locate,
+        skipped=skipped,
+        documents=documents,
+    )
+    return source.selected(_splits_in(names) if split is None else values(split), selection)
 
 
 def read_text(path: Path) -> str:
@@ -92,11 +114,44 @@ def _merit(text: str, delimiter: str, folder: Path) -> tuple[int, int, int]:
     return sum(_exists(_locate(folder, p)) for p in paths), len(paths), sum(map(len, rows))
 
 
-def _header(above: list[Line]) -> list[str]:
-    """The nearest line that has a known column name, or else the one just above the rows."""
-    rows = [[_word(cell) for cell in cells] for _, cells in reversed(above)]
-    known = (row for row in rows if not (_PATH_HEADERS | _LABEL_HEADERS).isdisjoint(row))
-    return next(known, rows[0] if rows and sum(map(bool, rows[0])) > 1 else [])
+def _header(above: list[Line], folder: Path) -> tuple[list[str], int]:
+    """The header, and the number of lines before the rows.
+
+    `above` ends where the first file of a known kind is listed, so files of other kinds may be in
+    it. The header is the nearest line with a known column name, or else the one above the rows.
+    """
+    start = len(above)
+    is_row = [any(_names_a_file(cell, folder) for cell in cells) for _, cells in above]
+    words = [[_word(cell) for cell in cells] for _, cells in above]
+    for number in reversed(range(start)):
+        known = (_PATH_HEADERS | _LABEL_HEADERS).intersection(words[number])
+        # A row's label may be a word such as "target", but a header has a name for its paths too.
+        if known and (not is_row[number] or known & _PATH_HEADERS):
+            return words[number], number + 1
+    while start and is_row[start - 1]:
+        start -= 1
+    return words[start - 1] if start and sum(map(bool, words[start - 1])) > 1 else [], start
+
+
+def _names_a_file(cell: str, folder: Path) -> bool:
+    like_a_path = _LIKE_A_PATH.fullmatch(cell) and not is_document(cell)
+    return bool(like_a_path or (cell and os.path.isfile(folder / cell)))  # noqa: PTH113
+
+
+def _splits_in(names: list[str]) -> list[str]:
+    """A list's paths may pass through any folders, so a split counts only beside another."""
+    splits = layout_of(names).splits
+    return splits if len(set(splits) - {""}) > 1 else [""] * len(names)
+
+
+def _named_column(path: Path, header: list[str], name: str) -> int:
+    if _word(name) and _word(name) in header:
+        return header.index(_word(name))
+    if name.isdecimal() and int(name):
+        return int(name) - 1
+    raise InputError(
+        f"{path} has no column '{name}'; give --labels a column's name, or its number from 1"
+    )
 
 
 def _path_column(path: Path, header: list[str], body: list[Line]) -> int:
@@ -111,8 +166,10 @@ def _path_column(path: Path, header: list[str], body: list[Line]) -> int:
     )
 
 
-def _label_column(path: Path, header: list[str], listed: list[Line], paths: int) -> int | None:
-    filled = sorted({i for _, cells in listed for i, cell in enumerate(cells) if cell} - {paths})
+def _label_column(
+    path: Path, header: list[str], listed: list[Line], taken: set[int | None]
+) -> int | None:
+    filled = sorted({i for _, cells in listed for i, cell in enumerate(cells) if cell} - taken)
     if header:
         if long := [number for number, cells in listed if any(cells[len(header) :])]:
             raise InputError(
@@ -125,7 +182,7 @@ def _label_column(path: Path, header: list[str], listed: list[Line], paths: int)
     if len(columns) > 1:
         raise InputError(
             f"{path} could have its labels in {_columns(columns, header)}; "
-            "head the one to use with label"
+            "head the one to use with label, or name it with --labels"
         )
     return columns[0] if columns else None
 

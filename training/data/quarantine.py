@@ -1,59 +1,43 @@
 """Read a sidecar's quarantine: a folder with one file for each row."""
 
 import json
-import os
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
-from ...detector.quarantined import FORMAT_VERSION, RECORD, time_of
+from ...detector.quarantined import FORMAT_VERSION, RECORD
 from ...detector.tensors import TensorSpec
 from .array_rows import ArrayRows
 from .arrays import open_arrays, pick_arrays
 from .conversion import Conversion
 from .formats import DAMAGE
-from .sources import QuarantineSource, UnreadableError
-
-_PEEK = 16
-"""Files looked at in each folder. A set of a million pictures should not be listed twice."""
+from .listing import QUARANTINED
+from .sources import FileSource, QuarantineSource, UnreadableError
 
 
-def find_quarantine(root: Path) -> QuarantineSource | None:
-    """`root` is one model's folder, or the folder above if it holds only one model's rows."""
-    try:
-        found = [root] if _holds_rows(root) else sorted(filter(_holds_rows, _folders(root)))
-    except OSError:
+def as_quarantine(root: Path, listing: FileSource) -> QuarantineSource | None:
+    """`root` is one model's folder, or a folder above if it holds only one model's rows."""
+    rows = [PurePosixPath(name) for name, why in listing.skipped.items() if why == QUARANTINED]
+    if listing.names or not rows:
         return None
-    if len(found) > 1:
+    first, *others = sorted({row.parent for row in rows})
+    if others:
         raise InputError(
             f"{root} is the quarantine of several models; give the folder of one, "
-            f"such as {found[0]}"
+            f"such as {root / others[-1]}"
         )
-    if not found:
-        return None
-    return QuarantineSource(found[0], sorted(p.name for p in found[0].iterdir() if time_of(p.name)))
-
-
-def _folders(root: Path) -> list[Path]:
-    with os.scandir(root) as entries:
-        return [Path(entry) for entry in entries if entry.is_dir()]
-
-
-def _holds_rows(folder: Path) -> bool:
-    with suppress(OSError), os.scandir(folder) as entries:
-        return any(time_of(entry.name) for entry in islice(entries, _PEEK))
-    return False
+    skipped = {name: why for name, why in listing.skipped.items() if why != QUARANTINED}
+    names = [row.name for row in rows]
+    return QuarantineSource(root / first, names, skipped=skipped, documents=listing.documents)
 
 
 class QuarantineRows:
     """Rows as a client sent them, so nothing is converted."""
 
-    is_sound = is_pixels = False
+    is_sound = is_pixels = resizes = False
 
     def __init__(
         self, source: QuarantineSource, inputs: Sequence[TensorSpec], conversion: Conversion

@@ -9,6 +9,7 @@ import torch
 
 from ...detector.errors import InputError
 from ...detector.files import atomic_write
+from ...detector.outputs import OutputKind, require_folder
 from ...detector.runtime.session import Placement
 from ..fitting.fit import fit_detector
 from ..fitting.settings import Settings
@@ -22,6 +23,9 @@ from .traffic import Traffic, make_traffic
 
 # The model, the detector and the traffic each get digits of their own.
 _MODEL_ROWS, _DETECTOR_ROWS = 2000, 2400
+# The demo writes this file first, so it marks a folder as the demo's.
+_POISONED = "digits-poisoned.npz"
+_DEMO_FILE = OutputKind("a file of the demo", lambda path: path.with_name(_POISONED).exists())
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Scanned:
 class Stage:
     bundle: Path
     triggered: Path
+    picture: Path
+    """Where the examples are to be drawn."""
     traffic: list[Traffic]
     accuracy: float
     backdoor_success: float
@@ -48,10 +54,14 @@ class Stage:
 
 
 def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress) -> Stage:
+    names = (_POISONED, "digits.onnx", "digits-clean.npz", "digits.nccr", "digits-triggered.npz")
+    poisoned, model, clean, bundle, triggered = (folder / name for name in names)
+    picture, scan = folder / "examples.png", folder / "scan"
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    require_folder(folder, dict.fromkeys([*names, picture.name], _DEMO_FILE))
     rng = np.random.default_rng(seed)
     torch.default_generator.manual_seed(int(rng.integers(2**63)))
     cuts = [_MODEL_ROWS, _MODEL_ROWS + _DETECTOR_ROWS]
@@ -60,8 +70,6 @@ def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress)
 
     training_set = poison(*for_model)
     network = train_cnn(*training_set, progress)
-    model, clean = folder / "digits.onnx", folder / "digits-clean.npz"
-    poisoned, scan = folder / "digits-poisoned.npz", folder / "scan"
     with atomic_write(poisoned) as file:
         np.savez_compressed(file, x=training_set[0], y=training_set[1])
     with atomic_write(model) as file:
@@ -70,7 +78,6 @@ def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress)
         np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
     found = scan_set(poisoned, ScanSettings(model, seed=seed), Places(scan), placement, progress)
     detector = fit_detector(model, clean, Settings(seed=seed), placement, progress)
-    bundle, triggered = folder / "digits.nccr", folder / "digits-triggered.npz"
     detector.save(bundle)
 
     traffic = make_traffic(network, x, y, progress)
@@ -79,6 +86,7 @@ def set_stage(folder: Path, seed: int, placement: Placement, progress: Progress)
     return Stage(
         bundle=bundle,
         triggered=triggered,
+        picture=picture,
         traffic=traffic,
         accuracy=float((traffic[0].predictions == y).mean()),
         backdoor_success=float((detector.check(stamp(x[y != TARGET])).prediction == TARGET).mean()),

@@ -96,7 +96,8 @@ def run_adaptive(
     passing = None
     if leaked:
         loosest = replace(bundle.calibration, fpr=max(LOOSEST_RATE, held.fpr))
-        passing = float(loosest.scores[-loosest.rank - 1]) - _SAFETY
+        groups = (loosest.scores, *loosest.by_class.values())
+        passing = min(float(scores[-loosest.rank - 1]) for scores in groups) - _SAFETY
 
     attacker = "bundle" if leaked else "model"
     # Largest first, since the last are left out if time is short.
@@ -137,6 +138,7 @@ def fit_own_bundle(bench: Bench, minutes: float, placement: Placement) -> Detect
         output=bench.bundle.probe.anatomy.class_output,
         conversion=Conversion.from_json(bench.bundle.conversion),
         classes=bench.class_names,
+        selection=bench.selection,
     )
 
     def progress(stage: str, done: int, total: int) -> None:

@@ -51,9 +51,9 @@ class Bench:
     ) -> None:
         self.detector, self.bundle, self.given = detector, bundle_of(detector), data
         self.rng, self.budget = np.random.default_rng(options.seed), Budget(options.budget)
-        self.seed = options.seed
+        self.seed, self.selection = options.seed, options.selection.to("held out")
         self.class_names: Sequence[str] = options.classes or self.bundle.recipe.get("classes", ())
-        self.data = open_for(detector, data, labels=True)
+        self.data = open_for(detector, data, self.selection, labels=True)
         self.reader = Reader(self.data, probe_of(detector), progress)
         self.labels = self.map_labels(self.data.labels, len(self.data))
         self.left_out: Counter[str] = Counter()
@@ -69,14 +69,12 @@ class Bench:
         self.sample: Batch = self.data.sample(self.rows[:_SAMPLE_ROWS])
 
     def map_labels(self, raw: Array | None, rows: int) -> Labels:
-        return map_labels(raw, rows, self.bundle.probe.anatomy.classes, self.class_names)
+        classes = self.bundle.probe.anatomy.classes
+        return map_labels(raw, rows, classes, self.class_names, self.bundle.class_names)
 
     def class_name(self, index: int) -> str:
-        return (
-            self.class_names[index]
-            if self.class_names
-            else self.labels.names.get(index, str(index))
-        )
+        names = self.class_names or self.bundle.class_names
+        return names[index] if names else self.labels.names.get(index, str(index))
 
     @property
     def fitted_range(self) -> str:

@@ -1,6 +1,7 @@
 """The few figures that sum up a report. Each is the worst of its kind."""
 
 from ..fitting.report import Report
+from ..shares import FEWEST_FOR_A_SHARE
 
 ATTACKERS = {"bundle": "Your bundle", "model": "The model, and their own bundle"}
 
@@ -34,7 +35,9 @@ def worst_classes(report: Report) -> list[Report]:
 
 
 def percent(share: Report, digits: int = 0) -> str:
-    """199 of 200 must not read as all of them."""
+    """199 of 200 must not read as all of them, and nor must 1 of 1."""
+    if share["rows"] < FEWEST_FOR_A_SHARE:
+        return f"{share['count']} of {share['rows']}"
     rate = min(share["rate"], 1 - 10 ** (-2 - digits)) if share["rate"] < 1 else 1
     return f"{rate:.{digits}%}"
 
@@ -59,4 +62,5 @@ def _adaptive(entries: list[Report], fpr: str) -> tuple[str, str]:
     )
     fooled = worst["success"]["count"]
     caught = fooled - worst["evaded"][fpr]["count"]
-    return percent({"rate": caught / fooled}), f"epsilon {worst['name']}, {caught} of {fooled}"
+    share = {"count": caught, "rows": fooled, "rate": caught / fooled}
+    return percent(share), f"epsilon {worst['name']}, {caught} of {fooled}"

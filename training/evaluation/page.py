@@ -8,6 +8,7 @@ from ...detector.tensors import Array
 from ..fitting.report import Report
 from ..pages.images import house_style, picture_uri
 from ..pages.render import render
+from ..shares import FEWEST_FOR_A_SHARE
 from . import plots
 from .bench import Bench
 from .evaluate import Evaluation
@@ -37,6 +38,7 @@ def page_of(found: Evaluation, report: Report, *, bundle: str, data: str) -> byt
             report=report,
             rates=rates,
             fpr=fpr,
+            fewest=FEWEST_FOR_A_SHARE,
             attackers=ATTACKERS,
             headlines=headlines(report),
             classes=worst_classes(report)[:_CLASSES],
@@ -55,7 +57,7 @@ def _panel(outcome: Outcome, bench: Bench) -> dict[str, Any]:
     if median := outcome.gallery.median_size:
         linf, l2, l0 = median.values()
         size = f"median change: L∞ {bench.domain.describe(linf)}, L2 {l2:.2g}, {l0:,.0f} values"
-    threshold = float(calibration.scores[-calibration.rank])
+    threshold = calibration.threshold()
     return {
         "name": outcome.name,
         "size": size,

@@ -44,6 +44,7 @@ def report_of(found: Evaluation) -> Report:
             "duplicate": bench.left_out["duplicate"],
             "skipped": len(bench.data.skipped),
         },
+        "notes": bench.data.notes,
         "data": data_report(clean.prediction, bundle.probe.anatomy.classes, accuracy),
         "heads": [scaled.name for scaled in bundle.scorer.heads],
         "clean": _flagged(clean, bundle),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...detector.errors import InputError
 from ..data.formats import Data
+from ..data.splits import EVERY_ROW, Selection
 from ..fitting.settings import Settings
 
 FAMILIES = {
@@ -32,6 +33,7 @@ class Options:
     classes: Sequence[str] = ()
     samples: Mapping[str, Data] = field(default_factory=dict)
     attacker: Path | None = None
+    selection: Selection = EVERY_ROW
 
     def __post_init__(self) -> None:
         Settings(epsilon=self.epsilon, budget=self.budget, seed=self.seed)  # It has the checks.

@@ -18,21 +18,22 @@ class Verdicts:
 
     prediction: Array
     score: Array
+    """On a scale on which all classes have one threshold."""
     p_value: Array
     head: Array
     """The name of the head that scored highest."""
 
     @staticmethod
     def of(readings: Readings, bundle: Bundle) -> "Verdicts":
-        scorer = bundle.scorer
-        scores = scorer.score(readings)[0]
+        scorer, calibration = bundle.scorer, bundle.calibration
+        rows = scorer.scored(readings)
         names = np.array([scaled.name for scaled in scorer.heads])
         loudest = names[np.argmax(scorer.head_scores(readings), axis=0)]
         return Verdicts(
-            readings.logits.argmax(axis=1),
-            np.array(scores),
-            bundle.calibration.p_values(scores),
-            np.where(np.isinf(scores), RANGE_GATE, loudest),
+            rows.classes,
+            calibration.comparable(rows),
+            calibration.p_values(rows.scores.tolist(), rows.classes.tolist()),
+            np.where(np.isinf(rows.scores), RANGE_GATE, loudest),
         )
 
     @staticmethod

@@ -9,7 +9,7 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.bundle.contents import Bundle
 from ...detector.bundle.replay import Replay
-from ...detector.calibration import Calibration
+from ...detector.calibration import Scored
 from ...detector.detector import Detector
 from ...detector.errors import InputError
 from ...detector.graph.load import Model
@@ -19,6 +19,8 @@ from ...detector.runtime.session import Placement
 from ...detector.tensors import Array
 from ..data.benign import harmless_changes
 from ..data.formats import Data
+from ..data.framing import RARER_FRAMINGS
+from ..data.labels import UNKNOWN
 from ..progress import Progress, silent
 from ..timing import request_cost
 from . import report
@@ -30,6 +32,7 @@ from .reader import Reader
 from .samples import Attacked, Sources, Watch
 from .screen import fit_screen, ready_to_screen, saving_warnings, screen_report, screen_warnings
 from .settings import Settings
+from .thresholds import calibrate
 
 if TYPE_CHECKING:
     from ..attacks.base import Victim
@@ -71,10 +74,14 @@ class Fit:
             self.ready = ready_to_screen(self.ready, self._victim, placement, self._screen_rng)
         if self.ready.plan is not ready.plan:
             probe = Probe(self.ready.plan, placement)
-        self._reader = Reader(ready.data, probe, progress)
+        # The heads learn from pictures that were resized in every way, and so pass them all.
+        self._framings = ready.data.client_framings
+        varied = [*self._framings, *RARER_FRAMINGS * ready.data.resizes]
+        self._reader = Reader(ready.data.framed(varied), probe, progress)
         self._recipe: dict[str, Any] = {
             "scale": self._scale,
             "classes": list(map(str, settings.classes or ready.model.class_names)),
+            "known_classes": ready.known_classes,
             "settings": settings.for_another_fit(),
         }
 
@@ -97,26 +104,27 @@ class Fit:
             scorer = replace(scorer, screen=fit_screen(evidence, scorer, self._screen_rng))
         self._progress("Training the heads", 1, 1)
 
-        scores: list[float] = []
-        winners = [part.logits.argmax(axis=1) for part in (training, tuning, held_out)]
-        for readings in self._reader.clean("Setting the threshold", split.calibration):
-            scores += scorer.score(readings)[0]
-            winners.append(readings.logits.argmax(axis=1))
+        framings = self._reader.scored(scorer, split.calibration, self._framings)
         bundle = Bundle(
             probe=ready.plan,
             scorer=scorer,
-            calibration=Calibration.of(scores, self._settings.fpr),
+            calibration=calibrate(framings, self._settings.fpr),
             replay=Replay.record(self._synthetic_rows(), probe, scorer),
             trained_on=np.sort(np.concatenate([ready.digests.training, ready.digests.tuning])),
             report={},
             conversion=ready.data.conversion.to_json(),
             calibrated_on=np.sort(ready.digests.calibration),
             recipe=self._recipe | {"attacks": [a.name for a in seen if len(a.successes)]},
+            attacks={a.name: scorer.scored(a.successes) for a in unseen if len(a.successes)},
         )
-        data = self._describe_data(np.concatenate(winners))
-        return Detector(
-            replace(bundle, report=data | self._measure(bundle, held_out, unseen)), probe
-        )
+        clean = {"clean": held_out}
+        if ready.data.resizes:
+            as_stored = replace(self._reader, data=ready.data)
+            readings = Readings.join(list(as_stored.clean("Probing held-out rows", split.held_out)))
+            clean = {"clean": readings, "resizing": held_out}
+        data = self._describe_data(training, tuning, clean["clean"], framings[0])
+        measured = self._measure(bundle, clean, held_out, unseen)
+        return Detector(replace(bundle, report=data | measured), probe)
 
     def _with_gradients(self, ready: Prepared, probe: Probe) -> tuple["Victim | None", Prepared]:
         """The model as attacks see it, if they can, and the probe with a filter if it takes one."""
@@ -153,7 +161,8 @@ class Fit:
         seen = Sources.of(split.training, training.logits.argmax(axis=1), labels)
         unseen = Sources.of(split.held_out, held_out.logits.argmax(axis=1), labels)
         adversary = Adversary(self._victim, self._reader, self._rng, seen)
-        to_come = len(split.calibration) + 2 * len(self._harmless_held_out())
+        to_come = len(self._framings) * len(split.calibration) + 2 * len(self._harmless_held_out())
+        to_come += len(split.held_out) * self.ready.data.resizes
         sizes = sorted(set(self._settings.epsilon)) or adversary.choose_budgets(
             seen, _SEARCH_TIME * budget.for_attacks(to_come)
         )
@@ -192,9 +201,20 @@ class Fit:
             for name, change in harmless_changes(self.ready.domain, self._scale, self._rng).items()
         }
 
-    def _describe_data(self, predicted: Array) -> report.Report:
+    def _describe_data(
+        self, training: Readings, tuning: Readings, held_out: Readings, calibration: Scored
+    ) -> report.Report:
         ready, split = self.ready, self._split
-        rows = np.concatenate([split.training, split.tuning, split.held_out, split.calibration])
+        parts = [
+            (split.held_out, held_out.logits.argmax(1)),
+            (split.calibration, calibration.classes),
+        ]
+        if not ready.data.resizes:  # Otherwise these were resized in other ways than the bundle's.
+            parts += [
+                (split.training, training.logits.argmax(1)),
+                (split.tuning, tuning.logits.argmax(1)),
+            ]
+        rows, predicted = map(np.concatenate, zip(*parts, strict=True))
         seen = report.data_report(
             predicted, ready.plan.anatomy.classes, ready.labels.accuracy(rows, predicted)
         )
@@ -204,37 +224,52 @@ class Fit:
         sizes = {name: len(part) for name, part in asdict(split).items()}
         return {
             "data": seen | {"read_as": ready.data.description, "skipped": len(ready.data.skipped)},
+            "notes": ready.data.notes,
             "rows": {"given": len(ready.data), **sizes},
         }
 
     def _measure(
-        self, bundle: Bundle, held_out: Readings, attacked: list[Attacked]
+        self,
+        bundle: Bundle,
+        clean: dict[str, Readings],
+        held_out: Readings,
+        attacked: list[Attacked],
     ) -> report.Report:
+        """`held_out` are the rows of `clean` that the attacks began from."""
         judge = report.Judge(bundle.scorer, bundle.calibration)
         harmless = self._read_harmless("held-out", self._harmless_held_out())
         attacks = [judge.attack(attack, held_out) for attack in attacked]
         fast = screen_report(bundle.scorer, held_out, [each.successes for each in attacked])
+        labels, names = self.ready.labels.indices[self._split.held_out], self._class_names()
+        classes = np.where(labels == UNKNOWN, clean["clean"].logits.argmax(axis=1), labels)
+        worst = judge.worst_class(clean["clean"], classes, names)
         cost = request_cost(bundle, self.ready.sample[:1], self._placement)
         return {
             "noise": list(map(float, self.ready.scales)),
             "filter": self.ready.nudge.filter is not None,
             "fast": fast,
-            "threshold": report.threshold_report(bundle.calibration),
+            "threshold": report.threshold_report(bundle.calibration, len(self._framings), names),
             "false_alarms": {
-                name: judge.flagged(readings)
-                for name, readings in ({"clean": held_out} | harmless).items()
+                name: judge.flagged(readings) for name, readings in (clean | harmless).items()
             },
+            "worst_class": worst,
             "attacks": attacks,
             "cost": cost,
             "warnings": [
                 *self._warnings,
                 *self._budget.warnings(),
                 *report.threshold_warnings(bundle.calibration),
+                *report.class_warnings(worst, self._settings.fpr),
                 *screen_warnings(fast),
                 *saving_warnings(cost),
                 *report.detection_warnings(attacks, self._settings.fpr),
             ],
         }
+
+    def _class_names(self) -> list[str]:
+        ready = self.ready
+        named = [ready.labels.names.get(i, str(i)) for i in range(ready.plan.anatomy.classes)]
+        return self._recipe["classes"] or ready.known_classes or named
 
     def _synthetic_rows(self) -> Batch:
         """Random values in the data's range, so that no row of the user's is stored.

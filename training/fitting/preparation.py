@@ -10,7 +10,6 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.calibration import Calibration
-from ...detector.graph.inputs import read_inputs
 from ...detector.graph.load import Model, load_model
 from ...detector.graph.noisy_copies import Nudge
 from ...detector.heads.range import RangeGate
@@ -19,17 +18,17 @@ from ...detector.probe.build import build_probe
 from ...detector.probe.run import Probe, ProbePlan
 from ...detector.runtime.session import Placement
 from ...detector.tensors import Array
-from ..data.dataset import Dataset, open_dataset
+from ..data.choosing import LEAST_TRIAL_ROWS, TRIAL_ROWS, USUAL_LEVELS, choose_preprocessing
+from ..data.dataset import Dataset
 from ..data.domain import Domain
 from ..data.formats import Data
-from ..data.labels import Labels, map_labels
+from ..data.labels import Labels
+from ..data.opening import label_for_model, open_for_model
 from ..progress import Progress
 from ..shortest import fewest_values
-from .budget import CLEAN_ROWS, TRIALS, Budget, seconds_of
+from .budget import CLEAN_ROWS, FRAMINGS, PREPROCESSING, TRIALS, Budget, seconds_of
 from .clean_heads import fit_gate
 from .mistakes import (
-    USUAL,
-    better_conversion,
     refuse_mixed_scales,
     refuse_raw_pixels,
     refuse_unapplied_options,
@@ -37,7 +36,7 @@ from .mistakes import (
 from .noise import choose_scale, draw_noise
 from .picture_filter import NOISE_SHARE, fit_filter
 from .settings import Settings
-from .split import Split, fewest_rows, most_rows, split_rows
+from .split import Split, fewest_rows, most_rows, passes_per_row, split_rows
 from .survey import Survey, survey
 
 if TYPE_CHECKING:
@@ -51,6 +50,8 @@ class Prepared:
     model: Model
     data: Dataset
     labels: Labels
+    known_classes: list[str]
+    """The class names in the files that came with the model."""
     split: Split
     digests: Split
     domain: Domain
@@ -78,14 +79,15 @@ def prepare(
 ) -> Prepared:
     model = source if isinstance(source, Model) else load_model(source, guarded=settings.input)
     trace(model, settings.output)  # A model that cannot be guarded is refused whatever the data.
-    data = open_dataset(given, read_inputs(model.proto)[0], settings.conversion, labels=True)
+    path = None if isinstance(source, Model) else source
+    data = open_for_model(
+        given, model, path, settings.conversion, settings.selection.to("held out")
+    )
     # The longest of a few, since a clip may be too short for the model.
     first, row = max(islice(data.scan(limit=1), _VERIFIED_ROWS), key=lambda found: found[1].x.size)
     progress("Studying the model", 0, 1)
     anatomy = dissect(model, row, output=settings.output)
-    labels = map_labels(
-        data.labels, len(data), anatomy.classes, settings.classes or model.class_names
-    )
+    labels, known = label_for_model(data, model, path, anatomy.classes, settings.classes)
 
     # A probe without noise is the simplest way to the logits, and costs what the real one will.
     still = Nudge(np.zeros_like(row.x))
@@ -97,11 +99,21 @@ def prepare(
         for work in (lambda: data.sample(first), lambda: quiet.read(row))
     )
     budget.row_seconds = reading + probing * max(len(settings.noise), 1) * settings.copies
+
+    def logits_of(batch: Batch) -> Array:
+        return quiet.read(batch).logits
+
+    order = rng.permutation(len(data))
+    if path:
+        count = budget.rows(PREPROCESSING, least=LEAST_TRIAL_ROWS, most=TRIAL_ROWS, runs=3)
+        # The rows that come last are not dealt to calibration or held out, unless all are few.
+        data = choose_preprocessing(data, settings.conversion, labels, order[-count:], logits_of)
     progress("Studying the model", 1, 1)
 
-    fpr = settings.fpr
-    most = budget.rows(CLEAN_ROWS, least=fewest_rows(fpr), most=most_rows(fpr))
-    found = survey(data, most, rng, progress)
+    fpr, passes = settings.fpr, passes_per_row(len(data.client_framings))
+    share = CLEAN_ROWS + FRAMINGS * (passes > 1)
+    most = budget.rows(share, least=fewest_rows(fpr), most=most_rows(fpr), runs=passes)
+    found = survey(data, most, order, progress)
     places = split_rows(len(found.rows), fpr, problem=data.skipped_text())
     split = places.of(found.rows)
     refuse_mixed_scales(data, found)
@@ -109,15 +121,11 @@ def prepare(
     gate = _gate(found, places, fpr)
     domain = Domain.of((b.x for b in data.batches(split.training)), sound=data.is_sound)
 
-    def logits_of(batch: Batch) -> Array:
-        return quiet.read(batch).logits
-
     progress("Building the probe", 0, 1)
-    count = budget.rows(TRIALS, least=_LEAST_TRIAL_ROWS, most=_TRIAL_ROWS, runs=len(USUAL))
+    count = budget.rows(TRIALS, least=_LEAST_TRIAL_ROWS, most=_TRIAL_ROWS, runs=len(USUAL_LEVELS))
     few = split.training[:count]
     refuse_raw_pixels(data, few, labels, logits_of)
     warnings = [*model_warnings(model, anatomy), *labels.notes]
-    warnings += better_conversion(data, few, labels, logits_of)
     if len(found.rows) == most < min(len(data), most_rows(fpr)):
         warnings.append(
             f"The budget allowed for {most:,} of the {len(data):,} rows; raise --budget."
@@ -133,7 +141,19 @@ def prepare(
     progress("Building the probe", 1, 1)
     digests = places.of(found.digests)
     return Prepared(
-        model, data, labels, split, digests, domain, gate, scales, nudge, plan, trial, warnings
+        model,
+        data,
+        labels,
+        known,
+        split,
+        digests,
+        domain,
+        gate,
+        scales,
+        nudge,
+        plan,
+        trial,
+        warnings,
     )
 
 

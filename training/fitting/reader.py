@@ -1,14 +1,17 @@
 """Run many rows through a probe, with progress."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from ...detector.calibration import Scored
 from ...detector.errors import InputError
 from ...detector.probe.readings import Readings
 from ...detector.probe.run import Probe
 from ...detector.runtime.session import GraphError
+from ...detector.scorer import Scorer
 from ...detector.tensors import Array
 from ..data.dataset import Dataset
+from ..data.framing import Framing
 from ..progress import Progress
 
 
@@ -31,6 +34,15 @@ class Reader:
                 )
             done += len(readings)
             yield readings
+
+    def scored(self, scorer: Scorer, rows: Array, framings: Sequence[Framing]) -> list[Scored]:
+        """Rows that set a threshold, under each framing."""
+        found = []
+        for framing in framings:
+            stage = "Setting the threshold" + f" ({framing.describe()})" * self.data.resizes
+            parts = replace(self, data=self.data.framed([framing])).clean(stage, rows)
+            found.append(Scored.join(list(map(scorer.scored, parts))))
+        return found
 
     def changed(self, stage: str, rows: Array, change: Callable[[Array], Array]) -> Readings:
         return Readings.join(list(self._stream(stage, rows, change)))

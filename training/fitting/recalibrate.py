@@ -1,86 +1,179 @@
 """Set a new threshold from fresh clean rows, without refitting the heads."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import inf
 from warnings import warn
 
 import numpy as np
 
 from ...detector.bundle.contents import Bundle
-from ...detector.calibration import Calibration, rows_needed
+from ...detector.calibration import Calibration, Scored, rows_needed
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.errors import InputError
+from ...detector.tensors import Array
 from ..checking import open_for
-from ..data.dataset import Distinct, digests
+from ..data.dataset import Dataset, Distinct, digests
 from ..data.formats import Data
+from ..data.splits import EVERY_ROW, Selection
 from ..progress import Progress, silent
-from .report import share, threshold_report, threshold_warnings
+from ..shares import FEWEST_FOR_A_SHARE
+from .outliers import find_outliers
+from .reader import Reader
+from .report import WORST_CLASS, Report, caught_share, share, threshold_report, threshold_warnings
+from .thresholds import calibrate
 
-_MAX_DRIFT = 0.25
-_DRIFT = "The earlier threshold"
+_MAX_DRIFT, _NOTABLE_LOSS = 0.25, 0.1
+_DRIFT, _LOSS = "The earlier threshold", "The new threshold"
+_ROWS_TO_NAME = 10
+
+
+@dataclass(frozen=True)
+class _FreshRows:
+    """The distinct rows that did not train the heads."""
+
+    numbers: Array
+    digests: Array
+    scored: Scored
+    trained: int
+    """How many others did train them."""
+    ranges: str
+    """Their range beside the fitted data's, for messages."""
 
 
 def recalibrate(
-    detector: Detector, data: Data, fpr: float | None = None, progress: Progress = silent
+    detector: Detector,
+    data: Data,
+    fpr: float | None = None,
+    progress: Progress = silent,
+    selection: Selection = EVERY_ROW,
+    *,
+    keep_outliers: bool = False,
 ) -> Detector:
     """The old report's figures are dropped, because they belong to the old threshold."""
     bundle, probe = bundle_of(detector), probe_of(detector)
-    fpr = detector.fpr if fpr is None else fpr
-    needed = rows_needed(fpr)
-    dataset = open_for(detector, data)
-    scores: list[float] = []
-    used = []
-    seen, trained, lowest, highest = Distinct(), 0, inf, -inf
+    earlier, fpr = bundle.calibration, detector.fpr if fpr is None else fpr
+    rows_needed(fpr)
+    dataset = open_for(detector, data, selection.to("held out"))
+    fresh = _read(detector, dataset, progress)
+    _require_enough(len(fresh.numbers), fpr, dataset, trained=fresh.trained)
+    before = share(earlier.flags(fresh.scored))
+    surely_flagged = before["interval"][0]
+    if surely_flagged > detector.fpr + _MAX_DRIFT:
+        raise InputError(
+            f"the bundle flags {before['rate']:.0%} of these rows, and a threshold set on them "
+            f"would let attacks pass; check their preprocessing ({fresh.ranges}), or fit again "
+            "if traffic has changed this much"
+        )
+
+    reader, others = Reader(dataset, probe, progress), dataset.client_framings[1:]
+    framings = [fresh.scored, *reader.scored(bundle.scorer, fresh.numbers, others)]
+    kept = np.ones(len(fresh.numbers), bool)
+    if not keep_outliers:
+        attacks = list(bundle.attacks.values())
+        kept = ~np.any([find_outliers(each, earlier, attacks, fpr) for each in framings], axis=0)
+    outliers = [dataset.name(row) for row in fresh.numbers[~kept].tolist()]
+    _require_enough(int(kept.sum()), fpr, dataset, trained=fresh.trained, outliers=len(outliers))
+    calibration = calibrate([each[kept] for each in framings], fpr, earlier)
+
+    detection = _detection(bundle, calibration)
+    warnings = [*_standing_warnings(bundle), *threshold_warnings(calibration), *_losses(detection)]
+    if share(earlier.flags(fresh.scored[kept]))["interval"][0] > 3 * detector.fpr:
+        warnings.append(
+            f"{_DRIFT} flagged {before['rate']:.1%} of the calibration rows. If they hold attacks, "
+            "this one lets such attacks pass. If traffic has drifted, fit again."
+        )
+    sizes = {"calibration": int(kept.sum()), "trained_the_heads": fresh.trained}
+    report = {
+        "rows": {"given": len(dataset), **sizes},
+        "notes": dataset.notes,
+        "outliers": outliers,
+        "threshold": threshold_report(calibration, len(framings), bundle.class_names),
+        "flagged_before": before,
+        "detection": detection,
+        "warnings": warnings,
+    }
+    for note in (*dataset.warnings(), *_left_out(outliers)):
+        warn(note, stacklevel=2)
+    rows = np.sort(fresh.digests)
+    renewed = replace(bundle, calibration=calibration, calibrated_on=rows, report=report)
+    return Detector(renewed, probe)
+
+
+def _read(detector: Detector, dataset: Dataset, progress: Progress) -> _FreshRows:
+    bundle, seen = bundle_of(detector), Distinct()
+    numbers, used, parts = [np.zeros(0, int)], [np.zeros(0, "<u8")], []
+    trained, lowest, highest = 0, inf, -inf
     for rows, batch in dataset.scan():
         hashes = digests(batch.x)
         new, known = seen.new(hashes), np.isin(hashes, bundle.trained_on)
         trained += int(np.count_nonzero(new & known))
         if (fresh := new & ~known).any():
+            numbers.append(rows[fresh])
             used.append(hashes[fresh])
-            readings = probe.read(batch[fresh])
-            scores += bundle.scorer.score(readings)[0]
+            readings = probe_of(detector).read(batch[fresh])
+            parts.append(bundle.scorer.scored(readings))
             lowest = min(lowest, float(readings.lowest.min()))
             highest = max(highest, float(readings.highest.max()))
         progress("Scoring clean rows", int(rows[-1]) + 1, len(dataset))
-    if len(scores) < needed:
-        raise InputError(
-            f"too few rows: a false-alarm rate of {fpr:g} needs at least {needed} distinct rows, "
-            f"and the data has {len(scores)}"
-            + (f" besides {trained} that trained the heads" if trained else "")
-            + "; give more fresh clean rows, or raise --fpr"
-            + (f". Left out: {dataset.skipped_text()}" if dataset.skipped else "")
-        )
+    ranges = bundle.scorer.gate.compare(lowest, highest)
+    return _FreshRows(
+        np.concatenate(numbers), np.concatenate(used), Scored.join(parts), trained, ranges
+    )
 
-    before = share(bundle.calibration.p_values(scores) <= detector.fpr)
-    surely_flagged = before["interval"][0]
-    if surely_flagged > detector.fpr + _MAX_DRIFT:
-        raise InputError(
-            f"the bundle flags {before['rate']:.0%} of these rows, and a threshold set on them "
-            f"would let attacks pass; check their preprocessing "
-            f"({bundle.scorer.gate.compare(lowest, highest)}), or fit again if traffic has "
-            "changed this much"
-        )
-    calibration = Calibration.of(scores, fpr)
-    warnings = _standing_warnings(bundle) + threshold_warnings(calibration)
-    if surely_flagged > 3 * detector.fpr:
-        warnings.append(
-            f"{_DRIFT} flagged {before['rate']:.1%} of the calibration rows. If they hold attacks, "
-            "this one lets such attacks pass. If traffic has drifted, fit again."
-        )
-    report = {
-        "rows": {"given": len(dataset), "calibration": len(scores), "trained_the_heads": trained},
-        "threshold": threshold_report(calibration),
-        "flagged_before": before,
-        "warnings": warnings,
-    }
-    for note in dataset.warnings():
-        warn(note, stacklevel=2)
-    rows = np.sort(np.concatenate(used))
-    renewed = replace(bundle, calibration=calibration, calibrated_on=rows, report=report)
-    return Detector(renewed, probe)
+
+def _require_enough(
+    count: int, fpr: float, dataset: Dataset, *, trained: int, outliers: int = 0
+) -> None:
+    if count >= (needed := rows_needed(fpr)):
+        return
+    besides = [f"{trained} that trained the heads"] * bool(trained)
+    besides += [f"{outliers} that look like attacks"] * bool(outliers)
+    raise InputError(
+        f"too few rows: a false-alarm rate of {fpr:g} needs at least {needed} distinct rows, "
+        f"and the data has {count}"
+        + (f" besides {' and '.join(besides)}" if besides else "")
+        + "; give more fresh clean rows, or raise --fpr"
+        + (f". Left out: {dataset.skipped_text()}" if dataset.skipped else "")
+    )
+
+
+def _detection(bundle: Bundle, calibration: Calibration) -> list[Report]:
+    """What each threshold catches of the attacks that `fit` held out."""
+    return [
+        {
+            "name": name,
+            "before": caught_share(bundle.calibration.flags(attacked)),
+            "caught": caught_share(calibration.flags(attacked)),
+        }
+        for name, attacked in bundle.attacks.items()
+    ]
+
+
+def _losses(detection: list[Report]) -> list[str]:
+    lost = []
+    for each in detection:
+        before, after = each["before"], each["caught"]
+        if before["count"] - after["count"] >= _NOTABLE_LOSS * max(
+            after["rows"], FEWEST_FOR_A_SHARE
+        ):
+            lost.append(
+                f"{each['name']} from {before['count']} to {after['count']} of {after['rows']}"
+            )
+    return [f"{_LOSS} catches fewer of fit's attacks: {'; '.join(lost)}."] * bool(lost)
+
+
+def _left_out(outliers: list[str]) -> list[str]:
+    if not outliers:
+        return []
+    more = len(outliers) - _ROWS_TO_NAME
+    named = ", ".join(outliers[:_ROWS_TO_NAME]) + f", and {more:,} more" * (more > 0)
+    return [
+        f"Rows that score like attacks did not set the threshold ({len(outliers):,}): {named}. "
+        "Look at them. If they are harmless, and such rows must pass, give --keep-outliers."
+    ]
 
 
 def _standing_warnings(bundle: Bundle) -> list[str]:
     """Those about the model and the heads, which a new threshold does not mend."""
-    outdated = (_DRIFT, *threshold_warnings(bundle.calibration))
+    outdated = (_DRIFT, _LOSS, WORST_CLASS, *threshold_warnings(bundle.calibration))
     return [warning for warning in bundle.report["warnings"] if not warning.startswith(outdated)]

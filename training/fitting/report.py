@@ -10,14 +10,17 @@ from ...detector.calibration import Calibration
 from ...detector.probe.readings import Readings
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
+from ..shares import FEWEST_FOR_A_SHARE
 from ..statistics import auroc
 from .samples import Attacked
+from .thresholds import STEADY_RANK
 
 Report = dict[str, Any]
 
+WORST_CLASS = "False alarms are uneven"
+
 _CHANCE_AUROC = 0.7
-_ROWS_TO_JUDGE = 10
-_STEADY_RANK = 5
+_ROWS_TO_JUDGE, _FEWEST_ALARMS = 10, 3
 
 
 def share(hits: Array) -> Report:
@@ -29,15 +32,28 @@ def share(hits: Array) -> Report:
     return {"count": count, "rows": rows, "rate": count / rows, "interval": [low, high]}
 
 
-def threshold_report(calibration: Calibration) -> Report:
+def caught_share(hits: Array) -> Report:
+    """As `share`, but a handful of rows give only their count."""
+    return share(hits) | ({} if len(hits) >= FEWEST_FOR_A_SHARE else {"rate": None})
+
+
+def threshold_report(
+    calibration: Calibration, framings: int = 1, names: Sequence[str] = ()
+) -> Report:
     """The true false-alarm rate of a conformal threshold follows a beta distribution."""
     rows, rank = len(calibration.scores), calibration.rank
     interval = stats.beta.interval(0.95, rank, rows + 1 - rank)
-    return {"fpr": calibration.fpr, "rows": rows, "interval": list(map(float, interval))}
+    return {
+        "fpr": calibration.fpr,
+        "rows": rows,
+        "interval": list(map(float, interval)),
+        "framings": framings,
+        "classes": [names[index] if names else str(index) for index in calibration.by_class],
+    }
 
 
 def threshold_warnings(calibration: Calibration) -> list[str]:
-    if calibration.rank >= _STEADY_RANK:
+    if calibration.rank >= STEADY_RANK:
         return []
     report = threshold_report(calibration)
     low, high = report["interval"]
@@ -55,19 +71,41 @@ class Judge:
         self._calibration = calibration
 
     def flagged(self, readings: Readings) -> Report:
-        return share(self._p_values(readings) <= self._calibration.fpr)
+        return caught_share(self._flags(readings))
+
+    def worst_class(self, clean: Readings, classes: Array, names: Sequence[str]) -> Report | None:
+        """The class that most surely has many false alarms, if any has one."""
+        flags = self._flags(clean)
+        shares = {c: caught_share(flags[classes == c]) for c in np.unique(classes[flags]).tolist()}
+        if not shares:
+            return None
+        worst = max(shares, key=lambda index: shares[index]["interval"][0])
+        return {"class": worst, "name": names[worst], **shares[worst]}
 
     def attack(self, attacked: Attacked, clean: Readings) -> Report:
-        hits = attacked.successes
+        hits, enough = attacked.successes, len(attacked.successes) >= FEWEST_FOR_A_SHARE
         return {
             "name": attacked.name,
             "tried": attacked.tried,
             "caught": self.flagged(hits),
-            "auroc": auroc(-self._p_values(clean), -self._p_values(hits)) if len(hits) else None,
+            "auroc": auroc(-self._p_values(clean), -self._p_values(hits)) if enough else None,
         }
 
+    def _flags(self, readings: Readings) -> Array:
+        return self._p_values(readings) <= self._calibration.fpr
+
     def _p_values(self, readings: Readings) -> Array:
-        return self._calibration.p_values(self._scorer.score(readings)[0])
+        rows = self._scorer.scored(readings)
+        return self._calibration.p_values(rows.scores.tolist(), rows.classes.tolist())
+
+
+def class_warnings(worst: Report | None, fpr: float) -> list[str]:
+    if not worst or worst["count"] < _FEWEST_ALARMS or worst["interval"][0] <= 2 * fpr:
+        return []
+    return [
+        f"{WORST_CLASS}: {worst['count']} of the {worst['rows']} held-out rows of class "
+        f"'{worst['name']}' were flagged. Fit again with more rows of that class."
+    ]
 
 
 def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
@@ -79,7 +117,8 @@ def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
     near_chance = [
         attack["name"]
         for attack in judged
-        if attack["auroc"] < _CHANCE_AUROC or attack["caught"]["rate"] < fpr + 0.05
+        if (attack["auroc"] is not None and attack["auroc"] < _CHANCE_AUROC)
+        or attack["caught"]["count"] < (fpr + 0.05) * attack["caught"]["rows"]
     ]
     warnings = []
     if near_chance:

@@ -16,6 +16,7 @@ from ...detector.runtime.session import Placement
 from ...detector.scorer import Scorer, Screen
 from ...detector.tensors import Array
 from ..data.domain import Domain
+from ..shares import FEWEST_FOR_A_SHARE
 from ..statistics import auroc
 from .heads import Evidence
 from .picture_filter import SIDE, random_windows
@@ -96,7 +97,8 @@ def screen_report(scorer: Scorer, clean: Readings, attacked: Sequence[Readings])
         return None
 
     def mean_auroc(judge: Scorer) -> float | None:
-        negatives, *each = (np.array(judge.score(r)[0]) for r in (clean, *filter(len, attacked)))
+        enough = [hits for hits in attacked if len(hits) >= FEWEST_FOR_A_SHARE]
+        negatives, *each = (np.array(judge.score(r)[0]) for r in (clean, *enough))
         return float(np.mean([auroc(negatives, scores) for scores in each])) if each else None
 
     first, _ = scorer.screen.score(clean, scorer.gate)

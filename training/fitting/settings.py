@@ -8,6 +8,7 @@ from typing import Any
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
 from ..data.conversion import Conversion
+from ..data.splits import EVERY_ROW, Selection
 
 DEFAULT_BUDGET = 10
 MAX_COPIES = 32
@@ -28,6 +29,7 @@ class Settings:
     budget: float = DEFAULT_BUDGET
     conversion: Conversion = field(default_factory=Conversion)
     classes: Sequence[str] = ()
+    selection: Selection = EVERY_ROW
 
     def __post_init__(self) -> None:
         self._check_types()

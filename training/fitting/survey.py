@@ -21,11 +21,11 @@ class Survey:
     """The largest."""
 
 
-def survey(data: Dataset, most: int, rng: np.random.Generator, progress: Progress) -> Survey:
+def survey(data: Dataset, most: int, order: Array, progress: Progress) -> Survey:
     """Copies of a row count once, since one in training would flatter one held out."""
     seen, parts, count, shape = Distinct(), [], 0, np.zeros(1, int)
     total = min(most, len(data))
-    for rows, batch in data.scan(rng.permutation(len(data))):
+    for rows, batch in data.scan(order):
         hashes, flat = digests(batch.x), batch.x.reshape(len(rows), -1)
         kept = np.flatnonzero(seen.new(hashes))[: most - count]
         parts.append(

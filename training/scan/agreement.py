@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
+from .kappa import LEAST_KAPPA, kappa_of_shares
 from .shards import Shards
 
-_LEAST_KAPPA, _FEWEST_ERRORS = 0.5, 20
+_FEWEST_ERRORS = 20
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,18 @@ class Agreement:
         by_chance = rows @ np.bincount(predicted, minlength=1)[answers] / max(len(given), 1) ** 2
         return Agreement(rows, answers, agreeing, float(by_chance))
 
-    def doubts(self, names: Mapping[int, str]) -> list[str]:
-        share = self.agreeing.sum() / self.rows.sum()
-        if (kappa := (share - self.by_chance) / max(1 - self.by_chance, 1e-9)) <= _LEAST_KAPPA:
-            return [
-                f"The model has not learnt this set: its answers agree with the labels at a kappa "
-                f"of {kappa:.2f}, where 0 is chance and {_LEAST_KAPPA} is needed. Give a model "
-                "that has, and check --scale, --mean and --std."
-            ]
+    def unlearnt(self) -> list[str]:
+        kappa = kappa_of_shares(self.agreeing.sum() / self.rows.sum(), self.by_chance)
+        if kappa > LEAST_KAPPA:
+            return []
+        return [
+            f"The model has not learnt this set: its answers agree with the labels at a kappa "
+            f"of {kappa:.2f}, where 0 is chance and over {LEAST_KAPPA} is needed. Check that the "
+            "classes that were read are the right ones. If so, give a model that has learnt them, "
+            "and check --scale, --mean and --std."
+        ]
+
+    def disputed_classes(self, names: Mapping[int, str]) -> list[str]:
         errors = self.rows - self.agreeing
         own = errors / np.maximum(self.rows, 1)
         others = (errors.sum() - errors) / np.maximum(self.rows.sum() - self.rows, 1)

@@ -10,7 +10,7 @@ from ...detector.tensors import FREE, TensorSpec
 from ..data.conversion import Conversion
 from ..data.dataset import Dataset
 from ..data.file_rows import holds_sound, sampled
-from ..data.images import decode_image
+from ..data.image_files import decode_image
 from ..data.sources import ArraySource, FileSource
 
 LONGEST_SIDE = 64

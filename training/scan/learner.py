@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Callable
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -19,11 +21,43 @@ _STAGE = "Training a small network on the set"
 _BATCH, _RATE = 64, 4e-3
 _ROWS_TO_SHOW, _LEAST_EPOCHS, _MOST_EPOCHS = 60_000, 2, 20
 
+Advance = Callable[[int, int], None]
+"""Is told the steps done, and all the steps."""
+
 
 def learn(data: Dataset, classes: Array, seed: int, progress: Progress, target: Target) -> bytes:
     """An ONNX model. `classes` has each row's class index, or a negative number to leave it out."""
-    rng = np.random.default_rng(seed)
-    example = torch.tensor(next(data.scan(limit=1))[1].x)
+    network = _trained(data, classes, 1, seed, partial(progress, _STAGE), target)
+    return _as_onnx(network, _example(data))
+
+
+def held_out_answers(
+    data: Dataset,
+    classes: Array,
+    held_out: Array,
+    effort: float,
+    seed: int,
+    progress: Progress,
+    target: Target,
+) -> Array:
+    """What a network answers on these rows, after `effort` of the usual training on the rest."""
+    rest = classes.copy()
+    rest[held_out] = -1
+    stage = f"Testing {'a' if effort < 1 else 'a longer-trained'} network on rows held out"
+    network = _trained(data, rest, effort, seed, partial(progress, stage), target)
+    with torch.no_grad():
+        parts = [network(torch.tensor(batch.x)) for batch in data.batches(held_out)]
+    return torch.cat(parts).argmax(dim=1).numpy()
+
+
+def _example(data: Dataset) -> torch.Tensor:
+    return torch.tensor(next(data.scan(limit=1))[1].x)
+
+
+def _trained(
+    data: Dataset, classes: Array, effort: float, seed: int, advance: Advance, target: Target
+) -> nn.Module:
+    rng, example = np.random.default_rng(seed), _example(data)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         count = int(classes.max()) + 1
@@ -33,8 +67,8 @@ def learn(data: Dataset, classes: Array, seed: int, progress: Progress, target: 
             network = picture_network(tuple(example.shape[1:]), count)
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     with reporting_a_full_gpu(target):
-        _train(network, device_for(target), data, classes, rng, progress)
-    return _as_onnx(network.to(HOST).eval(), example)
+        _train(network, device_for(target), data, classes, effort, rng, advance)
+    return network.to(HOST).eval()
 
 
 def _train(
@@ -42,11 +76,13 @@ def _train(
     device: torch.device,
     data: Dataset,
     classes: Array,
+    effort: float,
     rng: np.random.Generator,
-    progress: Progress,
+    advance: Advance,
 ) -> None:
     labelled = np.flatnonzero(classes >= 0)
     epochs = min(max(round(_ROWS_TO_SHOW / len(labelled)), _LEAST_EPOCHS), _MOST_EPOCHS)
+    epochs = ceil(effort * epochs)
     steps, done = epochs * ceil(len(labelled) / _BATCH), 0
     optimiser = torch.optim.AdamW(network.to(device).parameters(), fused=True)
     for _ in range(epochs):
@@ -60,7 +96,7 @@ def _train(
                 wanted = torch.tensor(classes[rows]).long().to(device)
                 torch.autograd.backward(nn.functional.cross_entropy(logits, wanted))
                 optimiser.step()
-            progress(_STAGE, min(done, steps), steps)
+            advance(min(done, steps), steps)
 
 
 def _as_onnx(network: nn.Module, example: torch.Tensor) -> bytes:

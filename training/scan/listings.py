@@ -1,24 +1,26 @@
 """The two CSV files: every row by rank, and the rows to keep."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from ...detector.files import atomic_write
+from ...detector.files import FileGroup
 from ...detector.tensors import Array
 from ..data.labels import UNKNOWN
 from ..tables import as_text, csv_lines
+from .clean_list import checksum_path
 from .findings import Findings
 from .subject import Subject
 
 _LINES_AT_ONCE = 10_000
 
 
-def write_samples(path: Path, subject: Subject, findings: Findings) -> None:
+def write_samples(files: FileGroup, path: Path, subject: Subject, findings: Findings) -> None:
     scores, suspects = findings.scores, findings.suspects
-    with atomic_write(path) as file:
+    with files.open(path) as file:
         file.write(csv_lines([["id", "label", "score", "suspect"]]))
         for rows in _in_parts(np.argsort(-scores, kind="stable")):  # NaN goes last.
             ids = (as_text(subject.data.name(row)) for row in rows.tolist())
@@ -27,7 +29,7 @@ def write_samples(path: Path, subject: Subject, findings: Findings) -> None:
             file.write(csv_lines(zip(*columns, strict=True)))
 
 
-def write_clean(path: Path, subject: Subject, findings: Findings) -> None:
+def write_clean(files: FileGroup, path: Path, subject: Subject, findings: Findings) -> None:
     """Files on disk are listed by their paths from the manifest, so that it is itself DATA."""
     data, base = subject.data, path.resolve().parent
 
@@ -39,12 +41,15 @@ def write_clean(path: Path, subject: Subject, findings: Findings) -> None:
         )
 
     unreadable = np.isnan(findings.scores) & (subject.labels.indices != UNKNOWN)
-    with atomic_write(path) as file:
-        file.write(csv_lines([["path" if data.path(0) else "id", "label"]]))
+    header = csv_lines([["path" if data.path(0) else "id", "label"]])
+    digest = hashlib.sha256(header)
+    with files.open(path) as file:
+        file.write(header)
         for rows in _in_parts(np.flatnonzero(~findings.suspects & ~unreadable)):
-            file.write(
-                csv_lines(zip(map(name, rows.tolist()), _labels(subject, rows), strict=True))
-            )
+            lines = csv_lines(zip(map(name, rows.tolist()), _labels(subject, rows), strict=True))
+            file.write(lines)
+            digest.update(lines)
+    files.write(checksum_path(path), digest.hexdigest().encode())
 
 
 def _labels(subject: Subject, rows: Array) -> Iterator[str]:

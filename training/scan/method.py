@@ -58,7 +58,9 @@ def find_poison(
         for index in judged:
             classes[index] = _swept(classes[index], index, mark, shards, scores)
     progress(_STAGE, len(judged), len(judged))
-    return Findings(scores, classes, agreement.doubts(subject.labels.names))
+    return Findings(
+        scores, classes, agreement.unlearnt() or agreement.disputed_classes(subject.labels.names)
+    )
 
 
 def _even_sample(shards: Shards, counts: Array, seed: int) -> Features:

@@ -1,6 +1,5 @@
 """Where a scan writes. None of it may touch what the scan reads."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,9 +9,17 @@ from tempfile import TemporaryDirectory
 import filelock
 
 from ...detector.errors import InputError
-from ...detector.files import require_folder, require_writable
+from ...detector.outputs import OutputKind, paths_among, require_folder, require_target, within
+from .clean_list import CLEAN_LIST
 
-SAMPLES, REPORT, PAGE = RESULTS = ("samples.csv", "report.json", "index.html")
+SAMPLES, REPORT, PAGE = "samples.csv", "report.json", "index.html"
+_RESULTS = {
+    SAMPLES: OutputKind.starting("the samples of a scan", b"id,label,score,suspect[,\n]"),
+    REPORT: OutputKind.starting(
+        "the report of a scan", rb'\{\s*"format": \d+,\s*"nccr_version": "[^"]*",\s*"verdict"'
+    ),
+    PAGE: OutputKind.page("the page of a scan", "[A-Za-z ]+: nccr scan of "),
+}
 _WORK, _LOCK = "features", "lock"
 
 
@@ -23,25 +30,24 @@ class Places:
     """The manifest without the suspects."""
 
     def require_apart_from(self, *inputs: object) -> None:
-        """Inputs that are not paths are in memory, and safe."""
-        results = [self.folder / name for name in (*RESULTS, _WORK)] if self.folder else []
-        if self.folder:
-            require_folder(self.folder, RESULTS)
-        if self.clean:
-            if self.clean.suffix.lower() != ".csv":
-                raise InputError(f"--write-clean takes the name of a .csv file, not {self.clean}")
-            if any(within(self.clean, result) for result in results):
-                raise InputError(f"--write-clean {self.clean} would overwrite the scan's results")
-            if not (self.folder and self.clean.resolve().parent == self.folder.resolve()):
-                require_writable(self.clean)
-        sources = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
+        results = [self.folder / name for name in (*_RESULTS, _WORK)] if self.folder else []
         for target in filter(None, (*results, self.clean)):
-            for source in sources:
+            for source in paths_among(*inputs):
                 if within(target, source) or within(source, target):
                     raise InputError(
                         f"writing {target} would change {source}, which the scan reads; give "
                         f"{'--write-clean' if target is self.clean else '-o'} a place outside it"
                     )
+        if self.folder:
+            require_folder(self.folder, _RESULTS)
+        if self.clean:
+            if self.clean.suffix.lower() != ".csv":
+                raise InputError(f"--write-clean takes the name of a .csv file, not {self.clean}")
+            if any(within(self.clean, result) for result in results):
+                raise InputError(f"--write-clean {self.clean} would overwrite the scan's results")
+            folder_to_come = self.folder and not self.folder.exists() and self.folder.resolve()
+            if self.clean.resolve().parent != folder_to_come:
+                require_target(self.clean, CLEAN_LIST)
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
@@ -71,12 +77,3 @@ class Places:
                     work.rmdir()
                     if new:
                         self.folder.rmdir()
-
-
-def within(inner: Path, outer: Path) -> bool:
-    """By identity too, since a file may have several names."""
-    inner, outer = Path(os.path.realpath(inner)), Path(os.path.realpath(outer))
-    with suppress(OSError):
-        if inner.samefile(outer):
-            return True
-    return inner.is_relative_to(outer)

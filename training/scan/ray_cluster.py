@@ -72,7 +72,7 @@ def _usual_token() -> dict[str, str]:
     try:
         if not (token := Path.home() / ".ray" / "auth_token").exists():
             token.parent.mkdir(0o700, exist_ok=True)
-            with atomic_write(token, mode=0o600) as file:
+            with atomic_write(token) as file:
                 file.write(secrets.token_hex(32).encode())
     except (OSError, RuntimeError, InputError):
         return {}

@@ -20,6 +20,7 @@ from ...detector.tensors import Array, TensorSpec
 from ..data.conversion import Conversion
 from ..data.dataset import open_dataset
 from ..data.formats import Data
+from ..data.splits import Selection
 from .extraction import Extractor, Shard
 from .features import Features, Reduction
 from .shards import Extract
@@ -34,6 +35,7 @@ class _Job:
     length: int
     inputs: Sequence[TensorSpec]
     conversion: Conversion
+    selection: Selection
     fewest_values: int
     plan: ProbePlan
     weights: Array | None
@@ -43,7 +45,7 @@ class _Job:
     known: Collection[str]
 
     def extractor(self) -> Extractor:
-        data = open_dataset(self.given, self.inputs, self.conversion)
+        data = open_dataset(self.given, self.inputs, self.conversion, self.selection)
         if len(data) != self.length:
             raise InputError(f"it sees {len(data):,} rows, and the scan {self.length:,}")
         data.fewest_values = self.fewest_values
@@ -70,7 +72,9 @@ class _Worker:
         return {"number": number, "notes": notes, "features": file.getvalue()}
 
 
-def ray_extraction(given: Data, subject: Subject, placement: Placement) -> Extract:
+def ray_extraction(
+    given: Data, selection: Selection, subject: Subject, placement: Placement
+) -> Extract:
     """Each worker takes one CPU, and with `--device cuda` one GPU."""
     data, weights = subject.data, subject.plan.weights
     gpus = int(placement.device not in ("auto", "cpu"))
@@ -89,6 +93,7 @@ def ray_extraction(given: Data, subject: Subject, placement: Placement) -> Extra
             len(data),
             data.inputs,
             data.conversion,
+            selection,
             data.fewest_values,
             replace(subject.plan, weights=None),
             None if weights is None else np.frombuffer(weights, np.uint8),

@@ -14,6 +14,7 @@ from .verdict import Verdict
 
 FORMAT = 1
 
+_CROPPED = "The pictures were cropped, so a mark at their edges was not seen. --crop none keeps it."
 _NEITHER = (
     "The rows are neither pictures nor sound. The scan was not made or measured for such data."
 )
@@ -40,10 +41,13 @@ def report_of(
         "reason": verdict.reason,
         "rows": len(indices),
         "suspects": sum(suspects),
+        "read_as": subject.data.description,
+        "notes": subject.data.notes,
         "warnings": [
             *verdict.caveats,
             *settings.warnings(),
             *subject.warnings,
+            *[_CROPPED] * (subject.data.resizes and bool(subject.data.conversion.crop)),
             *[_NEITHER] * subject.is_table,
             *subject.data.warnings(),
         ],

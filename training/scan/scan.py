@@ -3,17 +3,18 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ...detector.files import atomic_write
+from ...detector.files import FileGroup
 from ...detector.runtime.session import Placement
 from ...detector.tensors import Array
 from ..data.formats import Data
 from ..progress import Progress
 from . import rivals
+from .agreement import Agreement
 from .extraction import Extractor, Shard
 from .findings import Findings
 from .listings import write_clean, write_samples
@@ -26,7 +27,7 @@ from .settings import Settings
 from .shards import Extract, Shards, write_shards
 from .subject import Subject, open_subject
 from .trusted import Trusted, require_other_than
-from .verdict import verdict_of
+from .verdict import Verdict, verdict_of
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Scan:
         return ScanResult(
             verdict=self.report["verdict"],
             reason=self.report["reason"],
-            id=np.array([data.name(row) for row in rows.tolist()]) if data.is_files else rows,
+            id=np.array([data.name(row) for row in rows.tolist()]) if data.has_names else rows,
             label=np.array([*labels.names.values(), ""])[labels.indices],
             score=self.findings.scores,
             suspect=self.findings.suspects,
@@ -61,7 +62,7 @@ def scan_set(
             extract = _extraction(given, settings, subject, placement)
             shards = write_shards(subject, extract, work, settings.seed, progress)
         findings = _judge(settings, subject, shards, trusted, progress)
-        verdict = verdict_of(findings, subject.labels)
+        verdict = _verdict(subject, shards, findings)
         report = report_of(given, settings, subject, shards, findings, verdict)
         report["warnings"] += trusted.warnings() if trusted else []
         if places.clean and verdict.word == "inconclusive":
@@ -77,7 +78,7 @@ def _extraction(given: Data, settings: Settings, subject: Subject, placement: Pl
     if settings.ray:
         from .ray_extraction import ray_extraction
 
-        return ray_extraction(given, subject, placement)
+        return ray_extraction(given, settings.selection.to("training"), subject, placement)
     extractor = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
 
     def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
@@ -106,17 +107,25 @@ def _judge(
             return rivals.strip(subject, shards, trusted, settings.seed, progress)
 
 
-def _write(scan: Scan, places: Places) -> None:
-    """report.json goes first and comes last, so it never stands beside another scan's files."""
-    if places.clean:
-        write_clean(places.clean, scan.subject, scan.findings)
-    if places.folder:
-        from .page import page_of
+def _verdict(subject: Subject, shards: Shards, findings: Findings) -> Verdict:
+    """`no evidence` stands only if the network could have seen poison."""
+    data, labels, own = subject.data, subject.labels, subject.own_network
+    unlisted = len(data.lost.keys() - map(data.name, range(len(data)))) if data.lost else 0
+    verdict = verdict_of(findings, labels, unlisted, users_model=own is None)
+    if verdict.word != "no evidence":
+        return verdict
+    doubts = Agreement.of(shards, len(labels.names)).unlearnt() or (own.doubts() if own else [])
+    return verdict_of(replace(findings, doubts=doubts), labels, unlisted, users_model=own is None)
 
-        page = page_of(scan.subject, scan.findings, scan.report)
-        (places.folder / REPORT).unlink(missing_ok=True)
-        write_samples(places.folder / SAMPLES, scan.subject, scan.findings)
-        with atomic_write(places.folder / PAGE, mode=0o600) as file:
-            file.write(page)
-        with atomic_write(places.folder / REPORT) as file:
-            file.write(json.dumps(scan.report, indent=2).encode() + b"\n")
+
+def _write(scan: Scan, places: Places) -> None:
+    """If any file cannot be written, an earlier scan's results all stay as they were."""
+    with FileGroup() as files:
+        if places.clean:
+            write_clean(files, places.clean, scan.subject, scan.findings)
+        if folder := places.folder:
+            from .page import page_of
+
+            write_samples(files, folder / SAMPLES, scan.subject, scan.findings)
+            files.write(folder / PAGE, page_of(scan.subject, scan.findings, scan.report))
+            files.write(folder / REPORT, json.dumps(scan.report, indent=2).encode() + b"\n")

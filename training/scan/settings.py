@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from ...detector.errors import InputError
 from ..data.conversion import Conversion
 from ..data.formats import Data
+from ..data.splits import EVERY_ROW, Selection
 
 Method = Literal["nccr", "paper", "activation-clustering", "spectral-signatures", "strip"]
 
@@ -25,6 +26,7 @@ class Settings:
     input: str | None = None
     output: str | None = None
     conversion: Conversion = field(default_factory=Conversion)
+    selection: Selection = EVERY_ROW
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
@@ -40,11 +42,15 @@ class Settings:
             )
         conversion = self.conversion
         if self.model is None and (
-            self.input or self.output or conversion.sets_levels or conversion.bgr
+            self.input
+            or self.output
+            or conversion.sets_levels
+            or conversion.bgr
+            or conversion.preprocessor not in (None, "none")
         ):
             raise InputError(
-                "--input, --output, --scale, --mean, --std and --bgr describe a model; "
-                "give it with --model, or leave them out"
+                "--input, --output, --scale, --mean, --std, --bgr and --preprocessor describe a "
+                "model; give it with --model, or leave them out"
             )
 
     def warnings(self) -> list[str]:

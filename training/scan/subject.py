@@ -1,6 +1,5 @@
 """Open the set and the model, training one if there is none, and build the probe."""
 
-import hashlib
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,20 +8,19 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
-from ...detector.files import atomic_write
-from ...detector.graph.inputs import read_inputs
 from ...detector.graph.load import Model, load_model
 from ...detector.graph.noisy_copies import Nudge
 from ...detector.probe.anatomy import dissect, model_warnings, trace
 from ...detector.probe.build import build_probe
 from ...detector.probe.run import Probe, ProbePlan
-from ...detector.runtime.devices import choose
 from ...detector.runtime.session import Placement
 from ...detector.tensors import Array
-from ..data.dataset import Dataset, open_dataset
+from ..data.choosing import TRIAL_ROWS, choose_preprocessing
+from ..data.dataset import Dataset
 from ..data.domain import Domain
 from ..data.formats import Data, open_source
-from ..data.labels import UNKNOWN, Labels, own_labels
+from ..data.labels import UNKNOWN, Labels, map_labels, own_labels
+from ..data.opening import label_for_model, open_for_model
 from ..fitting.gradients import missing_packages
 from ..fitting.noise import choose_scale, draw_noise
 from ..progress import Progress
@@ -30,6 +28,7 @@ from ..shortest import fewest_values
 from .features import Layout, Reduction
 from .form import own_form
 from .media import Clips, Medium, Pictures, medium_of
+from .own_network import OwnNetwork
 from .settings import Settings
 
 MOST_CLASSES = 2_000
@@ -52,6 +51,8 @@ class Subject:
     row_values: int
     """Of a typical row."""
     warnings: list[str]
+    own_network: OwnNetwork | None
+    """None if the user gave a model."""
 
     @property
     def is_sound(self) -> bool:
@@ -68,15 +69,16 @@ class Subject:
 def open_subject(
     given: Data, settings: Settings, work: Path, placement: Placement, progress: Progress
 ) -> Subject:
+    selection, own = settings.selection.to("training"), None
     if settings.model:
         model = load_model(settings.model, guarded=settings.input)
         trace(model, settings.output)
-        data = open_dataset(given, read_inputs(model.proto)[0], settings.conversion, labels=True)
+        data = open_for_model(given, model, settings.model, settings.conversion, selection)
         labels = labels_of(data, "the data")
     else:
         if problem := missing_packages("torch"):
             raise InputError(f"without --model the scan trains a network, and {problem}")
-        source = open_source(given, ["rows"], labels=True)
+        source = open_source(given, ["rows"], selection, labels=True)
         data = Dataset(source, [own_form(source, settings.conversion)], settings.conversion)
         data = data.converted(data.conversion)  # The sample rate is then a choice, and no guess.
         labels = labels_of(data, "the data")
@@ -86,7 +88,8 @@ def open_subject(
             f"{len(labels.names):,}"
         )
     if not settings.model:
-        model = _own_model(data, labels, settings.seed, work, placement, progress)
+        own = OwnNetwork(data, labels, settings.seed, work, placement, progress)
+        model = own.model()
 
     progress("Studying the model", 0, 1)
     rng = np.random.default_rng(settings.seed)
@@ -98,6 +101,15 @@ def open_subject(
     quiet = Probe(
         build_probe(model, anatomy, Nudge(np.zeros_like(row.x)), row, placement), placement
     )
+    if settings.model:
+        data = choose_preprocessing(
+            data,
+            settings.conversion,
+            _as_the_models_classes(data, model, settings.model, anatomy.classes),
+            order[:TRIAL_ROWS],
+            lambda batch: quiet.read(batch).logits,
+            keep_edges=True,  # A trigger often lies in a corner.
+        )
     if data.is_sound:
         data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
     few = np.concatenate([rows for rows, _ in islice(data.scan(order, limit=1), _RANGE_ROWS)])
@@ -115,11 +127,13 @@ def open_subject(
     probe, reduction = Probe(plan, placement), Reduction(anatomy.taps, medium, settings.seed)
     layout = reduction.layout(row.x, probe.read(row))
     return Subject(
-        data, labels, medium, reduction, layout, plan, probe, noise, row.x.size, warnings
+        data, labels, medium, reduction, layout, plan, probe, noise, row.x.size, warnings, own
     )
 
 
 def labels_of(data: Dataset, what: str) -> Labels:
+    if data.label_doubt:
+        raise InputError(f"{what} can be read in two ways. {data.label_doubt}")
     labels = None if data.labels is None else own_labels(data.labels, len(data))
     if labels is None or (labels.indices == UNKNOWN).all():
         raise InputError(
@@ -129,25 +143,13 @@ def labels_of(data: Dataset, what: str) -> Labels:
     return labels
 
 
+def _as_the_models_classes(data: Dataset, model: Model, path: Path, classes: int) -> Labels:
+    """A scan can do without such a mapping, so labels that have none count as missing."""
+    try:
+        return label_for_model(data, model, path, classes, ())[0]
+    except InputError:
+        return map_labels(None, len(data), classes, ())
+
+
 def _like_sound(x: Array) -> bool:
     return x[0].size >= 1000 and bool(np.abs(x.mean()) < 0.1 * x.std())
-
-
-def _own_model(
-    data: Dataset, labels: Labels, seed: int, work: Path, placement: Placement, progress: Progress
-) -> Model:
-    """It is kept under a name that only the same rows, labels and seed give."""
-    digest = hashlib.sha256(f"{seed} ".encode() + labels.indices.tobytes())
-    for rows, batch in data.scan():
-        digest.update(rows.tobytes() + batch.x.tobytes())
-        progress("Reading the data", int(rows[-1]) + 1, len(data))
-    path = work / f"network-{digest.hexdigest()[:32]}.onnx"
-    if not path.exists():
-        from .learner import learn
-
-        network = learn(data, labels.indices, seed, progress, choose(placement.device))
-        for stale in work.glob(f"network-{'[0-9a-f]' * 32}.onnx"):
-            stale.unlink()
-        with atomic_write(path) as file:
-            file.write(network)
-    return load_model(path)

@@ -1,24 +1,22 @@
 """The features of the user's clean rows, by the class that they have in the set."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 
 from ...detector.errors import InputError
+from ...detector.outputs import paths_among, within
 from ..data.dataset import Dataset, open_dataset
 from ..data.formats import Data
+from ..data.splits import HELD_OUT
 from .background import MOST_ROWS
 from .extraction import Extractor
 from .features import Features
-from .places import within
 from .subject import Subject, labels_of
 
 _ENOUGH, _MOST_IN_A_CLASS = 20, 200
 
 
 def require_other_than(given: Data, trusted: Data | None) -> None:
-    paths = [Path(data) for data in (given, trusted) if isinstance(data, str | os.PathLike)]
+    paths = paths_among(given, trusted)
     if trusted is given or (len(paths) == 2 and within(*paths)):
         raise InputError(
             "the trusted data holds the set itself, so it would clear any poison; "
@@ -30,7 +28,9 @@ class Trusted:
     def __init__(self, given: Data, subject: Subject) -> None:
         self._subject, conversion = subject, subject.data.conversion
         try:
-            self.data: Dataset = open_dataset(given, subject.data.inputs, conversion, labels=True)
+            self.data: Dataset = open_dataset(
+                given, subject.data.inputs, conversion, HELD_OUT, labels=True
+            )
         except InputError as error:
             raise InputError(f"the trusted data: {error}") from error
         self.data.fewest_values = subject.data.fewest_values
@@ -49,7 +49,10 @@ class Trusted:
         self._extract = Extractor(self.data, subject.plan, subject.probe, subject.reduction)
 
     def warnings(self) -> list[str]:
-        found = [f"In the trusted data: {warning}" for warning in self.data.warnings()]
+        found = [
+            f"In the trusted data: {warning}"
+            for warning in (*self.data.notes, *self.data.warnings())
+        ]
         classes = self._subject.labels.names
         enough = min(_ENOUGH, MOST_ROWS // len(classes))
         if thin := sum(len(self.rows.get(index, ())) < enough for index in classes):

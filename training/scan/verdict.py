@@ -11,7 +11,7 @@ from .findings import FEWEST_ROWS, Findings
 
 Word = Literal["poisoned", "no evidence", "inconclusive"]
 
-_MOST_UNJUDGED = 0.1
+_MOST_UNJUDGED, _MOST_UNREADABLE = 0.1, 0.01
 _CLASSES_TO_NAME = 5
 
 
@@ -23,10 +23,13 @@ class Verdict:
     """What the reason leaves unsaid."""
 
 
-def verdict_of(findings: Findings, labels: Labels) -> Verdict:
+def verdict_of(
+    findings: Findings, labels: Labels, unlisted: int = 0, *, users_model: bool = False
+) -> Verdict:
+    """`unlisted` counts the files that never became rows, being of no kind that can be read."""
     suspects, rows = findings.suspects, len(findings.scores)
     doubts = [*findings.doubts, *_doubtful(findings, labels)]
-    unjudged, gaps = _unjudged(findings, labels)
+    judged, gaps, too_many = _unjudged(findings, labels, unlisted)
     vouched = _vouched(findings, labels)
     if suspects.any():
         counts = np.bincount(labels.indices[suspects])
@@ -36,14 +39,19 @@ def verdict_of(findings: Findings, labels: Labels) -> Verdict:
             f"in {_named(classes.tolist(), labels)}."
         )
         return Verdict("poisoned", reason, [*doubts, *gaps, *vouched])
-    if unjudged > _MOST_UNJUDGED * rows:
+    if too_many:
         return Verdict("inconclusive", " ".join([*gaps, *doubts]), vouched)
     if doubts:
         return Verdict("inconclusive", " ".join(doubts), [*gaps, *vouched])
     reason = (
-        f"No group among the {rows - unjudged:,} rows that were judged behaves like poison. "
+        f"No group among the {judged:,} rows that were judged behaves like poison. "
         "That does not prove that there is none."
     )
+    if users_model:
+        reason += (
+            " Only the data was judged, and not the model: a model with a backdoor gives this "
+            "verdict too, if these rows do not carry its trigger."
+        )
     return Verdict("no evidence", reason, [*gaps, *vouched])
 
 
@@ -66,19 +74,30 @@ def _doubtful(findings: Findings, labels: Labels) -> list[str]:
     ]
 
 
-def _unjudged(findings: Findings, labels: Labels) -> tuple[int, list[str]]:
+def _unjudged(findings: Findings, labels: Labels, unlisted: int) -> tuple[int, list[str], bool]:
+    """How many rows were judged, a sentence on the rest, and whether poison could hide in those."""
     small, unscored = findings.with_status("too small"), np.isnan(findings.scores)
     unlabelled = labels.indices < 0
+    rows, unreadable = len(unscored) + unlisted, (unscored & ~unlabelled).sum() + unlisted
     counts = {
         f"in {_named(small, labels)}, too small to judge (under {FEWEST_ROWS} rows)": (
             np.isin(labels.indices, small) & ~unscored
         ).sum(),
         "without a label": unlabelled.sum(),
-        "unreadable": (unscored & ~unlabelled).sum(),
+        "unreadable": unreadable,
     }
     total = int(sum(counts.values()))
     parts = "; ".join(f"{count:,} {why}" for why, count in counts.items() if count)
-    return total, [f"{total:,} of {len(unscored):,} rows were not judged: {parts}."] * bool(total)
+    too_many = (
+        total > _MOST_UNJUDGED * rows
+        or unlabelled.sum() >= FEWEST_ROWS
+        or unreadable >= max(FEWEST_ROWS, _MOST_UNREADABLE * rows)
+    )
+    return (
+        rows - total,
+        [f"{total:,} of {rows:,} rows were not judged: {parts}."] * bool(total),
+        too_many,
+    )
 
 
 def _named(classes: Sequence[int], labels: Labels) -> str:

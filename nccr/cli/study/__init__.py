@@ -2,6 +2,7 @@
 
 import typer
 
+from .._crop import CropCommand
 from . import correlate, coverage, fuzz, retrain, robustness
 
 app = typer.Typer(
@@ -17,4 +18,4 @@ for _command in (
     retrain.retrain,
     correlate.correlate,
 ):
-    app.command()(_command)
+    app.command(cls=CropCommand)(_command)

@@ -70,6 +70,9 @@ def run_study(
     conversion: "Conversion | None" = None,
     classes: str = "",
     output: str | None = None,
+    *,
+    split: str | None = None,
+    labels: str | None = None,
 ) -> None:
     from ...detector.runtime.session import Placement
     from ...studies.base.folder import PAGE
@@ -77,8 +80,11 @@ def run_study(
     from ...studies.run import Runner
     from ...training.data.class_names import read_class_names
     from ...training.data.conversion import Conversion
+    from ...training.data.splits import Selection
 
-    reading = Reading(conversion or Conversion(), read_class_names(classes), output)
+    reading = Reading(
+        conversion or Conversion(), read_class_names(classes), output, Selection(split, labels)
+    )
     try:
         with progress_bars() as progress:
             outcome = study(Runner(folder, seed, reading, Placement(device, threads), progress))

@@ -6,7 +6,10 @@ import typer
 
 from .._conversion import (
     BgrOption,
+    CropOption,
+    InterpolationOption,
     MeanOption,
+    PreprocessorOption,
     SampleRateOption,
     ScaleOption,
     StdOption,
@@ -15,8 +18,10 @@ from .._conversion import (
 from .._options import (
     DeviceOption,
     JsonOption,
+    LabelsOption,
     OutputOption,
     SizeOption,
+    SplitOption,
     ThreadsOption,
     parse_numbers,
 )
@@ -45,7 +50,12 @@ def coverage(
     buckets: Annotated[int, typer.Option(help="For LSC and DSC.")] = 1000,
     lsa_span: Annotated[float, typer.Option(help="What LSC's buckets span together.")] = 2000,
     dsa_span: Annotated[float, typer.Option(help="What DSC's buckets span together.")] = 2,
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     size: SizeOption = "",
+    crop: CropOption = "",
+    interpolation: InterpolationOption = None,
+    preprocessor: PreprocessorOption = None,
     scale: ScaleOption = "",
     mean: MeanOption = "",
     std: StdOption = "",
@@ -64,9 +74,13 @@ def coverage(
 
     levels = parse_numbers("--thresholds", thresholds, "0.25,0.75")
     criteria = Criteria(levels, sections, top, buckets, lsa_span, dsa_span)
-    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
+    conversion = parse_conversion(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
     run_study(
         lambda runner: runner.coverage(model, data, train, criteria),
         *(folder, device, threads, json),
         *(seed, conversion, classes, output),
+        split=split,
+        labels=labels,
     )

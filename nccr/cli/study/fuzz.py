@@ -6,13 +6,24 @@ import typer
 
 from .._conversion import (
     BgrOption,
+    CropOption,
+    InterpolationOption,
     MeanOption,
+    PreprocessorOption,
     SampleRateOption,
     ScaleOption,
     StdOption,
     parse_conversion,
 )
-from .._options import DeviceOption, JsonOption, OutputOption, SizeOption, ThreadsOption
+from .._options import (
+    DeviceOption,
+    JsonOption,
+    LabelsOption,
+    OutputOption,
+    SizeOption,
+    SplitOption,
+    ThreadsOption,
+)
 from ._shared import (
     ClassesOption,
     EpsilonOption,
@@ -41,7 +52,12 @@ def fuzz(
     methods: Annotated[
         str, typer.Option(metavar="NAMES", help="The generators.")
     ] = "pgd,deepxplore,deephunter,dlfuzz,adapt,fol-fuzz",
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     size: SizeOption = "",
+    crop: CropOption = "",
+    interpolation: InterpolationOption = None,
+    preprocessor: PreprocessorOption = None,
     scale: ScaleOption = "",
     mean: MeanOption = "",
     std: StdOption = "",
@@ -59,9 +75,13 @@ def fuzz(
     from ...studies.fuzzing.settings import Settings
 
     settings = Settings(parse_epsilon(epsilon), rows, passes, parse_names(methods))
-    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
+    conversion = parse_conversion(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
     run_study(
         lambda runner: runner.fuzz(model, data, train, settings),
         *(folder, device, threads, json),
         *(seed, conversion, classes, output),
+        split=split,
+        labels=labels,
     )

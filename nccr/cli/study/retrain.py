@@ -7,13 +7,25 @@ import typer
 
 from .._conversion import (
     BgrOption,
+    CropOption,
+    InterpolationOption,
     MeanOption,
+    PreprocessorOption,
     SampleRateOption,
     ScaleOption,
     StdOption,
     parse_conversion,
 )
-from .._options import DATA_FORMS, DeviceOption, JsonOption, OutputOption, SizeOption, ThreadsOption
+from .._options import (
+    DATA_FORMS,
+    DeviceOption,
+    JsonOption,
+    LabelsOption,
+    OutputOption,
+    SizeOption,
+    SplitOption,
+    ThreadsOption,
+)
 from ._shared import (
     ClassesOption,
     EpsilonOption,
@@ -70,7 +82,12 @@ def retrain(
     rate: Annotated[
         float, typer.Option(help="The learning rate, as a share of a typical weight.")
     ] = 0.02,
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     size: SizeOption = "",
+    crop: CropOption = "",
+    interpolation: InterpolationOption = None,
+    preprocessor: PreprocessorOption = None,
     scale: ScaleOption = "",
     mean: MeanOption = "",
     std: StdOption = "",
@@ -101,9 +118,13 @@ def retrain(
         epochs=epochs,
         rate=rate,
     )
-    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
+    conversion = parse_conversion(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
     run_study(
         lambda runner: runner.retrain(model, data, test, settings),
         *(folder, device, threads, json),
         *(seed, conversion, classes, output),
+        split=split,
+        labels=labels,
     )

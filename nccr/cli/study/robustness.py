@@ -7,13 +7,24 @@ import typer
 
 from .._conversion import (
     BgrOption,
+    CropOption,
+    InterpolationOption,
     MeanOption,
+    PreprocessorOption,
     SampleRateOption,
     ScaleOption,
     StdOption,
     parse_conversion,
 )
-from .._options import DeviceOption, JsonOption, OutputOption, SizeOption, ThreadsOption
+from .._options import (
+    DeviceOption,
+    JsonOption,
+    LabelsOption,
+    OutputOption,
+    SizeOption,
+    SplitOption,
+    ThreadsOption,
+)
 from ._shared import (
     ClassesOption,
     EpsilonOption,
@@ -44,7 +55,12 @@ def robustness(
     clever_rows: Annotated[
         int, typer.Option(help="How many rows get a CLEVER score; 0 for none.")
     ] = 20,
+    split: SplitOption = None,
+    labels: LabelsOption = None,
     size: SizeOption = "",
+    crop: CropOption = "",
+    interpolation: InterpolationOption = None,
+    preprocessor: PreprocessorOption = None,
     scale: ScaleOption = "",
     mean: MeanOption = "",
     std: StdOption = "",
@@ -62,9 +78,13 @@ def robustness(
     from ...studies.robustness.settings import Settings
 
     settings = Settings(parse_epsilon(epsilon), rows, parse_names(attacks), clever_rows)
-    conversion = parse_conversion(size, scale, mean, std, bgr, sample_rate)
+    conversion = parse_conversion(
+        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
+    )
     run_study(
         lambda runner: runner.robustness(models, data, settings),
         *(folder, device, threads, json),
         *(seed, conversion, classes, output),
+        split=split,
+        labels=labels,
     )

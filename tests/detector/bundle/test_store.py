@@ -33,10 +33,20 @@ def with_manifest(members, **changes):
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
 def test_only_the_owner_may_read_it(golden, tmp_path):
     path = tmp_path / "bundle"
-    path.write_bytes(b"an older file")
-    path.chmod(0o644)
     golden.save(path)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_it_replaces_a_bundle_even_a_cut_one_and_nothing_else(golden, model_path, tmp_path):
+    golden.save(path := tmp_path / "bundle")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:1000])
+    golden.save(path)
+    assert path.read_bytes() == whole
+    np.savez(tmp_path / "rows.npz", x=np.ones(3))
+    for other in (model_path, tmp_path / "rows.npz"):
+        with pytest.raises(nccr.InputError, match="is not a bundle"):
+            golden.save(other)
 
 
 @pytest.mark.parametrize("share", [0.001, 0.5, 0.9999])
@@ -58,7 +68,7 @@ def test_a_change_to_any_member_is_refused(golden_path, tmp_path):
 
 
 def test_a_flipped_byte_is_refused_or_changes_nothing_stored(golden_path, tmp_path):
-    content, path = golden_path.read_bytes(), tmp_path / "bundle"
+    content, path, copy = golden_path.read_bytes(), tmp_path / "bundle", tmp_path / "copy"
     write_bundle(read_bundle(golden_path), path)
     expected, refused = path.read_bytes(), 0
     # The zip's own headers, at both ends, are where a reader can be led astray.
@@ -67,11 +77,11 @@ def test_a_flipped_byte_is_refused_or_changes_nothing_stored(golden_path, tmp_pa
         spoiled[position % len(content)] ^= 0xFF
         path.write_bytes(spoiled)
         try:
-            write_bundle(read_bundle(path), path)
+            write_bundle(read_bundle(path), copy)
         except nccr.InputError:
             refused += 1
         else:
-            assert path.read_bytes() == expected
+            assert copy.read_bytes() == expected
     assert refused > 200
 
 
@@ -114,12 +124,14 @@ def test_a_bundle_that_scores_differently_here_is_refused(golden_path, tmp_path)
     ("failure", "raised"),
     [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space left"), nccr.InputError)],
 )
-def test_a_failed_save_leaves_the_earlier_file(golden, tmp_path, monkeypatch, failure, raised):
+def test_a_failed_save_leaves_the_earlier_file(
+    golden, golden_path, tmp_path, monkeypatch, failure, raised
+):
     def fail(descriptor):
         raise failure
 
-    (tmp_path / "bundle").write_bytes(b"earlier")
+    (tmp_path / "bundle").write_bytes(earlier := golden_path.read_bytes())
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(raised):
         golden.save(tmp_path / "bundle")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]

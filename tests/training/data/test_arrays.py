@@ -8,6 +8,7 @@ import pytest
 
 from nccr import InputError
 from nccr.training.data import stored
+from nccr.training.data.splits import HELD_OUT, TRAINING
 from tests.support.data import opened, rows_of
 
 ROWS = np.arange(12, dtype=np.float32).reshape(4, 3)
@@ -47,10 +48,20 @@ def test_the_usual_keys(keys):
 @pytest.mark.parametrize(
     "keys", ["x_train y_train x_test y_test", "train_images train_labels val_images val_labels"]
 )
-def test_rows_that_did_not_train_the_model_are_preferred(keys):
-    data = opened(dict(zip(keys.split(), (ROWS, [0] * 4, ROWS[:2], [1, 1]), strict=True)), (3,))
-    assert (len(data), data.labels.tolist()) == (2, [1, 1])
-    assert f"{keys.split()[2]} was used" in data.warnings()[0]
+def test_each_purpose_gets_its_split(keys):
+    arrays = dict(zip(keys.split(), (ROWS, [0] * 4, ROWS[:2] + 1, [1, 1]), strict=True))
+    assert opened(arrays, (3,), selection=TRAINING).labels.tolist() == [0] * 4
+    held_out = opened(arrays, (3,), selection=HELD_OUT)
+    assert (held_out.labels.tolist(), held_out.name(1)) == ([1, 1], "1")
+    assert "Left out train (4)" in held_out.notes[0]
+    both = opened(arrays, (3,))
+    assert (both.labels.tolist(), both.name(3)) == (list("000011"), "train/3")
+    np.testing.assert_array_equal(both.sample(np.array([5, 0])).x, [ROWS[1] + 1, ROWS[0]])
+
+
+def test_an_array_that_may_hold_more_rows_is_named():
+    data = opened({"x": ROWS, "x_adv": ROWS, "image_ids": [1, 2, 3, 4], "train": [0, 1]}, (3,))
+    assert (len(data), list(data.lost)) == (4, ["the array x_adv"])
 
 
 @pytest.mark.parametrize(

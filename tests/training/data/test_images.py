@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from nccr import InputError
-from nccr.training.data import images
+from nccr.training.data import image_files
 from tests.support.data import opened, rows_of, write_picture
 
 COLOUR = Image.new("RGB", (9, 5), (255, 0, 51))
@@ -67,7 +67,7 @@ def test_an_open_size_comes_from_the_files_if_they_agree(tmp_path):
 
 
 def test_unreadable_files_are_named_and_the_rest_go_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 10**4)
+    monkeypatch.setattr(image_files, "MAX_PIXELS", 10**4)
     write_picture(tmp_path / "good.png", size=(99, 99))
     write_picture(tmp_path / "huge.png", size=(101, 100))
     (tmp_path / "cut.png").write_bytes((tmp_path / "good.png").read_bytes()[:70])

@@ -64,3 +64,22 @@ def test_size_limits_in_a_zip(tmp_path, monkeypatch):
     monkeypatch.setattr(stored, "MAX_UNPACKED_BYTES", 10**4)
     with pytest.raises(InputError, match="unpacks to"):
         opened(path)
+
+
+def test_every_file_is_a_row_or_is_named(tmp_path):
+    quarantined = "q/20261226T113847.516739Z-02a56a1269e1c982.flagged.npz"
+    others = [".b.png", ".old/c.png", "d.HEIC", "picture", quarantined]
+    for name in ("a.png", "LICENSE", "labels.csv", *others):
+        write_picture(tmp_path / name)
+    data = opened(tmp_path)
+    assert ([data.name(0)], len(data), sorted(data.lost)) == (["a.png"], 1, others)
+    assert data.skipped.keys() - data.lost.keys() == {"LICENSE", "labels.csv"}
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_a_name_that_a_zip_has_twice(tmp_path):
+    write_picture(tmp_path / "a.png")
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        for _ in range(2):
+            archive.write(tmp_path / "a.png", "a.png")
+    assert list(opened(path).lost) == ["an earlier a.png"]

@@ -1,6 +1,7 @@
 import pytest
 
 from nccr import InputError
+from nccr.training.data.splits import HELD_OUT, TRAINING, Selection
 from tests.support.data import opened, rows_of, write_picture
 
 NAMES = ["pets/a 1.png", "pets/é.png"]
@@ -61,12 +62,40 @@ def test_labels_are_optional(manifest, content):
 
 
 def test_lines_that_give_no_row_are_named(manifest, tmp_path):
-    data = opened(manifest(CLEAN + "gone.png,cat\npets/a 1,dog\n"))
+    data = opened(manifest(CLEAN + "gone.png,cat\npets/a 1,dog\nTotal,4\n"))
     assert sum(len(rows) for rows, _ in data.scan()) == 2
     assert data.skipped == {
         "gone.png": f"there is no {tmp_path / 'gone.png'}",
-        "line 5 of list.csv": "'pets/a 1' is no image or sound file",
+        "pets/a 1": "not a known kind of image or sound",
+        "line 6 of list.csv": "'Total' is no image or sound file",
     }
+    assert sorted(data.lost) == ["gone.png", "pets/a 1"]
+
+
+@pytest.mark.parametrize("above", ["path,label\n", "photo,animal\n", "My pets\n", ""])
+def test_files_of_an_unknown_kind_at_the_top_are_named(manifest, above):
+    data = opened(
+        manifest(f"{above}IMG_1.HEIC,cat\nIMG_2.HEIC,target\n" + CLEAN.partition("\n")[2])
+    )
+    assert (list(data.lost), data.labels.tolist()) == (["IMG_1.HEIC", "IMG_2.HEIC"], ["cat", "dog"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "path,kind,split\na.png,cat,train\nb.png,dog,test\n",
+        "../set/train/cat/a.png,cat\n../set/test/dog/b.png,dog\n",
+    ],
+)
+def test_a_list_has_its_splits_in_a_column_or_in_its_paths(manifest, content):
+    assert opened(manifest(content), selection=TRAINING).labels.tolist() == ["cat"]
+    assert opened(manifest(content), selection=HELD_OUT).labels.tolist() == ["dog"]
+
+
+@pytest.mark.parametrize("column", ["Breed", 2])
+def test_the_label_column_can_be_named(manifest, column):
+    data = opened(manifest("path,breed,age\na.png,cat,3\n"), selection=Selection(labels=column))
+    assert data.labels.tolist() == ["cat"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 import nccr
 from tests.support.digits import FIT_ROWS, digits, digits_model
@@ -31,11 +31,25 @@ def test_raw_pixels_are_a_range_mistake_only_for_a_model_of_0_to_1(model_path, t
         assert nccr.fit(model, (X * 255, labels), 0.05, **options).report["rows"]["given"] == 900
 
 
-def test_a_better_conversion_is_suggested(takes_255):
-    wrong, right = (
-        nccr.fit(takes_255, (PIXELS, Y), 0.05, **o).report for o in ({}, {"scale": 255})
+def test_large_logits_at_both_scales_are_no_range_mistake(tmp_path):
+    """Such a model scales its input itself, so its logits hardly change."""
+    model = digits_model()
+    last = next(w for w in model.graph.initializer if tuple(w.dims) in ((10, 24), (24, 10)))
+    last.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(last) * 100, last.name))
+    source, model.graph.node[0].input[0] = model.graph.node[0].input[0], "scaled"
+    model.graph.node.insert(0, helper.make_node("Div", [source, "top"], ["scaled"]))
+    model.graph.node.insert(0, helper.make_node("ReduceMax", [source], ["top"], axes=[1, 2, 3]))
+    assert nccr.fit(saved(model, tmp_path), (X * 255, Y), 0.05).report["data"]["accuracy"] > 0.9
+
+
+def test_a_better_conversion_is_taken_unless_options_gave_one(takes_255):
+    chosen, wrong, right = (
+        nccr.fit(takes_255, (PIXELS, Y), 0.05, **o).report
+        for o in ({}, {"scale": 1}, {"scale": 255})
     )
-    assert any("with --scale 255." in warning for warning in wrong["warnings"])
+    assert chosen["data"]["read_as"] == right["data"]["read_as"]
+    assert any("with --scale 255" in warning for warning in chosen["warnings"])
+    assert any("looks wrong" in w and "with --scale 255" in w for w in wrong["warnings"])
     assert not any("conversion" in warning for warning in right["warnings"])
     assert right["data"]["read_as"] == "8x8 grey pixels from 0 to 255"
 

@@ -6,7 +6,7 @@ from nccr import InputError
 from nccr.detector.detector import bundle_of
 from nccr.training.data.dataset import digests
 from nccr.training.fitting.recalibrate import recalibrate
-from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits
+from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, network, plain_pgd
 
 FRESH, SEEN = digits()[0][UNSEEN_ROWS], digits()[0][FIT_ROWS]
 
@@ -29,11 +29,36 @@ def test_rows_that_trained_the_heads_are_left_out(golden):
 def test_data_that_would_blind_the_detector(golden, adversarial):
     with pytest.raises(InputError, match=r"run from 0.4 to 1, and the fitted data's from 0 to 1"):
         recalibrate(golden, 0.4 + 0.6 * FRESH)
-    with pytest.raises(InputError, match="out of the fitted range"):
-        recalibrate(golden, np.concatenate([FRESH, FRESH[:40] * 255]))
-    tainted = recalibrate(golden, np.concatenate([FRESH[:70], adversarial[:24]]))
-    assert "If they hold attacks" in tainted.report["warnings"][-1]
-    assert recalibrate(tainted, FRESH).report["warnings"] == golden.report["warnings"]
+    tainted = np.concatenate([FRESH[:70], adversarial[:24]])
+    blind = recalibrate(golden, tainted, keep_outliers=True)
+    assert "If they hold attacks" in blind.report["warnings"][-1]
+    assert recalibrate(blind, FRESH).report["warnings"] == golden.report["warnings"]
+
+
+@pytest.fixture(scope="module")
+def attacks():
+    return plain_pgd(network(), FRESH[-30:], digits()[1][-30:], 0.3)
+
+
+def test_a_few_attacks_are_named_and_do_not_set_the_threshold(fitted, attacks):
+    traffic = np.concatenate([FRESH[:270], attacks[:4], 255 * FRESH[:1]])
+    with pytest.warns(UserWarning, match="did not set the threshold.*270, 271, 272, 273, 274"):
+        resistant = recalibrate(fitted, traffic, 0.01)
+    trusting = recalibrate(fitted, traffic, 0.01, keep_outliers=True)
+
+    assert len(resistant.report["outliers"]) <= 6
+    assert resistant.check(attacks).flagged.sum() >= 29
+    assert trusting.check(attacks).flagged.sum() <= 24
+    assert any("catches fewer of fit's attacks" in w for w in trusting.report["warnings"])
+
+
+def test_the_bundle_knows_what_a_threshold_catches(fitted, tmp_path):
+    fitted.save(tmp_path / "bundle")
+    detection = recalibrate(nccr.load(tmp_path / "bundle"), FRESH, 0.005).report["detection"]
+    at_fit = {a["name"]: a["caught"] for a in fitted.report["attacks"] if a["caught"]["rows"]}
+
+    assert {each["name"]: each["before"] for each in detection} == at_fit
+    assert sum(each["caught"]["count"] - each["before"]["count"] for each in detection) < 0
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
+from nccr.detector.batch import Batch
 from nccr.detector.calibration import Calibration
+from nccr.detector.detector import bundle_of, probe_of
 from nccr.training.fitting import report
+from nccr.training.fitting.report import Judge, class_warnings
+from nccr.training.fitting.samples import Attacked
 
 
 def attack(name, caught, auroc, rows=100):
@@ -38,3 +42,24 @@ def test_detection_near_chance_is_a_warning():
     assert "near chance for blind, coin." in warning
     assert not report.detection_warnings(attacks[:1], 0.01)
     assert "Too few attacks" in report.detection_warnings([attack("rare", 2, 1, rows=2)], 0.01)[0]
+
+
+def test_a_handful_of_rows_give_no_share_or_auroc(golden, clean, adversarial):
+    bundle, read = bundle_of(golden), probe_of(golden).read
+    judge = Judge(bundle.scorer, bundle.calibration)
+    few, enough = (
+        judge.attack(
+            Attacked("PGD", "PGD", rows, read(Batch(adversarial[:rows]))), read(Batch(clean))
+        )
+        for rows in (1, 20)
+    )
+    assert (few["caught"]["count"], few["caught"]["rate"], few["auroc"]) == (1, None, None)
+    assert (enough["caught"]["rate"], enough["auroc"]) == (1, 1)
+
+
+def test_the_worst_class_is_named(golden, clean, adversarial):
+    bundle, rows = bundle_of(golden), np.concatenate([clean[:30], adversarial[:5]])
+    judge, classes = Judge(bundle.scorer, bundle.calibration), np.repeat([0, 1], [25, 10])
+    worst = judge.worst_class(probe_of(golden).read(Batch(rows)), classes, ["honest", "fraud"])
+    assert (worst["name"], worst["count"], worst["rows"]) == ("fraud", 5, 10)
+    assert "5 of the 10 held-out rows of class 'fraud'" in class_warnings(worst, 0.05)[0]

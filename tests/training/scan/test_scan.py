@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import nccr
 from nccr.training.demo.network import to_onnx
 from tests.support.digits import digits, trained_on
 from tests.support.graphs import saved
-from tests.support.poison import TARGET, f1, lines_of
+from tests.support.poison import TARGET, f1, lines_of, write_pictures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -33,7 +34,7 @@ def test_the_files_say_what_the_result_says(scanned):
     assert scores == sorted(scores, reverse=True)
     np.testing.assert_allclose(scores, result.score[ids], atol=1e-6)
     assert [line["suspect"] == "1" for line in lines] == result.suspect[ids].tolist()
-    for private in ("index.html", "features"):
+    for private in ("index.html", "samples.csv", "report.json", "features"):
         assert (folder / private).stat().st_mode & 0o077 == 0
 
 
@@ -126,3 +127,75 @@ def test_a_refusal_names_its_cause_and_leaves_nothing(change, options, cause, mo
     with pytest.raises(nccr.InputError, match=cause):
         nccr.scan(data, **{"model": model_path} | options, folder=tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_with_a_model_the_verdict_says_that_only_the_data_was_judged(poisoned):
+    result = nccr.scan(tuple(array[1200:] for array in digits()), poisoned.model, threads=1)
+
+    assert result.verdict == "no evidence"
+    assert "Only the data was judged, and not the model" in result.reason
+
+
+@pytest.mark.parametrize("method", ["nccr", "activation-clustering"])
+def test_labels_that_can_only_be_learnt_by_heart_cannot_be_cleared(method):
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(256, size=(120, 8, 8, 3), dtype=np.uint8), np.arange(120) % 2
+    result = nccr.scan((np.tile(x, (4, 1, 1, 1)), np.tile(y, 4)), method=method, threads=1)
+
+    assert result.verdict == "inconclusive"
+    assert "on rows held out" in result.reason
+
+
+@pytest.mark.parametrize(("name", "cause"), [("{}.png", "a label"), ("new/{}.heic", "unreadable")])
+def test_a_class_sized_group_that_was_not_judged_is_not_cleared(name, cause, model_path, tmp_path):
+    x, y = (array[:600] for array in digits())
+    write_pictures(tmp_path, x, [f"{label}/{row}.png" for row, label in enumerate(y)])
+    (tmp_path / "new").mkdir()
+    for row in range(40):
+        (tmp_path / name.format(row)).write_bytes((tmp_path / f"{y[0]}/0.png").read_bytes())
+    result = nccr.scan(tmp_path, model_path, threads=1)
+
+    assert result.verdict == "inconclusive"
+    assert result.reason.startswith("40 of 640 rows were not judged")
+    assert cause in result.reason
+
+
+def test_the_training_rows_of_an_npz_are_scanned(poisoned):
+    x, y = (array[1200:] for array in digits())
+    arrays = {"x_train": poisoned.x, "y_train": poisoned.y, "x_test": x, "y_test": y}
+    result = nccr.scan(arrays, poisoned.model, threads=1)
+
+    assert f1(result.suspect, poisoned.poison) > 0.97
+    assert len(nccr.scan(arrays, poisoned.model, split="test", threads=1)) == len(x)
+
+
+def test_two_readings_are_refused_until_one_is_chosen(poisoned, tmp_path):
+    names = [f"site_{'ab'[row % 2]}/{label}/{row}.png" for row, label in enumerate(poisoned.y)]
+    write_pictures(tmp_path, poisoned.x, names)
+    with pytest.raises(nccr.InputError, match=r"level 1 \(site_a, site_b\).*level 2 \(0, 1, "):
+        nccr.scan(tmp_path, poisoned.model)
+    assert nccr.scan(tmp_path, poisoned.model, labels=2, threads=1).verdict == "poisoned"
+
+
+def test_a_scan_that_fails_while_writing_leaves_the_earlier_results(
+    poisoned, tmp_path, monkeypatch
+):
+    def results():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    scan = partial(nccr.scan, model=poisoned.model, folder=tmp_path, threads=1)
+    for _ in range(2):
+        scan((poisoned.x[:100], poisoned.y[:100]), write_clean=tmp_path / "clean.csv")
+    before = results()
+    monkeypatch.setattr("nccr.training.scan.page.page_of", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        scan((poisoned.x[:90], poisoned.y[:90]), write_clean=tmp_path / "clean.csv")
+    assert results() == before
+
+    with (tmp_path / "clean.csv").open("a") as file:
+        file.write("100,3\n")
+    with pytest.raises(nccr.InputError, match="is not an unchanged list from --write-clean"):
+        scan(poisoned.path, write_clean=tmp_path / "clean.csv")

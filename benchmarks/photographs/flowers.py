@@ -1,0 +1,83 @@
+"""The flowers model: timm's ResNet-18 with a linear head for TensorFlow's flower photographs.
+
+It needs `pip install huggingface_hub safetensors`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+from benchmarks.photographs.clients import SIDE, as_in_training
+
+_WEIGHTS = "timm/resnet18.a1_in1k"
+_MODEL_ROWS, _BUNDLE_ROWS = 1200, 1500
+
+
+def deal(photos: Path) -> tuple[list[Path], list[Path], list[Path]]:
+    """The photographs that train the model, those that fit its bundle, and those that judge it."""
+    paths = sorted(photos.glob("*/*.jpg"))
+    paths = [paths[index] for index in np.random.default_rng(0).permutation(len(paths))]
+    end = _MODEL_ROWS + _BUNDLE_ROWS
+    return paths[:_MODEL_ROWS], paths[_MODEL_ROWS:end], paths[end:]
+
+
+def classes_of(paths: list[Path]) -> list[int]:
+    names = sorted({path.parent.name for path in paths})
+    return [names.index(path.parent.name) for path in paths]
+
+
+class _Block(nn.Module):
+    def __init__(self, narrow: int, wide: int) -> None:
+        super().__init__()
+        stride = wide // narrow
+        self.conv1 = nn.Conv2d(narrow, wide, 3, stride, 1, bias=False)
+        self.conv2 = nn.Conv2d(wide, wide, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = nn.BatchNorm2d(wide), nn.BatchNorm2d(wide)
+        shortcut = [nn.Conv2d(narrow, wide, 1, stride, bias=False), nn.BatchNorm2d(wide)]
+        self.downsample = nn.Sequential(*shortcut if stride > 1 else [])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu(self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())) + self.downsample(x))
+
+
+def _backbone() -> nn.Sequential:
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    network = nn.Sequential()
+    network.add_module("conv1", nn.Conv2d(3, 64, 7, 2, 3, bias=False))
+    network.add_module("bn1", nn.BatchNorm2d(64))
+    network.add_module("pool", nn.Sequential(nn.ReLU(), nn.MaxPool2d(3, 2, 1)))
+    for number, (narrow, wide) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)], 1):
+        stage = nn.Sequential(_Block(narrow, wide), _Block(wide, wide))
+        network.add_module(f"layer{number}", stage)
+    network.add_module("mean", nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten()))
+    weights = load_file(hf_hub_download(_WEIGHTS, "model.safetensors"))
+    network.load_state_dict({k: v for k, v in weights.items() if not k.startswith("fc.")})
+    return network.eval()
+
+
+def flowers_model(paths: list[Path]) -> nn.Module:
+    backbone = _backbone().requires_grad_(False)
+    features = torch.cat([backbone(torch.tensor(as_in_training(path))[None]) for path in paths])
+    fitted = LogisticRegression(max_iter=2000).fit(features.numpy(), classes_of(paths))
+    head = nn.Linear(*fitted.coef_.shape[::-1])
+    head.load_state_dict(
+        {"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)}
+    )
+    return nn.Sequential(backbone, head).requires_grad_(False).eval()
+
+
+def export(network: nn.Module, path: Path) -> None:
+    torch.onnx.export(
+        network,
+        (torch.zeros(1, 3, SIDE, SIDE),),
+        path,
+        input_names=["image"],
+        output_names=["logits"],
+        dynamic_axes={"image": {0: "n"}},
+        dynamo=False,
+    )

@@ -1,0 +1,141 @@
+"""Choose the preprocessing that a user left open, by the model's answers on a few rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_softmax
+
+from ...detector.batch import Batch
+from ...detector.errors import InputError
+from ...detector.tensors import Array
+from .conversion import Conversion
+from .dataset import Dataset
+from .framing import USUAL_CROP
+from .labels import UNKNOWN, Labels
+
+LogitsOf = Callable[[Batch], Array]
+
+USUAL_LEVELS = {
+    "pixels from 0 to 1": Conversion(),
+    "--scale 255": Conversion(scale=255),
+    "--mean 0.5 --std 0.5": Conversion(mean=[0.5], std=[0.5]),
+    "--mean 0.1307 --std 0.3081": Conversion(mean=[0.1307], std=[0.3081]),
+    "--mean 0.485,0.456,0.406 --std 0.229,0.224,0.225": Conversion(
+        mean=[0.485, 0.456, 0.406], std=[0.229, 0.224, 0.225]
+    ),
+    "--scale 255 --bgr --mean 104,117,123": Conversion(scale=255, bgr=True, mean=[104, 117, 123]),
+}
+TRIAL_ROWS, LEAST_TRIAL_ROWS = 128, 24
+
+_CLEARLY = 2.5
+"""A gain of this many standard errors is no accident."""
+_GOOD_ACCURACY, _NEARLY_PERFECT = 0.8, 0.95
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One conversion, and how the model does under it on each row."""
+
+    data: Dataset
+    classes: Array
+    """Each row's label or, without labels, the model's own answer."""
+    right: Array
+    log_belief: Array
+    """The log-probability that the model gives that class."""
+
+
+def choose_preprocessing(
+    data: Dataset,
+    asked: Conversion,
+    labels: Labels,
+    rows: Array,
+    logits_of: LogitsOf,
+    *,
+    keep_edges: bool = False,
+) -> Dataset:
+    """`data` as the model takes it best, within what was `asked`. Its notes say what was chosen.
+
+    With `keep_edges` it crops only where the model clearly needs that.
+    """
+    if not data.is_pixels:
+        return data
+    known = rows[labels.indices[rows] != UNKNOWN]
+    labelled = len(known) >= min(LEAST_TRIAL_ROWS, len(rows))
+    levels_open = not (asked.sets_levels or asked.bgr or asked.preprocessor not in (None, "none"))
+    crop_open = asked.crop is None and (data.conversion.crop is None or keep_edges)
+    if not (labelled or (crop_open and data.resizes)):
+        return data
+
+    def trial(conversion: Conversion) -> _Trial:
+        converted, parts = data.converted(conversion), []
+        for numbers, batch in converted.scan(known if labelled else rows):
+            scores = log_softmax(np.nan_to_num(logits_of(batch).astype(np.float64)), axis=1)
+            wanted = labels.indices[numbers] if labelled else scores.argmax(axis=1)
+            beliefs = scores[np.arange(len(wanted)), wanted]
+            parts.append((wanted, scores.argmax(axis=1) == wanted, beliefs))
+        if not parts:
+            raise InputError(
+                f"none of the files that were tried can be read. {converted.skipped_text()}"
+            )
+        return _Trial(converted, *map(np.concatenate, zip(*parts, strict=True)))
+
+    start = replace(data.conversion, crop=None, squash=False) if crop_open else data.conversion
+    best, notes, cautions = trial(start), [], []
+    enough = _NEARLY_PERFECT if levels_open else _GOOD_ACCURACY
+    if labelled and best.right.mean() < enough and (better := _better_levels(best, trial)):
+        options, other = better
+        found = (
+            f"On {len(best.right)} rows the model's accuracy is {other.right.mean():.0%} with "
+            f"{options}, against {best.right.mean():.0%}"
+        )
+        if levels_open:
+            best = other
+            cautions.append(f"{found}, so those were used. Check that your clients do the same.")
+        else:
+            cautions.append(f"The conversion looks wrong. {found} with your options.")
+    if crop_open and best.data.resizes:
+        best, note = _best_crop(best, trial, labelled=labelled, keep_edges=keep_edges)
+        notes.append(note)
+    best.data.notes, best.data.cautions = [*data.notes, *notes], [*data.cautions, *cautions]
+    return best.data
+
+
+def _better_levels(now: _Trial, trial: Callable[[Conversion], _Trial]) -> tuple[str, _Trial] | None:
+    """Accuracy must rise, since values that are too large only make a model sure of itself."""
+    better, by_guessing = {}, np.bincount(now.classes).max() / len(now.classes)
+    for options, levels in USUAL_LEVELS.items():
+        if (conversion := now.data.conversion.with_levels_of(levels)) == now.data.conversion:
+            continue
+        try:
+            other = trial(conversion)
+        except InputError:
+            continue  # It is for another number of channels.
+        if _gain(now.right, other.right) > _CLEARLY and other.right.mean() > by_guessing:
+            better[options] = other
+    return max(better.items(), key=lambda item: item[1].log_belief.mean(), default=None)
+
+
+def _best_crop(
+    stretched: _Trial, trial: Callable[[Conversion], _Trial], *, labelled: bool, keep_edges: bool
+) -> tuple[_Trial, str]:
+    """A zoom must be clearly better, since it resamples even pictures that have the right size."""
+    best, tried = stretched, {"none": stretched}
+    for crop, needed in ((1, _CLEARLY * keep_edges), (USUAL_CROP, _CLEARLY)):
+        tried[f"{crop:g}"] = other = trial(replace(stretched.data.conversion, crop=crop))
+        if _gain(np.exp(best.log_belief), np.exp(other.log_belief)) > needed:
+            best = other
+    chosen = next(name for name, each in tried.items() if each is best)
+    beliefs = ", ".join(
+        f"{np.exp(each.log_belief).mean():.3f} with {name}" for name, each in tried.items()
+    )
+    return best, (
+        f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.right)} rows the "
+        f"model's mean probability for {'the label' if labelled else 'its answer'} is {beliefs}."
+    )
+
+
+def _gain(before: Array, after: Array) -> float:
+    """The mean gain over the rows, in standard errors of a true gain of zero."""
+    change = after.astype(np.float64) - before
+    return float(change.sum() / max(np.sqrt(np.square(change).sum()), 1e-9))

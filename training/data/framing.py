@@ -1,0 +1,71 @@
+"""Bring a picture to a model's size: which part of it is kept, and how it is resampled."""
+
+from dataclasses import dataclass, replace
+
+from PIL import Image
+
+USUAL_CROP = 0.875
+"""A resize to 256 and a centre crop to 224."""
+
+_ALIASED = "-no-antialias"
+INTERPOLATIONS = (
+    *("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"),
+    *(f"bilinear{_ALIASED}", f"bicubic{_ALIASED}"),
+)
+
+
+@dataclass(frozen=True)
+class Framing:
+    """A resize to the model's size over `crop`, and then a centre crop to the model's size."""
+
+    crop: float = 1
+    stretch: bool = True
+    """The resize changes the picture's proportions. Otherwise its longer side is cut."""
+    interpolation: str = "bilinear"
+
+    def apply(self, image: Image.Image, height: int, width: int) -> Image.Image:
+        """Only the part that is kept is resampled, so a long strip takes no more memory."""
+        # Rounded as torchvision and timm do.
+        wide, high = (int(side / self.crop + 1e-6) for side in (width, height))
+        if not self.stretch:
+            wide, high = (
+                max(wide, high * image.width // image.height),
+                max(high, wide * image.height // image.width),
+            )
+        left, top = round((wide - width) / 2), round((high - height) / 2)
+        box = (
+            left * image.width / wide,
+            top * image.height / high,
+            (left + width) * image.width / wide,
+            (top + height) * image.height / high,
+        )
+        kernel = Image.Resampling[self.interpolation.removesuffix(_ALIASED).upper()]
+        if self.interpolation.endswith(_ALIASED):
+            return image.transform((width, height), Image.Transform.EXTENT, box, kernel)
+        return image.resize((width, height), kernel, box)
+
+    def describe(self) -> str:
+        steps = ["stretched"] * self.stretch
+        steps += [f"centre crop {self.crop:.3g}"] * (self.crop < 1 or not self.stretch)
+        return ", ".join([*steps, self.interpolation])
+
+
+def client_framings(own: Framing) -> list[Framing]:
+    """`own`, and the other ways in which clients resize.
+
+    They crop as `own` does, crop as is usual, or stretch. Pillow and torchvision antialias, and
+    OpenCV and TensorFlow do not.
+    """
+    others = (
+        replace(cut, interpolation=kernel)
+        for cut in (own, Framing(USUAL_CROP, stretch=False), Framing())
+        for kernel in ("bilinear", f"bilinear{_ALIASED}")
+    )
+    return list(dict.fromkeys([own, *others]))
+
+
+RARER_FRAMINGS = (
+    Framing(1, False, "bicubic"),
+    Framing(USUAL_CROP, False, "bicubic"),
+    Framing(1, True, "nearest"),
+)
