@@ -61,8 +61,35 @@ def _drop_stdout() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+def _fill_closed_streams() -> None:
+    """Put the null device where a standard stream is closed, as by `>&-`.
+
+    The next file or socket to be opened would otherwise take its descriptor, and get the log.
+    """
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        try:
+            os.fstat(descriptor)
+        except OSError:
+            # Those below it are open, so this is the lowest descriptor that is free.
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+        if getattr(sys, name) is None:
+            mode = "w" if descriptor else "r"
+            stream = os.fdopen(descriptor, mode, errors="backslashreplace", closefd=False)
+            setattr(sys, name, stream)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """torch has no error of its own for the CPU's memory."""
+    return (
+        isinstance(error, MemoryError)
+        or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+        or (isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error))
+    )
+
+
 def main() -> None:
     """Run a command. Status 1 is kept for findings, so no failure may end with it."""
+    _fill_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: warn(str(message))
@@ -83,6 +110,10 @@ def main() -> None:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             _drop_stdout()
             fail("cannot write the result: the disk is full")
+            sys.exit(BAD_INPUT)
+        if _is_out_of_memory(error):
+            traceback.clear_frames(error.__traceback__)  # They hold what has filled it.
+            fail("memory ran out; give the command more, or give it fewer or smaller rows")
             sys.exit(BAD_INPUT)
         traceback.print_exc()
         fail("this is a fault in nccr; please report it with the lines above")
