@@ -41,10 +41,14 @@ class Lines:
         self._thread.join(_FLUSH_SECONDS)
 
     def _drain(self) -> None:
+        torn = False
         while line := self._pending.get():
+            # A full disk can cut a line short, and the next must not be joined to what is left.
+            rest = b"\n" + line if torn else line
             try:
-                while line:
-                    line = line[os.write(self._descriptor, line) :]
+                while rest:
+                    rest = rest[os.write(self._descriptor, rest) :]
+                    torn = 0 < len(rest) < len(line)
             except OSError:
                 self._on_drop()
 

@@ -43,15 +43,24 @@ class Quarantine:
         self._files: deque[tuple[str, datetime, int]] = deque()
         self._stored_bytes = 0
         self._pending: queue.SimpleQueue[_Row | None] = queue.SimpleQueue()
+        self._waiting: dict[str, Callable[[bool], None]] = {}
         # Each is changed by one thread only.
         self._offered_bytes = self._handled_bytes = 0
         self._adopt()
         self._thread = threading.Thread(target=self._drain, name="nccr-quarantine", daemon=True)
         self._thread.start()
 
-    def offer(self, name: str, inputs: Mapping[str, Array], record: Mapping[str, object]) -> None:
+    def offer(
+        self,
+        name: str,
+        inputs: Mapping[str, Array],
+        record: Mapping[str, object],
+        then: Callable[[bool], None],
+    ) -> None:
+        """`then` is told whether the file was written, once that is known, from any thread."""
+        self._waiting[name] = then
         if self._offered_bytes - self._handled_bytes >= MAX_PENDING_QUARANTINE_BYTES:
-            self._report("rows come faster than the disk takes them")
+            self._finish(name, "rows come faster than the disk takes them")
             return
         # A view would keep its whole request in memory.
         copies = {key: value.copy() for key, value in inputs.items()}
@@ -61,6 +70,13 @@ class Quarantine:
     def close(self) -> None:
         self._pending.put(None)
         self._thread.join(_FLUSH_SECONDS)
+        for name in list(self._waiting):
+            self._finish(name, "the sidecar stopped before the disk took them")
+
+    def _finish(self, name: str, problem: str | None) -> None:
+        if then := self._waiting.pop(name, None):
+            then(problem is None)
+            self._report(problem)
 
     def _adopt(self) -> None:
         """Earlier runs' rows count towards the bounds. Other files are never touched."""
@@ -87,8 +103,13 @@ class Quarantine:
                 continue
             if row is None:
                 return
-            self._report(self._store(*row))
-            self._handled_bytes += _weight(row[1])
+            name, inputs, record = row
+            try:
+                problem = self._store(name, inputs, record)
+            except (InputError, MemoryError, OSError) as error:
+                problem = str(error) or "memory ran out"
+            self._finish(name, problem)
+            self._handled_bytes += _weight(inputs)
 
     def _store(
         self, name: str, inputs: Mapping[str, Array], record: Mapping[str, object]
@@ -99,12 +120,9 @@ class Quarantine:
         if _on_disk(size) > self._max_bytes:
             return "one row is larger than --quarantine-mib"
         self._make_room(_on_disk(size))
-        try:
-            self._make_folder()
-            with atomic_write(self._folder / name) as file:
-                file.write(content.getbuffer())
-        except (InputError, OSError) as error:
-            return str(error)
+        self._make_folder()
+        with atomic_write(self._folder / name) as file:
+            file.write(content.getbuffer())
         self._note(name, datetime.now(UTC), size)
         return None
 

@@ -138,7 +138,12 @@ class Witness:
             "action": action,
             "quarantine": kept,
         }
-        self._lines.write(record)
-        if kept and self._quarantine:
-            one = inquiry.batch[row : row + 1]
-            self._quarantine.offer(kept, {self._guarded: one.x, **one.others}, record)
+        if not (kept and self._quarantine):
+            self._lines.write(record)
+            return
+
+        def log(stored: bool) -> None:
+            self._lines.write(record if stored else record | {"quarantine": None})
+
+        one = inquiry.batch[row : row + 1]
+        self._quarantine.offer(kept, {self._guarded: one.x, **one.others}, record, log)

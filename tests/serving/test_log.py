@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 
@@ -17,3 +18,22 @@ def test_a_pipe_that_nobody_reads_costs_lines_and_blocks_nothing():
     os.close(sink)
     assert dropped
     assert kept == sorted(set(kept))
+
+
+def test_a_line_that_a_full_disk_cuts_short_does_not_spoil_the_next(tmp_path, monkeypatch):
+    room, write = iter([5, 0, 0, 100]), os.write
+
+    def filling(descriptor, data):
+        if not (count := next(room)):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write(descriptor, data[:count])
+
+    dropped = []
+    with (tmp_path / "log").open("wb") as file, monkeypatch.context() as patch:
+        patch.setattr(os, "write", filling)
+        lines = Lines(file.fileno(), lambda: dropped.append(1))
+        for number in range(3):
+            lines.write({"number": number})
+        lines.close()
+    assert (tmp_path / "log").read_text().splitlines() == ['{"num', '{"number": 2}']
+    assert len(dropped) == 2

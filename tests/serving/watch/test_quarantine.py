@@ -2,6 +2,7 @@ import csv
 import errno
 import os
 import shutil
+import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -85,10 +86,24 @@ def test_a_full_disk_drops_rows_and_nothing_else(
             )
             eventually(lambda: sidecar.metric("nccr_quarantine_rows_total", outcome="dropped") == 3)
         sidecar.infer(adversarial[3:4])
-    assert len(list((tmp_path / "digits").iterdir())) == 1
+    (kept,) = (tmp_path / "digits").iterdir()
     findings, (warning,) = logged()
-    assert len(findings) == 4
+    assert [line["quarantine"] for line in findings] == [None, None, None, kept.name]
     assert "No space left" in warning["message"]
+
+
+def test_a_hung_disk_costs_the_rows_behind_it_their_files_and_not_their_lines(
+    golden_path, adversarial, tmp_path, monkeypatch, logged
+):
+    release = threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: release.wait(60))
+    monkeypatch.setattr("nccr.serving.watch.quarantine._FLUSH_SECONDS", 0.1)
+    monkeypatch.setattr("nccr.serving.watch.quarantine.MAX_PENDING_QUARANTINE_BYTES", 2 * 4096)
+    with running({"digits": golden_path}, quarantine=tmp_path) as sidecar:
+        sidecar.infer(adversarial[:4])
+    release.set()
+    lines = sorted((line["row"], line["quarantine"]) for line in logged()[0])
+    assert lines == [(row, None) for row in range(4)]
 
 
 def test_a_name_stays_inside_and_several_models_are_told_apart(golden, adversarial, tmp_path):
