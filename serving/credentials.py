@@ -1,6 +1,7 @@
 """Certificates and bearer tokens. Both are read again when their files change."""
 
 import hmac
+import os
 import re
 import ssl
 import time
@@ -41,8 +42,17 @@ class Tokens:
                 self._tokens, self.is_stale = _read_tokens(self._path), False
                 self._log.say("info", "reloaded", f"read {self._path} again")
             except InputError as error:
-                self.is_stale = True
-                self._log.say("error", "reload_failed", f"the old tokens stay in use: {error}")
+                self._tokens, self.is_stale = self._still_listed(), True
+                message = f"{len(self._tokens)} of the old tokens stay in use: {error}"
+                self._log.say("error", "reload_failed", message)
+
+    def _still_listed(self) -> list[bytes]:
+        """A slip elsewhere in the file must not keep a token that was removed from it."""
+        try:
+            listed = {entry.encode() for entry in _entries(self._path)}
+        except InputError:
+            return self._tokens if os.path.lexists(self._path) else []
+        return [token for token in self._tokens if token in listed]
 
 
 class Certificates:
@@ -105,13 +115,17 @@ def _has_passed(expiry: float | None) -> bool:
     return expiry is not None and expiry < time.time()
 
 
-def _read_tokens(path: Path) -> list[bytes]:
+def _entries(path: Path) -> list[str]:
+    """Each line of a token file, without its comment."""
     content = _read(path)
     wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As PowerShell writes.
     lines = content.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
+    return [re.sub(r"(^|\s)#.*", "", line).strip() for line in lines]
+
+
+def _read_tokens(path: Path) -> list[bytes]:
     tokens = []
-    for number, line in enumerate(lines, 1):
-        token = re.sub(r"(^|\s)#.*", "", line).strip()
+    for number, token in enumerate(_entries(path), 1):
         if not token:
             continue
         if len(token) < _LEAST_TOKEN_LENGTH or not all("!" <= c <= "~" for c in token):

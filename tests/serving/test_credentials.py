@@ -87,6 +87,29 @@ def test_a_revocation_that_fails_is_reported(golden_path, tmp_path, clean):
         assert refusal(sidecar.infer, clean, headers=first)[0] == "UNAUTHENTICATED"
 
 
+@pytest.mark.parametrize(
+    ("content", "second_works"), [("", False), (None, False), (f"{SECOND}\noops", True)]
+)
+def test_a_removed_token_stops_working_though_the_file_is_unusable(
+    golden_path, tmp_path, content, second_works
+):
+    def works(token):
+        try:
+            return sidecar.client.is_model_ready(
+                "digits", headers={"authorization": f"Bearer {token}"}
+            )
+        except triton.InferenceServerException:
+            return False
+
+    (path := tmp_path / "tokens").write_text(f"{FIRST}\n{SECOND}")
+    with running({"digits": golden_path}, token_file=path, reload_interval=0) as sidecar:
+        path.unlink()
+        if content is not None:
+            path.write_text(content)
+        sidecar.reload()
+        assert (works(FIRST), works(SECOND)) == (False, second_works)
+
+
 def test_mutual_tls(golden_path, tmp_path):
     authority, cert, key = issue(tmp_path, "server")
     clients, *known = issue(tmp_path, "client")
