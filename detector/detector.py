@@ -108,6 +108,7 @@ class Detector:
         return Result(
             outputs=outputs,
             prediction=prediction,
+            logits=seen.logits,
             flagged=np.array(flagged),
             p_value=p_value,
             reason=np.array(

@@ -23,12 +23,14 @@ class Result:
     """In (0, 1]; lower is stranger. The share of clean rows that look at least this strange."""
     reason: NDArray[np.str_]
     """Why a row was flagged, such as "adversarial"; "" if it was not. More names may come."""
+    logits: Array
+    """[rows, classes]: the class scores before any Softmax, Sigmoid or ArgMax."""
 
     def __len__(self) -> int:
         return len(self.flagged)
 
 
-_COLUMNS = ("prediction", "flagged", "p_value", "reason")
+_COLUMNS = ("prediction", "flagged", "p_value", "reason", "logits")
 
 
 def join(parts: Sequence[Result]) -> Result:

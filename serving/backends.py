@@ -5,9 +5,10 @@ from typing import Protocol
 
 from .. import __version__
 from .call import Call
-from .errors import UnknownModelError
+from .errors import UnguardedError, UnknownModelError
 from .guard import Guard
 from .local import LocalModel
+from .metrics import Metrics, Unguarded
 from .protocol.messages import VERSION, Message, ModelInferResponse, message_class
 from .protocol.metadata import model_config, model_metadata
 from .protocol.requests import parse_request
@@ -23,6 +24,7 @@ QUESTIONS = (
     "RepositoryIndex",
 )
 _EXTENSIONS = ("classification", "model_configuration", "statistics")
+_MAX_NAME = 128
 
 
 class Backend(Protocol):
@@ -36,26 +38,43 @@ class Backend(Protocol):
 
 
 class UpstreamBackend:
-    """Every version of a guarded name is scored. Any other name is passed through, unscored."""
+    """Every version of a guarded name is scored.
 
-    def __init__(self, guards: Mapping[str, Guard], upstream: Upstream) -> None:
-        self._upstream = upstream
+    Any other name may be an alias of a guarded model, or an ensemble that holds one. So outside
+    shadow mode it is refused, unless it is listed to pass through.
+    """
+
+    def __init__(self, guards: Mapping[str, Guard], upstream: Upstream, metrics: Metrics) -> None:
+        self._upstream, self._metrics = upstream, metrics
         self._models = {name: ProxiedModel(guard, upstream) for name, guard in guards.items()}
         guard = next(iter(guards.values()))
-        self._log, self._policy = guard.log, guard.policy
+        self._log, self._policy, self._settings = guard.log, guard.policy, guard.settings
 
     async def infer(self, request: Message, payload: bytes, call: Call) -> Message:
         if model := self._models.get(request.model_name):
             return await model.infer(request, payload, call)
-        answer = await self._upstream.ask("ModelInfer", payload, call)
-        self._log.warn_seldom(
-            "unguarded",
-            f"the upstream answered for '{request.model_name[:128]}', which no bundle guards; "
-            "if one should, serve it as NAME=BUNDLE",
+        listed = request.model_name in self._settings.pass_through
+        if not listed and self._settings.mode != "shadow":
+            self._note_unguarded(request, "refused")
+            raise UnguardedError(
+                f"nccr: no bundle guards '{request.model_name[:_MAX_NAME]}', and "
+                "--pass-through does not list it"
+            )
+        response = ModelInferResponse.FromString(
+            await self._upstream.ask("ModelInfer", payload, call)
         )
-        response = ModelInferResponse.FromString(answer)
+        self._note_unguarded(request, "passed_through" if listed else "answered")
         self._policy.annotate(response, None)
         return response
+
+    def _note_unguarded(self, request: Message, outcome: Unguarded) -> None:
+        self._metrics.count_unguarded(outcome)
+        if outcome != "passed_through":
+            self._log.warn_seldom(
+                "unguarded",
+                f"a request for '{request.model_name[:_MAX_NAME]}', which no bundle guards, was "
+                f"{outcome}; serve a bundle as NAME=BUNDLE, or give --pass-through NAME",
+            )
 
     async def describe(self, question: str, payload: bytes, call: Call) -> bytes:
         return await self._upstream.ask(question, payload, call)

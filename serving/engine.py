@@ -4,12 +4,15 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ..detector.batch import Batch
 from ..detector.detector import Detector, blame_the_rows, bundle_of, check_rows, load_detector
 from ..detector.errors import InputError
 from ..detector.probe.anatomy import Anatomy
 from ..detector.probe.run import BareModel, Outputs
 from ..detector.runtime.session import GraphError
+from .agreement import spread_of
 from .settings import Settings
 
 _ID_DIGITS = 12
@@ -22,6 +25,8 @@ class Engine:
     """How the file's SHA-256 begins."""
     bare: BareModel | None
     """Answers without a verdict, where there is no upstream to do that."""
+    logit_spread: float
+    """How far apart the model's logits lie, on the middle one of the bundle's test rows."""
 
     @staticmethod
     def load(path: Path, settings: Settings) -> "Engine":
@@ -33,14 +38,14 @@ class Engine:
         detector = load_detector(path, settings.placement)
         bundle = bundle_of(detector)
         plan, rows = bundle.probe, bundle.replay.rows
-        check_rows(detector, rows[:1])
+        spread = float(np.median(spread_of(check_rows(detector, rows).logits)))
         bare = None
         if settings.fails_open and not settings.upstream:
             bare = BareModel(plan.model, plan.weights, plan.anatomy, settings.placement)
             if plan.route.batched:
                 bare.try_batches(rows)
             bare.warm(rows[:1])
-        return Engine(detector, digest[:_ID_DIGITS], bare)
+        return Engine(detector, digest[:_ID_DIGITS], bare, spread)
 
     @property
     def anatomy(self) -> Anatomy:

@@ -2,7 +2,7 @@
 
 from grpc import StatusCode
 
-from ..detector.errors import InputError, OutOfMemoryError
+from ..detector.errors import InputError
 
 
 class UnknownModelError(Exception):
@@ -11,6 +11,14 @@ class UnknownModelError(Exception):
 
 class FlaggedError(Exception):
     """The policy refuses a request that has a flagged row."""
+
+
+class UnguardedError(Exception):
+    """The policy refuses a request for a model that no bundle guards."""
+
+
+class DisagreementError(Exception):
+    """The upstream's answer is not that of the bundle's model, so the verdict does not cover it."""
 
 
 class OverloadedError(Exception):
@@ -45,6 +53,8 @@ _CODES: dict[type[Exception], StatusCode] = {
     InputError: StatusCode.INVALID_ARGUMENT,
     UnknownModelError: StatusCode.NOT_FOUND,
     FlaggedError: StatusCode.FAILED_PRECONDITION,
+    UnguardedError: StatusCode.PERMISSION_DENIED,
+    DisagreementError: StatusCode.FAILED_PRECONDITION,
     OverloadedError: StatusCode.RESOURCE_EXHAUSTED,
     LateError: StatusCode.DEADLINE_EXCEEDED,
     UnsupportedError: StatusCode.UNIMPLEMENTED,
@@ -64,7 +74,7 @@ def is_fault(error: Exception) -> bool:
 def status_of(error: Exception) -> tuple[StatusCode, str]:
     if isinstance(error, UpstreamError):
         return error.code, str(error)
-    if isinstance(error, OutOfMemoryError):
+    if isinstance(error, MemoryError):
         return StatusCode.RESOURCE_EXHAUSTED, "nccr: the model's device ran out of memory"
     if is_fault(error):
         return StatusCode.INTERNAL, "nccr: internal fault; the sidecar's log has the cause"

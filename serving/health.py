@@ -1,7 +1,6 @@
 """Whether the sidecar should get traffic. It is live for as long as it answers at all."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 
 import grpc
@@ -13,11 +12,9 @@ from .protocol.messages import SERVICE
 from .upstream import Upstream
 
 _POLL_SECONDS = 1
-_MODEL_POLL_SECONDS = 30
-"""Seldom, since an upstream may log an error for each question about a model that it lacks."""
 _MISSING = (
-    "the upstream has no ready model of this name; if the model has another name there, it is "
-    "unguarded until you serve the bundle as NAME=BUNDLE"
+    "the upstream has no ready model of this name, so the sidecar is not ready; if the model has "
+    "another name there, serve the bundle as NAME=BUNDLE"
 )
 _STATUS = health_pb2.HealthCheckResponse
 
@@ -39,25 +36,23 @@ class Health:
         await self._servicer.set(SERVICE.full_name, status)
 
     async def follow(self, upstream: Upstream, models: Sequence[str], metrics: Metrics) -> None:
-        """Be ready whenever the upstream is, until cancelled.
-
-        A model that it lacks is reported, but does not take the other models out of service.
-        """
-        known, due, missing = None, 0.0, set[str]()
+        """Be ready whenever the upstream is, and has every guarded model, until cancelled."""
+        was_up, missing = None, set[str]()
         while True:
             problem = await upstream.why_unready()
-            if (ready := problem is None) != known:
-                known, due = ready, 0
-                await self.set_ready(ready)
-                state = "ready" if ready else f"not ready: {problem}"
+            if (up := problem is None) != was_up:
+                was_up = up
+                state = "ready" if up else f"not ready: {problem}"
                 message = f"the upstream {upstream.address} is {state}"
-                self._log.say("info" if ready else "warning", "upstream", message)
-            if time.monotonic() >= due:
-                due = time.monotonic() + _MODEL_POLL_SECONDS
-                before = missing
-                missing = {m for m in models if ready and not await upstream.serves(m)}
-                for model in models:
-                    metrics.upstream_up.labels(model).set(ready and model not in missing)
-                for model in missing - before:
+                self._log.say("info" if up else "warning", "upstream", message)
+            if up:
+                before, missing = missing, {m for m in models if not await upstream.serves(m)}
+                for model in sorted(missing - before):
                     self._log.say("warning", "upstream", _MISSING, model=model)
+                for model in sorted(before - missing):
+                    self._log.say("info", "upstream", "the upstream has it now", model=model)
+            if (ready := up and not missing) != self.ready:
+                await self.set_ready(ready)
+            for model in models:
+                metrics.upstream_up.labels(model).set(up and model not in missing)
             await asyncio.sleep(_POLL_SECONDS)

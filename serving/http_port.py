@@ -35,7 +35,8 @@ def http_port(
         server, _ = start_http_server(port, host, registry)
     except (OSError, UnicodeError) as error:
         raise InputError(
-            f"cannot serve {_url(host, port)}: {error}; choose another --metrics-port or --host"
+            f"cannot serve {_url(host, port)}: {error}; "
+            "choose another --metrics-port or --metrics-host"
         ) from error
     server.set_app(app)
     try:

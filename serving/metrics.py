@@ -12,7 +12,10 @@ from ..detector.result import Result
 UNKNOWN_MODEL = "(unknown)"
 """Stands for every name that is not guarded, so that clients cannot mint label values."""
 
-Cause = Literal["overload", "deadline", "fault", "malformed", "cancelled", "sampled"]
+Cause = Literal[
+    "overload", "deadline", "fault", "malformed", "disagreement", "cancelled", "sampled"
+]
+Unguarded = Literal["answered", "refused", "passed_through"]
 Agreement = Literal["same", "different", "unknown"]
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -64,6 +67,14 @@ class Metrics:
         self.dropped_lines = Counter(
             "nccr_log_lines_dropped", "Log lines that could not be written.", registry=registry
         )
+        self._unguarded = Counter(
+            "nccr_unguarded_requests",
+            "Requests for the upstream's models that no bundle guards.",
+            ["outcome"],
+            registry=registry,
+        )
+        for outcome in get_args(Unguarded):
+            self._unguarded.labels(outcome)
         self.start_requests(UNKNOWN_MODEL)
 
     def start_requests(self, model: str) -> None:
@@ -74,6 +85,9 @@ class Metrics:
     def count_request(self, model: str, code: StatusCode, seconds: float) -> None:
         self.requests.labels(model, code.name).inc()
         self.duration.labels(model).observe(seconds)
+
+    def count_unguarded(self, outcome: Unguarded) -> None:
+        self._unguarded.labels(outcome).inc()
 
 
 class ModelMetrics:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..detector.errors import InputError
+from ..detector.result import Result
 from ..detector.tensors import Array, TensorSpec
 from .errors import FlaggedError
 from .protocol.messages import Message
@@ -43,13 +44,12 @@ class Policy:
         if self.settings.mode == "shadow" or not verdict or not verdict.result.flagged.any():
             return None
         if self.settings.mode == "enforce":
-            raise self.refusal(verdict)
+            raise self.refusal(verdict.result)
         return verdict.result.flagged
 
-    def refusal(self, verdict: Verdict) -> FlaggedError:
+    def refusal(self, result: Result) -> FlaggedError:
         if self.settings.expose == "none":
             return FlaggedError(REFUSAL_PREFIX)
-        result = verdict.result
         rows = np.flatnonzero(result.flagged)
         return FlaggedError(
             f"{REFUSAL_PREFIX}: {len(rows)} of {len(result)} rows, first row {rows[0]} "

@@ -57,10 +57,15 @@ class Scoring:
 
     async def before_answer(self, inquiry: Inquiry) -> Verdict | None:
         """None if the request is to be answered without a verdict. Raises if it is not to be."""
+        scored = await self.score(inquiry)
+        return self.accept(inquiry, scored) if scored else None
+
+    async def score(self, inquiry: Inquiry) -> Scored | None:
+        """As `before_answer`, but the rows are not counted until `accept` or `set_aside`."""
         if self._settings.scoring == "after" or self._is_left_out(inquiry):
             return None
         try:
-            scored = await self._wait_for(inquiry)
+            return await self._wait_for(inquiry)
         except asyncio.CancelledError:
             self._metrics.count_unscored(len(inquiry.batch), "cancelled")
             raise
@@ -71,20 +76,30 @@ class Scoring:
             ):
                 return None
             raise
-        return self._accept(inquiry, scored)
 
-    def after_answer(self, inquiry: Inquiry, then: Callable[[Result], None] | None = None) -> None:
-        """Does nothing unless that is when scoring is due."""
+    def accept(self, inquiry: Inquiry, scored: Scored) -> Verdict:
+        self._metrics.count_verdicts(scored.result)
+        probing = self._witness.observe(inquiry, scored, _ACTIONS[self._settings.mode])
+        return Verdict(scored.result, probing)
+
+    def set_aside(self, inquiry: Inquiry, scored: Scored) -> None:
+        """The upstream's answer is another model's. What was flagged is still evidence."""
+        self._metrics.count_unscored(len(inquiry.batch), "disagreement")
+        action = _ACTIONS[self._settings.mode] if self._settings.fails_open else "unanswered"
+        self._witness.observe(inquiry, scored, action)
+
+    def after_answer(
+        self, inquiry: Inquiry, settle: Callable[[Inquiry, Scored], object] | None = None
+    ) -> None:
+        """Does nothing unless that is when scoring is due. `settle` stands in for `accept`."""
         if self._settings.scoring == "before" or self._is_left_out(inquiry):
             return
 
         def finish(outcome: asyncio.Future[Scored]) -> None:
             if error := outcome.exception():
                 self._count_failure(inquiry, error)
-                return
-            verdict = self._accept(inquiry, outcome.result())
-            if then:
-                then(verdict.result)
+            else:
+                (settle or self.accept)(inquiry, outcome.result())
 
         try:
             self._batcher.submit(inquiry.batch).add_done_callback(finish)
@@ -138,11 +153,6 @@ class Scoring:
         """Too late for the client, but still evidence."""
         if not late.cancelled() and not late.exception():
             self._witness.observe(inquiry, late.result(), action)
-
-    def _accept(self, inquiry: Inquiry, scored: Scored) -> Verdict:
-        self._metrics.count_verdicts(scored.result)
-        probing = self._witness.observe(inquiry, scored, _ACTIONS[self._settings.mode])
-        return Verdict(scored.result, probing)
 
     def _count_failure(self, inquiry: Inquiry, error: BaseException) -> None:
         causes: dict[type[BaseException], Cause] = {

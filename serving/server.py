@@ -66,6 +66,8 @@ async def serve(
 @asynccontextmanager
 async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncIterator[Running]:
     """The ports open only once every bundle has been loaded and warmed."""
+    if both := sorted(bundles.keys() & settings.pass_through):
+        raise InputError(f"'{both[0]}' has a bundle and is in --pass-through; drop one of the two")
     async with AsyncExitStack() as stack:
         metrics = Metrics()
         log = Log(metrics.dropped_lines.inc)
@@ -82,7 +84,9 @@ async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncItera
             stack.push_async_callback(guards[name].close)
 
         upstream = Upstream(settings.upstream, settings) if settings.upstream else None
-        backend: Backend = UpstreamBackend(guards, upstream) if upstream else LocalBackend(guards)
+        backend: Backend = (
+            UpstreamBackend(guards, upstream, metrics) if upstream else LocalBackend(guards)
+        )
         stack.push_async_callback(backend.close)
         admission, status = Admission(settings.held_bytes), Health(log)
         servicer = Servicer(
@@ -93,9 +97,10 @@ async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncItera
             stopping=admission.closed,
             log=log,
         )
-        metrics_host = settings.metrics_host or settings.host
         url = stack.enter_context(
-            http_port(metrics_host, settings.metrics_port, metrics.registry, lambda: status.ready)
+            http_port(
+                settings.metrics_host, settings.metrics_port, metrics.registry, lambda: status.ready
+            )
         )
         await status.set_ready(upstream is None)
         server, address = await _listen(servicer, status, certificates, settings)

@@ -1,5 +1,6 @@
 """The options of `nccr serve`, and which of them go together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -18,7 +19,7 @@ class Settings:
 
     host: str = "127.0.0.1"
     port: int = 8001
-    metrics_host: str | None = None
+    metrics_host: str = "127.0.0.1"
     metrics_port: int = 8002
     tls_cert: Path | None = None
     tls_key: Path | None = None
@@ -28,6 +29,7 @@ class Settings:
     upstream: str | None = None
     upstream_ca: Path | None = None
     upstream_timeout: float = 60
+    pass_through: Sequence[str] = ()
 
     mode: Literal["shadow", "enforce", "mask"] = "shadow"
     expose: Literal["none", "verdict", "scores"] = "verdict"
@@ -100,13 +102,17 @@ class Settings:
             ("--tls-key", self.tls_key, "--tls-cert", self.tls_cert),
             ("--tls-client-ca", self.tls_client_ca, "--tls-cert", self.tls_cert),
             ("--upstream-ca", self.upstream_ca, "--upstream", self.upstream),
+            ("--pass-through", self.pass_through, "--upstream", self.upstream),
         ):
             if given and not present:
                 raise InputError(f"{option} needs {needed} too")
-        if self.port == self.metrics_port != 0 and self.metrics_host in (None, self.host):
+        if self.port == self.metrics_port != 0 and self.metrics_host == self.host:
             raise InputError(f"--port and --metrics-port are both {self.port}; change one")
-        if not self.host:
-            raise InputError("--host is empty; give an address, such as 127.0.0.1 or 0.0.0.0")
+        for option, address in (("--host", self.host), ("--metrics-host", self.metrics_host)):
+            if not address:
+                raise InputError(
+                    f"{option} is empty; give an address, such as 127.0.0.1 or 0.0.0.0"
+                )
         if self.upstream is not None:
             host, port = split_address(self.upstream, "--upstream")
             if port == self.port and (is_loopback(host) or host in (self.host, "0.0.0.0", "::")):

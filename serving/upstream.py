@@ -14,8 +14,13 @@ Pending = grpc.aio.UnaryUnaryCall
 
 _READY_SECONDS = 2
 _NO_ANSWER = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-_NO_SUCH_MODEL = (grpc.StatusCode.NOT_FOUND, grpc.StatusCode.UNKNOWN)
-"""MLServer gives the second."""
+_WILL_NOT_SAY = (
+    grpc.StatusCode.UNAUTHENTICATED,
+    grpc.StatusCode.PERMISSION_DENIED,
+    grpc.StatusCode.UNIMPLEMENTED,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+)
+"""Any other error is taken for a missing model, since servers differ on the code for that."""
 _OWN_HEADERS = ("grpc-", "user-agent", "content-", "accept-encoding")
 
 
@@ -75,12 +80,12 @@ class Upstream:
         return None if parse("ServerReadyResponse", answer).ready else "it says so itself"
 
     async def serves(self, model: str) -> bool:
-        """False only if it says that it does not."""
+        """One that refuses to say, as for want of a token, is believed to."""
         question = message_class("ModelReadyRequest")(name=model).SerializeToString()
         try:
             answer = await self._methods["ModelReady"](question, timeout=_READY_SECONDS)
         except grpc.aio.AioRpcError as error:
-            return error.code() not in _NO_SUCH_MODEL
+            return error.code() in _WILL_NOT_SAY
         return bool(parse("ModelReadyResponse", answer).ready)
 
     async def close(self) -> None:

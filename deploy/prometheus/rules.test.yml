@@ -251,6 +251,54 @@ tests:
         eval_time: 15m
         exp_samples: []
 
+  - name: NccrGuardBypassed fires when the clients move to another name
+    interval: 1m
+    input_series:
+      - series: 'nccr_requests_total{model="m", job="j", instance="a", code="OK"}'
+        values: 0+10x10 100+0x49
+      - series: 'nccr_requests_total{model="(unknown)", job="j", instance="a", code="OK"}'
+        values: 0+0x10 10+10x49
+      - series: 'nccr_unguarded_requests_total{job="j", instance="a", outcome="answered"}'
+        values: 0+0x10 10+10x49
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 35m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 55m
+        exp_samples:
+          - {labels: '{alertname="NccrGuardBypassed", severity="ticket"}', value: 1}
+
+  - name: NccrGuardBypassed is silent while the guarded name is used on some replica
+    interval: 1m
+    input_series:
+      - series: 'nccr_requests_total{model="m", job="j", instance="a", code="OK"}'
+        values: 0+0x60
+      - series: 'nccr_requests_total{model="m", job="j", instance="b", code="OK"}'
+        values: 0+1x60
+      - series: 'nccr_unguarded_requests_total{job="j", instance="a", outcome="answered"}'
+        values: 0+10x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 55m
+        exp_samples: []
+
+  - name: NccrGuardBypassed is silent on an idle model, a listed name and another job's traffic
+    interval: 1m
+    input_series:
+      - series: 'nccr_requests_total{model="m", job="j", instance="a", code="OK"}'
+        values: 0+0x60
+      - series: 'nccr_unguarded_requests_total{job="j", instance="a", outcome="answered"}'
+        values: 0+0x60
+      - series: 'nccr_unguarded_requests_total{job="j", instance="a", outcome="passed_through"}'
+        values: 0+10x60
+      - series: 'nccr_unguarded_requests_total{job="k", instance="b", outcome="answered"}'
+        values: 0+10x60
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 55m
+        exp_samples: []
+
   - name: NccrUpstreamDisagrees fires on a tenth of the rows
     interval: 1m
     input_series:

@@ -161,6 +161,16 @@ groups:
     annotations:
       summary: '{{ $labels.model }}: Over 1% of inputs get no verdict'
       runbook_url: docs/alerts.md#nccrunscoredinputs
+  - alert: NccrGuardBypassed
+    expr: |-
+      sum by (namespace, job, model) (increase(nccr_requests_total{model!="(unknown)"}[30m])) == 0
+      and on (namespace, job) sum by (namespace, job) (increase(nccr_unguarded_requests_total{outcome!="passed_through"}[30m])) >= 5
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }}: This name gets no requests, while names that no bundle guards do'
+      runbook_url: docs/alerts.md#nccrguardbypassed
   - alert: NccrUpstreamDisagrees
     expr: |-
       (sum by (namespace, job, model) (increase(nccr_upstream_rows_total{agreement="different"}[1h])) >= 10)

@@ -39,9 +39,10 @@ class EnvironmentCommand(TyperCommand):
 
 
 def _complain(name: str, known: list[str]) -> None:
-    """A slip in a name that guards the port must not leave the port open."""
+    """A slip in a name that guards the port or the answers must not leave them unguarded."""
     near = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
     message = f"{name} is not a setting" + (f"; did you mean {near[0]}?" if near else "")
-    if _GUARDS_ACCESS.search(name):
+    meant_to_guard = bool(near) and near[0] in _GUARDS_ANSWERS and near[0] not in os.environ
+    if _GUARDS_ACCESS.search(name) or meant_to_guard:
         raise InputError(message)
     warn(message)

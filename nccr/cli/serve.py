@@ -33,8 +33,8 @@ def serve(
         int, typer.Option(min=0, max=65535, help="The gRPC port; 0 takes a free one.")
     ] = 8001,
     metrics_host: Annotated[
-        str | None, _option("ADDRESS", "The address of /metrics, if not that of --host.")
-    ] = None,
+        str, _option("ADDRESS", "The address of /metrics, which has no TLS or token.")
+    ] = "127.0.0.1",
     metrics_port: Annotated[
         int, typer.Option(min=0, max=65535, help="The port of /metrics; 0 takes a free one.")
     ] = 8002,
@@ -47,6 +47,14 @@ def serve(
     upstream_timeout: Annotated[
         float, _option("SECONDS", "The upstream's deadline, when the client sets none.")
     ] = 60,
+    pass_through: Annotated[
+        list[str] | None,
+        _option(
+            "NAME",
+            "A model of the upstream's that needs no bundle; give it once for each. "
+            "enforce and mask refuse every other name that has none.",
+        ),
+    ] = None,
     mode: Annotated[
         Literal["shadow", "enforce", "mask"],
         typer.Option(
@@ -119,6 +127,7 @@ def serve(
     from ..serving import server
     from ..serving.settings import Settings
 
+    options["pass_through"] = tuple(pass_through or ())
     options["placement"] = Placement(device, threads, cuda_graphs)
     settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     asyncio.run(

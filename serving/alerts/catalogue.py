@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..metrics import UNKNOWN_MODEL
 from .evidence import BY, EVIDENCE, SUSPECTS, increase
 
 _CONVINCING = 12
@@ -71,6 +72,9 @@ def _traffic() -> list[Alert]:
         f"({increase('nccr_inputs_total', '15m')}\n"
         f"""  - {increase('nccr_unscored_total{cause="sampled"}', "15m")})"""
     )
+    guarded = f'nccr_requests_total{{model!="{UNKNOWN_MODEL}"}}'
+    unlisted = 'nccr_unguarded_requests_total{outcome!="passed_through"}'
+    unguarded = f"sum by (namespace, job) (increase({unlisted}[30m]))"
     return [
         Alert(
             "NccrWrongPreprocessing",
@@ -92,6 +96,13 @@ def _traffic() -> list[Alert]:
             "2m",
             "Over 1% of inputs get no verdict",
             _share(increase(missed, "15m"), meant, above=0.01, least=5),
+        ),
+        Alert(
+            "NccrGuardBypassed",
+            "ticket",
+            "10m",
+            "This name gets no requests, while names that no bundle guards do",
+            f"{increase(guarded, '30m')} == 0\nand on (namespace, job) {unguarded} >= 5",
         ),
         Alert(
             "NccrUpstreamDisagrees",

@@ -38,3 +38,24 @@ def top_classes(rows: Array, count: int) -> Array:
     values = np.take_along_axis(flat, order, axis=1)
     texts = list(map(form.format, values.ravel().tolist(), order.ravel().tolist()))
     return np.array(texts, object).reshape(order.shape)
+
+
+def listed_scores(texts: Array, size: int) -> tuple[Array, Array] | None:
+    """Undo `top_classes` for a tensor of `size` values: all of them flat, and which were listed.
+
+    Triton may add ":label" to a text, and ranks the whole tensor at once if the model does not
+    batch. None if the texts are no such ranking.
+    """
+    lists = len(texts) if texts.ndim > 1 else 1
+    if not texts.size or size % lists:
+        return None
+    values = np.zeros((lists, size // lists))
+    listed = np.zeros(values.shape, bool)
+    try:
+        for row, ranking in enumerate(texts.reshape(lists, -1).tolist()):
+            for text in ranking:
+                value, index = text.split(b":")[:2]
+                values[row, int(index)], listed[row, int(index)] = float(value), True
+    except (IndexError, ValueError):
+        return None
+    return values.ravel(), listed.ravel()

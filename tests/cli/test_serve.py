@@ -2,13 +2,17 @@ import json
 import queue
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import tritonclient.grpc as triton
 
+from benchmarks.mlserver.launch import free_port
 from nccr.serving.client import child_sidecar
 from tests.support.processes import WITHOUT_TRAIN_EXTRA, nccr_command, run_nccr
 from tests.support.sidecars import eventually, infer, read_metric, refusal, tensors
+from tests.support.upstreams import scripted, zeros
 
 
 def test_it_serves_without_torch_and_stops_cleanly(golden_path, adversarial):
@@ -92,3 +96,44 @@ def test_sigterm_ends_an_idle_stream(golden_path, clean):
         assert ends.get(timeout=60) is None
     assert "open a new stream" in ends.get(timeout=60).message()
     client.close()
+
+
+def test_a_misspelt_mode_is_not_taken_for_shadow(monkeypatch):
+    monkeypatch.setenv("NCCR_MDOE", "enforce")
+    assert "did you mean NCCR_MODE" in run_nccr("serve", "unread.nccr", status=2).stderr
+
+
+def test_names_to_pass_through_come_from_a_variable(golden_path, clean, monkeypatch):
+    monkeypatch.setenv("NCCR_PASS_THROUGH", "first second")
+    with (
+        scripted(zeros) as address,
+        child_sidecar(golden_path, f"--upstream={address}", "--mode=enforce") as ready,
+        triton.InferenceServerClient(ready["grpc"]) as client,
+    ):
+        assert infer(client, clean[:1], model="second").as_numpy("logits").shape == (1, 10)
+        assert refusal(infer, client, clean[:1], model="third")[0] == "PERMISSION_DENIED"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_it_serves_with_every_standard_stream_closed(golden_path, adversarial):
+    def is_ready():
+        assert process.poll() is None
+        try:
+            return client.is_server_ready()
+        except triton.InferenceServerException:
+            return False
+
+    port = free_port()
+    command = nccr_command("serve", f"digits={golden_path}", f"--port={port}", "--metrics-port=0")
+    soon = [("grpc.initial_reconnect_backoff_ms", 100), ("grpc.max_reconnect_backoff_ms", 100)]
+    with (
+        subprocess.Popen(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *command]) as process,
+        triton.InferenceServerClient(f"127.0.0.1:{port}", channel_args=soon) as client,
+    ):
+        try:
+            eventually(is_ready)
+            assert infer(client, adversarial).get_response().parameters["nccr_flagged"].bool_param
+            streams = {str(Path(f"/proc/{process.pid}/fd/{n}").readlink()) for n in range(3)}
+        finally:
+            process.terminate()
+    assert (streams, process.returncode) == ({"/dev/null"}, 0)

@@ -64,12 +64,12 @@ def test_a_name_that_the_upstream_lacks_is_reported(golden_path, upstream, logge
     with running({"digits": golden_path, "misnamed": golden_path}, upstream=upstream) as sidecar:
         eventually(lambda: sidecar.metric("nccr_upstream_up", "misnamed") == 0)
         assert sidecar.metric("nccr_upstream_up") == 1
-        assert sidecar.client.is_server_ready()
+        assert not sidecar.client.is_server_ready()
     assert [line["model"] for line in logged()[1] if "NAME=" in line["message"]] == ["misnamed"]
 
 
 def test_unknown_models_errors_and_questions_pass_through(in_front, direct, adversarial):
-    with in_front(mode="enforce") as sidecar:
+    with in_front(mode="enforce", pass_through=["unguarded", "missing"]) as sidecar:
         passed = sidecar.infer(adversarial, model="unguarded", request_id="a").get_response()
         assert passed.parameters["nccr_reason"].string_param == "unscored"
         for name in [name for name in passed.parameters if name.startswith("nccr_")]:
@@ -92,11 +92,14 @@ def test_unknown_models_errors_and_questions_pass_through(in_front, direct, adve
 @pytest.mark.parametrize("scoring", ["before", "after"])
 def test_another_model_upstream_is_noticed(in_front, clean, logged, scoring):
     with in_front(scoring=scoring) as sidecar:
-        sidecar.infer(clean, model="retrained")
+        answer = sidecar.infer(clean, model="retrained").get_response()
         count = eventually(
             lambda: sidecar.metric("nccr_upstream_rows_total", "retrained", agreement="different")
         )
+        labels = {"model": "retrained", "cause": "disagreement"}
+        assert eventually(lambda: sidecar.metric("nccr_unscored_total", **labels)) == len(clean)
     assert count == len(clean)
+    assert not answer.parameters["nccr_scored"].bool_param
     assert ("disagreement", "retrained") in [(n["event"], n.get("model")) for n in logged()[1]]
 
 

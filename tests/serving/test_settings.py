@@ -17,6 +17,8 @@ from nccr.serving.settings import Settings
         ({"upstream": "http://127.0.0.1:9000"}, "takes the HOST:PORT"),
         ({"upstream": "127.0.0.1"}, "takes the HOST:PORT"),
         ({"upstream": "localhost:8001"}, "own address"),
+        ({"pass_through": ["other"]}, "needs --upstream"),
+        ({"metrics_host": ""}, "--metrics-host is empty"),
         ({"port": 8002}, "are both 8002"),
     ],
 )
@@ -30,3 +32,7 @@ def test_only_an_unguarded_port_beyond_loopback_is_open_to_strangers():
     assert not Settings(host="::1").is_open_to_strangers
     assert Settings(host="0.0.0.0").is_open_to_strangers
     assert not Settings(host="0.0.0.0", token_file=Path("tokens")).is_open_to_strangers
+
+
+def test_opening_the_grpc_port_does_not_open_the_metrics():
+    assert Settings(host="0.0.0.0").metrics_host == "127.0.0.1"

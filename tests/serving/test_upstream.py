@@ -5,8 +5,12 @@ import threading
 from urllib.error import HTTPError
 
 import grpc
+import numpy as np
 import pytest
+import tritonclient.grpc as triton
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from nccr import InputError
 from nccr.serving import admission
 from tests.support.sidecars import eventually, fetch, refusal, running, tensors
 from tests.support.upstreams import reply, scripted, zeros
@@ -144,3 +148,123 @@ def test_a_sequence_reaches_the_upstream_in_order(golden_path, clean):
             )
         sidecar.client.stop_stream()
     assert seen == list("012")
+
+
+@pytest.mark.parametrize("code", [None, grpc.StatusCode.NOT_FOUND, grpc.StatusCode.UNAVAILABLE])
+def test_it_is_ready_only_while_the_upstream_has_the_model(golden_path, monkeypatch, code):
+    monkeypatch.setattr("nccr.serving.health._POLL_SECONDS", 0.01)
+    models = set()
+
+    def has(request, context):
+        if code and request.name not in models:
+            context.abort(code, "no such model")
+        return request.name in models
+
+    def readiness():
+        question = health_pb2.HealthCheckRequest(service="inference.GRPCInferenceService")
+        answer = health_pb2_grpc.HealthStub(channel).Check(question)
+        try:
+            page = fetch(sidecar.metrics_url.replace("metrics", "healthz"))
+        except HTTPError:
+            page = None
+        return {sidecar.client.is_server_ready(), answer.status == answer.SERVING, bool(page)}
+
+    with (
+        scripted(zeros, has=has) as address,
+        running({"digits": golden_path}, upstream=address) as sidecar,
+        grpc.insecure_channel(sidecar.address) as channel,
+    ):
+        for present in (False, True, False):
+            (models.add if present else models.discard)("digits")
+            eventually(lambda up=present: sidecar.metric("nccr_upstream_up") == up)
+            assert readiness() == {present}
+
+
+@pytest.mark.parametrize("mode", ["enforce", "mask"])
+def test_a_name_without_a_bundle_never_reaches_the_upstream(golden_path, clean, mode):
+    seen, ends = [], queue.SimpleQueue()
+
+    def note(request, context):
+        seen.append(request.model_name)
+        return zeros(request, context)
+
+    options = {"mode": mode, "on_error": "open", "pass_through": ["listed"]}
+    with scripted(note) as at, running({"digits": golden_path}, upstream=at, **options) as sidecar:
+        for name in ("alias", "Digits", "digits ", "LISTED", ""):
+            code, message = refusal(sidecar.infer, clean, model=name)
+            assert (code, "--pass-through" in message) == ("PERMISSION_DENIED", True)
+        sidecar.client.start_stream(lambda result, error: ends.put(error))
+        for name in ("alias", "listed"):
+            sidecar.client.async_stream_infer(name, tensors(clean))
+        sidecar.client.stop_stream()
+        assert [sidecar.unguarded(o) for o in ("refused", "passed_through")] == [6, 1]
+    assert "no bundle guards 'alias'" in ends.get_nowait().message()
+    assert ends.get_nowait() is None
+    assert seen == ["listed"]
+
+
+def test_in_shadow_mode_other_names_are_answered_and_counted(golden_path, clean):
+    with scripted(zeros) as address, running({"digits": golden_path}, upstream=address) as sidecar:
+        for name in ("alias", "Digits"):
+            answer = sidecar.infer(clean, model=name).get_response()
+            assert not answer.parameters["nccr_scored"].bool_param
+        assert sidecar.unguarded("answered") == 2
+        assert "alias" not in fetch(sidecar.metrics_url)
+
+
+def test_a_name_is_not_both_guarded_and_passed_through(golden_path):
+    both = running({"digits": golden_path}, upstream="127.0.0.1:1", pass_through=["digits"])
+    with pytest.raises(InputError, match="'digits' has a bundle"), both:
+        pass
+
+
+@pytest.fixture
+def versions(golden):
+    """An upstream whose version 1 is the bundle's model in half precision, and 2 is another."""
+
+    def answer(request, context):
+        x = np.frombuffer(request.raw_input_contents[0], "f").reshape(request.inputs[0].shape)
+        logits = golden.check(x).outputs["logits"].astype(np.float16).astype("f")
+        if request.model_version == "2":
+            logits[0] = np.roll(logits[0], 1)
+        return reply(logits.tobytes(), logits.shape)
+
+    with scripted(answer) as address:
+        yield {"upstream": address, "scoring_deadline": 60}
+
+
+@pytest.mark.parametrize("closed", [{"mode": "enforce"}, {"mode": "mask"}, {"on_error": "closed"}])
+def test_a_version_that_answers_otherwise_is_refused(golden_path, clean, versions, closed):
+    with running({"digits": golden_path}, **versions, **closed) as sidecar:
+        answer = sidecar.infer(clean, model_version="1").get_response()
+        assert answer.parameters["nccr_scored"].bool_param
+        for outputs in ((), ("nccr_flagged",)):
+            code, message = refusal(sidecar.infer, clean, *outputs, model_version="2")
+            assert (code, message[:16]) == ("FAILED_PRECONDITION", "nccr: no verdict")
+        assert sidecar.unscored("disagreement") == 2 * len(clean)
+        assert sidecar.metric("nccr_inputs_total", verdict="clean") == len(clean)
+
+
+@pytest.mark.parametrize("mode", ["shadow", "mask"])
+def test_when_open_it_is_unscored_and_flagged_rows_are_still_masked_and_logged(
+    golden_path, clean, adversarial, versions, logged, mode
+):
+    x = np.concatenate([clean[:1], adversarial[:1]])
+    with running({"digits": golden_path}, **versions, mode=mode, on_error="open") as sidecar:
+        answer = sidecar.infer(x, "logits", "nccr_reason", model_version="2")
+    assert not answer.get_response().parameters["nccr_scored"].bool_param
+    assert answer.as_numpy("nccr_reason").tolist() == [b"unscored"] * 2
+    assert np.isnan(answer.as_numpy("logits")[:, 0]).tolist() == [False, mode == "mask"]
+    assert [line["row"] for line in logged()[0]] == [1]
+
+
+def test_an_answer_that_cannot_be_compared_is_no_way_round(golden_path, clean):
+    elsewhere = triton.InferRequestedOutput("logits")
+    elsewhere.set_shared_memory("region", 40)
+    with (
+        scripted(lambda *_: reply(bytes(20), [1, 10], datatype="BF16")) as address,
+        running({"digits": golden_path}, upstream=address, mode="enforce") as sidecar,
+    ):
+        assert refusal(sidecar.infer, clean[:1])[0] == "FAILED_PRECONDITION"
+        assert sidecar.metric("nccr_upstream_rows_total", agreement="unknown") == 1
+        assert refusal(sidecar.infer, clean[:1], elsewhere)[0] == "UNIMPLEMENTED"

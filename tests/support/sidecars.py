@@ -44,6 +44,9 @@ class Served:
     def unscored(self, cause):
         return self.metric("nccr_unscored_total", cause=cause)
 
+    def unguarded(self, outcome):
+        return read_metric(self.metrics_url, "nccr_unguarded_requests_total", outcome=outcome)
+
 
 def tensors(x, name="image"):
     return [

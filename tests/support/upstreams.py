@@ -8,12 +8,17 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 
 @contextmanager
-def scripted(answer, port=0, credentials=None):
-    """Yields its address. `answer` takes the request and its context."""
+def scripted(answer, port=0, credentials=None, has=None):
+    """Yields its address. `answer` and `has`, for ModelReady, take the request and its context."""
 
     class Servicer(service_pb2_grpc.GRPCInferenceServiceServicer):
         def ServerReady(self, request, context):
             return service_pb2.ServerReadyResponse(ready=True)
+
+        def ModelReady(self, request, context):
+            if has is None:
+                context.abort(grpc.StatusCode.UNIMPLEMENTED, "")
+            return service_pb2.ModelReadyResponse(ready=has(request, context))
 
         def ModelInfer(self, request, context):
             return answer(request, context)
