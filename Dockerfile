@@ -34,9 +34,11 @@ FROM base AS runtime
 # A bundle is a secret, so it is mounted and never copied in. Nothing here belongs to this user:
 # any other uid will do, such as that of the bundle's owner.
 USER 10001:10001
+# Other containers can reach the gRPC port, so it needs a token. The metrics stay on loopback.
 ENV NCCR_BUNDLES=/bundles/model.nccr \
     NCCR_HOST=0.0.0.0 \
-    NCCR_JSON=1
+    NCCR_JSON=1 \
+    NCCR_TOKEN_FILE=/bundles/tokens
 EXPOSE 8001 8002
 # The metrics port needs neither a certificate nor the token, and http.client ignores proxies.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=120s CMD ["python", "-c", "\

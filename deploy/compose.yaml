@@ -17,6 +17,8 @@ services:
     user: ${BUNDLE_OWNER:?set it to the UID:GID that owns model.nccr}
     environment:
       NCCR_MODE: shadow
+      # For Prometheus, on this project's own network.
+      NCCR_METRICS_HOST: 0.0.0.0
       # The first follows `cpus`, and the second `mem_limit`.
       NCCR_THREADS: "2"
       NCCR_MAX_MESSAGE_MIB: "16"
@@ -26,11 +28,10 @@ services:
     stop_grace_period: 30s
     ports:
       - 127.0.0.1:8001:8001
-      - 127.0.0.1:8002:8002
     volumes:
       # The folder, because a mounted file stays the old one when a new bundle is moved over it.
       - type: bind
-        source: ${BUNDLE_DIR:?set it to the absolute path of the folder that holds model.nccr}
+        source: ${BUNDLE_DIR:?set it to the absolute path of the folder that holds model.nccr and tokens}
         target: /bundles
         read_only: true
         bind:

@@ -1,5 +1,6 @@
 # nccr in front of a model server, in one pod. Needs Kubernetes 1.30 or later, your own build of the
-# image, and a volume claim named nccr-models. docs/deploy.md says what the claim holds.
+# image, a volume claim named nccr-models and a Secret named nccr-tokens. docs/deploy.md says what
+# they hold.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -77,6 +78,9 @@ spec:
             - {name: NCCR_BUNDLES, value: model=/bundles/model.nccr}
             - {name: NCCR_UPSTREAM, value: "127.0.0.1:9000"}
             - {name: NCCR_MODE, value: shadow}
+            - {name: NCCR_TOKEN_FILE, value: /secrets/tokens}
+            # For the kubelet and Prometheus. The NetworkPolicy keeps other pods out.
+            - {name: NCCR_METRICS_HOST, value: "0.0.0.0"}
             - {name: NCCR_GRACE, value: "20"}
             - {name: NCCR_QUARANTINE, value: /quarantine/rows}
             - {name: NCCR_QUARANTINE_MIB, value: "256"}
@@ -89,7 +93,7 @@ spec:
           ports:
             - {name: grpc, containerPort: 8001}
             - {name: metrics, containerPort: 8002}
-          # The kubelet's gRPC probes cannot use TLS. With TLS, use /livez and /healthz on 8002.
+          # No probe needs the token. With TLS, which gRPC probes lack, use /livez and /healthz on 8002.
           startupProbe:
             grpc: {port: 8001}
             periodSeconds: 2
@@ -122,6 +126,8 @@ spec:
             # A folder, so that a new bundle is seen. The model server does not get this one.
             - {name: models, subPath: bundles, mountPath: /bundles, readOnly: true}
             - {name: quarantine, mountPath: /quarantine}
+            # Without subPath, so that a changed Secret is seen.
+            - {name: tokens, mountPath: /secrets, readOnly: true}
 
       volumes:
         # Not a Secret, which holds 1 MiB at most: a bundle contains its model.
@@ -129,6 +135,10 @@ spec:
           persistentVolumeClaim:
             claimName: nccr-models
             readOnly: true
+        # This file ships no token, which everyone would know. No pod starts until you make one.
+        - name: tokens
+          secret:
+            secretName: nccr-tokens
         # A pod that passes this limit is evicted, so keep it well above NCCR_QUARANTINE_MIB times
         # the number of models.
         - name: quarantine
@@ -146,6 +156,37 @@ spec:
     app.kubernetes.io/name: nccr
   ports:
     - {name: grpc, port: 8001, targetPort: grpc, appProtocol: grpc}
+---
+# The kubelet's probes come from the pod's own node, which a policy never shuts out.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nccr
+  labels:
+    app.kubernetes.io/name: nccr
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: nccr
+  policyTypes: [Ingress]
+  ingress:
+    # Clients, in this namespace.
+    - from:
+        - podSelector:
+            matchLabels:
+              nccr-client: "true"
+      ports:
+        - {protocol: TCP, port: 8001}
+    # Prometheus alone, since the counters give verdicts away.
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: monitoring
+          podSelector:
+            matchLabels:
+              app.kubernetes.io/name: prometheus
+      ports:
+        - {protocol: TCP, port: 8002}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -36,7 +36,7 @@ def child_sidecar(bundle: Path, *options: str) -> Iterator[dict[str, str]]:
             process.wait()
 
 
-def ask_reasons(address: str, model: str, input_name: str, x: Array) -> Array:
+def ask_reasons(address: str, model: str, input_name: str, x: Array, token: str = "") -> Array:
     """Send each row in a request of its own. Returns why it was flagged, or "" if it was not."""
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
         infer = channel.unary_unary(
@@ -49,5 +49,6 @@ def ask_reasons(address: str, model: str, input_name: str, x: Array) -> Array:
             ModelInferRequest(model_name=model, inputs=[tensor], raw_input_contents=[row.tobytes()])
             for row in x
         )
-        responses = (infer(request, timeout=_TIMEOUT_SECONDS) for request in requests)
+        headers = (("authorization", f"Bearer {token}"),) if token else ()
+        responses = (infer(request, _TIMEOUT_SECONDS, headers) for request in requests)
         return np.array([r.parameters["nccr_reason"].string_param for r in responses])
