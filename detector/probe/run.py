@@ -11,6 +11,7 @@ from ..batch import Batch
 from ..graph.noisy_copies import NOISE, as_inputs
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
 from ..graph.roughness import ROUGHNESS
+from ..runtime.devices import Target
 from ..runtime.session import GraphError, Placement, Session
 from ..tensors import Array, TensorSpec, fit_to
 from .anatomy import Anatomy
@@ -102,7 +103,7 @@ class Probe:
         load = partial(Session, fixed_shapes=has_fixed_shapes(anatomy))
         self._session = session = load(plan.graph, placement, plan.weights)
         self._screen = load(plan.screen, placement, plan.weights) if plan.screen else None
-        self.target, self.ops_on_cpu = session.target, session.ops_on_cpu
+        self.ops_on_cpu = session.ops_on_cpu
         self._answers = anatomy.outputs if plan.route.answers else ()
         self._bare = (
             None if self._answers else BareModel(plan.model, plan.weights, anatomy, placement)
@@ -110,7 +111,15 @@ class Probe:
         answers = [spec.name for spec in self._answers]
         self._fetch = [ACTIVATION, CHANGE, LOGITS, *answers, *([ROUGHNESS] if plan.screen else [])]
         self._glance_fetch = [ACTIVATION, LOGITS, ROUGHNESS, *answers]
-        self._calls = Calls.batched_on(session) if self._batched else Calls()
+
+    @property
+    def target(self) -> Target:
+        return self._session.target
+
+    @property
+    def _calls(self) -> Calls:
+        """Not kept, since the session may leave its GPU at the first run."""
+        return Calls.batched_on(self._session) if self._batched else Calls()
 
     def warm(self, row: Batch) -> None:
         """Do now what would make the first request of each size slow."""

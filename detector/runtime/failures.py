@@ -9,7 +9,13 @@ _FULL = re.compile(
     "Failed to allocate memory|is smaller than requested bytes|out of memory|OutOfMemory"
     "|_ALLOC_FAILED|_ALLOCATION_FAILED|bad.alloc"
 )
-_LIBRARY = re.compile(r"(CUDA|CUDNN|CUBLAS) failure \d+: [^;]*[^; ]|Please install TensorRT")
+_LIBRARY = re.compile(
+    r"(CUDA|CUDNN|CUDNN_FE|CUBLAS|CUFFT|CURAND) failure -?\d+: [^;\n]*[^;\s]"
+    r"|CUDA error:? cudaError[^;\n]*[^;\s]"
+    r"|cu(DNN|FFT) is (unavailable|not available)[^\n]*"
+    r"|Failed to load library [^\n]*"
+    r"|Please install TensorRT"
+)
 
 
 class GraphError(RuntimeError):

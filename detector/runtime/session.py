@@ -1,11 +1,13 @@
 """One loaded ONNX graph."""
 
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import ParamSpec, TypeVar
+from functools import partial
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import onnxruntime
 
@@ -28,8 +30,14 @@ _GRAPH_THREAD = ThreadPoolExecutor(1, thread_name_prefix="nccr-cuda")
 """A CUDA graph belongs to the thread that captured it, and no other may allocate meanwhile."""
 
 
-class _NotStartedError(Exception):
-    pass
+class _NotStartedError(GraphError):
+    """onnxruntime has quietly left out the provider that it was asked for."""
+
+
+class _Loaded(NamedTuple):
+    session: onnxruntime.InferenceSession
+    target: Target
+    bindings: Bindings | None
 
 
 @dataclass(frozen=True)
@@ -71,64 +79,120 @@ class Session:
             raise InputError(
                 "CUDA graphs need inputs and outputs that are numbers of one size; turn them off"
             )
-        self.target = choose(placement.device)
-        options = _options(placement, optimise=optimise)
-        with offered(weights, options):
-            try:
-                self._session = self._open(model, options, fixed_shapes=fixed_shapes)
-            except _NotStartedError as error:
-                problem = (
-                    f"onnxruntime could not start its {self.target.provider}{error}; install "
-                    f"the {_NEEDS[self.target.provider]} that it was built for"
-                )
-                if placement.device != "auto":
-                    raise InputError(f"{problem}, or use device cpu") from error
-                warnings.warn(f"running on the CPU: {problem}", stacklevel=1)
-                self.target = Target()
-                self._session = self._open(model, options, fixed_shapes=fixed_shapes)
-        self.keeps_buffers = fixed_shapes and (self.target.is_gpu or placement.bind_on_cpu)
-        self._bindings = Bindings(self._session, self.target)
+        self._placement = placement
+        self._fixed_shapes = fixed_shapes
+        self._lock = threading.Lock()
+        self._load: Callable[[Target], _Loaded] | None = partial(
+            self._open, model, weights, optimise=optimise
+        )
+        """Kept until a run has shown that the GPU works, since it holds the whole model."""
+        target = choose(placement.device)
+        try:
+            self._loaded = self._load(target)
+        except GraphError as error:
+            self._fall_back(target, error, lambda loaded: None)
+        if not self.target.is_gpu:
+            self._load = None
+
+    @property
+    def target(self) -> Target:
+        """With device `auto`, this can turn from a GPU to the CPU at the first run."""
+        return self._loaded.target
+
+    @property
+    def keeps_buffers(self) -> bool:
+        return self._loaded.bindings is not None
 
     def run(self, feed: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
-        if self.keeps_buffers:
-            return self._call(self._bindings.run, feed, outputs)
-        results: list[Array] = self._call(self._session.run, outputs, feed)
-        return results
+        with self._lock:
+            if self._load:
+                return self._first_run(partial(self._run, feed=feed, outputs=outputs))
+        return self._run(self._loaded, feed, outputs)
 
     def ops_on_cpu(self) -> dict[str, int]:
         """How many nodes of each op run there."""
-        parts = (p for p in self._session.get_provider_graph_assignment_info() if p.ep_name == CPU)
+        assigned = self._loaded.session.get_provider_graph_assignment_info()
+        parts = (part for part in assigned if part.ep_name == CPU)
         return dict(Counter(node.op_type for part in parts for node in part.get_nodes()))
 
-    def _open(
-        self, model: bytes, options: onnxruntime.SessionOptions, *, fixed_shapes: bool
-    ) -> onnxruntime.InferenceSession:
-        providers = providers_for(self.target, fixed_shapes=fixed_shapes, cuda_graphs=self._graphs)
+    def _first_run(self, run: Callable[[_Loaded], list[Array]]) -> list[Array]:
+        """cuDNN and the kernels are loaded only when a node first needs them."""
         try:
-            # With its fallback on, onnxruntime may move to the CPU in the middle of serving.
-            session = self._call(
-                onnxruntime.InferenceSession, model, options, providers, enable_fallback=False
+            results = run(self._loaded)
+        except GraphError as error:
+            results = self._fall_back(self.target, error, run)
+        self._load = None
+        return results
+
+    def _fall_back(self, target: Target, error: GraphError, action: Callable[[_Loaded], _T]) -> _T:
+        """Move to the CPU if it can do what the GPU has failed at, whatever the failure's text.
+
+        If it cannot, the graph or its rows are at fault, and the CPU's error is raised.
+        """
+        if not (target.is_gpu and self._load):
+            raise error
+        cause = str(error) if isinstance(error, _NotStartedError) else library_failure(error)
+        problem = f"onnxruntime's {target.provider} cannot run the model ({cause or error})"
+        if cause:
+            problem += (
+                f"; install the {_NEEDS[target.provider]} that onnxruntime was built for, "
+                "and a build that has kernels for this GPU"
             )
+        if self._placement.device != "auto":
+            if cause:
+                raise InputError(f"{problem}, or use device cpu") from error
+            raise error
+        on_cpu = self._load(Target())
+        result = action(on_cpu)
+        self._loaded = on_cpu
+        warnings.warn(f"running on the CPU: {problem}", stacklevel=1)
+        return result
+
+    def _run(
+        self, loaded: _Loaded, feed: Mapping[str, Array], outputs: Sequence[str]
+    ) -> list[Array]:
+        if loaded.bindings is not None:
+            return self._call(loaded.target, loaded.bindings.run, feed, outputs)
+        results: list[Array] = self._call(loaded.target, loaded.session.run, outputs, feed)
+        return results
+
+    def _call(
+        self, target: Target, action: Callable[_P, _T], *arguments: _P.args, **keywords: _P.kwargs
+    ) -> _T:
+        try:
+            if self._graphs:
+                return _GRAPH_THREAD.submit(action, *arguments, **keywords).result()
+            return action(*arguments, **keywords)
+        except Exception as error:
+            raise failure(error, target) from error
+
+    def _open(
+        self, model: bytes, weights: memoryview | None, target: Target, *, optimise: bool
+    ) -> _Loaded:
+        providers = providers_for(target, fixed_shapes=self._fixed_shapes, cuda_graphs=self._graphs)
+        options = _options(self._placement, optimise=optimise)
+        try:
+            with offered(weights, options):
+                # With its fallback on, onnxruntime may move to the CPU in the middle of serving.
+                session = self._call(
+                    target,
+                    onnxruntime.InferenceSession,
+                    model,
+                    options,
+                    providers,
+                    enable_fallback=False,
+                )
         except GraphError as error:
             if self._graphs and "graph capture" in str(error):
                 raise InputError(
                     "CUDA graphs need a model with no branches or loops, and no work left on the "
                     "CPU (see nccr inspect); turn them off"
                 ) from error
-            if self.target.is_gpu and (cause := library_failure(error)):
-                raise _NotStartedError(f" ({cause})") from error
             raise
-        if session.get_providers()[0] != self.target.provider:
-            raise _NotStartedError
-        return session
-
-    def _call(self, action: Callable[_P, _T], *arguments: _P.args, **keywords: _P.kwargs) -> _T:
-        try:
-            if self._graphs:
-                return _GRAPH_THREAD.submit(action, *arguments, **keywords).result()
-            return action(*arguments, **keywords)
-        except Exception as error:
-            raise failure(error, self.target) from error
+        if session.get_providers()[0] != target.provider:
+            raise _NotStartedError("it did not start")
+        binds = self._fixed_shapes and (target.is_gpu or self._placement.bind_on_cpu)
+        return _Loaded(session, target, Bindings(session, target) if binds else None)
 
 
 def _options(placement: Placement, *, optimise: bool) -> onnxruntime.SessionOptions:

@@ -27,7 +27,22 @@ def device_for(target: Target) -> torch.device:
             stacklevel=1,
         )
         return HOST
-    return torch.device("cuda", target.index)
+    device = torch.device("cuda", target.index)
+    try:
+        with reporting_a_full_gpu(target):
+            _try_out(device)
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        warnings.warn(f"torch works on the CPU; on the GPU, it fails with: {cause}", stacklevel=1)
+        return HOST
+    return device
+
+
+def _try_out(device: torch.device) -> None:
+    """CUDA can start without cuDNN, cuBLAS or kernels for this GPU. Only using them shows it."""
+    x = torch.ones(1, 1, 4, 4, device=device, requires_grad=True)
+    with torch.enable_grad():
+        (torch.conv2d(x, x[..., :3, :3]) @ x[..., :2, :2]).sum().backward()  # type: ignore[no-untyped-call]
 
 
 def on_best_device(build: Callable[[torch.device], _T], target: Target) -> _T:
@@ -41,7 +56,7 @@ def on_best_device(build: Callable[[torch.device], _T], target: Target) -> _T:
     try:
         with reporting_a_full_gpu(target):
             return build(device)
-    except NoGradientsError as error:
+    except (NoGradientsError, RuntimeError) as error:
         problem = str(error)
     built = build(HOST)
     warnings.warn(f"gradients are taken on the CPU; on the GPU, {problem}", stacklevel=1)

@@ -18,7 +18,7 @@ BOUND = Placement("cpu", threads=1, bind_on_cpu=True)
 
 
 def buffer_sets(runner):
-    return len(runner._session._bindings)
+    return len(runner._session._loaded.bindings or ())
 
 
 @pytest.mark.parametrize("model", [model for model, _ in MODELS.values()], ids=MODELS)

@@ -38,6 +38,7 @@ def test_the_stand_in_refuses_a_mix():
 @pytest.fixture
 def has_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "_try_out", lambda where: None)
 
 
 def test_torch_takes_the_gpu_that_onnxruntime_has(has_gpu):
@@ -59,6 +60,19 @@ def test_what_the_gpu_cannot_run_goes_to_the_cpu_with_a_warning(has_gpu):
 
     with pytest.warns(UserWarning, match="on the GPU, no integer product"):
         assert device.on_best_device(build, GPU) == "built"
+
+
+def test_a_gpu_that_torch_sees_and_cannot_compute_on_is_left(monkeypatch):
+    def no_kernel(*_):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    ones = torch.ones
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", lambda *shape, device, **rest: ones(*shape, **rest))
+    assert device.device_for(GPU) == torch.device("cuda", 1)
+    monkeypatch.setattr(torch, "conv2d", no_kernel)
+    with pytest.warns(UserWarning, match="no kernel image"):
+        assert device.device_for(GPU) == device.HOST
 
 
 def test_a_full_gpu_is_named(has_gpu):
