@@ -9,14 +9,14 @@ import numpy as np
 from ..detector.batch import Batch
 from ..detector.bundle.archive import is_archive
 from ..detector.detector import bundle_of, load_detector, probe_of
-from ..detector.errors import InputError
 from ..detector.graph.inputs import read_inputs
 from ..detector.graph.load import Model, load_model, opset_of
 from ..detector.graph.noisy_copies import Nudge
 from ..detector.probe.anatomy import dissect, model_warnings, trace
 from ..detector.probe.build import build_probe
 from ..detector.probe.run import Probe, ProbePlan
-from ..detector.runtime.session import GraphError, Placement
+from ..detector.probe.shape_search import RowSizeError
+from ..detector.runtime.session import Placement
 from ..detector.tensors import FREE, TensorSpec
 from .data.images import PictureForm
 from .data.sound import SoundForm
@@ -65,12 +65,11 @@ def _describe_model(
     sample = _made_up_rows(inputs, size, rng)
     try:
         anatomy = dissect(model, sample, output=output)
-    except InputError as error:
-        if guessed and isinstance(error.__cause__, GraphError):
-            raise InputError(
-                f"{error}. That size is a guess; give the real one with --size"
-            ) from error
-        raise
+    except RowSizeError as error:
+        if size:
+            raise
+        sample = _made_up_rows(inputs, [error.size], rng)
+        anatomy = dissect(model, sample, output=output)
     noise = 0.02 * float(sample.x.max()) * rng.standard_normal(sample.x[:1].shape)
     plan = build_probe(model, anatomy, Nudge(noise), sample, placement)
     return {

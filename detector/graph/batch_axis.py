@@ -5,13 +5,17 @@ A batch size can hide elsewhere too, so the result holds only once it has been v
 """
 
 from collections.abc import Sequence
+from math import prod
 
 import onnx
 from onnx import numpy_helper
 
 from ..tensors import TensorSpec
 from .editor import GraphEditor
-from .index import GraphIndex, attributes
+from .index import GraphIndex, attributes, walk
+
+_MOST_AXES = 8
+_RECURRENT = ("GRU", "LSTM", "RNN")
 
 
 def free_batch_axis(
@@ -36,6 +40,29 @@ def free_batch_axis(
             if shape[:1] == [declared_batch]:
                 _free_reshape(editor, node, shape)
     return editor.model
+
+
+def baked_batch_sizes(graph: onnx.GraphProto) -> list[int]:
+    """The batch sizes that tracing may have left in the graph's constants, smallest first."""
+    nodes = [inner for node in graph.node for inner in walk(node)]
+    branches = [entry.g for node in nodes for entry in node.attribute if entry.HasField("g")]
+    constants = {t.name: t for scope in (graph, *branches) for t in scope.initializer}
+    sizes = {d.dim_value for value in graph.output for d in value.type.tensor_type.shape.dim[:1]}
+    for node in nodes:
+        if node.op_type == "Constant" and (tensor := attributes(node).get("value")):
+            constants[node.output[0]] = tensor
+        for position, tensor in enumerate(map(constants.get, node.input)):
+            if tensor is None:
+                continue
+            if tensor.data_type == tensor.INT64 and prod(tensor.dims) <= _MOST_AXES:
+                # A shape, or a part of one. Where time comes first, the batch is second.
+                shape = numpy_helper.to_array(tensor).ravel().tolist()
+                sizes.update(shape[: 2 if len(shape) == 3 else 1])
+            elif node.op_type in _RECURRENT and position >= 5:  # An initial state.
+                sizes.update(tensor.dims[1:2])
+            elif node.op_type in ("Add", "Concat", "Mul") and prod(tensor.dims[1:]) > 1:
+                sizes.add(tensor.dims[0])  # A class token or a mask, repeated for each row.
+    return sorted(size for size in sizes if size > 1)
 
 
 def _free_reshape(editor: GraphEditor, node: onnx.NodeProto, shape: list[int]) -> None:

@@ -1,11 +1,14 @@
 """Pass: choose the input that is guarded, and read what each input takes."""
 
+from dataclasses import replace
+
 import onnx
 
 from ..errors import InputError
 from ..tensors import FREE, TensorSpec
-from .index import PASS_THROUGH, RESHAPES
+from .index import PASS_THROUGH, RESHAPES, attributes
 
+_NORMALISING = frozenset({"Add", "Div", "Mul", "Sub"})
 _NOISE_TAKING = ("float32", "float16", "float64", "uint8", "int8", "int16")
 
 _Dimension = onnx.TensorShapeProto.Dimension
@@ -42,8 +45,33 @@ def read_inputs(model: onnx.ModelProto) -> tuple[tuple[TensorSpec, ...], int | N
         raise InputError(obstacle)
     axis = _own_batch_axis(guarded, model.graph)
     batch = _Dimension(dim_value=1) if axis is None else guarded.type.tensor_type.shape.dim[axis]
-    specs = (_spec(guarded, axis), *(_spec(value, _batch_axis(value, batch)) for value in others))
+    first = _with_channels(_spec(guarded, axis), model.graph)
+    specs = (first, *(_spec(value, _batch_axis(value, batch)) for value in others))
     return specs, batch.dim_value if batch.dim_value > 0 else None
+
+
+def _with_channels(spec: TensorSpec, graph: onnx.GraphProto) -> TensorSpec:
+    """An open number of channels is really that of the first convolution's weights."""
+    if spec.axis != 0 or FREE not in spec.row_shape:
+        return spec
+    weights = {tensor.name: tensor.dims for tensor in graph.initializer}
+    # For each tensor that has the input's shape, which of the input's axes its own are.
+    axes = {spec.name: list(range(len(spec.shape)))}
+    for node in graph.node:
+        if not node.input or not (order := axes.get(node.input[0])):
+            continue
+        if node.op_type in PASS_THROUGH | _NORMALISING:
+            axes[node.output[0]] = order
+        elif node.op_type == "Transpose" and len(perm := attributes(node).get("perm", ())) == len(
+            order
+        ):
+            axes[node.output[0]] = [order[axis] for axis in perm]
+        elif node.op_type == "Conv" and len(weights.get(node.input[1], ())) == len(order):
+            shape = list(spec.shape)
+            if shape[order[1]] == FREE:
+                shape[order[1]] = weights[node.input[1]][1] * attributes(node).get("group", 1)
+            return replace(spec, row_shape=tuple(shape[1:]))
+    return spec
 
 
 def _obstacle(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:

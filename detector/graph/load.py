@@ -1,7 +1,8 @@
 """Pass: read a model file.
 
-Leaves true: the graph needs no other file, calls no function of its own, and its outputs are
-tensors. Its inputs are only what a client must send, and the guarded one comes first.
+Leaves true: the graph needs no other file, calls no function of its own, has no op that
+onnxruntime has not heard of, and its outputs are tensors. Its inputs are only what a client must
+send, and the guarded one comes first.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import inliner
 
 from ..errors import InputError
+from .foreign_ops import refuse_foreign_ops
 from .inputs import put_guarded_input_first
 from .labels import class_names, unzip_maps
 from .weights import gather_weights
@@ -42,6 +44,7 @@ def load_model(path: Path, *, guarded: str | None = None) -> Model:
     model.ir_version = max(model.ir_version, 4)
     # The inliner copies the model, which frees the memory of weights that were moved out.
     model = inliner.inline_local_functions(model)
+    refuse_foreign_ops(model.graph)
     put_guarded_input_first(model.graph, guarded)
     names = class_names(model.graph)
     unzip_maps(model.graph)

@@ -13,6 +13,7 @@ from ..graph.reductions import Tap
 from ..graph.taps import find_taps
 from ..runtime.session import GraphError
 from ..tensors import FREE, Array, TensorSpec
+from .shape_search import RowSizeError, ShapeSearch, has_a_score_row_each
 from .tap_sizes import size_taps, spread
 from .trial import Trial, Values, doubled, with_free_axes
 
@@ -54,13 +55,24 @@ def dissect(
     inputs, fixed = read_inputs(model.proto)
     class_output, logits, axes = trace(model, output)
     outputs = [value.name for value in model.proto.graph.output]
-    trial, row, batch = Trial(model, inputs, [*outputs, logits, *axes]), sample[:1], fixed or 1
-    try:
-        seen = trial.run(row, batch)
-    except GraphError as error:
-        raise InputError(
-            f"onnxruntime cannot run the model on rows of shape {list(row.x.shape[1:])}: {error}"
-        ) from error
+    trial, row = Trial(model, inputs, [*outputs, logits, *axes]), sample[:1]
+    seen = trial.attempt(row, fixed or 1)
+    # Four axes are a segmenter's map, which a small enough picture would only disguise.
+    if seen is None or not (
+        seen[logits].ndim > 3 or has_a_score_row_each(seen[logits], fixed or 1)
+    ):
+        search = ShapeSearch(model, inputs, logits, fixed)
+        if found := search.batch_for(row):
+            fixed = found if found > 1 else fixed
+        elif size := search.size_for(row):
+            raise RowSizeError(
+                f"the model declares its sizes open, but does not take rows of shape "
+                f"{list(row.x.shape[1:])}. It runs at a size of {size}; if it was trained at "
+                f"that, give --size {size}, or rows of that size",
+                size,
+            )
+        seen = _run_or_explain(trial, row, fixed or 1, inputs[0])
+    batch = fixed or 1
     scores = _logits_tap(logits, seen[logits], batch, class_output)
 
     def takes_longer(free: list[int]) -> Values | None:
@@ -83,6 +95,22 @@ def dissect(
         taps=taps if every_layer else spread(taps),
         other_inputs=inputs[1:],
     )
+
+
+def _run_or_explain(trial: Trial, row: Batch, batch: int, guarded: TensorSpec) -> Values:
+    try:
+        return trial.run(row, batch)
+    except GraphError as error:
+        problem = f"onnxruntime cannot run the model on rows of shape {list(row.x.shape[1:])}"
+        if FREE in guarded.row_shape:
+            raise InputError(
+                f"{problem}. The model declares its sizes open, but may take only the one that it "
+                f"was trained at; give that with --size, or rows of that size ({error})"
+            ) from error
+        raise InputError(
+            f"{problem}, though it declares that shape; export it again, and try the file in "
+            f"onnxruntime alone ({error})"
+        ) from error
 
 
 def trace(model: Model, output: str | None) -> tuple[str, str, dict[str, int]]:

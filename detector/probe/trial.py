@@ -1,5 +1,6 @@
 """Run a model on a row or two to learn its shapes, which exporters often leave out or misstate."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,10 @@ from ..tensors import FREE, Array, TensorSpec, fit_to
 
 Values = dict[str, Array]
 
+_OF_VERSIONS = re.compile(
+    "opset|IR version|domain_version|not find an implementation", re.IGNORECASE
+)
+
 
 class Trial:
     def __init__(self, model: Model, inputs: Sequence[TensorSpec], names: Sequence[str]) -> None:
@@ -24,10 +29,12 @@ class Trial:
             graph = editor.model.SerializeToString()
             self._session = Session(graph, Placement("cpu"), model.weights, optimise=False)
         except GraphError as error:
-            raise InputError(
-                "onnxruntime cannot load the model; if its opset or IR version is too new, "
-                f"upgrade onnxruntime or export an older one ({error})"
-            ) from error
+            remedy = (
+                "if its opset or IR version is too new, upgrade onnxruntime or export an older one"
+                if _OF_VERSIONS.search(str(error))
+                else "export it again, and try the file in onnxruntime alone"
+            )
+            raise InputError(f"onnxruntime cannot load the model; {remedy} ({error})") from error
 
     def run(self, row: Batch, copies: int) -> Values:
         """The named tensors, for a batch of `copies` of one row. Raises `GraphError`."""

@@ -91,7 +91,7 @@ def test_a_size_stays_open_only_if_the_model_takes_another():
     frames = g.op("Relu", g.op("Conv", "x", g.random(4, 2, 3)))
     pooled = g.model(g.dense(g.op("Flatten", g.op("GlobalAveragePool", frames)), 4, 3))
     assert anatomy_of(pooled, row).input.row_shape == (2, FREE)
-    with pytest.raises(InputError, match=r"cannot run the model on rows of shape \[2, 1\]"):
+    with pytest.raises(InputError, match=r"does not take rows of shape \[2, 1\]"):
         anatomy_of(pooled, row[..., :1])
     flattened = g.model(g.dense(g.op("Flatten", frames), 36, 3))
     assert anatomy_of(flattened, row).input.row_shape == (2, 11)
