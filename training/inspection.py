@@ -15,9 +15,9 @@ from ..detector.graph.noisy_copies import Nudge
 from ..detector.probe.anatomy import dissect, model_warnings, trace
 from ..detector.probe.build import build_probe
 from ..detector.probe.run import Probe, ProbePlan
-from ..detector.probe.shape_search import RowSizeError
+from ..detector.probe.shape_search import RowShapeError
 from ..detector.runtime.session import Placement
-from ..detector.tensors import FREE, TensorSpec
+from ..detector.tensors import FREE, TensorSpec, fit_to
 from .data.images import PictureForm
 from .data.sound import SoundForm
 from .timing import request_cost
@@ -65,10 +65,10 @@ def _describe_model(
     sample = _made_up_rows(inputs, size, rng)
     try:
         anatomy = dissect(model, sample, output=output)
-    except RowSizeError as error:
+    except RowShapeError as error:
         if size:
             raise
-        sample = _made_up_rows(inputs, [error.size], rng)
+        sample = sample.holding(fit_to(sample.x, error.shape))
         anatomy = dissect(model, sample, output=output)
     noise = 0.02 * float(sample.x.max()) * rng.standard_normal(sample.x[:1].shape)
     plan = build_probe(model, anatomy, Nudge(noise), sample, placement)

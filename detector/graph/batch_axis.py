@@ -4,6 +4,7 @@ Leaves true: no declared shape, and no constant Reshape of a live tensor, fixes 
 A batch size can hide elsewhere too, so the result holds only once it has been verified.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
@@ -43,11 +44,11 @@ def free_batch_axis(
 
 
 def baked_batch_sizes(graph: onnx.GraphProto) -> list[int]:
-    """The batch sizes that tracing may have left in the graph's constants, smallest first."""
+    """The batch sizes that tracing may have left in the graph's constants, commonest first."""
     nodes = [inner for node in graph.node for inner in walk(node)]
     branches = [entry.g for node in nodes for entry in node.attribute if entry.HasField("g")]
     constants = {t.name: t for scope in (graph, *branches) for t in scope.initializer}
-    sizes = {d.dim_value for value in graph.output for d in value.type.tensor_type.shape.dim[:1]}
+    sizes = Counter(d.dim_value for out in graph.output for d in out.type.tensor_type.shape.dim[:1])
     for node in nodes:
         if node.op_type == "Constant" and (tensor := attributes(node).get("value")):
             constants[node.output[0]] = tensor
@@ -61,8 +62,8 @@ def baked_batch_sizes(graph: onnx.GraphProto) -> list[int]:
             elif node.op_type in _RECURRENT and position >= 5:  # An initial state.
                 sizes.update(tensor.dims[1:2])
             elif node.op_type in ("Add", "Concat", "Mul") and prod(tensor.dims[1:]) > 1:
-                sizes.add(tensor.dims[0])  # A class token or a mask, repeated for each row.
-    return sorted(size for size in sizes if size > 1)
+                sizes.update(tensor.dims[:1])  # A class token or a mask, repeated for each row.
+    return [size for size, _ in sizes.most_common() if size > 1]
 
 
 def _free_reshape(editor: GraphEditor, node: onnx.NodeProto, shape: list[int]) -> None:

@@ -13,7 +13,7 @@ from ..graph.reductions import Tap
 from ..graph.taps import find_taps
 from ..runtime.session import GraphError
 from ..tensors import FREE, Array, TensorSpec
-from .shape_search import RowSizeError, ShapeSearch, has_a_score_row_each
+from .shape_search import RowShapeError, ShapeSearch, has_a_score_row_each
 from .tap_sizes import size_taps, spread
 from .trial import Trial, Values, doubled, with_free_axes
 
@@ -64,13 +64,8 @@ def dissect(
         search = ShapeSearch(model, inputs, logits, fixed)
         if found := search.batch_for(row):
             fixed = found if found > 1 else fixed
-        elif size := search.size_for(row):
-            raise RowSizeError(
-                f"the model declares its sizes open, but does not take rows of shape "
-                f"{list(row.x.shape[1:])}. It runs at a size of {size}; if it was trained at "
-                f"that, give --size {size}, or rows of that size",
-                size,
-            )
+        elif shape := search.shape_for(row):
+            raise RowShapeError(row.x.shape[1:], shape)
         seen = _run_or_explain(trial, row, fixed or 1, inputs[0])
     batch = fixed or 1
     scores = _logits_tap(logits, seen[logits], batch, class_output)

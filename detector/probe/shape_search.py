@@ -1,9 +1,8 @@
 """Find the batch size or the row size that a model needs, though it declares the axis open."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
-
-import numpy as np
+from itertools import product
+from math import prod
 
 from ..batch import Batch
 from ..errors import InputError
@@ -14,19 +13,30 @@ from .trial import Trial
 
 # The commonest come first, since pooling lets a model take a few sizes beside its own.
 _SIDES = (224, 32, 28, 64, 96, 128, 256, 299, 384, 16, 48, 112, 160, 192, 227, 240, 260, 288, 300)
-_MORE_SIDES = (150, 180, 200, 320, 380, 416, 448, 456, 512, *range(8, 128, 4), *range(2, 64))
+_RARER_SIDES = (150, 180, 200, 320, 380, 416, 448, 456, 512, *range(8, 128, 2), *range(2, 64))
 _LENGTHS = (16000, 8000, 22050, 32000, 44100, 48000, *(2**power for power in range(2, 17)))
 _MOST_VALUES = 2**25
-"""In one trial's input, which bounds its time and memory."""
-_BATCHES_FOR_EACH_SIZE = 2
+"""In all the inputs that are tried at one batch size, which bounds the time and the memory."""
+_BATCHES_FOR_EACH_SHAPE = 3
 
 
-class RowSizeError(InputError):
-    """The model does not take rows of this size. `size` is one that it does take."""
+Shape = tuple[int, ...]
 
-    def __init__(self, message: str, size: int) -> None:
-        super().__init__(message)
-        self.size = size
+
+class RowShapeError(InputError):
+    """The model does not take rows of the `given` shape, and does take those of `shape`."""
+
+    def __init__(self, given: Shape, shape: Shape) -> None:
+        self.shape = shape
+        sizes = {new for old, new in zip(given, shape, strict=True) if new != old}
+        if len(sizes) == 1 and not (len(shape) == 3 and sizes <= {1, 3}):
+            remedy = f"give --size {sizes.pop()}, or rows of that shape"
+        else:  # Pictures are read as RGB unless the model says otherwise.
+            remedy = "give arrays of that shape, or export it with that shape declared"
+        super().__init__(
+            f"the model declares its sizes open, but does not take rows of shape {list(given)}. "
+            f"It runs on {list(shape)}; if it was trained on that, {remedy}"
+        )
 
 
 def has_a_score_row_each(logits: Array, rows: int) -> bool:
@@ -48,24 +58,29 @@ class ShapeSearch:
     def batch_for(self, row: Batch) -> int | None:
         return next((batch for batch in self._batches if self._takes(row, batch)), None)
 
-    def size_for(self, row: Batch) -> int | None:
-        """A length, or a square picture's side."""
-        batches = self._batches[: 1 + _BATCHES_FOR_EACH_SIZE]
-        for size, resized in self._resized(row):
-            if any(self._takes(resized, batch) for batch in batches):
-                return size
+    def shape_for(self, row: Batch) -> Shape | None:
+        """Only usual lengths and square pictures are tried."""
+        shapes: list[Shape] = list(dict.fromkeys(self._shapes(row.x.shape[1:])))
+        for batch in self._batches[: 1 + _BATCHES_FOR_EACH_SHAPE]:
+            left = _MOST_VALUES // batch
+            for shape in shapes:
+                if prod(shape) <= left:
+                    left -= prod(shape)
+                    if self._takes(row.holding(fit_to(row.x, shape)), batch):
+                        return shape
         return None
 
-    def _resized(self, row: Batch) -> Iterator[tuple[int, Batch]]:
-        shape = row.x.shape[1:]
+    def _shapes(self, given: Shape) -> Iterator[Shape]:
         free = [axis for axis, size in enumerate(self._guarded.row_shape) if size == FREE]
-        if len(free) == 3:  # The channels are first or last.
-            free.remove(min(free[0], free[-1], key=shape.__getitem__))
-        sides = chain(_SIDES, _MORE_SIDES)
-        for size in dict.fromkeys(chain(_LENGTHS, sides) if len(free) == 1 else sides):
-            wanted = tuple(size if axis in free else own for axis, own in enumerate(shape))
-            if free and np.prod(wanted) <= _MOST_VALUES:
-                yield size, row.holding(fit_to(row.x, wanted))
+        channels: list[dict[int, int]] = [{}]
+        if len(free) == 3:
+            axis = min(free[0], free[-1], key=given.__getitem__)
+            free.remove(axis)
+            channels += [{axis: 1}, {axis: 3}]
+        sizes = (*(_LENGTHS if len(free) == 1 else ()), *_SIDES, *_RARER_SIDES) if free else ()
+        for size, chosen in product(sizes, channels):
+            changed = dict.fromkeys(free, size) | chosen
+            yield tuple(changed.get(axis, own) for axis, own in enumerate(given))
 
     def _takes(self, row: Batch, batch: int) -> bool:
         if row.x.size * batch > _MOST_VALUES:

@@ -95,3 +95,11 @@ def test_a_segmenter_is_not_shrunk_into_a_classifier():
 
 def test_open_channels_are_those_of_the_first_convolution():
     assert read_inputs(picture_model(8, channels=1))[0][0].row_shape == (1, -1, -1)
+
+
+def test_open_channels_without_a_convolution_are_found_too(tmp_path):
+    g = Graph(["n", "channels", "height", "width"])
+    model = g.model(g.dense(g.op("Relu", g.dense(g.op("Flatten", "x"), 784, 5)), 5, 3))
+    assert describe(saved(model, tmp_path), CPU)["assumed_shape"] == [1, 28, 28]
+    with pytest.raises(nccr.InputError, match=r"runs on \[1, 28, 28\].*shape declared"):
+        anatomy_of(model, np.ones((1, 3, 28, 28), "f"))
