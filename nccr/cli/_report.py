@@ -23,7 +23,7 @@ def print_report(report: Report) -> None:
         f"(true rate {_interval(threshold['interval'])})"
     )
     if threshold.get("framings", 1) > 1:
-        promise += "\nat most, whether clients crop or stretch, with or without antialiasing"
+        promise += f"\nunder the worst of {threshold['framings']} ways in which clients resize"
     if classes := threshold.get("classes"):
         more = len(classes) - _CLASSES_TO_NAME
         named = ", ".join(classes[:_CLASSES_TO_NAME]) + f", and {more:,} more" * (more > 0)

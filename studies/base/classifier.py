@@ -115,8 +115,10 @@ class Classifier:
     def _preprocessed(self, data: Dataset) -> Dataset:
         """Choose what the options leave open, for these rows and all others."""
         few = self._lab.rng("preprocessing").permutation(len(data))[:TRIAL_ROWS]
-        asked, labels = self._lab.reading.conversion, self._labels(data)
-        data = choose_preprocessing(data, asked, labels, few, lambda batch: self.logits(batch.x))
+        asked, labels, shape = self._lab.reading.conversion, self._labels(data), self.trial.shape
+        data = choose_preprocessing(
+            data, asked, labels, few, lambda batch: self.logits(fit_to(batch.x, shape[1:]))
+        )
         self._conversion, self.trial = data.conversion, _trial_rows(data)
         return data
 

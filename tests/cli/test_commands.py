@@ -107,7 +107,7 @@ def test_a_models_names_stay_text(tmp_path):
         ("check {model} {data}", "not an nccr bundle"),
         ("check {bundle} {model} -o {tmp}/v.csv", "not data that nccr reads"),
         ("calibrate {bundle} {data} -o {tmp}/b --fpr 2", "1% is 0.01"),
-        ("check {bundle} {model} -o {data}", "would overwrite a bundle or data"),
+        ("check {bundle} {model} -o {data}", "is not a CSV of verdicts"),
         ("check {bundle} {data} -o -", "takes a file name"),
         ("inspect {tmp}/absent", "No such file"),
         ("serve {bundle} {bundle}", "NAME=BUNDLE"),

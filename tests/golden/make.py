@@ -5,12 +5,14 @@ Run it once for each new format version. The files of earlier versions never cha
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import nccr
 from nccr.detector.bundle.archive import FORMAT_VERSION
+from nccr.detector.detector import bundle_of
 from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, digits_model, network, plain_pgd
 from tests.support.graphs import saved
 
@@ -22,7 +24,11 @@ def main():
     x, y = digits()
     with tempfile.TemporaryDirectory() as folder:
         model = saved(digits_model(), Path(folder))
-        detector = nccr.fit(model, (x[FIT_ROWS], y[FIT_ROWS]), fpr=0.05, seed=0, fast=True)
+        fit = partial(nccr.fit, model, (x[FIT_ROWS], y[FIT_ROWS]), fpr=0.05, fast=True)
+        # The first in which a class has a threshold of its own.
+        detector = next(
+            d for d in (fit(seed=n) for n in range(20)) if bundle_of(d).calibration.by_class
+        )
     detector.save(path)
 
     x, y = x[UNSEEN_ROWS], y[UNSEEN_ROWS]

@@ -41,3 +41,11 @@ def test_every_formats_optional_members(version, tmp_path):
     assert bundle_of(detector).conversion == {"scale": 8, "sample_rate": 8000}
     np.testing.assert_allclose(result.p_value, expected["p_value"], atol=0.01)
     np.testing.assert_allclose(result.outputs["logits"], expected["logits"], atol=1e-4)
+
+
+def test_format_4_keeps_its_class_thresholds_and_its_attacks():
+    bundle = bundle_of(nccr.load(Path(__file__).with_name("format-4.nccr")))
+    caught = {name: bundle.calibration.flags(rows).sum() for name, rows in bundle.attacks.items()}
+
+    assert bundle.calibration.by_class
+    assert caught == {each["name"]: each["caught"]["count"] for each in bundle.report["attacks"]}

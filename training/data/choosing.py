@@ -1,13 +1,15 @@
 """Choose the preprocessing that a user left open, by the model's answers on a few rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import log_softmax
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
+from ...detector.runtime.session import GraphError
 from ...detector.tensors import Array
 from .conversion import Conversion
 from .dataset import Dataset
@@ -26,11 +28,13 @@ USUAL_LEVELS = {
     ),
     "--scale 255 --bgr --mean 104,117,123": Conversion(scale=255, bgr=True, mean=[104, 117, 123]),
 }
+USUAL_RATES = (8_000, 16_000, 22_050, 32_000, 44_100, 48_000)
 TRIAL_ROWS, LEAST_TRIAL_ROWS = 128, 24
 
 _CLEARLY = 2.5
 """A gain of this many standard errors is no accident."""
 _GOOD_ACCURACY, _NEARLY_PERFECT = 0.8, 0.95
+_TELL_CLIENTS = "Check that your clients do the same."
 
 
 @dataclass(frozen=True)
@@ -58,42 +62,29 @@ def choose_preprocessing(
 
     With `keep_edges` it crops only where the model clearly needs that.
     """
-    if not data.is_pixels:
-        return data
     known = rows[labels.indices[rows] != UNKNOWN]
     labelled = len(known) >= min(LEAST_TRIAL_ROWS, len(rows))
-    levels_open = not (asked.sets_levels or asked.bgr or asked.preprocessor not in (None, "none"))
+    trial = partial(
+        _trial, data, labels if labelled else None, known if labelled else rows, logits_of
+    )
+    if data.guessed_rate and labelled:
+        return _with_best_rate(data, trial)
     crop_open = asked.crop is None and (data.conversion.crop is None or keep_edges)
-    if not (labelled or (crop_open and data.resizes)):
+    if not (data.is_pixels and (labelled or (crop_open and data.resizes))):
         return data
-
-    def trial(conversion: Conversion) -> _Trial:
-        converted, parts = data.converted(conversion), []
-        for numbers, batch in converted.scan(known if labelled else rows):
-            scores = log_softmax(np.nan_to_num(logits_of(batch).astype(np.float64)), axis=1)
-            wanted = labels.indices[numbers] if labelled else scores.argmax(axis=1)
-            beliefs = scores[np.arange(len(wanted)), wanted]
-            parts.append((wanted, scores.argmax(axis=1) == wanted, beliefs))
-        if not parts:
-            raise InputError(
-                f"none of the files that were tried can be read. {converted.skipped_text()}"
-            )
-        return _Trial(converted, *map(np.concatenate, zip(*parts, strict=True)))
 
     start = replace(data.conversion, crop=None, squash=False) if crop_open else data.conversion
     best, notes, cautions = trial(start), [], []
-    enough = _NEARLY_PERFECT if levels_open else _GOOD_ACCURACY
-    if labelled and best.right.mean() < enough and (better := _better_levels(best, trial)):
-        options, other = better
-        found = (
-            f"On {len(best.right)} rows the model's accuracy is {other.right.mean():.0%} with "
-            f"{options}, against {best.right.mean():.0%}"
-        )
+    levels_open = not (asked.sets_levels or asked.bgr or asked.preprocessor not in (None, "none"))
+    usual = {options: start.with_levels_of(levels) for options, levels in USUAL_LEVELS.items()}
+    poor = best.right.mean() < (_NEARLY_PERFECT if levels_open else _GOOD_ACCURACY)
+    if labelled and poor and (better := _more_accurate(best, usual, trial)):
+        other, evidence = better
         if levels_open:
             best = other
-            cautions.append(f"{found}, so those were used. Check that your clients do the same.")
+            cautions.append(f"{evidence}, so that was used. {_TELL_CLIENTS}")
         else:
-            cautions.append(f"The conversion looks wrong. {found} with your options.")
+            cautions.append(f"The conversion looks wrong. {evidence} with your options.")
     if crop_open and best.data.resizes:
         best, note = _best_crop(best, trial, labelled=labelled, keep_edges=keep_edges)
         notes.append(note)
@@ -101,19 +92,59 @@ def choose_preprocessing(
     return best.data
 
 
-def _better_levels(now: _Trial, trial: Callable[[Conversion], _Trial]) -> tuple[str, _Trial] | None:
-    """Accuracy must rise, since values that are too large only make a model sure of itself."""
+def _trial(
+    data: Dataset, labels: Labels | None, rows: Array, logits_of: LogitsOf, conversion: Conversion
+) -> _Trial:
+    converted, parts = data.converted(conversion), []
+    converted.fewest_values = data.fewest_values
+    for numbers, batch in converted.scan(rows):
+        scores = log_softmax(np.nan_to_num(logits_of(batch).astype(np.float64)), axis=1)
+        wanted = labels.indices[numbers] if labels else scores.argmax(axis=1)
+        beliefs = scores[np.arange(len(wanted)), wanted]
+        parts.append((wanted, scores.argmax(axis=1) == wanted, beliefs))
+    if not parts:
+        raise InputError(
+            f"none of the files that were tried can be read. {converted.skipped_text()}"
+        )
+    return _Trial(converted, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _with_best_rate(data: Dataset, trial: Callable[[Conversion], _Trial]) -> Dataset:
+    now = trial(data.conversion)
+    usual = {f"--sample-rate {hz}": replace(data.conversion, sample_rate=hz) for hz in USUAL_RATES}
+    if now.right.mean() >= _GOOD_ACCURACY or not (better := _more_accurate(now, usual, trial)):
+        return data
+    best, evidence = better
+    best.data.notes = data.notes
+    best.data.cautions = [f"{evidence} at the files' own rate, so that was used. {_TELL_CLIENTS}"]
+    return best.data
+
+
+def _more_accurate(
+    now: _Trial, others: Mapping[str, Conversion], trial: Callable[[Conversion], _Trial]
+) -> tuple[_Trial, str] | None:
+    """The best of `others` that is clearly more accurate, if one is, with the evidence.
+
+    Accuracy must rise, since values that are too large only make a model sure of itself.
+    """
     better, by_guessing = {}, np.bincount(now.classes).max() / len(now.classes)
-    for options, levels in USUAL_LEVELS.items():
-        if (conversion := now.data.conversion.with_levels_of(levels)) == now.data.conversion:
+    for options, conversion in others.items():
+        if conversion == now.data.conversion:
             continue
         try:
             other = trial(conversion)
-        except InputError:
-            continue  # It is for another number of channels.
-        if _gain(now.right, other.right) > _CLEARLY and other.right.mean() > by_guessing:
+        except (InputError, GraphError):
+            continue  # It is for another number of channels, or leaves the clips too short.
+        alike = len(other.right) == len(now.right)
+        if alike and _gain(now.right, other.right) > _CLEARLY and other.right.mean() > by_guessing:
             better[options] = other
-    return max(better.items(), key=lambda item: item[1].log_belief.mean(), default=None)
+    if not better:
+        return None
+    options, best = max(better.items(), key=lambda item: item[1].log_belief.mean())
+    return best, (
+        f"On {len(now.right)} rows the model's accuracy is {best.right.mean():.0%} with {options}, "
+        f"against {now.right.mean():.0%}"
+    )
 
 
 def _best_crop(

@@ -74,6 +74,7 @@ class Dataset:
         self.labels = None if source.labels is None else np.asarray(source.labels)
         self.label_doubt = source.label_doubt
         self.conversion = self._rows.conversion
+        self.guessed_rate = self.conversion.sample_rate != conversion.sample_rate
         self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
         self.name = self._rows.name
         self.has_names = not isinstance(source, ArraySource) or isinstance(source.x, JoinedArray)

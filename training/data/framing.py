@@ -1,8 +1,10 @@
 """Bring a picture to a model's size: which part of it is kept, and how it is resampled."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from PIL import Image
+if TYPE_CHECKING:
+    from PIL import Image
 
 USUAL_CROP = 0.875
 """A resize to 256 and a centre crop to 224."""
@@ -23,8 +25,10 @@ class Framing:
     """The resize changes the picture's proportions. Otherwise its longer side is cut."""
     interpolation: str = "bilinear"
 
-    def apply(self, image: Image.Image, height: int, width: int) -> Image.Image:
+    def apply(self, image: "Image.Image", height: int, width: int) -> "Image.Image":
         """Only the part that is kept is resampled, so a long strip takes no more memory."""
+        from PIL import Image  # Serving imports this module, and must not load Pillow.
+
         # Rounded as torchvision and timm do.
         wide, high = (int(side / self.crop + 1e-6) for side in (width, height))
         if not self.stretch:
@@ -51,17 +55,15 @@ class Framing:
 
 
 def client_framings(own: Framing) -> list[Framing]:
-    """`own`, and the other ways in which clients resize.
+    """`own`, and then the other ways in which clients resize, those least like it first.
 
-    They crop as `own` does, crop as is usual, or stretch. Pillow and torchvision antialias, and
+    They stretch, crop as is usual, or crop as `own` does. Pillow and torchvision antialias, and
     OpenCV and TensorFlow do not.
     """
-    others = (
-        replace(cut, interpolation=kernel)
-        for cut in (own, Framing(USUAL_CROP, stretch=False), Framing())
-        for kernel in ("bilinear", f"bilinear{_ALIASED}")
-    )
-    return list(dict.fromkeys([own, *others]))
+    cuts = (Framing(), Framing(USUAL_CROP, stretch=False))
+    kernels = (f"bilinear{_ALIASED}", "bilinear")
+    usual = (replace(cut, interpolation=kernel) for kernel in kernels for cut in cuts)
+    return list(dict.fromkeys([own, *usual, *(replace(own, interpolation=k) for k in kernels)]))
 
 
 RARER_FRAMINGS = (

@@ -8,8 +8,8 @@ TRIALS = 0.02
 """For each of the checks that try a few rows in several ways."""
 CLEAN_ROWS = 0.35
 FRAMINGS = 0.15
-"""For probing clean pictures again, resized in other ways."""
-PREPROCESSING = 0.06
+"""For probing the calibration rows again, resized in other ways."""
+PREPROCESSING = 0.03
 HARMLESS_TRAINING, HARMLESS_HELD_OUT = 0.08, 0.04
 _LEAST_FOR_ATTACKS, _SPARE = 0.25, 0.08
 _OVERRUN = 1.2
@@ -32,7 +32,7 @@ class Budget:
     def left(self) -> float:
         return (1 - _SPARE) * 60 * self.minutes - self.spent
 
-    def rows(self, share: float, *, least: int, most: int, runs: float = 1) -> int:
+    def rows(self, share: float, *, least: int, most: int, runs: int = 1) -> int:
         """How many rows, each probed `runs` times, fit into this share of the budget."""
         affordable = share * 60 * self.minutes / max(runs * self.row_seconds, 1e-9)
         return min(max(int(affordable), least), most)

@@ -24,7 +24,7 @@ from ..data.labels import UNKNOWN
 from ..progress import Progress, silent
 from ..timing import request_cost
 from . import report
-from .budget import HARMLESS_HELD_OUT, HARMLESS_TRAINING, Budget
+from .budget import FRAMINGS, HARMLESS_HELD_OUT, HARMLESS_TRAINING, Budget
 from .gradients import find_victim
 from .heads import Evidence, fit_scorer
 from .preparation import Prepared, prepare, with_filter
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from ..attacks.base import Victim
 
 _REPLAY_ROWS = 5
+_LEAST_FRAMINGS = 3
 _HARMLESS_TURNS, _HARMLESS_ROWS, _LEAST_HARMLESS_ROWS = 3, 2400, 30
 _HELD_OUT_ATTACK_SHARE, _TRAINING_ATTACK_TIME, _SEARCH_TIME = 0.25, 0.75, 0.08
 _LEAST_ATTACKED_ROWS = 40
@@ -75,12 +76,21 @@ class Fit:
         if self.ready.plan is not ready.plan:
             probe = Probe(self.ready.plan, placement)
         # The heads learn from pictures that were resized in every way, and so pass them all.
-        self._framings = ready.data.client_framings
-        varied = [*self._framings, *RARER_FRAMINGS * ready.data.resizes]
+        usual = ready.data.client_framings
+        varied = list(dict.fromkeys([*usual, *RARER_FRAMINGS * ready.data.resizes]))
+        others = self._budget.rows(
+            FRAMINGS,
+            least=_LEAST_FRAMINGS - 1,
+            most=len(usual),
+            runs=len(ready.split.calibration),
+        )
+        self._framings = usual[: 1 + others]
+        """Those under which the threshold is set."""
         self._reader = Reader(ready.data.framed(varied), probe, progress)
         self._recipe: dict[str, Any] = {
             "scale": self._scale,
             "classes": list(map(str, settings.classes or ready.model.class_names)),
+            "framings": len(self._framings),
             "known_classes": ready.known_classes,
             "settings": settings.for_another_fit(),
         }

@@ -9,10 +9,11 @@ from ...detector.calibration import Calibration, Scored
 from ...detector.tensors import Array
 from .thresholds import exponential_tail
 
-_FALSE_DISCOVERIES = 0.1
-_BULK = (0.5, 0.8)
+# Chosen on a CIFAR-10 ResNet-20, on other rows than those that benchmarks/live_traffic.py reports.
+_FALSE_DISCOVERIES = 0.2
+_BULK, _DRIFTED = (0.5, 0.8), 0.01
 _TAIL_SHARE, _FEWEST_TAIL_ROWS = 0.1, 10
-_BEARABLE_LOSS, _MOST_COSTLY_ROWS, _SUSPICIOUS = 0.05, 5, 0.3
+_BEARABLE_LOSS, _MOST_COSTLY_ROWS, _SUSPICIOUS = 0.03, 5, 0.5
 
 
 def find_outliers(
@@ -20,17 +21,10 @@ def find_outliers(
 ) -> Array:
     """Whether each row is one. Only a row that `earlier` flags can be.
 
-    Drift moves all the scores, and attacks only their own. So the bulk of the fresh scores is laid
-    over that of the earlier clean rows, whose tail then says how high a clean row may score.
+    The tail of the earlier clean rows says how high a clean row may score.
     """
     scores, clean = earlier.comparable(fresh), earlier.scores[np.isfinite(earlier.scores)]
-    if not (finite := np.isfinite(scores)).any():
-        return ~finite
-    (middle, upper), (usual_middle, usual_upper) = (
-        np.quantile(each, _BULK) for each in (scores[finite], clean)
-    )
-    widening = max((upper - middle) / (usual_upper - usual_middle or 1), 1)
-    chances = _chances(usual_middle + (scores - middle) / widening, clean)
+    chances = _chances(_without_drift(scores, clean), clean)
     flagged = earlier.flags(fresh)
     # The Benjamini-Hochberg procedure finds rows that lie far beyond the tail, however many.
     found: Array = flagged & (stats.false_discovery_control(chances) <= _FALSE_DISCOVERIES)
@@ -38,6 +32,17 @@ def find_outliers(
     rest = np.flatnonzero(~found)
     found[rest[_costly(scores[rest], chances[rest], attacked, fpr)]] = True
     return found & flagged
+
+
+def _without_drift(scores: Array, clean: Array) -> Array:
+    """Drift moves all the scores, and attacks only their own. So the bulks are laid together."""
+    finite = scores[np.isfinite(scores)]
+    if not len(finite) or stats.mannwhitneyu(finite, clean).pvalue > _DRIFTED:
+        return scores
+    (middle, upper), (usual_middle, usual_upper) = (np.quantile(v, _BULK) for v in (finite, clean))
+    widening = max((upper - middle) / (usual_upper - usual_middle or 1), 1)
+    aligned: Array = usual_middle + (scores - middle) / widening
+    return aligned
 
 
 def _chances(scores: Array, clean: Array) -> Array:

@@ -26,7 +26,7 @@ from ..data.labels import Labels
 from ..data.opening import label_for_model, open_for_model
 from ..progress import Progress
 from ..shortest import fewest_values
-from .budget import CLEAN_ROWS, FRAMINGS, PREPROCESSING, TRIALS, Budget, seconds_of
+from .budget import CLEAN_ROWS, PREPROCESSING, TRIALS, Budget, seconds_of
 from .clean_heads import fit_gate
 from .mistakes import (
     refuse_mixed_scales,
@@ -36,7 +36,7 @@ from .mistakes import (
 from .noise import choose_scale, draw_noise
 from .picture_filter import NOISE_SHARE, fit_filter
 from .settings import Settings
-from .split import Split, fewest_rows, most_rows, passes_per_row, split_rows
+from .split import Split, fewest_rows, most_rows, split_rows
 from .survey import Survey, survey
 
 if TYPE_CHECKING:
@@ -110,9 +110,8 @@ def prepare(
         data = choose_preprocessing(data, settings.conversion, labels, order[-count:], logits_of)
     progress("Studying the model", 1, 1)
 
-    fpr, passes = settings.fpr, passes_per_row(len(data.client_framings))
-    share = CLEAN_ROWS + FRAMINGS * (passes > 1)
-    most = budget.rows(share, least=fewest_rows(fpr), most=most_rows(fpr), runs=passes)
+    fpr = settings.fpr
+    most = budget.rows(CLEAN_ROWS, least=fewest_rows(fpr), most=most_rows(fpr))
     found = survey(data, most, order, progress)
     places = split_rows(len(found.rows), fpr, problem=data.skipped_text())
     split = places.of(found.rows)

@@ -65,7 +65,9 @@ def recalibrate(
             "if traffic has changed this much"
         )
 
-    reader, others = Reader(dataset, probe, progress), dataset.client_framings[1:]
+    # As many as at fit. Heads that never saw the others would need a far higher threshold.
+    others = dataset.client_framings[1 : bundle.recipe.get("framings", 1)]
+    reader = Reader(dataset, probe, progress)
     framings = [fresh.scored, *reader.scored(bundle.scorer, fresh.numbers, others)]
     kept = np.ones(len(fresh.numbers), bool)
     if not keep_outliers:

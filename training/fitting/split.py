@@ -43,11 +43,6 @@ def most_rows(fpr: float) -> int:
     return ceil(_most_for_calibration(fpr) / _CALIBRATION)
 
 
-def passes_per_row(framings: int) -> float:
-    """The calibration rows are probed under every framing, and the held-out ones twice."""
-    return 1 + _CALIBRATION * (framings - 1) + _HELD_OUT * (framings > 1)
-
-
 def _most_for_calibration(fpr: float) -> int:
     return max(_MAX_CALIBRATION, 50 * rows_needed(fpr))
 

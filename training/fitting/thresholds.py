@@ -28,7 +28,7 @@ def calibrate(
     length = len(framings[0])
     by_class = {
         index: _highest([each.finite_in(index) for each in framings], length)
-        for index in set().union(*(_classes_apart(each, fpr) for each in framings))
+        for index in set().union(*(_classes_apart(each, fpr, len(framings)) for each in framings))
         if all(len(each.finite_in(index)) >= _FEWEST_IN_A_CLASS for each in framings)
     }
     for index, scores in earlier.by_class.items() if earlier else ():
@@ -48,14 +48,14 @@ def exponential_tail(ascending: Array, count: int) -> tuple[float, float]:
     return edge, float((ascending[-count:] - edge).mean()) or 1.0
 
 
-def _classes_apart(clean: Scored, fpr: float) -> set[int]:
+def _classes_apart(clean: Scored, fpr: float, tests: int) -> set[int]:
     rows = np.bincount(clean.classes)
     apart = rows >= STEADY_RANK * rows_needed(fpr)
     p_values = Calibration(np.sort(clean.scores), fpr).p_values(clean.scores.tolist())
     # Few rows lie above the threshold itself, so a small class shows sooner at a looser one.
     for rate in (fpr, min(_LOOSER_RATE * fpr, 0.5)):
         flagged = np.bincount(clean.classes[p_values <= rate], minlength=len(rows))
-        apart |= stats.binom.sf(flagged - 1, rows, rate) < _SIGNIFICANCE
+        apart |= stats.binom.sf(flagged - 1, rows, rate) < _SIGNIFICANCE / tests
     return set(np.flatnonzero(apart).tolist())
 
 

@@ -15,9 +15,6 @@ from .verdict import Verdict
 FORMAT = 1
 
 _CROPPED = "The pictures were cropped, so a mark at their edges was not seen. --crop none keeps it."
-_NEITHER = (
-    "The rows are neither pictures nor sound. The scan was not made or measured for such data."
-)
 
 
 def report_of(
@@ -48,7 +45,6 @@ def report_of(
             *settings.warnings(),
             *subject.warnings,
             *[_CROPPED] * (subject.data.resizes and bool(subject.data.conversion.crop)),
-            *[_NEITHER] * subject.is_table,
             *subject.data.warnings(),
         ],
         "classes": [

@@ -29,6 +29,10 @@ from .subject import Subject, open_subject
 from .trusted import Trusted, require_other_than
 from .verdict import Verdict, verdict_of
 
+_NEITHER = (
+    "The rows are neither pictures nor sound. The scan was not made or measured for such data."
+)
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -110,6 +114,8 @@ def _judge(
 def _verdict(subject: Subject, shards: Shards, findings: Findings) -> Verdict:
     """`no evidence` stands only if the network could have seen poison."""
     data, labels, own = subject.data, subject.labels, subject.own_network
+    if subject.is_table:
+        findings = replace(findings, doubts=[*findings.doubts, _NEITHER])
     unlisted = len(data.lost.keys() - map(data.name, range(len(data)))) if data.lost else 0
     verdict = verdict_of(findings, labels, unlisted, users_model=own is None)
     if verdict.word != "no evidence":

@@ -101,6 +101,8 @@ def open_subject(
     quiet = Probe(
         build_probe(model, anatomy, Nudge(np.zeros_like(row.x)), row, placement), placement
     )
+    if data.is_sound:
+        data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
     if settings.model:
         data = choose_preprocessing(
             data,
@@ -110,8 +112,6 @@ def open_subject(
             lambda batch: quiet.read(batch).logits,
             keep_edges=True,  # A trigger often lies in a corner.
         )
-    if data.is_sound:
-        data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
     few = np.concatenate([rows for rows, _ in islice(data.scan(order, limit=1), _RANGE_ROWS)])
     trial = data.sample(few[:_TRIAL_ROWS])
     # Floats of one long axis that go below zero are taken for a waveform.

@@ -5,12 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from PIL import Image
 
 import nccr
 from nccr.detector.detector import bundle_of
 from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits
+from tests.support.graphs import Graph, saved
 from tests.support.processes import WITHOUT_TRAIN_EXTRA, run_nccr
 
 pytestmark = [
@@ -70,3 +72,20 @@ def test_a_models_own_files_and_a_folder_of_splits(model_path, tmp_path):
     assert "Left out train (100)" in report["notes"][0]
     assert "(centre crop 1, bicubic)" in report["data"]["read_as"]
     assert report["data"]["accuracy"] > 0.85
+
+
+def test_the_sample_rate_that_the_labels_favour_is_chosen(tmp_path):
+    pitches, time = np.array([400, 1000, 2200]), np.arange(400) / 8000
+    g = Graph(["n", 400])
+    waves = np.hstack([wave(2 * np.pi * np.outer(time, pitches)) for wave in (np.sin, np.cos)])
+    strengths = g.op("Relu", g.op("MatMul", "x", np.hstack([waves, -waves]).astype(np.float32)))
+    model = g.model(g.op("MatMul", strengths, np.tile(np.eye(3, dtype=np.float32), (4, 1))))
+    rng = np.random.default_rng(0)
+    for row in range(120):
+        (folder := tmp_path / "set" / str(row % 3)).mkdir(parents=True, exist_ok=True)
+        tone = np.sin(2 * np.pi * pitches[row % 3] * np.arange(2400) / 48000 + rng.uniform(0, 6))
+        soundfile.write(folder / f"{row}.wav", 0.5 * tone + rng.normal(0, 0.05, 2400), 48000)
+    detector = nccr.fit(saved(model, tmp_path), tmp_path / "set", 0.05, seed=0)
+
+    assert bundle_of(detector).conversion == {"sample_rate": 8000}
+    assert detector.report["data"]["accuracy"] == 1

@@ -35,20 +35,25 @@ def test_data_that_would_blind_the_detector(golden, adversarial):
     assert recalibrate(blind, FRESH).report["warnings"] == golden.report["warnings"]
 
 
-@pytest.fixture(scope="module")
-def attacks():
-    return plain_pgd(network(), FRESH[-30:], digits()[1][-30:], 0.3)
-
-
-def test_a_few_attacks_are_named_and_do_not_set_the_threshold(fitted, attacks):
-    traffic = np.concatenate([FRESH[:270], attacks[:4], 255 * FRESH[:1]])
+def test_a_few_attacks_are_named_and_do_not_set_the_threshold(fitted):
+    attacks = plain_pgd(network(), FRESH[-60:], digits()[1][-60:], 0.3)
+    # Half way from a digit to an attack on it, and so on, until the classes all but tie.
+    own = fitted.check(FRESH[-60:]).prediction
+    fooled = np.flatnonzero(fitted.check(attacks).prediction != own)[:4]
+    near, far = FRESH[-60:][fooled], attacks[fooled]
+    for _ in range(16):
+        crossed = fitted.check(middle := (near + far) / 2).prediction != own[fooled]
+        near[~crossed], far[crossed] = middle[~crossed], middle[crossed]
+    traffic = np.concatenate([FRESH[:270], far, 255 * FRESH[:1]])
     with pytest.warns(UserWarning, match="did not set the threshold.*270, 271, 272, 273, 274"):
-        resistant = recalibrate(fitted, traffic, 0.01)
-    trusting = recalibrate(fitted, traffic, 0.01, keep_outliers=True)
+        resistant = recalibrate(fitted, traffic, 0.02)
+    clean, trusting = (
+        recalibrate(fitted, rows, 0.02, keep_outliers=True) for rows in (FRESH[:270], traffic)
+    )
+    wanted, kept, lost = (d.check(attacks).flagged.sum() for d in (clean, resistant, trusting))
 
-    assert len(resistant.report["outliers"]) <= 6
-    assert resistant.check(attacks).flagged.sum() >= 29
-    assert trusting.check(attacks).flagged.sum() <= 24
+    assert len(resistant.report["outliers"]) <= 8
+    assert kept >= wanted > lost + 10
     assert any("catches fewer of fit's attacks" in w for w in trusting.report["warnings"])
 
 

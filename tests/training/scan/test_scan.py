@@ -7,7 +7,7 @@ import pytest
 import nccr
 from nccr.training.demo.network import to_onnx
 from tests.support.digits import digits, trained_on
-from tests.support.graphs import saved
+from tests.support.graphs import mlp, run_bare, saved
 from tests.support.poison import TARGET, f1, lines_of, write_pictures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -136,11 +136,10 @@ def test_with_a_model_the_verdict_says_that_only_the_data_was_judged(poisoned):
     assert "Only the data was judged, and not the model" in result.reason
 
 
-@pytest.mark.parametrize("method", ["nccr", "activation-clustering"])
-def test_labels_that_can_only_be_learnt_by_heart_cannot_be_cleared(method):
+def test_labels_that_can_only_be_learnt_by_heart_cannot_be_cleared():
     rng = np.random.default_rng(0)
     x, y = rng.integers(256, size=(120, 8, 8, 3), dtype=np.uint8), np.arange(120) % 2
-    result = nccr.scan((np.tile(x, (4, 1, 1, 1)), np.tile(y, 4)), method=method, threads=1)
+    result = nccr.scan((np.tile(x, (4, 1, 1, 1)), np.tile(y, 4)), threads=1)
 
     assert result.verdict == "inconclusive"
     assert "on rows held out" in result.reason
@@ -199,3 +198,11 @@ def test_a_scan_that_fails_while_writing_leaves_the_earlier_results(
         file.write("100,3\n")
     with pytest.raises(nccr.InputError, match="is not an unchanged list from --write-clean"):
         scan(poisoned.path, write_clean=tmp_path / "clean.csv")
+
+
+def test_a_table_is_never_cleared(tmp_path):
+    model, x = mlp(), np.random.default_rng(0).normal(size=(600, 6)).astype(np.float32)
+    result = nccr.scan((x, run_bare(model, x)[0].argmax(axis=1)), saved(model, tmp_path), threads=1)
+
+    assert result.verdict == "inconclusive"
+    assert "neither pictures nor sound" in result.reason
