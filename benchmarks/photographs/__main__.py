@@ -20,7 +20,7 @@ from benchmarks.tables import Table, markdown
 from nccr.detector.tensors import Array
 from nccr.serving.client import child_sidecar
 
-_ATTACKED_ROWS, _EPSILON, _STEPS = 50, 2 / 255, 5
+_ATTACKED_ROWS, _EPSILON, _STEPS = 50, 2 / 255, (1, 5)
 
 
 def main() -> None:
@@ -34,7 +34,9 @@ def main() -> None:
     bundle = store.file("model.nccr", partial(_fit, model, for_bundle))
     network = flowers_model(for_model)
 
-    table: Table = [["The client", "Accuracy", "Clean pictures flagged", "PGD 2/255 caught"]]
+    table: Table = [
+        ["The client", "Accuracy", "Clean pictures flagged", "FGSM caught", "PGD caught"]
+    ]
     with child_sidecar(bundle) as ready, triton.InferenceServerClient(ready["grpc"]) as client:
         for name, row_of in CLIENTS.items():
             measure = partial(_measure, partial(_ask, client), network, row_of, judged)
@@ -69,26 +71,31 @@ def _measure(
 ) -> list[str]:
     labels = np.array(classes_of(paths))
     predicted, flagged = np.transpose([ask(row_of(path)) for path in paths])
-    caught = []
-    for index in np.flatnonzero(predicted == labels)[:_ATTACKED_ROWS].tolist():
-        answer, hit = ask(_pgd(network, row_of(paths[index]), labels[index]))
-        caught += [hit] * int(answer != labels[index])
+
+    def caught(steps: int) -> str:
+        hits = []
+        for index in np.flatnonzero(predicted == labels)[:_ATTACKED_ROWS].tolist():
+            answer, hit = ask(_pgd(network, row_of(paths[index]), labels[index], steps))
+            hits += [hit] * int(answer != labels[index])
+        return f"{sum(hits)} of {len(hits)}"
+
     return [
         f"{np.mean(predicted == labels):.1%}",
         f"{flagged.sum()} of {len(paths)} ({flagged.mean():.1%})",
-        f"{sum(caught)} of {len(caught)}",
+        *map(caught, _STEPS),
     ]
 
 
-def _pgd(network: torch.nn.Module, row: Array, label: int) -> Array:
+def _pgd(network: torch.nn.Module, row: Array, label: int, steps: int) -> Array:
+    """One step is FGSM."""
     mean, std = (torch.tensor(values)[:, None, None] for values in (MEAN, STD))
     moved = start = torch.tensor(row) * std + mean
-    for _ in range(_STEPS):
+    for _ in range(steps):
         moved = moved.detach().requires_grad_()
         loss = functional.cross_entropy(
             network(((moved - mean) / std)[None])[0], torch.tensor(label)
         )
-        step = _EPSILON / 2 * torch.autograd.grad(loss, moved)[0].sign()
+        step = _EPSILON / min(steps, 2) * torch.autograd.grad(loss, moved)[0].sign()
         moved = (moved + step).clamp(start - _EPSILON, start + _EPSILON).clamp(0, 1)
     return np.asarray(((moved.detach() * 255).round() / 255 - mean) / std)
 

@@ -50,14 +50,18 @@ def read_manifest(path: Path, selection: Selection, *, labels: bool) -> FileSour
     header, start = _header(lines[:first], path.parent)
     body = lines[start:]
     column = _path_column(path, header, body)
-    listed, skipped, documents = [], {}, {}
+    listed, skipped = [], {}
+    documents: dict[str, str] = {}
+    last = max(number for number, cells in body if is_media(_cell(cells, column)))
     for number, cells in body:
         if is_media(cell := _cell(cells, column)):
             listed.append((number, cells))
         elif _names_a_file(cell, path.parent):
             skipped[cell.replace("\\", "/")] = "not a known kind of image or sound"
         elif list(map(_word, cells)) != header:
-            documents[f"line {number} of {path.name}"] = f"'{cell}' is no image or sound file"
+            # Below the rows it is a total or a remark. Among them it is a row that lacks its file.
+            group = documents if number > last else skipped
+            group[f"line {number} of {path.name}"] = f"'{cell}' is no image or sound file"
     names = [cells[column].replace("\\", "/") for _, cells in listed]
 
     def values(index: int) -> list[str]:

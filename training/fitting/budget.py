@@ -7,7 +7,7 @@ from collections.abc import Callable
 TRIALS = 0.02
 """For each of the checks that try a few rows in several ways."""
 CLEAN_ROWS = 0.35
-FRAMINGS = 0.15
+FRAMINGS = 0.06
 """For probing the calibration rows again, resized in other ways."""
 PREPROCESSING = 0.03
 HARMLESS_TRAINING, HARMLESS_HELD_OUT = 0.08, 0.04

@@ -62,14 +62,15 @@ def test_labels_are_optional(manifest, content):
 
 
 def test_lines_that_give_no_row_are_named(manifest, tmp_path):
-    data = opened(manifest(CLEAN + "gone.png,cat\npets/a 1,dog\nTotal,4\n"))
+    data = opened(manifest(CLEAN + "IMG_7,cat\ngone.png,cat\npets/a 1,dog\nTotal,4\n"))
     assert sum(len(rows) for rows, _ in data.scan()) == 2
     assert data.skipped == {
         "gone.png": f"there is no {tmp_path / 'gone.png'}",
         "pets/a 1": "not a known kind of image or sound",
-        "line 6 of list.csv": "'Total' is no image or sound file",
+        "line 4 of list.csv": "'IMG_7' is no image or sound file",
+        "line 7 of list.csv": "'Total' is no image or sound file",
     }
-    assert sorted(data.lost) == ["gone.png", "pets/a 1"]
+    assert sorted(data.lost) == ["gone.png", "line 4 of list.csv", "pets/a 1"]
 
 
 @pytest.mark.parametrize("above", ["path,label\n", "photo,animal\n", "My pets\n", ""])
