@@ -46,6 +46,8 @@ class FileGroup:
     @contextmanager
     def open(self, path: Path, *, public: bool = False) -> Iterator[BinaryIO]:
         """A file that exists keeps its mode and owner. A new one gets 0600, unless it is public."""
+        if path.is_symlink() and path.exists():
+            path = path.resolve()
         require_writable(path)
         self._partials[path] = partial = path.with_name(f".nccr-{secrets.token_hex(6)}.partial")
         mode = 0o666 if public else 0o600

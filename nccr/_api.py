@@ -55,7 +55,7 @@ def fit(
     crop: float | None = None,
     interpolation: str | None = None,
     preprocessor: str | os.PathLike[str] | None = None,
-    split: str | None = None,
+    split: str | Sequence[str] | None = None,
     labels: str | int | None = None,
     classes: Sequence[str] = (),
 ) -> Detector:
@@ -118,7 +118,7 @@ def scan(
     crop: float | None = None,
     interpolation: str | None = None,
     preprocessor: str | os.PathLike[str] | None = None,
-    split: str | None = None,
+    split: str | Sequence[str] | None = None,
     labels: str | int | None = None,
 ) -> ScanResult:
     """Look for poison in a labelled training set, given as to `fit`.

@@ -42,7 +42,7 @@ class _Common(TypedDict, total=False):
     crop: float | None
     interpolation: str | None
     preprocessor: _Path | None
-    split: str | None
+    split: str | Sequence[str] | None
     labels: str | int | None
 
 

@@ -33,7 +33,6 @@ from nccr.studies.coverage.criteria import Criteria
 from nccr.studies.coverage.neurons import NeuronCoverage
 from nccr.studies.coverage.surprise import Distance, Likelihood
 from nccr.studies.robustness import clever
-from nccr.training.data.splits import TRAINING
 
 _T = TypeVar("_T")
 
@@ -58,7 +57,7 @@ class Peers:
         classifier, test = self._opened
         (known, classes), (new, predicted) = (
             self._activations(rows)
-            for rows in (classifier.rows_of(self._mnist.train, TRAINING), test)
+            for rows in (classifier.rows_of(self._mnist.train, "training"), test)
         )
         widths, last = classifier.widths, slice(-classifier.widths[-1], None)
         low, high = known.min(axis=0), known.max(axis=0)

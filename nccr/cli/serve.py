@@ -127,7 +127,7 @@ def serve(
     from ..serving import server
     from ..serving.settings import Settings
 
-    options["pass_through"] = tuple(pass_through or ())
+    options["pass_through"] = tuple(filter(None, ",".join(pass_through or ()).split(",")))
     options["placement"] = Placement(device, threads, cuda_graphs)
     settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     asyncio.run(

@@ -30,7 +30,7 @@ from ...training.data.domain import Domain
 from ...training.data.formats import Data
 from ...training.data.labels import Labels
 from ...training.data.opening import label_for_model, open_for_model
-from ...training.data.splits import Purpose, Selection
+from ...training.data.splits import Purpose
 from ...training.scan.media import Pictures, medium_of
 from .lab import Lab
 from .ranges import check_scale
@@ -45,7 +45,7 @@ class Classifier:
         self, name: str, path: Path, model: Model, trial: Array, conversion: Conversion, lab: Lab
     ) -> None:
         """`trial` is a few real rows. All others must have their shape."""
-        self._conversion = conversion
+        self.conversion = conversion
         self.name, self.model, self.trial, self.placement = name, model, trial, lab.placement
         self.path, self._lab, rows = path, lab, Batch(trial)
         self.anatomy = dissect(model, rows, output=lab.reading.output, every_layer=True)
@@ -74,9 +74,12 @@ class Classifier:
         """[rows, neurons], layer after layer, and the logits."""
         return self._run(self._tapped, x)
 
-    def rows_of(self, given: Data, selection: Selection) -> Rows:
+    def rows_of(self, given: Data, purpose: Purpose) -> Rows:
+        selection = self._lab.reading.selection.for_other_data(purpose)
         inputs = read_inputs(self.model.proto)[0]
-        return self._rows(open_dataset(given, inputs, self._conversion, selection, labels=True))
+        data = open_dataset(given, inputs, self.conversion, selection, labels=True)
+        data.notes = [f"For the {purpose.replace(' ', '-')} rows: {note}" for note in data.notes]
+        return self._rows(data)
 
     def sample(self, rows: Rows, count: int, purpose: str = "rows") -> Sample:
         """Where the data has no labels, the model's own answers stand for them."""
@@ -106,7 +109,7 @@ class Classifier:
 
     def sibling(self, name: str, path: Path) -> "Classifier":
         """Another model that takes the same rows."""
-        return Classifier(name, path, load_model(path), self.trial, self._conversion, self._lab)
+        return Classifier(name, path, load_model(path), self.trial, self.conversion, self._lab)
 
     def _labels(self, data: Dataset) -> Labels:
         asked = self._lab.reading.classes
@@ -119,7 +122,7 @@ class Classifier:
         data = choose_preprocessing(
             data, asked, labels, few, lambda batch: self.logits(fit_to(batch.x, shape[1:]))
         )
-        self._conversion, self.trial = data.conversion, _trial_rows(data)
+        self.conversion, self.trial = data.conversion, _trial_rows(data)
         return data
 
     def _rows(self, data: Dataset) -> Rows:

@@ -62,7 +62,7 @@ def relatives(
     natural: Classifier, data: Data, plan: Plan, epsilon: float, lab: Lab
 ) -> Iterator[Relative]:
     yield Relative(natural, "natural")
-    rows = natural.rows_of(data, TRAINING)
+    rows = natural.rows_of(data, "training")
     for suffix, settings in plan.retrainings.items():
         name = f"{natural.name} + {suffix}"
         lab.progress(f"Training {name}", 0, 1)

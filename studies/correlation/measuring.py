@@ -7,7 +7,6 @@ import numpy as np
 from ...detector.errors import InputError
 from ...detector.tensors import Array
 from ...training.data.formats import Data
-from ...training.data.splits import HELD_OUT, TRAINING
 from ..base.cache import Step
 from ..base.classifier import Classifier
 from ..base.lab import Lab
@@ -42,7 +41,7 @@ class Measured:
 def measure(
     classifier: Classifier, train: Data, test: Data, plan: Plan, epsilon: float, lab: Lab
 ) -> Measured:
-    rows = classifier.rows_of(test, HELD_OUT)
+    rows = classifier.rows_of(test, "held out")
     sample = classifier.sample(rows, plan.measuring.rows)
     found = Assessor(classifier, sample, epsilon, lab).assess(plan.measuring)
     attacks = {
@@ -51,7 +50,7 @@ def measure(
         for name, value in measures.items()
         if name != "CC"  # A time would make each run's correlations differ.
     }
-    reference = reference_for(classifier, classifier.rows_of(train, TRAINING), lab.quiet())
+    reference = reference_for(classifier, classifier.rows_of(train, "training"), lab.quiet())
     key = [classifier, reference, rows, plan.criteria, plan.suites, lab.seed]
     suites = lab.cache.step("suites", key, lambda: _suites(classifier, reference, rows, plan, lab))
     return Measured(suites["each"], found.measures, attacks, found.logits, sample.y)

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from ...training.data.splits import HELD_OUT, TRAINING
 from ..base.lab import Lab
 from ..base.outcome import Outcome, Record, tidy
 from ..base.ranges import radius_text
@@ -23,9 +22,9 @@ _FEW_MODELS = 20
 def study_correlate(path: Path, plan: Plan, lab: Lab) -> Outcome:
     train, test = data_of(plan)
     naturals = [natural_model(member, train, lab) for member in plan.members]
-    rows = [natural.rows_of(test, HELD_OUT) for natural in naturals][0]  # noqa: RUF015 - each may refuse it
+    rows = [natural.rows_of(test, "held out") for natural in naturals][0]  # noqa: RUF015 - each may refuse it
     require_usable(rows, plan)
-    if rows.digest == naturals[0].rows_of(train, TRAINING).digest:
+    if rows.digest == naturals[0].rows_of(train, "training").digest:
         lab.warn("The test data is the training data, so every figure flatters the models.")
     warn_if_unlike([natural.size for natural in naturals], lab)
     sample = naturals[0].sample(rows, plan.measuring.rows)

@@ -8,7 +8,6 @@ import numpy as np
 from ...detector.files import atomic_write
 from ...training.data.formats import Data
 from ...training.data.labels import UNKNOWN
-from ...training.data.splits import TRAINING
 from ...training.tables import as_text, csv_lines
 from ..base.cache import Step
 from ..base.classifier import Classifier, open_classifier
@@ -26,7 +25,7 @@ _SHARE_TO_MENTION = 0.05
 
 def study_coverage(model: Path, data: Data, train: Data, criteria: Criteria, lab: Lab) -> Outcome:
     classifier, rows = open_classifier(model, data, lab)
-    training = classifier.rows_of(train, TRAINING)
+    training = classifier.rows_of(train, "training")
     reference = reference_for(classifier, training, lab)
     if training.digest == rows.digest:
         lab.warn("The test set is the training set, so nothing in it can surprise the model.")

@@ -12,7 +12,6 @@ import numpy as np
 from ...detector.errors import InputError
 from ...detector.tensors import Array
 from ...training.data.formats import Data
-from ...training.data.splits import TRAINING
 from ..base.cache import Step
 from ..base.classifier import Classifier, open_classifier
 from ..base.gradients import Differentiable
@@ -33,7 +32,7 @@ _POINTS = 20
 
 def study_fuzz(model: Path, data: Data, train: Data, settings: Settings, lab: Lab) -> Outcome:
     classifier, rows = open_classifier(model, data, lab)
-    training, sample = classifier.rows_of(train, TRAINING), classifier.sample(rows, settings.rows)
+    training, sample = classifier.rows_of(train, "training"), classifier.sample(rows, settings.rows)
     seeds = sample[is_right(classifier, sample.x, sample.y)]
     if not len(seeds):
         raise InputError(

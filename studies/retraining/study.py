@@ -8,7 +8,7 @@ import numpy as np
 
 from ...training.data.dataset import digests
 from ...training.data.formats import Data
-from ...training.data.splits import HELD_OUT
+from ...training.data.model_files import listed_classes, with_metadata
 from ...training.fitting.report import share
 from ..base.cache import Step
 from ..base.classifier import Classifier, open_classifier
@@ -22,7 +22,6 @@ from ..robustness.defence import defence_measures
 from .loop import Round, best_round, grade, harden, training_sample, validation_rows
 from .page import sections
 from .settings import ADVERSARIAL, Settings
-from .weights import with_weights
 
 HARDENED = "hardened.onnx"
 
@@ -79,9 +78,18 @@ def study_retrain(
         "rows": len(sample),
         "seed": lab.seed,
     }
-    files = {HARDENED: best.classifier.path if best.number else _unchanged(original, lab)}
+    files = {HARDENED: _self_contained(best.classifier, original, lab)}
     parts = sections(tables, rounds, best)
     return Outcome("retrain", summary, used, tables, parts, lab.warnings, files)
+
+
+def _self_contained(hardened: Classifier, original: Classifier, lab: Lab) -> Path:
+    """It will lie apart from the original's config files, so it must say what they said."""
+    names = lab.reading.classes or listed_classes(original.path, original.model)
+    parts = hardened.path, original.conversion, names
+    return lab.cache.file(
+        "hardened", [hardened, *parts[1:]], ".onnx", lambda: with_metadata(*parts)
+    )
 
 
 def _samples(
@@ -95,7 +103,7 @@ def _samples(
         )
         count = min(len(sample) // 5, _MOST_TEST_ROWS)
         return sample[count:], sample[:count]
-    judged = original.sample(original.rows_of(test, HELD_OUT), _MOST_TEST_ROWS, "test")
+    judged = original.sample(original.rows_of(test, "held out"), _MOST_TEST_ROWS, "test")
     if shared := int(np.isin(digests(judged.x), digests(sample.x)).sum()):
         lab.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
     domain = joint_domain(sample.x, judged.x, sample.domain, judged.domain)
@@ -106,10 +114,6 @@ def _old_attacks(original: Classifier, judged: Sample, epsilon: float, lab: Lab)
     model = Differentiable(original, judged.domain)
     x = [attacked(model, method_of(name, epsilon), judged, lab.rng(name)) for name in BOUNDED]
     return {"x": np.concatenate(x), "y": np.tile(judged.y, len(x))}
-
-
-def _unchanged(original: Classifier, lab: Lab) -> Path:
-    return lab.cache.file("model", [original], ".onnx", lambda: with_weights(original.path, {}))
 
 
 def _warn(rounds: Sequence[Round], best: Round, settings: Settings, lab: Lab) -> None:

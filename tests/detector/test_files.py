@@ -43,3 +43,10 @@ def test_a_group_is_replaced_whole_or_not_at_all(tmp_path):
     with pytest.raises(InputError, match="there is no folder"):
         write_both()
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_link_stays_a_link(tmp_path):
+    (tmp_path / "v1").write_text("old")
+    (tmp_path / "current").symlink_to("v1")
+    rewrite(tmp_path / "current")
+    assert ((tmp_path / "current").is_symlink(), (tmp_path / "v1").read_text()) == (True, "new")

@@ -9,12 +9,12 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.tensors import FREE, Array, TensorSpec
+from .array_views import ArrayView
 from .conversion import Conversion
 from .framing import Framing
 from .images import PictureForm, as_image
 from .sound import SoundForm
 from .sources import ArraySource, Rows
-from .stored import JoinedArray
 
 _MAX_STRETCH = 3
 
@@ -58,7 +58,7 @@ class ArrayRows:
 
     def name(self, row: int) -> str:
         x = self._source.x
-        return x.name(row) if isinstance(x, JoinedArray) else str(row)
+        return x.name(row) if isinstance(x, ArrayView) else str(row)
 
     def describe(self) -> str:
         if not (self._scaled and (self.is_pixels or self.is_sound)):

@@ -3,8 +3,10 @@
 import re
 import struct
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -14,11 +16,12 @@ from numpy.lib import format as npy
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
+from .array_views import ChosenRows, JoinedArray
 from .labels import label_texts
 from .masks import is_mask
 from .sources import ArraySource
-from .splits import EVERY_ROW, Selection, choose_splits
-from .stored import JoinedArray, StoredArray, Unpacked, read_to_end, require_unpacked_size
+from .splits import EVERY_ROW, Selection, choose_splits, role_of, splits_in_column
+from .stored import StoredArray, Unpacked, read_to_end, require_unpacked_size
 
 _ROW_KEYS = (
     "x",
@@ -33,12 +36,14 @@ _ROW_KEYS = (
     "arr_0",
 )
 _LABEL_KEYS = ("y", "labels", "label", "targets", "target", "classes", "arr_1")
-_ABOUT_ROWS = ("id", "ids", "name", "names", "path", "paths", "mean", "std", "shape", "mask")
+_ABOUT_ROWS = re.compile("label|target|mask|seg|weight", re.IGNORECASE)
 _SPLITS = (
-    *("train", "training", "val", "valid", "validation", "dev"),
-    *("test", "testing", "eval", "holdout", ""),
+    *("", "train", "training", "val", "valid", "validation", "dev"),
+    *("test", "testing", "eval", "holdout"),
 )
 _LOCAL_HEADER = struct.Struct("<26xHH")
+
+Read = Callable[[str], Array | StoredArray]
 
 
 def read_npy(path: Path) -> StoredArray:
@@ -85,7 +90,7 @@ def read_mapping(
 
 def pick_arrays(
     keys: list[str],
-    read: Callable[[str], Array | StoredArray],
+    read: Read,
     inputs: Sequence[str],
     where: str,
     selection: Selection = EVERY_ROW,
@@ -101,42 +106,84 @@ def pick_arrays(
             f"the model also takes {', '.join(missing)}, which {where} lacks (it has: {listed}); "
             "give an .npz with one array for each input, under the input's name"
         )
-    rest = [key for key in keys if key not in others]
-    found = {s: key for s in _SPLITS if (key := _find(rest, (guarded, *_ROW_KEYS), s))}
-    # Failing that, a split's rows may have no other name than the split's own.
-    found = found or {s: key for s in _SPLITS if (key := _find(rest, [""], s))}
-    if guarded in rest:
-        found[""] = guarded
-    elif not found:
-        unknown = [key for key in rest if key.lower() not in _LABEL_KEYS]
-        if len(unknown) != 1:
-            raise InputError(
-                f"{where} has no array named x (it has: {listed}); "
-                "save the rows with numpy.savez(path, x=rows)"
-            )
-        found = {"": unknown[0]}
+    found = _row_keys([key for key in keys if key not in others], guarded, where)
+    rest = [key for key in keys if key not in (*others, *found.values())]
+    label_names = _LABEL_KEYS if selection.labels is None else [str(selection.labels)]
+    label_keys = {split: _find(rest, label_names, split) for split in found}
+    if selection.labels is not None and not any(label_keys.values()):
+        raise InputError(f"--labels names no array of {where} (it has: {listed})")
+    if "" in found and set(map(role_of, found)) - {None} and "train" not in map(role_of, found):
+        # Beside x_test, a plain x holds the training rows.
+        found = {split or "train": key for split, key in found.items()}
+        label_keys["train"] = label_keys[""]
     sizes = {split: sum(read(key).shape[:1]) for split, key in found.items()}
-    chosen, notes = choose_splits(sizes, selection)
-    parts = {split or found[split]: read(found[split]) for split in chosen}
-    rest = [key for key in rest if key not in found.values()]
-    if selection.labels is None:
-        label_keys = [_find(rest, _LABEL_KEYS, split) for split in chosen]
-    else:
-        label_keys = [_find(rest, [str(selection.labels)], split) for split in chosen]
-        if not any(label_keys):
-            raise InputError(f"--labels names no array of {where} (it has: {listed})")
-    ys = [read(key)[...] if key and labels else None for key in label_keys]
-    return ArraySource(
+    first = read(next(iter(found.values())))
+    by_row = _splits_by_row(rest, read, sum(sizes.values())) if len(found) == 1 else None
+    chosen, notes = choose_splits(Counter(by_row or sizes), selection)
+    used = list(found) if by_row else chosen
+    parts = {split or found[split]: read(found[split]) for split in used}
+    ys = [read(key)[...] if labels and (key := label_keys[split]) else None for split in used]
+    further = _further_rows([key for key in rest if key not in label_keys.values()], read, first)
+    why = f"only {', '.join(found.values())} was taken for rows; save the others with them"
+    source = ArraySource(
         JoinedArray(parts) if len(parts) > 1 else next(iter(parts.values())),
-        _joined_labels(ys, [sizes[split] for split in chosen]),
+        _joined_labels(ys, [sizes[split] for split in used]),
         {name: read(name) for name in others},
+        sum(further.values()),
         notes=notes,
-        skipped={
-            f"the array {key}": f"only {', '.join(found.values())} was taken for rows"
-            for key in rest
-            if key not in label_keys and _may_hold_rows(key)
+        skipped={f"the array {key}": why for key in further},
+    )
+    if not by_row or len(numbers := np.flatnonzero(np.isin(by_row, chosen))) == len(by_row):
+        return source
+    return replace(
+        source,
+        x=ChosenRows(first, numbers),
+        labels=None if source.labels is None else label_texts(source.labels, len(by_row))[numbers],
+        others={
+            name: ChosenRows(array, numbers) if array.shape[:1] == first.shape[:1] else array
+            for name in others
+            for array in [read(name)]
         },
     )
+
+
+def _row_keys(keys: list[str], guarded: str, where: str) -> dict[str, str]:
+    """The array of rows in each split."""
+    found = {s: key for s in _SPLITS if (key := _find(keys, (guarded, *_ROW_KEYS), s))}
+    if guarded in keys:
+        found[""] = guarded
+    # Failing that, a split's rows may have no other name than the split's own.
+    if found := found or {s: key for s in _SPLITS if (key := _find(keys, [""], s))}:
+        return found
+    unknown = [key for key in keys if key.lower() not in _LABEL_KEYS]
+    if len(unknown) != 1:
+        raise InputError(
+            f"{where} has no array named x (it has: {', '.join(keys[:8])}); "
+            "save the rows with numpy.savez(path, x=rows)"
+        )
+    return {"": unknown[0]}
+
+
+def _splits_by_row(keys: list[str], read: Read, rows: int) -> list[str] | None:
+    for key, array in _plain_arrays(keys, read):
+        if array.shape == (rows,) and (
+            found := splits_in_column(key, label_texts(array[...], rows).tolist())
+        ):
+            return found
+    return None
+
+
+def _further_rows(keys: list[str], read: Read, like: Array | StoredArray) -> dict[str, int]:
+    """The length of each array whose rows have the shape of those in `like`."""
+    arrays = _plain_arrays([key for key in keys if not _ABOUT_ROWS.search(key)], read)
+    return {k: len(a) for k, a in arrays if len(a.shape) > 1 and a.shape[1:] == like.shape[1:]}
+
+
+def _plain_arrays(keys: list[str], read: Read) -> Iterator[tuple[str, Array | StoredArray]]:
+    """Those that are not pickled. One that nccr has no use for is no reason to refuse the file."""
+    for key in keys:
+        with suppress(ValueError):
+            yield key, read(key)
 
 
 def _joined_labels(parts: list[Array | None], sizes: list[int]) -> Array | None:
@@ -151,16 +198,12 @@ def _joined_labels(parts: list[Array | None], sizes: list[int]) -> Array | None:
     )
 
 
-def _may_hold_rows(key: str) -> bool:
-    """As x_adv and images2 may, but not image_ids."""
-    words = set(re.findall("[a-z]+", key.lower()))
-    return not words.isdisjoint(_ROW_KEYS) and words.isdisjoint({*_LABEL_KEYS, *_ABOUT_ROWS})
-
-
 def _find(keys: list[str], usual: Sequence[str], split: str) -> str | None:
     plain = {_plain(key): key for key in keys}
     names = map(_plain, usual)
-    spellings = (spelling for name in names for spelling in (name + split, split + name))
+    spellings = (
+        spelling for name in names for spelling in (name + split, split + name, f"{split}set{name}")
+    )
     return next((plain[spelling] for spelling in spellings if spelling in plain), None)
 
 

@@ -156,6 +156,7 @@ def _best_crop(
         tried[f"{crop:g}"] = other = trial(replace(stretched.data.conversion, crop=crop))
         if _gain(np.exp(best.log_belief), np.exp(other.log_belief)) > needed:
             best = other
+    surest = max(tried.values(), key=lambda each: np.exp(each.log_belief).mean())
     chosen = next(name for name, each in tried.items() if each is best)
     beliefs = ", ".join(
         f"{np.exp(each.log_belief).mean():.3f} with {name}" for name, each in tried.items()
@@ -163,6 +164,8 @@ def _best_crop(
     return best, (
         f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.right)} rows the "
         f"model's mean probability for {'the label' if labelled else 'its answer'} is {beliefs}."
+        + " A tighter crop must be clearly better."
+        * (best is not surest)
     )
 
 

@@ -56,7 +56,7 @@ class Conversion:
                 self.crop is None
                 or self.crop is False
                 or (_all([self.crop], Real, _LEAST_CROP) and self.crop <= 1),
-                f"the share of the side that is kept, from {_LEAST_CROP} to 1, such as 224/256",
+                f"a share from {_LEAST_CROP} to 1, such as 0.875, or none (False in Python)",
             ),
             (
                 "interpolation",

@@ -12,6 +12,7 @@ from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.tensors import Array, TensorSpec, fit_to
 from .array_rows import ArrayRows
+from .array_views import ArrayView
 from .conversion import Conversion
 from .file_rows import FileRows
 from .formats import Data, list_data, require_rows
@@ -20,7 +21,6 @@ from .masks import with_masks
 from .quarantine import QuarantineRows, as_quarantine
 from .sources import ArraySource, FileSource, QuarantineSource, UnreadableError
 from .splits import EVERY_ROW, Selection
-from .stored import JoinedArray
 
 _VALUES_PER_BATCH = 2**20
 _ROWS_PER_BATCH = 256
@@ -77,7 +77,7 @@ class Dataset:
         self.guessed_rate = self.conversion.sample_rate != conversion.sample_rate
         self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
         self.name = self._rows.name
-        self.has_names = not isinstance(source, ArraySource) or isinstance(source.x, JoinedArray)
+        self.has_names = not isinstance(source, ArraySource) or isinstance(source.x, ArrayView)
         """Otherwise a row's name is its number."""
         self.fewest_values = 0
         """A clip with fewer is left out."""
@@ -102,6 +102,12 @@ class Dataset:
     def lost(self) -> dict[str, str]:
         """The files that were left out so far, without those that hold no rows."""
         return {k: why for k, why in self.skipped.items() if k not in self._source.documents}
+
+    @property
+    def unlisted_rows(self) -> int:
+        """How many rows the reader saw but could not list, such as files of an unknown kind."""
+        source = self._source
+        return source.unread_rows if isinstance(source, ArraySource) else len(source.skipped)
 
     def __len__(self) -> int:
         return len(self._rows)

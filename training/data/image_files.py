@@ -12,7 +12,7 @@ MAX_PIXELS = 64_000_000
 
 # Pillow would hand some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-_WHITE_IS_ZERO, _REDUCED_COPY = 0, 1
+_WHITE_IS_ZERO, _REDUCED_COPY, _SIGNED, _PLANES = 0, 1, 2, 2
 _OVERSHOOT = 0.25
 """Resampling and filtering leave floats up to this share of their range outside it."""
 _DIMMEST = 16
@@ -27,13 +27,15 @@ def decode_image(file: IO[bytes]) -> Image.Image:
         try:
             opened = Image.open(file, formats=_FORMATS)
         except UnidentifiedImageError as error:
-            raise UnreadableError("not an image, or damaged") from error
+            raise UnreadableError("not a kind of image that can be read, or damaged") from error
         except Image.DecompressionBombError as error:
             raise too_large from error
         if opened.width * opened.height > MAX_PIXELS:
             raise too_large
         if _has_more_pictures(opened):
             raise UnreadableError("it has several pages or frames; save each as a file of its own")
+        if _is_misread_by_pillow(opened):
+            raise UnreadableError("this kind of TIFF cannot be read; save it as PNG")
         image = ImageOps.exif_transpose(opened)
         if image.mode[0] in "IF":
             return _with_eight_bits(image, opened)
@@ -52,6 +54,24 @@ def _has_more_pictures(image: Image.Image) -> bool:
     )
     image.seek(0)
     return more
+
+
+def _is_misread_by_pillow(image: Image.Image) -> bool:
+    """Signed bytes, deep uncompressed colour planes, and compressed big-endian 32-bit values."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    tags, names = image.tag_v2, ExifTags.Base
+    bits, plain = tags.get(names.BitsPerSample, [1]), tags.get(names.Compression, 1) == 1
+    return bool(
+        (bits[0] == 8 and _SIGNED in tags.get(names.SampleFormat, ()))
+        or (
+            bits[0] > 8
+            and len(bits) > 1
+            and plain
+            and tags.get(names.PlanarConfiguration) == _PLANES
+        )
+        or (bits[0] == 32 and not plain and tags.prefix == b"MM")
+    )
 
 
 def _with_eight_bits(image: Image.Image, opened: Image.Image) -> Image.Image:

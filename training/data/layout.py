@@ -15,6 +15,7 @@ Tree = Counter[Folder]
 # Such a folder may be a class, or only a part of the download.
 _PART = re.compile(r"(part|set|group|disk|archive)[\W_]?[0-9]+", re.IGNORECASE)
 _FEW_FOLDERS, _NEARLY_ALL = 4, 0.8
+_CLASS_SIZE = 20
 _NAMES_TO_SHOW = 4
 
 
@@ -113,16 +114,19 @@ def _classes(
 def _lower_classes(upper: dict[str, Tree]) -> dict[str, dict[str, Tree]]:
     """The folders within each of `upper`, if those could just as well be the classes.
 
-    Subfolders that belong to one class each, such as a speaker's recordings, raise no doubt.
+    Small subfolders that belong to one class each, such as a speaker's takes, raise no doubt.
     """
     lower = {name: found for name, tree in upper.items() if (found := _first_fork(tree)[1])}
     total = sum(tree.total() for tree in upper.values())
     uses = Counter(name for found in lower.values() for name in found)
     shared = sum(t.total() for found in lower.values() for n, t in found.items() if uses[n] > 1)
+    large = sum(
+        n for found in lower.values() for t in found.values() if (n := t.total()) >= _CLASS_SIZE
+    )
     like_a_split = any(role_of(name) for name in lower) and len(upper) <= _FEW_FOLDERS
     parts = all(map(_PART.fullmatch, lower))
     dominant = any(upper[name].total() > _NEARLY_ALL * total for name in lower)
-    return lower if 2 * shared > total or like_a_split or parts or dominant else {}
+    return lower if 2 * max(shared, large) > total or like_a_split or parts or dominant else {}
 
 
 def _first_fork(tree: Tree) -> tuple[int, dict[str, Tree]]:

@@ -108,6 +108,8 @@ def _source(
             f"got '{selection.labels}'. If a list has the labels, give that list as the data"
         )
     layout = layout_of(media, None if selection.labels is None else int(selection.labels))
+    if layout.doubt and selection.level_in_doubt:
+        layout = layout_of(media, selection.level_in_doubt)
     source = FileSource(
         media,
         open_name,

@@ -16,7 +16,7 @@ from ..tables import from_text
 from .layout import layout_of
 from .listing import is_document, is_media, open_file
 from .sources import FileSource
-from .splits import Selection, role_of
+from .splits import Selection, splits_in_column
 
 MAX_MANIFEST_BYTES = 256 * 2**20
 
@@ -26,7 +26,6 @@ _LABEL_HEADERS = frozenset(
     {"label", "labels", "class", "classid", "classname", "labelid", "category", "target", "y"}
 )
 _COUNTER_HEADERS = frozenset({"", "id", "index", "row", "no", "nr", "unnamed0"})
-_SPLIT_HEADERS = frozenset({"split", "set", "subset", "dataset", "partition", "usage", "phase"})
 _LIKE_A_PATH = re.compile(r".*\.[A-Za-z][A-Za-z0-9]{1,4}|\S*[A-Za-z]\S*[/\\].+")
 _LINES_TO_SNIFF = 200
 
@@ -70,8 +69,8 @@ def read_manifest(path: Path, selection: Selection, *, labels: bool) -> FileSour
     def locate(name: str) -> Path:
         return _locate(path.parent, name)
 
-    marked = (i for i, name in enumerate(header) if name in _SPLIT_HEADERS)
-    split = next((i for i in marked if any(map(role_of, set(values(i))))), None)
+    marked = ((i, splits_in_column(name, values(i))) for i, name in enumerate(header))
+    split, splits = next((found for found in marked if found[1]), (None, None))
     if selection.labels is not None:
         other: int | None = _named_column(path, header, str(selection.labels))
     else:
@@ -84,7 +83,7 @@ def read_manifest(path: Path, selection: Selection, *, labels: bool) -> FileSour
         skipped=skipped,
         documents=documents,
     )
-    return source.selected(_splits_in(names) if split is None else values(split), selection)
+    return source.selected(splits or _splits_in(names), selection)
 
 
 def read_text(path: Path) -> str:

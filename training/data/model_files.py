@@ -6,11 +6,14 @@ ultralytics writes metadata into the ONNX file.
 
 import ast
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import onnx
 
 from ...detector.errors import InputError
 from ...detector.graph.load import Model
@@ -22,6 +25,7 @@ from .manifest import read_text
 Config = Mapping[str, Any]
 
 _PREPROCESSOR, _CONFIG = "preprocessor_config.json", "config.json"
+_RECORDED = "nccr_preprocessing"
 _PILLOW_CODES = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
 _CONVNEXT_STRETCHES_FROM = 384
 
@@ -48,6 +52,18 @@ def with_preprocessor(
     return filled, [f"Took the preprocessing that no option gave from {source}."] * (
         filled != asked
     )
+
+
+def with_metadata(path: Path, conversion: Conversion, names: Sequence[str]) -> bytes:
+    """The model's file, which then needs no files beside it to give its preprocessing and names."""
+    model = onnx.load(path, format="protobuf")
+    entries = {entry.key: entry.value for entry in model.metadata_props}
+    if settings := conversion.to_json():
+        entries[_RECORDED] = json.dumps(settings)
+    if names:
+        entries["names"] = repr([*names])
+    onnx.helper.set_model_props(model, entries)
+    return bytes(model.SerializeToString())
 
 
 def listed_classes(path: Path, model: Model) -> list[str]:
@@ -99,6 +115,9 @@ def _preprocessor(given: str | None, path: Path, model: Model) -> tuple[Conversi
             f"{given} describes no preprocessing; --preprocessor takes Hugging Face's "
             f"{_PREPROCESSOR} or timm's {_CONFIG}"
         )
+    metadata = _metadata(model)
+    with suppress(KeyError, TypeError, ValueError):
+        return Conversion.from_json(json.loads(metadata[_RECORDED])), "the model's metadata"
     for file in _beside(path, _PREPROCESSOR, _CONFIG):
         try:
             if own := _read(file):
@@ -107,9 +126,8 @@ def _preprocessor(given: str | None, path: Path, model: Model) -> tuple[Conversi
             # A broken config.json may be another program's.
             if file.name == _PREPROCESSOR:
                 raise InputError(f"{error}; mend it, or give --preprocessor none") from error
-    metadata = _metadata(model)
     if metadata.get("task") == "classify" and "imgsz" in metadata:
-        size = [int(side) for side in metadata["imgsz"].strip("[]").split(",")]
+        size = [int(side) for side in re.findall("[0-9]+", metadata["imgsz"])]
         return Conversion(size=size, crop=1), "the model's ultralytics metadata"
     return None, ""
 

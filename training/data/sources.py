@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import IO
 
 from ...detector.tensors import Array
+from .array_views import ArrayView
 from .splits import Selection, choose_splits
-from .stored import JoinedArray, StoredArray
+from .stored import StoredArray
 
-Rows = Array | StoredArray | JoinedArray
+Rows = Array | StoredArray | ArrayView
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class ArraySource(Source):
     labels: Array | None = None
     others: Mapping[str, Rows] = field(default_factory=dict)
     """The model's other inputs, by name."""
+    unread_rows: int = 0
+    """In the arrays that were skipped."""
 
 
 @dataclass(frozen=True)

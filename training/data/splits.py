@@ -1,7 +1,8 @@
 """Choose among the training, validation and test rows of DATA."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -20,6 +21,7 @@ _WORD = re.compile(
     + "|".join(f"(?P<{role}>{words})" for role, words in _ROLES.items())
     + ")(?:set|data|images|imgs)?(?![a-z])"
 )
+_SPLIT_HEADINGS = ("set", "subset", "dataset", "usage", "phase")
 _SPLITS_TO_NAME = 6
 
 
@@ -27,15 +29,17 @@ _SPLITS_TO_NAME = 6
 class Selection:
     """Which rows of DATA a command reads, and where their labels are."""
 
-    split: str | None = None
+    split: str | Sequence[str] | None = None
     """The value of `--split`."""
     labels: str | int | None = None
     """The value of `--labels`: a column of a list, or a level of folders."""
     purpose: Purpose = "all"
     """The rows that the command needs, where `split` does not say."""
+    level_in_doubt: int | None = None
+    """The level of folders to take for the classes, but only if two levels could be."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.split, str | None):
+        if not isinstance(self.split, str | list | tuple | None):
             raise InputError(f"split must be a name, such as 'test', not {self.split!r}")
         if not isinstance(self.labels, str | int | None):
             raise InputError(
@@ -45,6 +49,11 @@ class Selection:
 
     def to(self, purpose: Purpose) -> "Selection":
         return replace(self, purpose=purpose)
+
+    def for_other_data(self, purpose: Purpose) -> "Selection":
+        """For a second set, such as trusted rows, which need not have the form of the first."""
+        level = int(str(self.labels)) if str(self.labels).isdecimal() else None
+        return Selection(purpose=purpose, level_in_doubt=level)
 
 
 EVERY_ROW = Selection()
@@ -62,6 +71,24 @@ def without_role(name: str) -> str:
     return re.sub(r"[\W\d_]", "", _WORD.sub("", _words(name)))
 
 
+def splits_in_column(heading: str, values: Sequence[str]) -> list[str] | None:
+    """Each row's split, if a column or an array with this heading gives it."""
+    heading, counts = re.sub(r"[\W_]", "", heading.lower()), Counter(values)
+    names = {value: value for value in counts}
+    if flag := re.fullmatch("is(train|val|test)[a-z]*", heading):
+        other = "test" if flag[1] == "train" else "train"
+        names = {v: flag[1] if v.lower() in ("1", "1.0", "true", "yes") else other for v in counts}
+    elif heading in ("split", "partition") and counts.keys() <= set("012"):
+        # CelebA's numbering, which others follow. Equal parts are rather folds.
+        if counts["0"] > 1.2 * max(counts["1"], counts["2"]):
+            names = {"0": "train", "1": "val", "2": "test"}
+    elif heading not in ("split", "partition", "fold") and not (
+        heading in _SPLIT_HEADINGS and any(map(role_of, counts))
+    ):
+        return None
+    return [names[value] for value in values]
+
+
 def choose_splits(sizes: Mapping[str, int], selection: Selection) -> tuple[list[str], list[str]]:
     """The splits to read, and what to tell the user of the choice.
 
@@ -70,7 +97,8 @@ def choose_splits(sizes: Mapping[str, int], selection: Selection) -> tuple[list[
     roles = {name: _innermost_role(name) for name in sizes}
     named = [name for name in sizes if name]
     if selection.split:
-        wanted = {name for word in selection.split.split(",") for name in _called(word, roles)}
+        words = selection.split.split(",") if isinstance(selection.split, str) else selection.split
+        wanted = {name for word in words for name in _called(str(word), roles)}
         chosen, why = [name for name in sizes if name in wanted], ""
     else:
         unwanted = {"training": ("val", "test"), "held out": ("train",), "all": ()}

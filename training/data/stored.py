@@ -2,7 +2,6 @@
 
 import tempfile
 import weakref
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -61,37 +60,6 @@ class StoredArray:
             return np.empty(self.shape, self.dtype)[rows]
         order: Any = "F" if self.fortran else "C"
         return np.array(np.memmap(file, self.dtype, "r", self.offset, self.shape, order)[rows])
-
-
-class JoinedArray:
-    """The arrays of several splits as one, without reading any."""
-
-    def __init__(self, parts: Mapping[str, "Array | StoredArray"]) -> None:
-        self._names, self._parts = list(parts), list(parts.values())
-        first = self._parts[0]
-        if any((p.dtype, p.shape[1:]) != (first.dtype, first.shape[1:]) for p in self._parts):
-            raise InputError(
-                f"the splits {', '.join(parts)} differ in shape or dtype; choose one with --split"
-            )
-        self._starts = np.cumsum([0, *map(len, self._parts)])
-        self.dtype, self.shape = first.dtype, (int(self._starts[-1]), *first.shape[1:])
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: Array | slice | EllipsisType) -> Array:
-        wanted = rows if isinstance(rows, np.ndarray) else np.arange(len(self))[rows]
-        owners = np.searchsorted(self._starts, wanted, "right") - 1
-        joined = np.empty((len(wanted), *self.shape[1:]), self.dtype)
-        for owner in np.unique(owners):
-            own = owners == owner
-            joined[own] = self._parts[owner][wanted[own] - self._starts[owner]]
-        return joined
-
-    def name(self, row: int) -> str:
-        """Its split, and its number there."""
-        owner = int(np.searchsorted(self._starts, row, "right")) - 1
-        return f"{self._names[owner]}/{row - self._starts[owner]}"
 
 
 class Unpacked:

@@ -74,12 +74,15 @@ class Judge:
         return caught_share(self._flags(readings))
 
     def worst_class(self, clean: Readings, classes: Array, names: Sequence[str]) -> Report | None:
-        """The class that most surely has many false alarms, if any has one."""
+        """The class that most surely has too many false alarms, if any has one."""
         flags = self._flags(clean)
         shares = {c: caught_share(flags[classes == c]) for c in np.unique(classes[flags]).tolist()}
         if not shares:
             return None
-        worst = max(shares, key=lambda index: shares[index]["interval"][0])
+        fpr = self._calibration.fpr
+        worst = min(
+            shares, key=lambda c: stats.binom.sf(shares[c]["count"] - 1, shares[c]["rows"], fpr)
+        )
         return {"class": worst, "name": names[worst], **shares[worst]}
 
     def attack(self, attacked: Attacked, clean: Readings) -> Report:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
-from .kappa import LEAST_KAPPA, kappa_of_shares
+from .kappa import kappa_of_shares
 from .shards import Shards
 
-_FEWEST_ERRORS = 20
+_LEAST_KAPPA, _FEWEST_ERRORS = 0.5, 20
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Agreement:
 
     def unlearnt(self) -> list[str]:
         kappa = kappa_of_shares(self.agreeing.sum() / self.rows.sum(), self.by_chance)
-        if kappa > LEAST_KAPPA:
+        if kappa > _LEAST_KAPPA:
             return []
         return [
             f"The model has not learnt this set: its answers agree with the labels at a kappa "
-            f"of {kappa:.2f}, where 0 is chance and over {LEAST_KAPPA} is needed. Check that the "
+            f"of {kappa:.2f}, where 0 is chance and over {_LEAST_KAPPA} is needed. Check that the "
             "classes that were read are the right ones. If so, give a model that has learnt them, "
             "and check --scale, --mean and --std."
         ]

@@ -4,9 +4,6 @@ import numpy as np
 
 from ...detector.tensors import Array
 
-LEAST_KAPPA = 0.5
-"""A network at or below this has not learnt the labels, and cannot clear a set."""
-
 
 def kappa_of(labels: Array, answers: Array) -> float:
     """For answers that number the classes as the labels do."""

@@ -14,9 +14,11 @@ from ...detector.runtime.session import Placement
 from ..data.dataset import Dataset, digests
 from ..data.labels import UNKNOWN, Labels
 from ..progress import Progress
-from .kappa import LEAST_KAPPA, kappa_of
+from .kappa import kappa_of
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 2000
+_LEAST_KAPPA = 0.4
+"""Labels that were misread give about 0, and 10,000 rows of CIFAR-10 over 0.5."""
 _EFFORTS = (0.25, 1)
 """Shares of the usual training. Most sets are learnt well enough at the first."""
 
@@ -59,12 +61,12 @@ class OwnNetwork:
         kappa = json.loads(
             self._kept(".json", lambda: json.dumps(self._test()).encode()).read_text()
         )
-        if kappa > LEAST_KAPPA:
+        if kappa > _LEAST_KAPPA:
             return []
         return [
             "The scan's network has not learnt the labels, so it could not have seen poison: on "
             f"rows held out, its answers agree with them at a kappa of {kappa:.2f}, where 0 is "
-            f"chance and over {LEAST_KAPPA} is needed. Check that the classes that were read are "
+            f"chance and over {_LEAST_KAPPA} is needed. Check that the classes that were read are "
             "the right ones. If so, give a model that was trained on this set with --model."
         ]
 
@@ -83,7 +85,7 @@ class OwnNetwork:
             answers = held_out_answers(
                 self._data, self._classes, held_out, effort, self._seed, self._progress, target
             )
-            if (kappa := kappa_of(self._classes[held_out], answers)) > LEAST_KAPPA:
+            if (kappa := kappa_of(self._classes[held_out], answers)) > _LEAST_KAPPA:
                 break
         return kappa
 

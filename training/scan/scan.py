@@ -62,7 +62,11 @@ def scan_set(
     with places.workspace() as work:
         with connected(settings.ray) if settings.ray else nullcontext():
             subject = open_subject(given, settings, work, placement, progress)
-            trusted = None if settings.trusted is None else Trusted(settings.trusted, subject)
+            trusted = (
+                None
+                if settings.trusted is None
+                else Trusted(settings.trusted, settings.selection, subject)
+            )
             extract = _extraction(given, settings, subject, placement)
             shards = write_shards(subject, extract, work, settings.seed, progress)
         findings = _judge(settings, subject, shards, trusted, progress)
@@ -116,7 +120,7 @@ def _verdict(subject: Subject, shards: Shards, findings: Findings) -> Verdict:
     data, labels, own = subject.data, subject.labels, subject.own_network
     if subject.is_table:
         findings = replace(findings, doubts=[*findings.doubts, _NEITHER])
-    unlisted = len(data.lost.keys() - map(data.name, range(len(data)))) if data.lost else 0
+    unlisted = data.unlisted_rows
     verdict = verdict_of(findings, labels, unlisted, users_model=own is None)
     if verdict.word != "no evidence":
         return verdict

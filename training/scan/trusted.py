@@ -6,7 +6,7 @@ from ...detector.errors import InputError
 from ...detector.outputs import paths_among, within
 from ..data.dataset import Dataset, open_dataset
 from ..data.formats import Data
-from ..data.splits import HELD_OUT
+from ..data.splits import Selection
 from .background import MOST_ROWS
 from .extraction import Extractor
 from .features import Features
@@ -25,11 +25,15 @@ def require_other_than(given: Data, trusted: Data | None) -> None:
 
 
 class Trusted:
-    def __init__(self, given: Data, subject: Subject) -> None:
+    def __init__(self, given: Data, selection: Selection, subject: Subject) -> None:
         self._subject, conversion = subject, subject.data.conversion
         try:
             self.data: Dataset = open_dataset(
-                given, subject.data.inputs, conversion, HELD_OUT, labels=True
+                given,
+                subject.data.inputs,
+                conversion,
+                selection.for_other_data("held out"),
+                labels=True,
             )
         except InputError as error:
             raise InputError(f"the trusted data: {error}") from error

@@ -31,6 +31,7 @@ def test_faults_are_real_and_distinct_and_the_budget_is_kept(
     found, faults = values(report, "faults"), np.load(tmp_path / f"faults-{method}.npz")
     answers = network()(torch.tensor(faults["x"])).argmax(dim=1).numpy()
 
+    assert not any(path.stat().st_mode & 0o077 for path in tmp_path.iterdir())
     assert (
         0 < found["faults"] == len(set(zip(faults["seed"], answers, strict=True))) == len(answers)
     )

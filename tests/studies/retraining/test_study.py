@@ -5,7 +5,11 @@ import pytest
 import torch
 
 import nccr
+from nccr.detector.graph.inputs import read_inputs
+from nccr.detector.graph.load import load_model
 from nccr.studies.retraining import loop
+from nccr.training.data.conversion import Conversion
+from nccr.training.data.model_files import listed_classes, with_preprocessor
 from tests.support.digits import digits, network, plain_pgd
 from tests.support.studies import values
 
@@ -67,3 +71,11 @@ def test_rows_without_labels_are_refused(model_path, unseen, tmp_path):
     with pytest.raises(nccr.InputError, match="training needs labels"):
         nccr.study.retrain(model_path, unseen[0], folder=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_hardened_file_carries_its_preprocessing(retrain, tmp_path):
+    retrain(rounds=1, epochs=1, crop=0.875, classes=list("0123456789"))
+    path = tmp_path / "hardened.onnx"
+    model = load_model(path)
+    conversion, _ = with_preprocessor(Conversion(), path, model, read_inputs(model.proto)[0][0])
+    assert (conversion.crop, listed_classes(path, model)) == (0.875, list("0123456789"))

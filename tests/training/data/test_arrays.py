@@ -46,7 +46,12 @@ def test_the_usual_keys(keys):
 
 
 @pytest.mark.parametrize(
-    "keys", ["x_train y_train x_test y_test", "train_images train_labels val_images val_labels"]
+    "keys",
+    [
+        "x_train y_train x_test y_test",
+        "x y x_test y_test",
+        "train_images train_labels val_images val_labels",
+    ],
 )
 def test_each_purpose_gets_its_split(keys):
     arrays = dict(zip(keys.split(), (ROWS, [0] * 4, ROWS[:2] + 1, [1, 1]), strict=True))
@@ -60,8 +65,15 @@ def test_each_purpose_gets_its_split(keys):
 
 
 def test_an_array_that_may_hold_more_rows_is_named():
-    data = opened({"x": ROWS, "x_adv": ROWS, "image_ids": [1, 2, 3, 4], "train": [0, 1]}, (3,))
-    assert (len(data), list(data.lost)) == (4, ["the array x_adv"])
+    data = opened({"x": ROWS, "arr_2": ROWS, "image_ids": [1, 2, 3, 4], "train": [0, 1]}, (3,))
+    assert (len(data), list(data.lost), data.unlisted_rows) == (4, ["the array arr_2"], 4)
+
+
+def test_an_array_may_give_each_rows_split():
+    arrays = {"x": ROWS, "y": [5, 6, 7, 8], "split": ["train", "test", "train", "test"]}
+    data = opened(arrays, (3,), selection=HELD_OUT)
+    assert (data.labels.tolist(), data.name(1)) == (["6", "8"], "3")
+    np.testing.assert_array_equal(data.sample(np.arange(2)).x, ROWS[1::2])
 
 
 @pytest.mark.parametrize(

@@ -60,3 +60,17 @@ def test_a_lack_of_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch, error
     monkeypatch.setattr("PIL.ImageFile.ImageFile.load", fail)
     with pytest.raises(OutOfMemoryError, match=r"memory ran out while reading a\.png"):
         rows_of(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (np.ones((2, 2), np.int8), {}),
+        (np.ones((3, 2, 2), np.uint16), {"photometric": "rgb", "planarconfig": "separate"}),
+        (RAMP, {"byteorder": ">", "compression": "zlib"}),
+    ],
+)
+def test_a_tiff_that_pillow_would_misread_is_named(tmp_path, values, options):
+    tifffile.imwrite(tmp_path / "a.tif", values, **options)
+    with pytest.raises(ValueError, match="this kind of TIFF"):
+        rows_of(tmp_path, (2, 2))

@@ -47,6 +47,7 @@ def test_splits_and_classes(folders, splits_and_classes):
     [
         "north/a north/b south/a south/b",
         "part1/a part1/b part2/c part2/d",
+        " ".join(["even/a", "even/b", "odd/c", "odd/d"] * 20),
         "train/a train/b unlabelled",
         "data/a data/b data/c data/d data/e docs",
     ],

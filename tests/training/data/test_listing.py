@@ -5,6 +5,7 @@ import pytest
 
 from nccr import InputError
 from nccr.training.data import listing, stored
+from nccr.training.data.splits import Selection
 from tests.support.data import opened, rows_of, write_picture
 
 LITTER = [".DS_Store", "cat/Thumbs.db", "__MACOSX/cat/._a.png", "dog/._b.png", ".git/c.png"]
@@ -83,3 +84,11 @@ def test_a_name_that_a_zip_has_twice(tmp_path):
         for _ in range(2):
             archive.write(tmp_path / "a.png", "a.png")
     assert list(opened(path).lost) == ["an earlier a.png"]
+
+
+def test_the_level_of_the_main_data_settles_only_a_doubt_in_other_data(tmp_path):
+    selection = Selection(labels=2).for_other_data("all")
+    for name in ("north/a/1.png", "north/b/1.png", "south/a/1.png", "south/b/1.png"):
+        write_picture(tmp_path / name)
+    assert opened(tmp_path, selection=selection).labels.tolist() == list("abab")
+    assert opened(tmp_path / "north", selection=selection).labels.tolist() == list("ab")

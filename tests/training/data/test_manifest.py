@@ -85,11 +85,14 @@ def test_files_of_an_unknown_kind_at_the_top_are_named(manifest, above):
     "content",
     [
         "path,kind,split\na.png,cat,train\nb.png,dog,test\n",
+        "path,kind,is_valid\na.png,cat,False\nb.png,dog,True\n",
+        "path,kind,is_training_image\na.png,cat,1\nb.png,dog,0\n",
+        "path,kind,split\na.png,cat,0\nb.png,dog,2\nc.png,cat,0\n",
         "../set/train/cat/a.png,cat\n../set/test/dog/b.png,dog\n",
     ],
 )
 def test_a_list_has_its_splits_in_a_column_or_in_its_paths(manifest, content):
-    assert opened(manifest(content), selection=TRAINING).labels.tolist() == ["cat"]
+    assert set(opened(manifest(content), selection=TRAINING).labels) == {"cat"}
     assert opened(manifest(content), selection=HELD_OUT).labels.tolist() == ["dog"]
 
 
