@@ -41,6 +41,8 @@ class Attack:
     """The most rows that it is given. Costly attacks get fewer."""
     passes: int
     """About how many gradients a row costs."""
+    priority: float = 1
+    """Multiplies its share of the time, where that is short."""
 
 
 class Victim:

@@ -11,7 +11,7 @@ from .standard import carlini_wagner, deepfool, fgsm, pgd
 
 # The customary budget on MNIST. Beyond it the input itself turns into something else.
 _LARGEST_BUDGET = 0.3
-_BUDGETS = 5
+_BUDGETS, _FGSM_PRIORITY = 5, 4
 
 
 def choose_budgets(success_rate: Callable[[Method], float], domain: Domain) -> list[float]:
@@ -25,10 +25,17 @@ def choose_budgets(success_rate: Callable[[Method], float], domain: Domain) -> l
     return sorted(set(budgets.tolist()))
 
 
-def suite(budgets: Sequence[float], domain: Domain) -> list[Attack]:
-    """`budgets` are L-infinity radii in unit space, ascending."""
+def suite(budgets: Sequence[float], domain: Domain, *, grainy: bool = False) -> list[Attack]:
+    """`budgets` are L-infinity radii in unit space, ascending.
+
+    Heads that must pass `grainy` pictures need many more examples of FGSM, which looks like grain.
+    """
+    priority = _FGSM_PRIORITY if grainy else 1
     return [
-        *(Attack(f"FGSM {domain.describe(b)}", "FGSM", fgsm(budget=b), 700, 1) for b in budgets),
+        *(
+            Attack(f"FGSM {domain.describe(b)}", "FGSM", fgsm(budget=b), 700, 1, priority)
+            for b in budgets
+        ),
         *(Attack(f"PGD {domain.describe(b)}", "PGD", pgd(budget=b), 340, 10) for b in budgets),
         Attack("DeepFool", "DeepFool", deepfool(), 200, 25),
         Attack("C&W L2", "C&W", carlini_wagner(stepsize=min(2.5 * budgets[0], 0.3)), 128, 75),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import log_softmax
@@ -31,9 +31,15 @@ USUAL_LEVELS = {
 USUAL_RATES = (8_000, 16_000, 22_050, 32_000, 44_100, 48_000)
 TRIAL_ROWS, LEAST_TRIAL_ROWS = 128, 24
 
-_CLEARLY = 2.5
-"""A gain of this many standard errors is no accident."""
+_CLEARLY, _LIKELY = 2.5, 1.5
+"""Gains in standard errors. The lower one serves where the conversion in hand is only a guess."""
+_PHOTOGRAPH_VALUES = 3 * 128**2
+_UNSCALED = (
+    "Nothing said how the model's pixels are scaled, so they run from 0 to 1. Most models of "
+    "photographs need --mean and --std, as in their training; if this one does not, give --scale 1."
+)
 _GOOD_ACCURACY, _NEARLY_PERFECT = 0.8, 0.95
+_TEMPERATURES = np.geomspace(0.01, 10, 40)
 _TELL_CLIENTS = "Check that your clients do the same."
 
 
@@ -45,8 +51,18 @@ class _Trial:
     classes: Array
     """Each row's label or, without labels, the model's own answer."""
     right: Array
-    log_belief: Array
-    """The log-probability that the model gives that class."""
+    logits: Array
+
+    def log_belief(self, temperature: float = 1) -> Array:
+        """The log-probability that the model gives each row's class."""
+        scores = log_softmax(self.logits / temperature, axis=1)
+        beliefs: Array = scores[np.arange(len(scores)), self.classes]
+        return beliefs
+
+    @cached_property
+    def tempered(self) -> Array:
+        """The same at the best temperature, so that merely being surer gains nothing."""
+        return max(map(self.log_belief, _TEMPERATURES * (self.logits.std() or 1)), key=np.sum)
 
 
 def choose_preprocessing(
@@ -70,7 +86,7 @@ def choose_preprocessing(
     if data.guessed_rate and labelled:
         return _with_best_rate(data, trial)
     crop_open = asked.crop is None and (data.conversion.crop is None or keep_edges)
-    if not (data.is_pixels and (labelled or (crop_open and data.resizes))):
+    if not data.is_pixels:
         return data
 
     start = replace(data.conversion, crop=None, squash=False) if crop_open else data.conversion
@@ -78,18 +94,32 @@ def choose_preprocessing(
     levels_open = not (asked.sets_levels or asked.bgr or asked.preprocessor not in (None, "none"))
     usual = {options: start.with_levels_of(levels) for options, levels in USUAL_LEVELS.items()}
     poor = best.right.mean() < (_NEARLY_PERFECT if levels_open else _GOOD_ACCURACY)
-    if labelled and poor and (better := _more_accurate(best, usual, trial)):
+    guessing = is_guessing_levels(data, asked)
+    needed = _LIKELY if guessing else _CLEARLY
+    if labelled and poor and (better := _more_accurate(best, usual, trial, needed)):
         other, evidence = better
         if levels_open:
             best = other
             cautions.append(f"{evidence}, so that was used. {_TELL_CLIENTS}")
         else:
             cautions.append(f"The conversion looks wrong. {evidence} with your options.")
+    elif guessing:
+        cautions.append(_UNSCALED)
     if crop_open and best.data.resizes:
         best, note = _best_crop(best, trial, labelled=labelled, keep_edges=keep_edges)
         notes.append(note)
     best.data.notes, best.data.cautions = [*data.notes, *notes], [*data.cautions, *cautions]
     return best.data
+
+
+def is_guessing_levels(data: Dataset, asked: Conversion) -> bool:
+    """Whether nothing gave the levels of a model of photographs, few of which take 0 to 1."""
+    conversion = data.conversion
+    from_a_file = conversion.crop is not None and asked.crop is None
+    if not data.is_pixels or conversion.sets_levels or from_a_file:
+        return False
+    x = next(data.scan(limit=1))[1].x
+    return bool(x.dtype.kind == "f" and x.size >= _PHOTOGRAPH_VALUES)
 
 
 def _trial(
@@ -98,10 +128,9 @@ def _trial(
     converted, parts = data.converted(conversion), []
     converted.fewest_values = data.fewest_values
     for numbers, batch in converted.scan(rows):
-        scores = log_softmax(np.nan_to_num(logits_of(batch).astype(np.float64)), axis=1)
+        scores = np.nan_to_num(logits_of(batch), posinf=0, neginf=0).astype(np.float64)
         wanted = labels.indices[numbers] if labels else scores.argmax(axis=1)
-        beliefs = scores[np.arange(len(wanted)), wanted]
-        parts.append((wanted, scores.argmax(axis=1) == wanted, beliefs))
+        parts.append((wanted, scores.argmax(axis=1) == wanted, scores))
     if not parts:
         raise InputError(
             f"none of the files that were tried can be read. {converted.skipped_text()}"
@@ -121,12 +150,12 @@ def _with_best_rate(data: Dataset, trial: Callable[[Conversion], _Trial]) -> Dat
 
 
 def _more_accurate(
-    now: _Trial, others: Mapping[str, Conversion], trial: Callable[[Conversion], _Trial]
+    now: _Trial,
+    others: Mapping[str, Conversion],
+    trial: Callable[[Conversion], _Trial],
+    needed: float = _CLEARLY,
 ) -> tuple[_Trial, str] | None:
-    """The best of `others` that is clearly more accurate, if one is, with the evidence.
-
-    Accuracy must rise, since values that are too large only make a model sure of itself.
-    """
+    """The best of `others` that is clearly more accurate, if one is, with the evidence."""
     better, by_guessing = {}, np.bincount(now.classes).max() / len(now.classes)
     for options, conversion in others.items():
         if conversion == now.data.conversion:
@@ -135,12 +164,15 @@ def _more_accurate(
             other = trial(conversion)
         except (InputError, GraphError):
             continue  # It is for another number of channels, or leaves the clips too short.
-        alike = len(other.right) == len(now.right)
-        if alike and _gain(now.right, other.right) > _CLEARLY and other.right.mean() > by_guessing:
+        if len(other.right) != len(now.right) or other.right.mean() <= max(
+            by_guessing, now.right.mean()
+        ):
+            continue
+        if max(_gain(now.right, other.right), _gain(now.tempered, other.tempered)) > needed:
             better[options] = other
     if not better:
         return None
-    options, best = max(better.items(), key=lambda item: item[1].log_belief.mean())
+    options, best = max(better.items(), key=lambda item: item[1].tempered.mean())
     return best, (
         f"On {len(now.right)} rows the model's accuracy is {best.right.mean():.0%} with {options}, "
         f"against {now.right.mean():.0%}"
@@ -154,12 +186,12 @@ def _best_crop(
     best, tried = stretched, {"none": stretched}
     for crop, needed in ((1, _CLEARLY * keep_edges), (USUAL_CROP, _CLEARLY)):
         tried[f"{crop:g}"] = other = trial(replace(stretched.data.conversion, crop=crop))
-        if _gain(np.exp(best.log_belief), np.exp(other.log_belief)) > needed:
+        if _gain(np.exp(best.log_belief()), np.exp(other.log_belief())) > needed:
             best = other
-    surest = max(tried.values(), key=lambda each: np.exp(each.log_belief).mean())
+    surest = max(tried.values(), key=lambda each: np.exp(each.log_belief()).mean())
     chosen = next(name for name, each in tried.items() if each is best)
     beliefs = ", ".join(
-        f"{np.exp(each.log_belief).mean():.3f} with {name}" for name, each in tried.items()
+        f"{np.exp(each.log_belief()).mean():.3f} with {name}" for name, each in tried.items()
     )
     return best, (
         f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.right)} rows the "

@@ -96,11 +96,16 @@ def names_in(value: object) -> list[str]:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_text(path), parse_float=_number)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error})") from error
+
+
+def _number(text: str) -> float:
+    """Some writers give a size as 224.0."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _preprocessor(given: str | None, path: Path, model: Model) -> tuple[Conversion | None, str]:

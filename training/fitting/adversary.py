@@ -78,7 +78,7 @@ class Adversary:
         """
         draws = {a: self._rng.permutation(len(sources))[: round(share * a.rows)] for a in attacks}
         # A costly attack gets more time, though not as many rows.
-        weights = {attack: attack.passes**0.5 for attack in attacks}
+        weights = {attack: attack.priority * attack.passes**0.5 for attack in attacks}
         deadline = time.perf_counter() + seconds
         done, total = 0, sum(map(len, draws.values()))
         self._reader.progress(stage, done, total)

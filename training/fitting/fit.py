@@ -178,7 +178,7 @@ class Fit:
         )
         self._recipe["budgets"] = list(map(float, sizes))
         attacks, left_out = adversary.affordable(
-            suite(sizes, self.ready.domain),
+            suite(sizes, self.ready.domain, grainy=self.ready.data.resizes),
             budget.for_attacks(to_come),
             budget.row_seconds,
             least_rows=_LEAST_ATTACKED_ROWS,

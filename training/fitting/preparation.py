@@ -18,7 +18,13 @@ from ...detector.probe.build import build_probe
 from ...detector.probe.run import Probe, ProbePlan
 from ...detector.runtime.session import Placement
 from ...detector.tensors import Array
-from ..data.choosing import LEAST_TRIAL_ROWS, TRIAL_ROWS, USUAL_LEVELS, choose_preprocessing
+from ..data.choosing import (
+    LEAST_TRIAL_ROWS,
+    TRIAL_ROWS,
+    USUAL_LEVELS,
+    choose_preprocessing,
+    is_guessing_levels,
+)
 from ..data.dataset import Dataset
 from ..data.domain import Domain
 from ..data.formats import Data
@@ -105,7 +111,9 @@ def prepare(
 
     order = rng.permutation(len(data))
     if path:
-        count = budget.rows(PREPROCESSING, least=LEAST_TRIAL_ROWS, most=TRIAL_ROWS, runs=3)
+        # Scales that are nearly as good take many rows to tell apart.
+        more = 3 if is_guessing_levels(data, settings.conversion) else 1
+        count = more * budget.rows(PREPROCESSING, least=LEAST_TRIAL_ROWS, most=TRIAL_ROWS, runs=4)
         # The rows that come last are not dealt to calibration or held out, unless all are few.
         data = choose_preprocessing(data, settings.conversion, labels, order[-count:], logits_of)
     progress("Studying the model", 1, 1)

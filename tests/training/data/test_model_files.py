@@ -28,7 +28,7 @@ def found(folder, files, model=None, dtype="float32", path="model.onnx", **asked
 @pytest.mark.parametrize(
     ("name", "config", "framing"),
     [
-        (HF_FILE, HF | {"size": 224}, "stretched, bilinear"),
+        (HF_FILE, HF | {"size": 224.0}, "stretched, bilinear"),
         (HF_FILE, HF | {"size": SQUARE, "resample": 3}, "stretched, bicubic"),
         (
             HF_FILE,
