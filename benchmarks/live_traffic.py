@@ -19,7 +19,7 @@ from nccr.training.fitting.thresholds import calibrate
 
 _FITTED, _FRESH = slice(0, 4000), slice(6000, 8000)
 _DRAWS, _NOISE = 200, 2 / 255
-_TRAFFIC = ((270, 0), (270, 2), (270, 4), (270, 14), (1000, 0), (1000, 15))
+_TRAFFIC = ((270, 0), (270, 2), (270, 4), (270, 14), (270, 60), (1000, 0), (1000, 15))
 """Clean rows, and attacks among them."""
 
 

@@ -98,5 +98,7 @@ def _count(share: Report) -> str:
 def _share(share: Report, *, digits: int = 0) -> str:
     if not share["rows"]:
         return "-"
+    if share["rows"] < FEWEST_FOR_A_SHARE:
+        return percent(share)
     low, high = (f"{100 * end:.{digits}f}" for end in share["interval"])
     return f"{percent(share, digits)} ({low}-{high})"

@@ -182,11 +182,13 @@ def _more_accurate(
 def _best_crop(
     stretched: _Trial, trial: Callable[[Conversion], _Trial], *, labelled: bool, keep_edges: bool
 ) -> tuple[_Trial, str]:
-    """A zoom must be clearly better, since it resamples even pictures that have the right size."""
+    """A zoom must gain more than chance, since it resamples even pictures of the right size."""
     best, tried = stretched, {"none": stretched}
-    for crop, needed in ((1, _CLEARLY * keep_edges), (USUAL_CROP, _CLEARLY)):
+    for crop, needed in ((1, 0), (USUAL_CROP, 1)):
         tried[f"{crop:g}"] = other = trial(replace(stretched.data.conversion, crop=crop))
-        if _gain(np.exp(best.log_belief()), np.exp(other.log_belief())) > needed:
+        if _gain(np.exp(best.log_belief()), np.exp(other.log_belief())) > (
+            _CLEARLY if keep_edges else needed
+        ):
             best = other
     surest = max(tried.values(), key=lambda each: np.exp(each.log_belief()).mean())
     chosen = next(name for name, each in tried.items() if each is best)
@@ -196,7 +198,7 @@ def _best_crop(
     return best, (
         f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.right)} rows the "
         f"model's mean probability for {'the label' if labelled else 'its answer'} is {beliefs}."
-        + " A tighter crop must be clearly better."
+        + " A tighter crop gains too little to be sure of."
         * (best is not surest)
     )
 

@@ -156,7 +156,9 @@ def _warnings(report: Report, bench: Bench) -> list[str]:
     few = [a["name"] for a in report["attacks"] if a["success"]["count"] < _FEW]
     few += ["the adaptive attacks"] * any(a["success"]["rows"] < _FEW for a in report["adaptive"])
     if few:
-        warnings.append(f"Under {_FEW} rows count, so go by the intervals, for: {', '.join(few)}.")
+        warnings.append(
+            f"Under {_FEW} rows count, so the figures are rough, for: {', '.join(few)}."
+        )
     if report["adaptive"] and max(a["success"]["rate"] for a in report["adaptive"]) < 0.5:
         warnings.append("The adaptive attacks seldom fooled the model. Try a larger --epsilon.")
     return warnings

@@ -11,7 +11,7 @@ from .thresholds import exponential_tail
 
 # Chosen on a CIFAR-10 ResNet-20, on other rows than those that benchmarks/live_traffic.py reports.
 _FALSE_DISCOVERIES = 0.2
-_BULK, _DRIFTED = (0.5, 0.8), 0.01
+_BULK, _DRIFTED = (0.2, 0.6), 0.01
 _TAIL_SHARE, _FEWEST_TAIL_ROWS = 0.1, 10
 _BEARABLE_LOSS, _MOST_COSTLY_ROWS, _SUSPICIOUS = 0.03, 5, 0.5
 

@@ -31,7 +31,7 @@ def test_clean_and_drifted_traffic_keep_the_rate(shift, spread):
 
 
 @pytest.mark.parametrize("known", [True, False])
-@pytest.mark.parametrize("added", [2, 4, 14])
+@pytest.mark.parametrize("added", [2, 4, 14, 60])
 def test_attacks_in_the_traffic_cost_little_detection(added, known):
     false_alarms, caught = outcome(added, known=known)
     assert caught > 0.9
