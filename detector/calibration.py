@@ -84,8 +84,11 @@ class Calibration:
         ranked = repeat(shared) if classes is None else (own.get(c, shared) for c in classes)
         return np.array([(count - below) / count for below in map(bisect_left, ranked, scores)])
 
+    def p_values_of(self, rows: Scored) -> Array:
+        return self.p_values(rows.scores.tolist(), rows.classes.tolist())
+
     def flags(self, rows: Scored) -> Array:
-        return self.p_values(rows.scores.tolist(), rows.classes.tolist()) <= self.fpr
+        return self.p_values_of(rows) <= self.fpr
 
     def threshold(self, index: int | None = None) -> float:
         """A row of this class is flagged if it scores higher."""

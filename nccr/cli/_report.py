@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..training.lists import first_few
 from ..training.shares import FEWEST_FOR_A_SHARE
 from ._console import print_facts, print_table, printable, say, warn
 
@@ -25,8 +26,7 @@ def print_report(report: Report) -> None:
     if threshold.get("framings", 1) > 1:
         promise += f"\nunder the worst of {threshold['framings']} ways in which clients resize"
     if classes := threshold.get("classes"):
-        more = len(classes) - _CLASSES_TO_NAME
-        named = ", ".join(classes[:_CLASSES_TO_NAME]) + f", and {more:,} more" * (more > 0)
+        named = first_few(classes, _CLASSES_TO_NAME)
         promise += f"\nclasses with a threshold of their own: {named}"
     if "attacks" in report:
         print_facts([*_data_facts(report), ("Threshold", promise)])

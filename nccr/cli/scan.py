@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from ..training.lists import first_few
 from ._console import print_facts, print_json, print_table, printable, progress_bars, say, warn
 from ._conversion import (
     BgrOption,
@@ -132,12 +133,10 @@ def scan(
 
 def _print_what_was_read(report: Mapping[str, Any]) -> None:
     classes = [f"{entry['label']} ({entry['rows']:,})" for entry in report["classes"]]
-    more = len(classes) - _CLASSES_TO_LIST
-    named = ", ".join(classes[:_CLASSES_TO_LIST]) + f", and {more:,} more" * (more > 0)
     print_facts(
         [
             ("Read", f"{report['rows']:,} rows in {len(classes):,} classes"),
-            ("Classes", named),
+            ("Classes", first_few(classes, _CLASSES_TO_LIST)),
             ("Read as", report["read_as"]),
             *(("Note", note) for note in report["notes"]),
         ]

@@ -21,7 +21,7 @@ class Reading:
     classes: Sequence[str] = ()
     output: str | None = None
     selection: Selection = EVERY_ROW
-    """Of the study's DATA, and not of its other sets."""
+    """Of the study's DATA. Its other sets take only a level of folders from it."""
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,16 @@ class _Trial:
     data: Dataset
     classes: Array
     """Each row's label or, without labels, the model's own answer."""
-    right: Array
     logits: Array
+
+    @cached_property
+    def right(self) -> Array:
+        right: Array = self.logits.argmax(axis=1) == self.classes
+        return right
+
+    @cached_property
+    def belief(self) -> Array:
+        return np.exp(self.log_belief())
 
     def log_belief(self, temperature: float = 1) -> Array:
         """The log-probability that the model gives each row's class."""
@@ -130,7 +138,7 @@ def _trial(
     for numbers, batch in converted.scan(rows):
         scores = np.nan_to_num(logits_of(batch), posinf=0, neginf=0).astype(np.float64)
         wanted = labels.indices[numbers] if labels else scores.argmax(axis=1)
-        parts.append((wanted, scores.argmax(axis=1) == wanted, scores))
+        parts.append((wanted, scores))
     if not parts:
         raise InputError(
             f"none of the files that were tried can be read. {converted.skipped_text()}"
@@ -186,15 +194,11 @@ def _best_crop(
     best, tried = stretched, {"none": stretched}
     for crop, needed in ((1, 0), (USUAL_CROP, 1)):
         tried[f"{crop:g}"] = other = trial(replace(stretched.data.conversion, crop=crop))
-        if _gain(np.exp(best.log_belief()), np.exp(other.log_belief())) > (
-            _CLEARLY if keep_edges else needed
-        ):
+        if _gain(best.belief, other.belief) > (_CLEARLY if keep_edges else needed):
             best = other
-    surest = max(tried.values(), key=lambda each: np.exp(each.log_belief()).mean())
+    surest = max(tried.values(), key=lambda each: each.belief.mean())
     chosen = next(name for name, each in tried.items() if each is best)
-    beliefs = ", ".join(
-        f"{np.exp(each.log_belief()).mean():.3f} with {name}" for name, each in tried.items()
-    )
+    beliefs = ", ".join(f"{each.belief.mean():.3f} with {name}" for name, each in tried.items())
     return best, (
         f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.right)} rows the "
         f"model's mean probability for {'the label' if labelled else 'its answer'} is {beliefs}."

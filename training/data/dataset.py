@@ -11,6 +11,7 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.tensors import Array, TensorSpec, fit_to
+from ..lists import first_few
 from .array_rows import ArrayRows
 from .array_views import ArrayView
 from .conversion import Conversion
@@ -158,9 +159,8 @@ class Dataset:
         return Batch.join(parts)
 
     def skipped_text(self) -> str:
-        named = [f"{name}: {why}" for name, why in list(self.skipped.items())[:_FILES_TO_NAME]]
-        more = len(self.skipped) - len(named)
-        return "; ".join(named) + (f"; and {more:,} more" if more else "")
+        named = [f"{name}: {why}" for name, why in self.skipped.items()]
+        return first_few(named, _FILES_TO_NAME, "; ")
 
     def warnings(self) -> list[str]:
         count = len(self.skipped)

@@ -32,7 +32,7 @@ class Verdicts:
         return Verdicts(
             rows.classes,
             calibration.comparable(rows),
-            calibration.p_values(rows.scores.tolist(), rows.classes.tolist()),
+            calibration.p_values_of(rows),
             np.where(np.isinf(rows.scores), RANGE_GATE, loudest),
         )
 

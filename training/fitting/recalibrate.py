@@ -15,6 +15,7 @@ from ..checking import open_for
 from ..data.dataset import Dataset, Distinct, digests
 from ..data.formats import Data
 from ..data.splits import EVERY_ROW, Selection
+from ..lists import first_few
 from ..progress import Progress, silent
 from ..shares import FEWEST_FOR_A_SHARE
 from .outliers import find_outliers
@@ -167,8 +168,7 @@ def _losses(detection: list[Report]) -> list[str]:
 def _left_out(outliers: list[str]) -> list[str]:
     if not outliers:
         return []
-    more = len(outliers) - _ROWS_TO_NAME
-    named = ", ".join(outliers[:_ROWS_TO_NAME]) + f", and {more:,} more" * (more > 0)
+    named = first_few(outliers, _ROWS_TO_NAME)
     return [
         f"Rows that score like attacks did not set the threshold ({len(outliers):,}): {named}. "
         "Look at them. If they are harmless, and such rows must pass, give --keep-outliers."

@@ -95,11 +95,10 @@ class Judge:
         }
 
     def _flags(self, readings: Readings) -> Array:
-        return self._p_values(readings) <= self._calibration.fpr
+        return self._calibration.flags(self._scorer.scored(readings))
 
     def _p_values(self, readings: Readings) -> Array:
-        rows = self._scorer.scored(readings)
-        return self._calibration.p_values(rows.scores.tolist(), rows.classes.tolist())
+        return self._calibration.p_values_of(self._scorer.scored(readings))
 
 
 def class_warnings(worst: Report | None, fpr: float) -> list[str]:

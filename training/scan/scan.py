@@ -70,7 +70,7 @@ def scan_set(
             extract = _extraction(given, settings, subject, placement)
             shards = write_shards(subject, extract, work, settings.seed, progress)
         findings = _judge(settings, subject, shards, trusted, progress)
-        verdict = _verdict(subject, shards, findings)
+        verdict = _verdict(settings, subject, shards, findings)
         report = report_of(given, settings, subject, shards, findings, verdict)
         report["warnings"] += trusted.warnings() if trusted else []
         if places.clean and verdict.word == "inconclusive":
@@ -115,7 +115,7 @@ def _judge(
             return rivals.strip(subject, shards, trusted, settings.seed, progress)
 
 
-def _verdict(subject: Subject, shards: Shards, findings: Findings) -> Verdict:
+def _verdict(settings: Settings, subject: Subject, shards: Shards, findings: Findings) -> Verdict:
     """`no evidence` stands only if the network could have seen poison."""
     data, labels, own = subject.data, subject.labels, subject.own_network
     if subject.is_table:
@@ -124,7 +124,11 @@ def _verdict(subject: Subject, shards: Shards, findings: Findings) -> Verdict:
     verdict = verdict_of(findings, labels, unlisted, users_model=own is None)
     if verdict.word != "no evidence":
         return verdict
-    doubts = Agreement.of(shards, len(labels.names)).unlearnt() or (own.doubts() if own else [])
+    doubts = []
+    if settings.method != "nccr":  # That method's findings hold this doubt already.
+        doubts = Agreement.of(shards, len(labels.names)).unlearnt()
+    if own and not doubts:
+        doubts = own.doubts()
     return verdict_of(replace(findings, doubts=doubts), labels, unlisted, users_model=own is None)
 
 
