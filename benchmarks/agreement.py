@@ -11,7 +11,7 @@ import tritonclient.grpc as triton
 import nccr
 from benchmarks.images import load_images
 from nccr.detector.detector import bundle_of
-from nccr.detector.runtime.session import Placement, Session
+from nccr.detector.runtime.session import RuntimeOptions, Session
 from nccr.detector.tensors import Array
 from nccr.serving.client import child_sidecar
 
@@ -27,14 +27,14 @@ def main() -> None:
     arguments = parser.parse_args()
     x = load_images(arguments.images)[0][-ROWS:]
     detector = nccr.load(arguments.bundle)
-    anatomy = bundle_of(detector).probe.anatomy
-    names = [anatomy.class_output, "nccr_flagged", "nccr_p_value"]
+    model_spec = bundle_of(detector).probe.model_spec
+    names = [model_spec.class_output, "nccr_flagged", "nccr_p_value"]
 
     with child_sidecar(arguments.bundle, "--expose=scores") as ready:
         client = triton.InferenceServerClient(ready["grpc"])
 
         def ask(row: Array) -> list[Array]:
-            tensor = triton.InferInput(anatomy.input.name, [1, *row.shape], "FP32")
+            tensor = triton.InferInput(model_spec.input.name, [1, *row.shape], "FP32")
             tensor.set_data_from_numpy(row[None])
             wanted = [triton.InferRequestedOutput(name) for name in names]
             answer = client.infer(arguments.bundle.stem, [tensor], outputs=wanted)
@@ -44,9 +44,9 @@ def main() -> None:
             logits, flagged, p_value = map(np.concatenate, zip(*pool.map(ask, x), strict=True))
         page = build_opener(ProxyHandler({})).open(ready["metrics"]).read().decode()
 
-    bare = Session(arguments.model.read_bytes(), Placement("cpu"))
+    bare = Session(arguments.model.read_bytes(), RuntimeOptions("cpu"))
     expected = np.concatenate(
-        [bare.run({anatomy.input.name: row[None]}, names[:1])[0] for row in x]
+        [bare.run({model_spec.input.name: row[None]}, names[:1])[0] for row in x]
     )
     together = detector.check(x)
     alone = np.concatenate([detector.check(row[None]).p_value for row in x])

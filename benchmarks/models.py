@@ -19,7 +19,7 @@ from benchmarks.zoo.answers import largest_difference
 from benchmarks.zoo.catalogue import Entry, catalogue
 from nccr.detector.detector import bundle_of
 from nccr.serving.client import child_sidecar
-from nccr.training.checking import open_for
+from nccr.toolkit.data.opening import open_for_bundle
 
 REQUESTS = 50
 FAMILIES = ("FGSM", "PGD", "DeepFool", "C&W", "JSMA")
@@ -55,10 +55,10 @@ def measure(entry: Entry, folder: Path) -> Result:
     seconds = time.perf_counter() - start
 
     detector = nccr.load(bundle)
-    plan, rows = bundle_of(detector).probe, open_for(detector, data)
+    plan, rows = bundle_of(detector).probe, open_for_bundle(detector, data)
     # Checking all of a large model's data would take as long as the fit.
     checked = run("check", bundle, data)["rows"] if entry.group != "large" else None
-    feeds = (row.feed(plan.anatomy.inputs) for _, row in islice(rows.scan(limit=1), REQUESTS))
+    feeds = (row.feed(plan.model_spec.inputs) for _, row in islice(rows.scan(limit=1), REQUESTS))
     with child_sidecar(bundle, "--threads=1") as ready:
         difference = largest_difference(model, ready["grpc"], bundle.stem, feeds)
     found = {

@@ -15,11 +15,11 @@ from .batch import Batch
 from .bundle.contents import Bundle
 from .bundle.store import read_bundle, write_bundle
 from .errors import InputError
-from .probe.anatomy import Anatomy
-from .probe.readings import Glance
+from .probe.model_spec import ModelSpec
 from .probe.run import Outputs, Probe
+from .probe.statistics import CleanStatistics
 from .result import Result, join
-from .runtime.session import GraphError, Placement
+from .runtime.session import GraphError, RuntimeOptions
 from .tensors import FREE, Array
 
 _SCORED_TOGETHER = 64
@@ -41,12 +41,12 @@ class Detector:
     def __init__(self, bundle: Bundle, probe: Probe) -> None:
         self._bundle = bundle
         self._probe = probe
-        self._anatomy = anatomy = bundle.probe.anatomy
-        output = next(spec for spec in anatomy.outputs if spec.name == anatomy.class_output)
-        self._output_has_scores = prod(output.row_shape) == anatomy.classes and (
-            output.dtype.startswith("float") or output.dtype == anatomy.logits.dtype
+        self._model_spec = model_spec = bundle.probe.model_spec
+        output = next(spec for spec in model_spec.outputs if spec.name == model_spec.class_output)
+        self._output_has_scores = prod(output.row_shape) == model_spec.classes and (
+            output.dtype.startswith("float") or output.dtype == model_spec.logits.dtype
         )
-        self._inputs = anatomy.inputs
+        self._inputs = model_spec.inputs
 
     @property
     def fpr(self) -> float:
@@ -64,7 +64,7 @@ class Detector:
         A model with several inputs takes a mapping from their names to arrays.
         Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity.
         """
-        return as_the_model_gives(self._check(Batch.of(x, self._inputs)), self._anatomy)
+        return as_the_model_gives(self._check(Batch.of(x, self._inputs)), self._model_spec)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bundle atomically. It may replace only a bundle, whose mode it keeps."""
@@ -78,13 +78,13 @@ class Detector:
             starts = range(0, len(batch), _SCORED_TOGETHER)
             return join([judge(batch[start : start + _SCORED_TOGETHER]) for start in starts])
         except GraphError as error:
-            blame_the_rows(error, batch, self._anatomy)
+            blame_the_rows(error, batch, self._model_spec)
             raise
 
     def _probed(self, count: Count, batch: Batch) -> Result:
         count(len(batch))
-        outputs, readings = self._probe.run(batch)
-        return self._result(outputs, readings, *self._bundle.scorer.score(readings))
+        outputs, statistics = self._probe.run(batch)
+        return self._result(outputs, statistics, *self._bundle.scorer.score(statistics))
 
     def _screened(self, count: Count, batch: Batch) -> Result:
         scorer, (outputs, glance) = self._bundle.scorer, self._probe.glance(batch)
@@ -98,10 +98,10 @@ class Detector:
         return self._result(outputs, glance, scores, reasons)
 
     def _result(
-        self, outputs: Outputs, seen: Glance, score: list[float], reasons: list[str]
+        self, outputs: Outputs, seen: CleanStatistics, score: list[float], reasons: list[str]
     ) -> Result:
         # Where the client can take the argmax itself, the two must agree, ties included.
-        scores = outputs[self._anatomy.class_output] if self._output_has_scores else seen.logits
+        scores = outputs[self._model_spec.class_output] if self._output_has_scores else seen.logits
         prediction = scores.reshape(len(score), -1).argmax(axis=1)
         p_value = self._bundle.calibration.p_values(score, prediction.tolist())
         flagged = [p <= self.fpr for p in p_value.tolist()]
@@ -117,12 +117,12 @@ class Detector:
         )
 
 
-def load_detector(path: Path, placement: Placement) -> Detector:
+def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:
     bundle = read_bundle(path)
     try:
-        probe = Probe(bundle.probe, placement)
-        probe.warm(bundle.replay.rows[:1])
-        replayed = bundle.replay.holds(probe, bundle.scorer)
+        probe = Probe(bundle.probe, runtime)
+        probe.warm(bundle.self_test.rows[:1])
+        replayed = bundle.self_test.holds(probe, bundle.scorer)
     except GraphError as error:
         raise InputError(
             f"this onnxruntime cannot run the model in {path}; install the version that it "
@@ -136,9 +136,9 @@ def load_detector(path: Path, placement: Placement) -> Detector:
     return Detector(bundle, probe)
 
 
-def blame_the_rows(error: GraphError, batch: Batch, anatomy: Anatomy) -> None:
+def blame_the_rows(error: GraphError, batch: Batch, model_spec: ModelSpec) -> None:
     """Raise `InputError`, unless the rows are like those that the model has run before."""
-    if batch.others or FREE in anatomy.input.row_shape:
+    if batch.others or FREE in model_spec.input.row_shape:
         shapes = " and ".join(str(list(shape)) for shape in batch.form)
         raise InputError(
             f"the model cannot run on these rows, of shape {shapes}; they may be too short, "
@@ -151,9 +151,9 @@ def check_rows(detector: Detector, batch: Batch, count: Count = _uncounted) -> R
     return detector._check(batch, count)
 
 
-def as_the_model_gives(result: Result, anatomy: Anatomy) -> Result:
+def as_the_model_gives(result: Result, model_spec: ModelSpec) -> Result:
     """Move each output's rows back to where the model has them."""
-    for spec in anatomy.outputs:
+    for spec in model_spec.outputs:
         if spec.axis != 0:
             moved = {spec.name: spec.from_rows(result.outputs[spec.name])}
             result = replace(result, outputs=result.outputs | moved)

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class OutOfMemoryError(MemoryError):
     """The device that runs a model is full. The message names the device and a remedy."""
+
+
+class UnreadableError(Exception):
+    """One file cannot be decoded. The other files of its data set can still be used."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .probe.readings import Glance, Readings
+from .probe.statistics import CleanStatistics, LayerStatistics
 from .tensors import Array
 
 TOP_CLASSES = 5
@@ -15,7 +15,7 @@ SOFT_FLOOR = 0.02
 
 @dataclass(frozen=True)
 class Features:
-    readings: Glance
+    statistics: CleanStatistics
     winner: Array
     """[rows]: the class with the highest logit."""
     log_margin: Array
@@ -43,32 +43,34 @@ class FeatureMap:
         """How many of the vector's first columns describe channels."""
         return len(self.activation_scale) * (2 if self.shift_scale is None else 3)
 
-    def apply(self, readings: Readings) -> Features:
-        order = readings.logits.argsort(axis=1, kind="stable")[:, : -TOP_CLASSES - 1 : -1]
+    def apply(self, statistics: LayerStatistics) -> Features:
+        order = statistics.logits.argsort(axis=1, kind="stable")[:, : -TOP_CLASSES - 1 : -1]
         rows = np.arange(len(order))[:, None]
-        top, nudged = readings.logits[rows, order], readings.noisy_logits[rows, order]
+        top, nudged = statistics.logits[rows, order], statistics.noisy_logits[rows, order]
         margin = top[:, :1] - top[:, 1:2]
         log_margin = np.log(margin + MARGIN_FLOOR)
         parts = [
-            np.arcsinh(readings.activation / self.activation_scale),
-            np.log(readings.change + self.change_floor),
+            np.arcsinh(statistics.activation / self.activation_scale),
+            np.log(statistics.change + self.change_floor),
         ]
         if self.shift_scale is None or self.lead_scale is None:
             parts += [top, nudged - top, log_margin]
         else:
-            rivals = readings.noisy_logits.copy()
+            rivals = statistics.noisy_logits.copy()
             rivals[rows, order[:, :1]] = -np.inf
             lead = nudged[:, :1] - np.maximum.reduce(rivals, axis=1, keepdims=True)
             parts += [
-                np.arcsinh((readings.noisy_activation - readings.activation) / self.shift_scale),
+                np.arcsinh(
+                    (statistics.noisy_activation - statistics.activation) / self.shift_scale
+                ),
                 *(top, nudged - top, lead - margin),
                 np.arcsinh(lead / self.lead_scale),
                 np.log(margin + SOFT_FLOOR * self.lead_scale),
             ]
-        return Features(readings, order[:, 0], log_margin[:, 0], np.concatenate(parts, axis=1))
+        return Features(statistics, order[:, 0], log_margin[:, 0], np.concatenate(parts, axis=1))
 
 
-def glance_features(glance: Glance, lead_scale: float) -> Features:
+def glance_features(glance: CleanStatistics, lead_scale: float) -> Features:
     """What a screen's heads read: the vector has the roughness and the top logits."""
     top = np.sort(glance.logits, axis=1)[:, : -TOP_CLASSES - 1 : -1]
     margin = top[:, :1] - top[:, 1:2]

@@ -13,7 +13,7 @@ from .calibration import Scored
 from .features import FeatureMap, Features, glance_features
 from .heads.base import Head
 from .heads.range import RangeGate
-from .probe.readings import Glance, Readings
+from .probe.statistics import CleanStatistics, LayerStatistics
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Screen:
     """The share of clean rows that `limit` was set to leave in doubt."""
 
     @np.errstate(all="ignore")
-    def head_scores(self, glance: Glance) -> list[list[float]]:
+    def head_scores(self, glance: CleanStatistics) -> list[list[float]]:
         return _scaled(self.heads, glance_features(glance, self.lead_scale))
 
-    def score(self, glance: Glance, gate: RangeGate) -> tuple[list[float], list[str]]:
+    def score(self, glance: CleanStatistics, gate: RangeGate) -> tuple[list[float], list[str]]:
         return _highest(self.heads, self.head_scores(glance), gate, glance)
 
 
@@ -56,24 +56,26 @@ class Scorer:
         return {self.gate.reason, *(scaled.head.reason for scaled in self.heads)}
 
     @np.errstate(all="ignore")  # `_highest` deals with overflow.
-    def head_scores(self, readings: Readings) -> list[list[float]]:
+    def head_scores(self, statistics: LayerStatistics) -> list[list[float]]:
         """[heads][rows], on the common scale."""
-        return _scaled(self.heads, self.features.apply(readings))
+        return _scaled(self.heads, self.features.apply(statistics))
 
-    def score(self, readings: Readings) -> tuple[list[float], list[str]]:
+    def score(self, statistics: LayerStatistics) -> tuple[list[float], list[str]]:
         """Each row's highest head score, and that head's reason.
 
         A row that the screen does not doubt keeps the screen's, as it would without a second pass.
         """
-        scores, reasons = _highest(self.heads, self.head_scores(readings), self.gate, readings)
+        scores, reasons = _highest(self.heads, self.head_scores(statistics), self.gate, statistics)
         if self.screen:
-            for row, first in enumerate(zip(*self.screen.score(readings, self.gate), strict=True)):
+            for row, first in enumerate(
+                zip(*self.screen.score(statistics, self.gate), strict=True)
+            ):
                 if first[0] <= self.screen.limit:
                     scores[row], reasons[row] = first
         return scores, reasons
 
-    def scored(self, readings: Readings) -> Scored:
-        return Scored(np.array(self.score(readings)[0]), readings.logits.argmax(axis=1))
+    def scored(self, statistics: LayerStatistics) -> Scored:
+        return Scored(np.array(self.score(statistics)[0]), statistics.logits.argmax(axis=1))
 
 
 def _scaled(heads: tuple[ScaledHead, ...], features: Features) -> list[list[float]]:
@@ -84,7 +86,10 @@ def _scaled(heads: tuple[ScaledHead, ...], features: Features) -> list[list[floa
 
 
 def _highest(
-    heads: tuple[ScaledHead, ...], by_head: list[list[float]], gate: RangeGate, seen: Glance
+    heads: tuple[ScaledHead, ...],
+    by_head: list[list[float]],
+    gate: RangeGate,
+    seen: CleanStatistics,
 ) -> tuple[list[float], list[str]]:
     """A row out of range, or one on which a head overflowed, scores infinity.
 

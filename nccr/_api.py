@@ -11,12 +11,12 @@ from .detector.detector import Detector, load_detector
 from .detector.errors import InputError
 from .detector.result import Result
 from .detector.runtime.devices import Device
-from .detector.runtime.session import Placement
-from .training.data.splits import Selection
+from .detector.runtime.session import RuntimeOptions
+from .toolkit.data.splits import Selection
 from .training.scan.result import ScanResult
 
 if TYPE_CHECKING:
-    from .training.data.formats import Data
+    from .toolkit.data.readers.formats import Data
     from .training.scan.settings import Method
 
 __all__ = ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan"]
@@ -29,7 +29,7 @@ def load(
 
     Raises `InputError` if the bundle is truncated, altered or newer than this nccr.
     """
-    return load_detector(Path(path), Placement(device, threads))
+    return load_detector(Path(path), RuntimeOptions(device, threads))
 
 
 def fit(
@@ -83,13 +83,13 @@ def fit(
         noise=noise,
         copies=copies,
         epsilon=epsilon,
-        conversion=conversion_of(
+        preprocessing=conversion_of(
             size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
         ),
         classes=classes,
         selection=Selection(split, labels),
     )
-    detector = fit_detector(Path(model), data, settings, Placement(device))
+    detector = fit_detector(Path(model), data, settings, RuntimeOptions(device))
     for warning in detector.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return detector
@@ -127,22 +127,22 @@ def scan(
     `folder` is `-o` of `nccr scan`, and the other arguments are that command's options. The
     report's warnings are also issued as Python warnings.
     """
-    from .training.progress import silent
+    from .toolkit.progress import silent
     from .training.scan.places import Places
     from .training.scan.scan import scan_set
     from .training.scan.settings import Settings
 
-    conversion = conversion_of(
+    preprocessing = conversion_of(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     if hasattr(model, "shape"):
         raise InputError("model must be a path; give rows and their labels together, as (x, y)")
     path = optional_path("model", model)
     settings = Settings(
-        path, trusted, method, seed, ray, input, output, conversion, Selection(split, labels)
+        path, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
     )
     places = Places(optional_path("folder", folder), optional_path("write_clean", write_clean))
-    result = scan_set(data, settings, places, Placement(device, threads), silent).result()
+    result = scan_set(data, settings, places, RuntimeOptions(device, threads), silent).result()
     for warning in result.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return result

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .detector.errors import InputError
-from .training.data.conversion import Conversion
+from .detector.preprocessing.preprocessing import Preprocessing
 
 
 def path_of(name: str, given: object) -> Path:
@@ -28,8 +28,8 @@ def conversion_of(
     crop: float | None,
     interpolation: str | None,
     preprocessor: str | os.PathLike[str] | None,
-) -> Conversion:
-    return Conversion(
+) -> Preprocessing:
+    return Preprocessing(
         size=[size] if isinstance(size, int) else size,
         scale=scale,
         mean=[mean] if isinstance(mean, int | float) else mean,

@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
 
 from ._arguments import conversion_of, optional_path, path_of
+from .analysis.studies.common.lab import Reading
+from .analysis.studies.common.outcome import Outcome
+from .analysis.studies.coverage.criteria import Criteria
+from .analysis.studies.fuzzing.settings import Settings as Fuzzing
+from .analysis.studies.retraining.settings import Settings as Retraining
+from .analysis.studies.robustness.settings import Settings as Robustness
+from .analysis.studies.run import Runner
 from .detector.runtime.devices import Device
-from .detector.runtime.session import Placement
-from .studies.base.lab import Reading
-from .studies.base.outcome import Outcome
-from .studies.coverage.criteria import Criteria
-from .studies.fuzzing.settings import Settings as Fuzzing
-from .studies.retraining.settings import Settings as Retraining
-from .studies.robustness.settings import Settings as Robustness
-from .studies.run import Runner
-from .training.data.formats import Data
-from .training.data.splits import Selection
+from .detector.runtime.session import RuntimeOptions
+from .toolkit.data.readers.formats import Data
+from .toolkit.data.splits import Selection
 
 __all__ = ["correlate", "coverage", "fuzz", "retrain", "robustness"]
 
@@ -144,15 +144,15 @@ def __dir__() -> list[str]:
 def _runner(folder: _Path | None, **given: Unpack[_Common]) -> Runner:
     if unknown := given.keys() - _Common.__annotations__.keys():
         raise TypeError(f"this study takes no keyword {min(unknown)!r}")
-    conversion = conversion_of(
+    preprocessing = conversion_of(
         *(given.get("size", ()), given.get("scale"), given.get("mean", ()), given.get("std", ())),
         *(given.get("bgr", False), given.get("sample_rate"), given.get("crop")),
         *(given.get("interpolation"), given.get("preprocessor")),
     )
     selection = Selection(given.get("split"), given.get("labels"))
-    reading = Reading(conversion, given.get("classes", ()), given.get("output"), selection)
-    placement = Placement(given.get("device", "auto"), given.get("threads"))
-    return Runner(optional_path("folder", folder), given.get("seed", 0), reading, placement)
+    reading = Reading(preprocessing, given.get("classes", ()), given.get("output"), selection)
+    runtime = RuntimeOptions(given.get("device", "auto"), given.get("threads"))
+    return Runner(optional_path("folder", folder), given.get("seed", 0), reading, runtime)
 
 
 def _report(outcome: Outcome) -> dict[str, Any]:

@@ -6,7 +6,7 @@ the comparison.
 
 import numpy as np
 
-from ..detector.probe.anatomy import Anatomy
+from ..detector.probe.model_spec import ModelSpec
 from ..detector.result import Result
 from ..detector.tensors import Array, TensorSpec
 from .protocol.classification import listed_scores
@@ -21,15 +21,15 @@ _LEAST_TIE = 0.05
 
 
 def differing_rows(
-    response: Message, result: Result, anatomy: Anatomy, logit_spread: float
+    response: Message, result: Result, model_spec: ModelSpec, logit_spread: float
 ) -> int | None:
     """How many rows the upstream answers otherwise. None if its answer cannot be compared.
 
     `logit_spread` is the model's usual one. Rounding grows with it, even where a row's own logits
     lie close together.
     """
-    specs = {spec.name: spec for spec in anatomy.outputs}
-    has_classes = any(tensor.name == anatomy.class_output for tensor in response.outputs)
+    specs = {spec.name: spec for spec in model_spec.outputs}
+    has_classes = any(tensor.name == model_spec.class_output for tensor in response.outputs)
     rows = _Rows(result.logits, logit_spread)
     agreed = []
     for position, tensor in enumerate(response.outputs):
@@ -37,7 +37,7 @@ def differing_rows(
         if renamed and has_classes:
             continue
         # Under another name it may be the same classes' probabilities, in place of their logits.
-        spec = specs[anatomy.class_output if renamed else tensor.name]
+        spec = specs[model_spec.class_output if renamed else tensor.name]
         ours = result.outputs[spec.name]
         if not ours.size:
             continue
@@ -45,7 +45,7 @@ def differing_rows(
         if found is None:
             return None
         theirs, given, ours = (value.reshape(len(result), -1) for value in (*found, ours))
-        if spec.name == anatomy.class_output and _holds_scores(ours, anatomy.classes):
+        if spec.name == model_spec.class_output and _holds_scores(ours, model_spec.classes):
             agreed.append(rows.same_winner(theirs, ours, given))
             if renamed:
                 continue

@@ -9,7 +9,7 @@ import numpy as np
 from ..detector.batch import Batch
 from ..detector.detector import Detector, blame_the_rows, bundle_of, check_rows, load_detector
 from ..detector.errors import InputError
-from ..detector.probe.anatomy import Anatomy
+from ..detector.probe.model_spec import ModelSpec
 from ..detector.probe.run import BareModel, Outputs
 from ..detector.runtime.session import GraphError
 from .agreement import spread_of
@@ -35,33 +35,35 @@ class Engine:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
-        detector = load_detector(path, settings.placement)
+        detector = load_detector(path, settings.runtime)
         bundle = bundle_of(detector)
-        plan, rows = bundle.probe, bundle.replay.rows
+        plan, rows = bundle.probe, bundle.self_test.rows
         spread = float(np.median(spread_of(check_rows(detector, rows).logits)))
         bare = None
         if settings.fails_open and not settings.upstream:
-            bare = BareModel(plan.model, plan.weights, plan.anatomy, settings.placement)
+            bare = BareModel(plan.model, plan.weights, plan.model_spec, settings.runtime)
             if plan.route.batched:
                 bare.try_batches(rows)
             bare.warm(rows[:1])
         return Engine(detector, digest[:_ID_DIGITS], bare, spread)
 
     @property
-    def anatomy(self) -> Anatomy:
-        return bundle_of(self.detector).probe.anatomy
+    def model_spec(self) -> ModelSpec:
+        return bundle_of(self.detector).probe.model_spec
 
     @property
     def signature(self) -> str:
         """All that clients depend on."""
-        anatomy = self.anatomy
-        inputs, outputs = (", ".join(map(str, s)) for s in (anatomy.inputs, anatomy.outputs))
-        return f"{inputs} to {outputs}, with {anatomy.classes} classes in {anatomy.class_output}"
+        model_spec = self.model_spec
+        inputs, outputs = (", ".join(map(str, s)) for s in (model_spec.inputs, model_spec.outputs))
+        return (
+            f"{inputs} to {outputs}, with {model_spec.classes} classes in {model_spec.class_output}"
+        )
 
     def answer(self, batch: Batch) -> Outputs:
         assert self.bare
         try:
             return self.bare.run(batch)
         except GraphError as error:
-            blame_the_rows(error, batch, self.anatomy)
+            blame_the_rows(error, batch, self.model_spec)
             raise

@@ -23,12 +23,12 @@ class Guard:
         self.policy = Policy(settings)
         self.statistics = Statistics()
         self.slot = BundleSlot(name, path, settings, self.metrics, log)
-        self.anatomy = self.slot.engine.anatomy
+        self.model_spec = self.slot.engine.model_spec
         """Its inputs and outputs hold for every later bundle."""
         self._quarantine = self._keep_in(settings.quarantine) if settings.quarantine else None
         witness = Witness(
             name,
-            self.anatomy,
+            self.model_spec,
             probing=settings.probing,
             metrics=self.metrics,
             lines=log.findings,

@@ -27,8 +27,8 @@ class LocalModel:
 
     def __init__(self, guard: Guard) -> None:
         self.guard = guard
-        self.inputs = guard.anatomy.inputs
-        self._own = {spec.name: spec for spec in guard.anatomy.outputs}
+        self.inputs = guard.model_spec.inputs
+        self._own = {spec.name: spec for spec in guard.model_spec.outputs}
         self.outputs = {**self._own, **{spec.name: spec for spec in guard.policy.outputs}}
         self._bare = Batcher(
             lambda batch: guard.slot.engine.answer(batch),

@@ -21,7 +21,7 @@ from .watch.witness import Inquiry, Scored
 class ProxiedModel:
     def __init__(self, guard: Guard, upstream: Upstream) -> None:
         self.guard, self._upstream = guard, upstream
-        self._axes = {spec.name: spec.axis for spec in guard.anatomy.outputs}
+        self._axes = {spec.name: spec.axis for spec in guard.model_spec.outputs}
 
     async def infer(self, request: Message, payload: bytes, call: Call) -> Message:
         guard = self.guard
@@ -97,7 +97,7 @@ class ProxiedModel:
             if not lenient:  # The upstream would write the answer where it cannot be held back.
                 for output in request.outputs:
                     reject_shared_memory(output)
-            return Inquiry(decode_inputs(request, guard.anatomy.inputs), request.id, call)
+            return Inquiry(decode_inputs(request, guard.model_spec.inputs), request.id, call)
         except (InputError, UnsupportedError) as error:
             if not lenient:
                 raise
@@ -108,7 +108,9 @@ class ProxiedModel:
 
     def _agrees(self, response: Message, result: Result) -> bool:
         guard = self.guard
-        differing = differing_rows(response, result, guard.anatomy, guard.slot.engine.logit_spread)
+        differing = differing_rows(
+            response, result, guard.model_spec, guard.slot.engine.logit_spread
+        )
         if differing is None:
             guard.metrics.count_compared(len(result), "unknown")
             problem = "the upstream's outputs cannot be compared with those of the bundle's model"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..detector.errors import InputError
-from ..detector.runtime.session import Placement
+from ..detector.runtime.session import RuntimeOptions
 from .addresses import is_loopback, split_address
 from .limits import MESSAGES_HELD
 
@@ -46,7 +46,7 @@ class Settings:
     max_message_mib: int = 128
     reload_interval: float = 2
     grace: float = 20
-    placement: Placement = field(default_factory=Placement)
+    runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
 
     def __post_init__(self) -> None:
         self._check_ranges()

@@ -22,7 +22,7 @@ SHARED = Path(__file__).parents[2] / "shared"
 
 @pytest.fixture(scope="session")
 def golden_path():
-    return GOLDEN / "format-1.nccr"
+    return GOLDEN / "format-3.nccr"
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +33,7 @@ def golden(golden_path):
 @pytest.fixture(scope="session")
 def golden_rows():
     """Rows with the golden bundle's verdicts on them, none of which is a close call."""
-    return dict(np.load(GOLDEN / "format-1.npz"))
+    return dict(np.load(GOLDEN / "format-3.npz"))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ import nccr
 from nccr.serving.client import ask_reasons, child_sidecar
 
 assert Path(nccr.__file__).is_relative_to(sys.prefix)
-assert not any(map(find_spec, ["torch", "detector", "serving", "studies", "training"]))
+assert not any(map(find_spec, ["torch", "detector", "serving", "toolkit", "training"]))
 
 
 def run(*arguments):
@@ -22,7 +22,7 @@ def run(*arguments):
     return json.loads(subprocess.check_output([program, *arguments, "--json"]))
 
 
-golden = Path(__file__).with_name("golden") / "format-1.nccr"
+golden = Path(__file__).with_name("golden") / "format-3.nccr"
 expected = np.load(golden.with_suffix(".npz"))
 zipfile.ZipFile(golden).extract("model.onnx")
 digits = load_digits()
@@ -39,6 +39,6 @@ assert (
 covered = run("study", "coverage", "model.onnx", "clean.npy", "--train=labelled.npz", "-o", "study")
 assert {"model": "model", "measure": "SNAC", "value": 0} in covered["tables"]["coverage"]
 with child_sidecar(golden) as ready:
-    reasons = ask_reasons(ready["grpc"], "format-1", "image", expected["x"])
+    reasons = ask_reasons(ready["grpc"], "format-3", "image", expected["x"])
 assert reasons.tolist() == expected["reason"].tolist()
 print("A plain install fits, checks, evaluates, scans, measures coverage and serves.")

@@ -7,7 +7,7 @@ import nccr
 from benchmarks.zoo.answers import largest_difference
 from benchmarks.zoo.exports import CASES, SAMPLE_RATE, Workshop
 from nccr.detector.detector import bundle_of
-from nccr.training.checking import open_for
+from nccr.toolkit.data.opening import open_for_bundle
 from tests.support.digits import digits
 from tests.support.sidecars import running
 
@@ -47,8 +47,8 @@ def test_it_is_attacked_and_guarded_and_answers_as_before(workshop, case, tmp_pa
     assert str(probe.route) == ROUTES.get(case, "batched")
     assert report["data"]["accuracy"] > 0.7
     assert any(attack["caught"]["rows"] for attack in report["attacks"]), report["warnings"]
-    rows = open_for(detector, data).batches(np.arange(40), limit=1)
+    rows = open_for_bundle(detector, data).batches(np.arange(40), limit=1)
     with running({"model": detector}) as served:
-        feeds = (row.feed(probe.anatomy.inputs) for row in rows)
+        feeds = (row.feed(probe.model_spec.inputs) for row in rows)
         difference = largest_difference(model, served.address, "model", feeds)
     assert difference <= (0.02 if "float16" in case else 1e-4 if probe.route.answers else 0)

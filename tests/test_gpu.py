@@ -9,12 +9,12 @@ import torch
 import nccr
 from nccr.detector.detector import load_detector, probe_of
 from nccr.detector.runtime.devices import CUDA
-from nccr.detector.runtime.session import Placement
+from nccr.detector.runtime.session import RuntimeOptions
 from tests.support.gpu import gpu
 from tests.support.sidecars import running
 from tests.support.studies import values
 
-PLACEMENTS = {"plain": Placement("cuda"), "graphs": Placement("cuda", cuda_graphs=True)}
+PLACEMENTS = {"plain": RuntimeOptions("cuda"), "graphs": RuntimeOptions("cuda", cuda_graphs=True)}
 needs_torch_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs torch on CUDA")
 
 
@@ -44,7 +44,7 @@ def test_verdicts_on_tensorrt_match_the_cpus(golden_path, golden, mixed):
 @gpu
 @pytest.mark.parametrize("name", PLACEMENTS)
 def test_the_sidecar_serves_and_reloads(golden_path, golden_rows, name):
-    with running({"digits": golden_path}, placement=PLACEMENTS[name]) as served:
+    with running({"digits": golden_path}, runtime=PLACEMENTS[name]) as served:
         for _ in range(2):
             flagged = served.infer(golden_rows["x"], "nccr_flagged").as_numpy("nccr_flagged")
             np.testing.assert_array_equal(flagged, golden_rows["flagged"])

@@ -13,39 +13,15 @@ import pytest
 import nccr
 
 ROOT = Path(__file__).parents[1]
-COMMON = {"google", "numpy", "nccr.detector", "nccr.__version__"}
+COMMON = {"google", "numpy", "pydantic", "nccr.__version__", "nccr.detector"}
+OFFLINE = COMMON | {"nccr.toolkit", "onnx", "scipy", "sklearn", "PIL", "matplotlib", "torch"}
 MAY_IMPORT = {
-    "detector": COMMON | {"onnx", "onnxruntime"},
+    "detector": COMMON | {"onnx", "onnxruntime", "PIL", "scipy", "soundfile"},
     "serving": COMMON
     | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"},
-    "training": COMMON
-    | {
-        "nccr.training",
-        "onnx",
-        "scipy",
-        "sklearn",
-        "PIL",
-        "jinja2",
-        "matplotlib",
-        "soundfile",
-        "torch",
-        "foolbox",
-        "mlxtend",
-        "filelock",
-        "ray",
-        "yaml",
-    },
-    "studies": COMMON
-    | {
-        "nccr.studies",
-        "nccr.training",
-        "onnx",
-        "scipy",
-        "skimage",
-        "matplotlib",
-        "torch",
-        "filelock",
-    },
+    "toolkit": OFFLINE | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"},
+    "training": OFFLINE | {"nccr.training", "filelock", "ray"},
+    "analysis": OFFLINE | {"nccr.training", "nccr.analysis", "filelock", "skimage"},
 }
 
 
@@ -115,8 +91,10 @@ def test_the_wheel_has_every_module_under_nccr(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"nccr/py.typed", "nccr/serving/protocol/inference.binpb"}
-    expected.add("nccr/studies/correlation/example.toml")
-    expected |= {f"nccr/training/pages/{path.name}" for path in ROOT.glob("training/pages/*.html")}
+    expected.add("nccr/analysis/studies/correlation/example.toml")
+    expected |= {
+        f"nccr/toolkit/reports/{path.name}" for path in ROOT.glob("toolkit/reports/*.html")
+    }
     for folder in ("nccr", *MAY_IMPORT):
         modules = (path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*.py"))
         expected |= {name if folder == "nccr" else f"nccr/{name}" for name in modules}

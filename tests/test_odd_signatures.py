@@ -11,7 +11,7 @@ import nccr
 from benchmarks.zoo.answers import largest_difference
 from nccr import InputError
 from nccr.detector.detector import bundle_of
-from nccr.training.checking import open_for
+from nccr.toolkit.data.opening import open_for_bundle
 from tests.support.graphs import Graph, saved
 from tests.support.sidecars import running
 
@@ -155,7 +155,7 @@ def test_sound_files_get_an_attention_mask_and_one_too_short_is_left_out(tmp_pat
     assert any(
         "000.wav: 2 samples, and the model needs 3" in w for w in detector.report["warnings"]
     )
-    data = open_for(detector, folder)
+    data = open_for_bundle(detector, folder)
     masks = [batch.others["attention_mask"].tolist() for _, batch in data.scan()]
     assert masks == [[[1] * length] for length in range(3, ROWS)]
 

@@ -9,7 +9,7 @@ from benchmarks.images import load_images
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
 from nccr.detector.probe.run import Probe
-from nccr.training.autodiff.network import Network
+from nccr.toolkit.autodiff.network import Network
 from tests.support.graphs import CPU, plan_for, rows_for, run_bare
 
 NEURAL = [
@@ -34,13 +34,13 @@ def test_the_probe_and_the_interpreter_answer_as_the_model_does(shared, name):
     model = load_model(path)
     plan = plan_for(model)
     x = rows_for(model.proto, count=3, seed=2)
-    outputs, readings = Probe(plan, CPU).run(Batch(x))
+    outputs, statistics = Probe(plan, CPU).run(Batch(x))
 
     assert plan.route.batched
     (expected,) = run_bare(onnx.load(path), x)
     tolerance = 1e-3 if x.dtype == np.float16 else 1e-4
-    np.testing.assert_allclose(outputs[plan.anatomy.class_output], expected, atol=tolerance)
-    Network(model, plan.anatomy, batched=True).verify(Batch(x), readings.logits)
+    np.testing.assert_allclose(outputs[plan.model_spec.class_output], expected, atol=tolerance)
+    Network(model, plan.model_spec, batched=True).verify(Batch(x), statistics.logits)
 
 
 def test_a_tree_ensemble_is_refused(shared):

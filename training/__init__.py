@@ -1,1 +1,1 @@
-"""Offline work: read data, attack a model, and fit a detector."""
+"""The trainer: fit a detector, and scan a training set for poison."""

@@ -41,7 +41,7 @@ jobs:
         run: |
           BUNDLE_OWNER=$(id -u):$(id -g)
           export BUNDLE_OWNER BUNDLE_DIR=$RUNNER_TEMP/bundles GRAFANA_PASSWORD=unused
-          install -D -m 600 tests/golden/format-1.nccr "$BUNDLE_DIR/model.nccr"
+          install -D -m 600 tests/golden/format-3.nccr "$BUNDLE_DIR/model.nccr"
           openssl rand -hex 32 > "$BUNDLE_DIR/tokens"
           trap 'docker compose -f deploy/compose.yaml logs' EXIT
           docker compose -f deploy/compose.yaml up --wait --wait-timeout 180 nccr

@@ -13,9 +13,9 @@ from benchmarks.baselines.classifier import in_chunks, split
 from benchmarks.baselines.learning import auroc, sample_attacked, spread
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
-from nccr.detector.probe.anatomy import dissect
+from nccr.detector.probe.model_spec import analyse_model
 from nccr.detector.tensors import Array
-from nccr.training.autodiff.network import Network
+from nccr.toolkit.autodiff.network import Network
 
 _LIMIT, _TUNING_ROWS = 20, 64
 _STEP_SHARES = (1 / 3, 1 / 6, 1 / 12)
@@ -25,7 +25,7 @@ _STEP_SHARES = (1 / 3, 1 / 6, 1 / 12)
 class AttackAsDefense:
     def __init__(self, lesson: Lesson) -> None:
         model = load_model(lesson.model)
-        self._network = Network(model, dissect(model, Batch(lesson.clean[:1])), batched=True)
+        self._network = Network(model, analyse_model(model, Batch(lesson.clean[:1])), batched=True)
         self._spent = 0
         clean = lesson.clean[spread(len(lesson.clean), _TUNING_ROWS)]
         attacked = sample_attacked(lesson.attacked, _TUNING_ROWS)

@@ -11,20 +11,20 @@ import onnx
 from benchmarks.baselines import Lesson, published
 from benchmarks.baselines.learning import sample_attacked
 from benchmarks.detection.bundles import ONE_THREAD
-from benchmarks.detection.rivals import test_rows
+from benchmarks.detection.comparison import test_rows
 from benchmarks.detection.trial import Trial
 from nccr.detector.batch import Batch
 from nccr.detector.calibration import Calibration
-from nccr.detector.graph.noisy_copies import Nudge, take_noise
+from nccr.detector.graph.noisy_copies import Perturbation, take_noise
 from nccr.detector.probe.build import build_probe
-from nccr.detector.probe.readings import Readings
 from nccr.detector.probe.run import Probe, ProbePlan
+from nccr.detector.probe.statistics import LayerStatistics
 from nccr.detector.scorer import Scorer
 from nccr.detector.tensors import Array
-from nccr.training.data.benign import harmless_changes
+from nccr.toolkit.data.benign import harmless_changes
+from nccr.toolkit.statistics import auroc
 from nccr.training.fitting.heads import Evidence, fit_scorer
 from nccr.training.fitting.noise import draw_noise
-from nccr.training.statistics import auroc
 
 FAMILIES = ("FGSM", "PGD", "JSMA", "C&W", "DeepFool")
 NUDGES = ("None (one pass)", "Noise", "Filter", "Filter and noise")
@@ -42,12 +42,14 @@ class Refit:
     def measure(self, families: Collection[str], *, head: str | None = None) -> dict[str, Any]:
         """Each attack's AUROC and share caught at 1%, when only `families` are learned from."""
         bench, lessons = self._trial.bench, self._lessons
-        chosen = [readings for name, readings in lessons.items() if name.startswith((*families,))]
+        chosen = [
+            statistics for name, statistics in lessons.items() if name.startswith((*families,))
+        ]
         evidence, bundle = replace(self._evidence, attacked=chosen), bench.bundle
         scorer, _ = fit_scorer(
             evidence,
             bench.model,
-            bundle.probe.anatomy,
+            bundle.probe.model_spec,
             bundle.scorer.gate,
             np.random.default_rng(0),
         )
@@ -58,7 +60,7 @@ class Refit:
             Calibration.of(scorer.score(calibration)[0], 0.01),
             _scores(scorer, clean),
         )
-        positives = {name: _scores(scorer, readings) for name, readings in attacked.items()}
+        positives = {name: _scores(scorer, statistics) for name, statistics in attacked.items()}
         return {
             "false_alarms": float((threshold.p_values(negatives.tolist()) <= 0.01).mean()),
             "auroc": {name: auroc(negatives, scores) for name, scores in positives.items()},
@@ -68,11 +70,11 @@ class Refit:
             },
         }
 
-    def _read(self, x: Array) -> Readings:
+    def _read(self, x: Array) -> LayerStatistics:
         return self._probe.read(Batch(x))
 
     @cached_property
-    def _lessons(self) -> dict[str, Readings]:
+    def _lessons(self) -> dict[str, LayerStatistics]:
         return {name: self._read(x) for name, x in self._trial.fitted.attacked.items() if len(x)}
 
     @cached_property
@@ -84,7 +86,7 @@ class Refit:
         return Evidence(self._read(x[split.training]), self._read(x[split.tuning]), harmless, [])
 
     @cached_property
-    def _judged(self) -> tuple[Readings, Readings, dict[str, Readings]]:
+    def _judged(self) -> tuple[LayerStatistics, LayerStatistics, dict[str, LayerStatistics]]:
         clean, attacked = test_rows(self._trial)
         calibration = self._trial.subject.fitted[0][self._trial.fitted.split.calibration]
         return (
@@ -106,10 +108,13 @@ def lessons_varied(trial: Trial) -> dict[str, Any]:
 
 
 def nudges_varied(trial: Trial) -> dict[str, Any]:
-    def measure(nudge: str) -> dict[str, Any]:
-        return Refit(trial, _plan(trial, nudge)).measure(FAMILIES)
+    def measure(perturbation: str) -> dict[str, Any]:
+        return Refit(trial, _plan(trial, perturbation)).measure(FAMILIES)
 
-    return {nudge: trial.store.json(f"nudge {nudge}", partial(measure, nudge)) for nudge in NUDGES}
+    return {
+        perturbation: trial.store.json(f"nudge {perturbation}", partial(measure, perturbation))
+        for perturbation in NUDGES
+    }
 
 
 def published_matrix(trial: Trial, lesson: Lesson) -> dict[str, Any]:
@@ -131,19 +136,19 @@ def published_matrix(trial: Trial, lesson: Lesson) -> dict[str, Any]:
     return matrix
 
 
-def _scores(scorer: Scorer, readings: Readings) -> Array:
-    return np.array(scorer.score(readings)[0])
+def _scores(scorer: Scorer, statistics: LayerStatistics) -> Array:
+    return np.array(scorer.score(statistics)[0])
 
 
-def _plan(trial: Trial, nudge: str) -> ProbePlan:
+def _plan(trial: Trial, perturbation: str) -> ProbePlan:
     bench, plan = trial.bench, trial.bench.bundle.probe
-    if nudge == "Filter and noise":
+    if perturbation == "Filter and noise":
         return plan
-    if nudge == "Filter":
+    if perturbation == "Filter":
         probe = onnx.load_from_string(plan.graph)
         for name, noise in take_noise(probe.graph).items():
             probe.graph.initializer.append(onnx.numpy_helper.from_array(0 * noise, name))
         return replace(plan, graph=probe.SerializeToString())
-    scale = bench.bundle.recipe["scale"] if nudge == "Noise" else 0
+    scale = bench.bundle.recipe["scale"] if perturbation == "Noise" else 0
     noise = draw_noise([scale], bench.sample.x.shape[1:], bench.domain, np.random.default_rng(0))
-    return build_probe(bench.model, plan.anatomy, Nudge(noise), bench.sample, ONE_THREAD)
+    return build_probe(bench.model, plan.model_spec, Perturbation(noise), bench.sample, ONE_THREAD)

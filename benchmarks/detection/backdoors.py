@@ -5,15 +5,15 @@ from typing import Any
 
 from benchmarks.baselines import FOR_TRIGGERS
 from benchmarks.detection.bundles import fitted
-from benchmarks.detection.rivals import CLEAN_ROWS, compare, lesson_of
+from benchmarks.detection.comparison import CLEAN_ROWS, compare, lesson_of
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Subject
-from nccr.training.evaluation.bench import Bench
-from nccr.training.evaluation.outcomes import Gallery, Outcome
-from nccr.training.evaluation.report import attack_report
-from nccr.training.evaluation.settings import Options
-from nccr.training.evaluation.verdicts import Verdicts
-from nccr.training.progress import silent
+from nccr.analysis.evaluation.bench import Bench
+from nccr.analysis.evaluation.outcomes import Gallery, Outcome
+from nccr.analysis.evaluation.report import attack_report
+from nccr.analysis.evaluation.settings import Options
+from nccr.analysis.evaluation.verdicts import Verdicts
+from nccr.toolkit.progress import silent
 
 _TRIGGERED_ROWS, _RIVALS_ROWS = 1000, 200
 

@@ -9,14 +9,14 @@ import numpy as np
 import nccr
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
-from nccr.detector.runtime.session import Placement
+from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
+from nccr.toolkit.progress import silent
 from nccr.training.fitting.fit import Fit
 from nccr.training.fitting.settings import Settings
 from nccr.training.fitting.split import Split
-from nccr.training.progress import silent
 
-ONE_THREAD = Placement("cpu", threads=1)
+ONE_THREAD = RuntimeOptions("cpu", threads=1)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from benchmarks.tables import Table
 from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.tensors import Array
-from nccr.training.data.benign import harmless_changes
-from nccr.training.statistics import auroc
+from nccr.toolkit.data.benign import harmless_changes
+from nccr.toolkit.statistics import auroc
 
 _CHANGED_ROWS = 1000
 
@@ -46,9 +46,9 @@ def fast_table(trial: Trial) -> Table:
 
 def _judge(detector: Detector, x: Array) -> tuple[Array, float, float]:
     """The scores, the share that `check` flags, and the share that gets the second pass."""
-    scorer, readings = bundle_of(detector).scorer, probe_of(detector).read(Batch(x))
+    scorer, statistics = bundle_of(detector).scorer, probe_of(detector).read(Batch(x))
     doubted = 1.0
     if scorer.screen:
-        first, _ = scorer.screen.score(readings, scorer.gate)
+        first, _ = scorer.screen.score(statistics, scorer.gate)
         doubted = float(np.mean(np.array(first) > scorer.screen.limit))
-    return np.array(scorer.score(readings)[0]), float(detector.check(x).flagged.mean()), doubted
+    return np.array(scorer.score(statistics)[0]), float(detector.check(x).flagged.mean()), doubted

@@ -8,13 +8,13 @@ from typing import Any
 from benchmarks.baselines import FOR_PICTURES, FOR_SPEECH, FOR_TRIGGERS, Lesson
 from benchmarks.detection import ablations
 from benchmarks.detection.backdoors import measure_backdoor
+from benchmarks.detection.comparison import compare, lesson_of, test_rows
 from benchmarks.detection.fast import fast_table
-from benchmarks.detection.rivals import compare, lesson_of, test_rows
 from benchmarks.detection.trial import Trial
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TRIGGERS, Catalogue, Subject
 from benchmarks.tables import Table
-from nccr.training.evaluation.headlines import ATTACKERS
+from nccr.analysis.evaluation.headlines import ATTACKERS
 from nccr.training.fitting.report import Report
 
 RESNET, LENET = "ResNet-20", "LeNet-5"
@@ -180,7 +180,7 @@ class Sections:
     def _nudges(self) -> Table:
         shown = ("FGSM 2/255", "PGD 2/255", "PGD 8/255", "C&W L2 κ=0", "C&W L2 κ=10", "Square", "")
         return [
-            ("Nudge", "Clean flagged", *shown[:-1], "Mean of all"),
+            ("Perturbation", "Clean flagged", *shown[:-1], "Mean of all"),
             *(
                 (
                     *(name, f"{found['false_alarms']:.1%}"),

@@ -10,18 +10,18 @@ import numpy as np
 from benchmarks.detection.bundles import Fitted, fitted
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
+from nccr.analysis.evaluation.attackers import plain_attacks, run_adaptive, run_attacks
+from nccr.analysis.evaluation.bench import Bench
+from nccr.analysis.evaluation.evaluate import Evaluation
+from nccr.analysis.evaluation.outcomes import Gallery, Outcome
+from nccr.analysis.evaluation.report import RATES, evasion_report, report_of
+from nccr.analysis.evaluation.settings import Options
+from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.detector.batch import Batch
 from nccr.detector.tensors import Array
-from nccr.training.attacks.base import Attack
-from nccr.training.evaluation.attackers import plain_attacks, run_adaptive, run_attacks
-from nccr.training.evaluation.bench import Bench
-from nccr.training.evaluation.evaluate import Evaluation
-from nccr.training.evaluation.outcomes import Gallery, Outcome
-from nccr.training.evaluation.report import RATES, evasion_report, report_of
-from nccr.training.evaluation.settings import Options
-from nccr.training.evaluation.verdicts import Verdicts
+from nccr.toolkit.attacks.base import Attack
+from nccr.toolkit.progress import silent
 from nccr.training.fitting.report import Report
-from nccr.training.progress import silent
 
 _NO_LIMIT = 10**6
 _ROWS = 2

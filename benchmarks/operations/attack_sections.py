@@ -14,15 +14,15 @@ from benchmarks.operations.traffic import MODEL, logits
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Catalogue, Subject
 from benchmarks.tables import Table
+from nccr.analysis.evaluation.bench import Bench
+from nccr.analysis.evaluation.settings import Options
 from nccr.detector.tensors import Array
 from nccr.serving.protocol.messages import Message
-from nccr.training.attacks.base import Method, Victim, seeded
-from nccr.training.attacks.square import square
-from nccr.training.attacks.standard import pgd
-from nccr.training.data.benign import blur
-from nccr.training.evaluation.bench import Bench
-from nccr.training.evaluation.settings import Options
-from nccr.training.progress import silent
+from nccr.toolkit.attacks.base import Method, Victim, seeded
+from nccr.toolkit.attacks.square import square
+from nccr.toolkit.attacks.standard import pgd
+from nccr.toolkit.data.benign import blur
+from nccr.toolkit.progress import silent
 
 _ATTACKED, _WITHIN, _LIMIT = 100, 50, 200
 _MINUTES = 20

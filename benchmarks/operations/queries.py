@@ -14,7 +14,7 @@ from torch import Tensor
 from benchmarks.operations.traffic import INFER, MODEL, OPTIONS, logits, request
 from nccr.detector.tensors import Array
 from nccr.serving.protocol.messages import Message, ModelInferResponse
-from nccr.training.attacks.base import Method, Model, seeded
+from nccr.toolkit.attacks.base import Method, Model, seeded
 
 Ask = Callable[[Array], Message]
 

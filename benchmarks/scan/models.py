@@ -8,18 +8,18 @@ from benchmarks.scan.sets import Case
 from benchmarks.subjects import pictures, speakers
 from benchmarks.subjects.training import train, write
 from nccr.detector.files import atomic_write
+from nccr.detector.preprocessing.preprocessing import Preprocessing
 from nccr.detector.runtime.devices import Target
 from nccr.detector.tensors import Array, TensorSpec
-from nccr.training.data.conversion import Conversion
-from nccr.training.data.dataset import open_dataset
-from nccr.training.progress import silent
+from nccr.toolkit.data.dataset import open_dataset
+from nccr.toolkit.progress import silent
 from nccr.training.scan.learner import learn
 
 
 def write_model(case: Case, x: Array, y: Array, material: Path, path: Path) -> None:
     """`own` is the network that a scan without `--model` trains, by the same code."""
     if case.network == "own":
-        data = open_dataset(x, [TensorSpec("rows", "float32", x.shape[1:])], Conversion())
+        data = open_dataset(x, [TensorSpec("rows", "float32", x.shape[1:])], Preprocessing())
         with atomic_write(path) as file:
             file.write(learn(data, y, case.seed, silent, Target()))
         return

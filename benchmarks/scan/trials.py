@@ -14,9 +14,9 @@ import nccr
 from benchmarks.scan.models import write_model
 from benchmarks.scan.sets import Case, Labelled, TrainingSet, build
 from benchmarks.store import Store
-from nccr.detector.runtime.session import Placement
+from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
-from nccr.training.progress import silent
+from nccr.toolkit.progress import silent
 from nccr.training.scan.extraction import Extractor
 from nccr.training.scan.settings import Method, Settings
 from nccr.training.scan.subject import open_subject
@@ -104,7 +104,9 @@ def _scan(method: str, model: Path, rows: TrainingSet) -> nccr.ScanResult:
 
 
 def _last_layer(model: Path, rows: TrainingSet) -> Array:
-    subject = open_subject((rows.x, rows.y), Settings(model), Path(), Placement("cpu", 1), silent)
+    subject = open_subject(
+        (rows.x, rows.y), Settings(model), Path(), RuntimeOptions("cpu", 1), silent
+    )
     extract = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
     features = extract(np.arange(len(rows.y))).features
     assert features is not None

@@ -8,7 +8,7 @@ import numpy as np
 import nccr
 from benchmarks.mlserver.paper import answer_and_changes
 from benchmarks.speed.models import Timed
-from nccr.detector.runtime.session import Placement, Session
+from nccr.detector.runtime.session import RuntimeOptions, Session
 from nccr.detector.tensors import Array
 
 BARE, CHECK, FAST, PAPER = "Bare model", "`check`", "`check`, fast", "NCCR as published"
@@ -19,9 +19,9 @@ _PAPERS_SHARE = 0.2
 
 def seconds_for_each_call(timed: Timed, rows: int, device: str) -> dict[str, Array]:
     """Each round has rows of its own, since a fast bundle's cost depends on the row."""
-    placement, name = Placement(device, threads=1), timed.input
-    bare = Session(timed.model, placement, fixed_shapes=True)
-    tapped, outputs = Session(timed.with_every_relu(), placement), ["logits"]
+    runtime, name = RuntimeOptions(device, threads=1), timed.input
+    bare = Session(timed.model, runtime, fixed_shapes=True)
+    tapped, outputs = Session(timed.with_every_relu(), runtime), ["logits"]
     rivals: dict[str, Callable[[Array], object]] = {
         BARE: lambda x: bare.run({name: x}, outputs),
         CHECK: nccr.load(timed.bundle, device=device, threads=1).check,

@@ -16,8 +16,8 @@ from nccr.detector.bundle.store import read_bundle, write_bundle
 from nccr.detector.detector import bundle_of
 from nccr.detector.graph.reductions import LOGITS
 from nccr.detector.tensors import Array
-from nccr.training.checking import open_for
-from nccr.training.data.dataset import digests
+from nccr.toolkit.data.dataset import digests
+from nccr.toolkit.data.opening import open_for_bundle
 
 TINY, RESNET_20, RESNET_50 = "LeNet-5", "ResNet-20", "ResNet-50"
 
@@ -74,12 +74,12 @@ def _resnet_50(catalogue: Catalogue) -> Timed:
         bundle = read_bundle(fast)
         scorer = replace(bundle.scorer, screen=None)
         probe = replace(bundle.probe, graph=_without_roughness(bundle.probe.graph), screen=None)
-        replay = replace(bundle.replay, scores=bundle.replay.scores[: len(scorer.heads)])
-        write_bundle(replace(bundle, scorer=scorer, probe=probe, replay=replay), path)
+        self_test = replace(bundle.self_test, scores=bundle.self_test.scores[: len(scorer.heads)])
+        write_bundle(replace(bundle, scorer=scorer, probe=probe, self_test=self_test), path)
 
     fast = store.file("fast.nccr", fit)
     detector = nccr.load(fast, device="cpu")
-    x = np.concatenate([batch.x for _, batch in open_for(detector, data).scan()])
+    x = np.concatenate([batch.x for _, batch in open_for_bundle(detector, data).scan()])
     fresh = x[~np.isin(digests(x), bundle_of(detector).trained_on)]
     rows = np.random.default_rng(0).permutation(fresh)[:_LARGE_ROWS]
     plain = store.file("plain.nccr", without_screen)

@@ -11,8 +11,8 @@ import numpy as np
 
 import nccr
 from benchmarks.store import Store
-from nccr.training.data.formats import open_source
-from nccr.training.data.sources import ArraySource
+from nccr.toolkit.data.readers.formats import open_source
+from nccr.toolkit.data.readers.sources import ArraySource
 
 Report = dict[str, Any]
 

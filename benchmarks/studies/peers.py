@@ -22,17 +22,17 @@ from dnn_tip import neuron_coverage, surprise
 import nccr
 from benchmarks.studies.experiments import Experiments
 from benchmarks.tables import Table
-from nccr.detector.runtime.session import Placement
+from nccr.analysis.studies.common.cache import Cache
+from nccr.analysis.studies.common.classifier import Classifier, open_classifier
+from nccr.analysis.studies.common.gradients import Differentiable
+from nccr.analysis.studies.common.lab import Lab
+from nccr.analysis.studies.common.rows import Rows
+from nccr.analysis.studies.coverage.criteria import Criteria
+from nccr.analysis.studies.coverage.neurons import NeuronCoverage
+from nccr.analysis.studies.coverage.surprise import Distance, Likelihood
+from nccr.analysis.studies.robustness import clever
+from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
-from nccr.studies.base.cache import Cache
-from nccr.studies.base.classifier import Classifier, open_classifier
-from nccr.studies.base.gradients import Differentiable
-from nccr.studies.base.lab import Lab
-from nccr.studies.base.rows import Rows
-from nccr.studies.coverage.criteria import Criteria
-from nccr.studies.coverage.neurons import NeuronCoverage
-from nccr.studies.coverage.surprise import Distance, Likelihood
-from nccr.studies.robustness import clever
 
 _T = TypeVar("_T")
 
@@ -49,7 +49,7 @@ class Peers:
 
     @cached_property
     def _opened(self) -> tuple[Classifier, Rows]:
-        lab = Lab(Cache(self._mnist.store.folder), placement=Placement("cpu", 1))
+        lab = Lab(Cache(self._mnist.store.folder), runtime=RuntimeOptions("cpu", 1))
         return open_classifier(self._mnist.model, self._mnist.test, lab)
 
     def _speed(self) -> Table:

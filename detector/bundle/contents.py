@@ -9,7 +9,7 @@ from ..calibration import Calibration, Scored
 from ..probe.run import ProbePlan
 from ..scorer import Scorer
 from ..tensors import Array
-from .replay import Replay
+from .self_test import SelfTest
 
 
 @dataclass(frozen=True)
@@ -17,12 +17,12 @@ class Bundle:
     probe: ProbePlan
     scorer: Scorer
     calibration: Calibration
-    replay: Replay
+    self_test: SelfTest
     trained_on: Array
     """A digest of each row that shaped the heads. Such a row must never calibrate them."""
     report: dict[str, Any]
     """What was measured when the threshold was set, as JSON. No verdict depends on it."""
-    conversion: dict[str, Any] = field(default_factory=dict)
+    preprocessing: dict[str, Any] = field(default_factory=dict)
     """How images and sound become rows, as JSON."""
     calibrated_on: Array = field(default_factory=lambda: np.zeros(0, "<u8"))
     """A digest of each row that set the threshold. Such a row cannot test it."""

@@ -22,13 +22,13 @@ from ..heads.mlp import MlpHead
 from ..heads.novelty import NoveltyHead
 from ..heads.profile import ProfileHead
 from ..heads.range import RangeGate
-from ..probe.anatomy import Anatomy
+from ..probe.model_spec import ModelSpec
 from ..probe.run import ProbePlan, Route
 from ..scorer import ScaledHead, Scorer, Screen
 from ..tensors import Array, TensorSpec
 from .archive import Manifest, damaged, read_archive, write_archive
 from .contents import Bundle
-from .replay import Replay
+from .self_test import SelfTest
 
 _HEADS = {
     head.kind: head for head in (DirectionHead, MarginHead, MlpHead, NoveltyHead, ProfileHead)
@@ -36,16 +36,16 @@ _HEADS = {
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
-    scorer, probe, replay = bundle.scorer, bundle.probe, bundle.replay
+    scorer, probe, self_test = bundle.scorer, bundle.probe, bundle.self_test
     manifest = {
         "nccr_version": __version__,
         "fpr": bundle.calibration.fpr,
-        "anatomy": asdict(bundle.probe.anatomy),
+        "anatomy": asdict(bundle.probe.model_spec),
         "route": asdict(bundle.probe.route),
         "heads": _listed(scorer.heads),
         "range": asdict(scorer.gate),
         "report": bundle.report,
-        "conversion": bundle.conversion,
+        "conversion": bundle.preprocessing,
         "recipe": bundle.recipe,
         "calibrated_classes": list(bundle.calibration.by_class),
         "attacks": list(bundle.attacks),
@@ -57,11 +57,11 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         "trained_on.npy": _to_npy(bundle.trained_on),
         "calibrated_on.npy": _to_npy(bundle.calibrated_on),
         **_pack("features", scorer.features),
-        "replay/rows.npy": _to_npy(replay.rows.x),
-        "replay/scores.npy": _to_npy(replay.scores),
+        "replay/rows.npy": _to_npy(self_test.rows.x),
+        "replay/scores.npy": _to_npy(self_test.scores),
     }
-    for number, spec in enumerate(probe.anatomy.other_inputs, 1):
-        members[f"replay/input_{number}.npy"] = _to_npy(replay.rows.others[spec.name])
+    for number, spec in enumerate(probe.model_spec.other_inputs, 1):
+        members[f"replay/input_{number}.npy"] = _to_npy(self_test.rows.others[spec.name])
     for index, scores in bundle.calibration.by_class.items():
         members[f"calibration/{index}.npy"] = _to_npy(scores)
     for number, attacked in enumerate(bundle.attacks.values()):
@@ -92,10 +92,10 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
     heads, screen = _heads("heads", manifest["heads"], members), manifest.get("screen")
     if screen:
         screen = Screen(**screen | {"heads": _heads("screen", screen["heads"], members)})
-    anatomy = _anatomy(manifest["anatomy"])
+    model_spec = _model_spec(manifest["anatomy"])
     others = {
         spec.name: _from_npy(members[f"replay/input_{number}.npy"])
-        for number, spec in enumerate(anatomy.other_inputs, 1)
+        for number, spec in enumerate(model_spec.other_inputs, 1)
     }
     rows = Batch(_from_npy(members["replay/rows.npy"]), others)
     by_class = {
@@ -104,7 +104,7 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
     }
     bundle = Bundle(
         probe=ProbePlan(
-            anatomy,
+            model_spec,
             Route(**manifest["route"]),
             members["model.onnx"],
             members["probe.onnx"],
@@ -116,10 +116,10 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
             _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"]), screen
         ),
         calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"], by_class),
-        replay=Replay(rows, _from_npy(members["replay/scores.npy"])),
+        self_test=SelfTest(rows, _from_npy(members["replay/scores.npy"])),
         trained_on=_from_npy(members["trained_on.npy"]),
         report=manifest["report"],
-        conversion=manifest.get("conversion", {}),
+        preprocessing=manifest.get("conversion", {}),
         attacks={
             name: _unpack(f"attacks/{number}", Scored, members)
             for number, name in enumerate(manifest.get("attacks", []))
@@ -146,13 +146,13 @@ def _heads(
     return tuple(ScaledHead(entry["name"], head(entry), *entry["tail"]) for entry in listed)
 
 
-def _anatomy(stored: Manifest) -> Anatomy:
+def _model_spec(stored: Manifest) -> ModelSpec:
     def spec(entry: Manifest) -> TensorSpec:
         return TensorSpec(
             entry["name"], entry["dtype"], tuple(entry["row_shape"]), entry.get("axis", 0)
         )
 
-    return Anatomy(
+    return ModelSpec(
         input=spec(stored["input"]),
         batch=stored["batch"],
         outputs=tuple(map(spec, stored["outputs"])),

@@ -20,7 +20,7 @@ NOISE = "nccr/noise"
 
 
 @dataclass(frozen=True)
-class Nudge:
+class Perturbation:
     """What turns a row into its copies: the filter, if there is one, and then the noise."""
 
     noise: Array
@@ -32,26 +32,30 @@ class Nudge:
         return len(self.noise)
 
 
-def stack_copies(editor: GraphEditor, inputs: Sequence[TensorSpec], nudge: Nudge) -> None:
+def stack_copies(
+    editor: GraphEditor, inputs: Sequence[TensorSpec], perturbation: Perturbation
+) -> None:
     """Send the copies through the same nodes as further rows. Needs a free batch axis."""
     nodes = _take_nodes(editor)
     stacked = {}
     for spec in inputs:
         copies = (
-            _noisy_inputs(editor, spec, nudge) if spec is inputs[0] else [spec.name] * nudge.copies
+            _noisy_inputs(editor, spec, perturbation)
+            if spec is inputs[0]
+            else [spec.name] * perturbation.copies
         )
         stacked[spec.name] = editor.add("Concat", spec.name, *copies, axis=spec.axis)
     editor.graph.node.extend(_renamed(node, stacked) for node in nodes)
 
 
 def twin_copies(
-    editor: GraphEditor, spec: TensorSpec, nudge: Nudge, watched: Sequence[str]
+    editor: GraphEditor, spec: TensorSpec, perturbation: Perturbation, watched: Sequence[str]
 ) -> dict[str, str]:
     """Give each copy nodes of its own, on shared weights. Returns the counterparts' names."""
     nodes = list(editor.graph.node)
     produced = [name for node in nodes for inner in walk(node) for name in inner.output if name]
     versions = {name: [name] for name in watched}
-    for copy, noisy in enumerate(_noisy_inputs(editor, spec, nudge)):
+    for copy, noisy in enumerate(_noisy_inputs(editor, spec, perturbation)):
         names = {name: f"nccr/copy_{copy}/{name}" for name in produced} | {spec.name: noisy}
         editor.graph.node.extend(_renamed(node, names) for node in nodes)
         for name in versions:
@@ -78,14 +82,16 @@ def _take_nodes(editor: GraphEditor) -> list[onnx.NodeProto]:
     return nodes
 
 
-def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, nudge: Nudge) -> list[str]:
+def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, perturbation: Perturbation) -> list[str]:
     whole_numbers = np.dtype(spec.dtype).kind != "f"
-    dtype = "float32" if whole_numbers or nudge.filter else spec.dtype
-    if nudge.filter:
-        start = append_filter(editor, spec, nudge.filter)
+    dtype = "float32" if whole_numbers or perturbation.filter else spec.dtype
+    if perturbation.filter:
+        start = append_filter(editor, spec, perturbation.filter)
     else:
         start = editor.cast(spec.name, spec.dtype, dtype)
-    copies = [editor.add("Add", start, n) for n in _patterns(editor, spec, nudge.noise, dtype)]
+    copies = [
+        editor.add("Add", start, n) for n in _patterns(editor, spec, perturbation.noise, dtype)
+    ]
     if whole_numbers:  # They would wrap round.
         limits = np.iinfo(spec.dtype)
         copies = [editor.clip(copy, limits.min, limits.max) for copy in copies]

@@ -36,7 +36,7 @@ class DirectionHead:
     usual: Array
 
     def score(self, features: Features) -> Array:
-        late = polar(features.readings.activation, self.means.shape[1] - 1)
+        late = polar(features.statistics.activation, self.means.shape[1] - 1)
         white = project(late - self.means[features.winner], self.whitening)
         usual = np.interp(features.log_margin, self.log_margins, self.usual)
         usual += self.spreads[features.winner]

@@ -26,7 +26,7 @@ class ProfileHead:
     """[width, width]."""
 
     def score(self, features: Features) -> Array:
-        late = features.readings.activation[:, -self.means.shape[1] :]
+        late = features.statistics.activation[:, -self.means.shape[1] :]
         white = project(late - self.means[features.winner], self.whitening)
         distance: Array = np.sqrt(np.vecdot(white, white))
         return distance

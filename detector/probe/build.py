@@ -7,12 +7,12 @@ from ..errors import InputError
 from ..graph.batch_axis import free_batch_axis
 from ..graph.editor import GraphEditor
 from ..graph.load import Model
-from ..graph.noisy_copies import Nudge, stack_copies, twin_copies
+from ..graph.noisy_copies import Perturbation, stack_copies, twin_copies
 from ..graph.quantisation import relies_on_fusion, shares_a_scale
 from ..graph.reductions import append_reductions, rows_first
-from ..runtime.session import GraphError, Placement
+from ..runtime.session import GraphError, RuntimeOptions
 from ..tensors import FREE
-from .anatomy import Anatomy
+from .model_spec import ModelSpec
 from .run import BareModel, Probe, ProbePlan, Route
 from .trial import doubled
 from .verify import find_mismatch
@@ -26,22 +26,28 @@ LADDER = (
 
 
 def build_probe(
-    model: Model, anatomy: Anatomy, nudge: Nudge, sample: Batch, placement: Placement
+    model: Model,
+    model_spec: ModelSpec,
+    perturbation: Perturbation,
+    sample: Batch,
+    runtime: RuntimeOptions,
 ) -> ProbePlan:
     """`sample` is a few rows to verify each route on."""
     untouched = model.proto.SerializeToString()
-    free = [axis for axis, size in enumerate(anatomy.input.row_shape) if size == FREE]
-    samples = [sample, doubled(sample[:2], anatomy.inputs, free)] if free else [sample]
-    bare = BareModel(untouched, model.weights, anatomy, placement)
+    free = [axis for axis, size in enumerate(model_spec.input.row_shape) if size == FREE]
+    samples = [sample, doubled(sample[:2], model_spec.inputs, free)] if free else [sample]
+    bare = BareModel(untouched, model.weights, model_spec, runtime)
     expected = [bare.run(rows) for rows in samples]
     del bare  # A large model should not be loaded more often than it must.
-    pattern = nudge.noise.astype("float32") if free else None
+    pattern = perturbation.noise.astype("float32") if free else None
     problem: str | None = None
-    for route in _routes(model.proto, anatomy):
-        graph = _rewrite(model.proto, anatomy, nudge, batched=route.batched).SerializeToString()
-        plan = ProbePlan(anatomy, route, untouched, graph, model.weights, pattern)
+    for route in _routes(model.proto, model_spec):
+        graph = _rewrite(
+            model.proto, model_spec, perturbation, batched=route.batched
+        ).SerializeToString()
+        plan = ProbePlan(model_spec, route, untouched, graph, model.weights, pattern)
         try:
-            problem = find_mismatch(Probe(plan, placement), samples, expected)
+            problem = find_mismatch(Probe(plan, runtime), samples, expected)
         except GraphError as error:
             problem = str(error)
         if problem is None:
@@ -49,25 +55,25 @@ def build_probe(
     raise InputError(f"the model cannot be probed, even one row at a time: {problem}")
 
 
-def _routes(model: onnx.ModelProto, anatomy: Anatomy) -> list[Route]:
+def _routes(model: onnx.ModelProto, model_spec: ModelSpec) -> list[Route]:
     single = shares_a_scale(model.graph) or any(
-        spec.axis is None for spec in (*anatomy.inputs, *anatomy.outputs)
+        spec.axis is None for spec in (*model_spec.inputs, *model_spec.outputs)
     )
     beside = relies_on_fusion(model.graph)
     return [r for r in LADDER if not (single and r.batched) and not (beside and r.answers)]
 
 
 def _rewrite(
-    model: onnx.ModelProto, anatomy: Anatomy, nudge: Nudge, *, batched: bool
+    model: onnx.ModelProto, model_spec: ModelSpec, perturbation: Perturbation, *, batched: bool
 ) -> onnx.ModelProto:
     editor = GraphEditor(
-        free_batch_axis(model, anatomy.inputs, anatomy.batch) if batched else model
+        free_batch_axis(model, model_spec.inputs, model_spec.batch) if batched else model
     )
-    tensors = {tap.name: rows_first(editor, tap) for tap in (*anatomy.taps, anatomy.logits)}
+    tensors = {tap.name: rows_first(editor, tap) for tap in (*model_spec.taps, model_spec.logits)}
     if batched:
-        stack_copies(editor, anatomy.inputs, nudge)
+        stack_copies(editor, model_spec.inputs, perturbation)
     else:
-        twins = twin_copies(editor, anatomy.input, nudge, list(tensors.values()))
+        twins = twin_copies(editor, model_spec.input, perturbation, list(tensors.values()))
         tensors = {name: twins[tensor] for name, tensor in tensors.items()}
-    append_reductions(editor, anatomy.taps, anatomy.logits, tensors, nudge.copies)
+    append_reductions(editor, model_spec.taps, model_spec.logits, tensors, perturbation.copies)
     return editor.model

@@ -7,16 +7,16 @@ import numpy as np
 from ..batch import Batch
 from ..runtime.session import Session
 from ..tensors import FREE
-from .anatomy import Anatomy
+from .model_spec import ModelSpec
 
 # A CPU is fastest while a call's activations fit its cache. A GPU needs more to keep it busy.
 _CPU_VALUES, _GPU_VALUES = 2**15, 2**22
 _MOST_ROWS = 64
 
 
-def has_fixed_shapes(anatomy: Anatomy) -> bool:
+def has_fixed_shapes(model_spec: ModelSpec) -> bool:
     """Whether the number of rows decides every tensor's size in bytes."""
-    specs = (*anatomy.inputs, *anatomy.outputs)
+    specs = (*model_spec.inputs, *model_spec.outputs)
     return all(FREE not in s.row_shape and np.dtype(s.dtype).kind in "biuf" for s in specs)
 
 

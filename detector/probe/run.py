@@ -12,11 +12,11 @@ from ..graph.noisy_copies import NOISE, as_inputs
 from ..graph.reductions import ACTIVATION, CHANGE, LOGITS
 from ..graph.roughness import ROUGHNESS
 from ..runtime.devices import Target
-from ..runtime.session import GraphError, Placement, Session
+from ..runtime.session import GraphError, RuntimeOptions, Session
 from ..tensors import Array, TensorSpec, fit_to
-from .anatomy import Anatomy
 from .calls import Calls, has_fixed_shapes
-from .readings import Glance, Readings
+from .model_spec import ModelSpec
+from .statistics import CleanStatistics, LayerStatistics
 
 Outputs = dict[str, Array]
 
@@ -41,7 +41,7 @@ class Route:
 class ProbePlan:
     """A probe as it is stored."""
 
-    anatomy: Anatomy
+    model_spec: ModelSpec
     route: Route
     model: bytes
     graph: bytes
@@ -57,10 +57,14 @@ class BareModel:
     """The untouched model, one row at a time unless it has been seen to take more."""
 
     def __init__(
-        self, model: bytes, weights: memoryview | None, anatomy: Anatomy, placement: Placement
+        self,
+        model: bytes,
+        weights: memoryview | None,
+        model_spec: ModelSpec,
+        runtime: RuntimeOptions,
     ) -> None:
-        self._session = Session(model, placement, weights, fixed_shapes=has_fixed_shapes(anatomy))
-        self._anatomy = anatomy
+        self._session = Session(model, runtime, weights, fixed_shapes=has_fixed_shapes(model_spec))
+        self._model_spec = model_spec
         self._calls: Calls | None = None
 
     def try_batches(self, rows: Batch) -> None:
@@ -76,37 +80,37 @@ class BareModel:
             self.run(batch)
 
     def run(self, batch: Batch) -> Outputs:
-        anatomy = self._anatomy
+        model_spec = self._model_spec
         if self._calls:
             return self._run_together(batch, self._calls)
-        feeds = (feed_one(batch[row : row + 1], anatomy) for row in range(len(batch)))
-        calls = (self._session.run(feed, anatomy.output_names) for feed in feeds)
-        return join_outputs([_first_rows(anatomy.outputs, values, 1) for values in calls])
+        feeds = (feed_one(batch[row : row + 1], model_spec) for row in range(len(batch)))
+        calls = (self._session.run(feed, model_spec.output_names) for feed in feeds)
+        return join_outputs([_first_rows(model_spec.outputs, values, 1) for values in calls])
 
     def _run_together(self, batch: Batch, calls: Calls) -> Outputs:
-        anatomy, parts = self._anatomy, []
+        model_spec, parts = self._model_spec, []
         for part in calls.parts(batch):
-            feed = calls.padded(part).feed(anatomy.inputs)
-            values = self._session.run(feed, anatomy.output_names)
-            parts.append(_first_rows(anatomy.outputs, values, len(part)))
+            feed = calls.padded(part).feed(model_spec.inputs)
+            values = self._session.run(feed, model_spec.output_names)
+            parts.append(_first_rows(model_spec.outputs, values, len(part)))
         return join_outputs(parts)
 
 
 class Probe:
     """Outputs come with their rows first, wherever the model puts them."""
 
-    def __init__(self, plan: ProbePlan, placement: Placement) -> None:
-        self._anatomy = anatomy = plan.anatomy
-        self._inputs = anatomy.inputs
+    def __init__(self, plan: ProbePlan, runtime: RuntimeOptions) -> None:
+        self._model_spec = model_spec = plan.model_spec
+        self._inputs = model_spec.inputs
         self._batched = plan.route.batched
         self._noise = plan.noise
-        load = partial(Session, fixed_shapes=has_fixed_shapes(anatomy))
-        self._session = session = load(plan.graph, placement, plan.weights)
-        self._screen = load(plan.screen, placement, plan.weights) if plan.screen else None
+        load = partial(Session, fixed_shapes=has_fixed_shapes(model_spec))
+        self._session = session = load(plan.graph, runtime, plan.weights)
+        self._screen = load(plan.screen, runtime, plan.weights) if plan.screen else None
         self.ops_on_cpu = session.ops_on_cpu
-        self._answers = anatomy.outputs if plan.route.answers else ()
+        self._answers = model_spec.outputs if plan.route.answers else ()
         self._bare = (
-            None if self._answers else BareModel(plan.model, plan.weights, anatomy, placement)
+            None if self._answers else BareModel(plan.model, plan.weights, model_spec, runtime)
         )
         answers = [spec.name for spec in self._answers]
         self._fetch = [ACTIVATION, CHANGE, LOGITS, *answers, *([ROUGHNESS] if plan.screen else [])]
@@ -130,18 +134,18 @@ class Probe:
         if self._bare:
             self._bare.warm(row)
 
-    def run(self, batch: Batch) -> tuple[Outputs, Readings]:
-        outputs, readings = zip(*map(self._call, self._calls.parts(batch)), strict=True)
-        return self._answer(batch, outputs), Readings.join(readings)
+    def run(self, batch: Batch) -> tuple[Outputs, LayerStatistics]:
+        outputs, statistics = zip(*map(self._call, self._calls.parts(batch)), strict=True)
+        return self._answer(batch, outputs), LayerStatistics.join(statistics)
 
-    def read(self, batch: Batch) -> Readings:
+    def read(self, batch: Batch) -> LayerStatistics:
         """The readings alone, which never need the untouched model."""
-        return Readings.join([self._call(part)[1] for part in self._calls.parts(batch)])
+        return LayerStatistics.join([self._call(part)[1] for part in self._calls.parts(batch)])
 
-    def glance(self, batch: Batch) -> tuple[Outputs, Glance]:
+    def glance(self, batch: Batch) -> tuple[Outputs, CleanStatistics]:
         """The clean pass alone. It needs a screen."""
         outputs, glances = zip(*map(self._glance, self._calls.parts(batch)), strict=True)
-        return self._answer(batch, outputs), Glance.join(glances)
+        return self._answer(batch, outputs), CleanStatistics.join(glances)
 
     def _answer(self, batch: Batch, own: Sequence[Outputs]) -> Outputs:
         return self._bare.run(batch) if self._bare else join_outputs(own)
@@ -149,24 +153,26 @@ class Probe:
     def _feed(self, batch: Batch) -> dict[str, Array]:
         if self._batched:
             return self._calls.padded(batch).feed(self._inputs)
-        return feed_one(batch, self._anatomy)
+        return feed_one(batch, self._model_spec)
 
-    def _glance(self, batch: Batch) -> tuple[Outputs, Glance]:
+    def _glance(self, batch: Batch) -> tuple[Outputs, CleanStatistics]:
         assert self._screen
         rows, values = len(batch), self._screen.run(self._feed(batch), self._glance_fetch)
         activation, logits, roughness, *answers = values
         logits = two_or_more(logits)
-        glance = Glance(activation[:rows], logits[:rows], roughness[:rows], *_extremes(batch.x))
+        glance = CleanStatistics(
+            activation[:rows], logits[:rows], roughness[:rows], *_extremes(batch.x)
+        )
         return _first_rows(self._answers, answers, rows), glance
 
-    def _call(self, batch: Batch) -> tuple[Outputs, Readings]:
+    def _call(self, batch: Batch) -> tuple[Outputs, LayerStatistics]:
         rows, feed = len(batch), self._feed(batch)
         if self._noise is not None:
             feed[NOISE] = as_inputs(self._inputs[0], fit_to(self._noise, batch.x.shape[1:]))
         activation, change, logits, *answers = self._session.run(feed, self._fetch)
         roughness = answers.pop()[:rows] if self._screen else change[:rows, :0]
         logits = two_or_more(logits)
-        readings = Readings(
+        statistics = LayerStatistics(
             activation[0, :rows],
             logits[0, :rows],
             roughness,
@@ -175,12 +181,14 @@ class Probe:
             change=change[:rows],
             noisy_logits=_over_copies(logits)[:rows],
         )
-        return _first_rows(self._answers, answers, rows), readings
+        return _first_rows(self._answers, answers, rows), statistics
 
 
-def feed_one(row: Batch, anatomy: Anatomy) -> dict[str, Array]:
+def feed_one(row: Batch, model_spec: ModelSpec) -> dict[str, Array]:
     """One row, repeated to fill the batch that the untouched model expects."""
-    return (row if anatomy.batch == 1 else row[np.zeros(anatomy.batch, int)]).feed(anatomy.inputs)
+    return (row if model_spec.batch == 1 else row[np.zeros(model_spec.batch, int)]).feed(
+        model_spec.inputs
+    )
 
 
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:

@@ -11,29 +11,29 @@ from ..graph.editor import GraphEditor
 from ..graph.picture_filter import PictureFilter
 from ..graph.reductions import append_means, rows_first
 from ..graph.roughness import append_roughness
-from ..runtime.session import GraphError, Placement
+from ..runtime.session import GraphError, RuntimeOptions
 from .run import Probe, ProbePlan
 from .verify import find_screen_mismatch
 
 
 def with_screen(
-    plan: ProbePlan, bank: PictureFilter, last_taps: int, sample: Batch, placement: Placement
+    plan: ProbePlan, bank: PictureFilter, last_taps: int, sample: Batch, runtime: RuntimeOptions
 ) -> ProbePlan:
     """The probe measures roughness too, so that offline one graph gives all the readings."""
-    anatomy, model = plan.anatomy, onnx.load_from_string(plan.model)
+    model_spec, model = plan.model_spec, onnx.load_from_string(plan.model)
     if plan.route.batched:
-        model = free_batch_axis(model, anatomy.inputs, anatomy.batch)
+        model = free_batch_axis(model, model_spec.inputs, model_spec.batch)
     screen, probe = GraphEditor(model), GraphEditor(onnx.load_from_string(plan.graph))
-    taps = anatomy.taps[-last_taps:]
-    tensors = {tap.name: rows_first(screen, tap) for tap in (*taps, anatomy.logits)}
-    append_means(screen, taps, anatomy.logits, tensors)
+    taps = model_spec.taps[-last_taps:]
+    tensors = {tap.name: rows_first(screen, tap) for tap in (*taps, model_spec.logits)}
+    append_means(screen, taps, model_spec.logits, tensors)
     for editor in (screen, probe):
-        append_roughness(editor, anatomy.input, bank)
+        append_roughness(editor, model_spec.input, bank)
     plan = replace(
         plan, graph=probe.model.SerializeToString(), screen=screen.model.SerializeToString()
     )
     try:
-        problem = find_screen_mismatch(Probe(plan, placement), sample)
+        problem = find_screen_mismatch(Probe(plan, runtime), sample)
     except GraphError as error:
         problem = str(error)
     if problem:

@@ -10,7 +10,7 @@ from ..batch import Batch
 from ..errors import InputError
 from ..graph.editor import GraphEditor
 from ..graph.load import Model
-from ..runtime.session import GraphError, Placement, Session
+from ..runtime.session import GraphError, RuntimeOptions, Session
 from ..tensors import FREE, Array, TensorSpec, fit_to
 
 Values = dict[str, Array]
@@ -27,7 +27,7 @@ class Trial:
         self._inputs, self._names = inputs, list(dict.fromkeys(names))
         try:
             graph = editor.model.SerializeToString()
-            self._session = Session(graph, Placement("cpu"), model.weights, optimise=False)
+            self._session = Session(graph, RuntimeOptions("cpu"), model.weights, optimise=False)
         except GraphError as error:
             remedy = (
                 "if its opset or IR version is too new, upgrade onnxruntime or export an older one"

@@ -25,13 +25,13 @@ def find_mismatch(
 
 def find_screen_mismatch(probe: Probe, sample: Batch) -> str | None:
     """The same for its screen, which is held to the probe that has been verified."""
-    (outputs, glance), (expected, readings) = probe.glance(sample), probe.run(sample)
+    (outputs, glance), (expected, statistics) = probe.glance(sample), probe.run(sample)
     for name, wanted in expected.items():
         if not agree(outputs[name], wanted, _rounding_of(wanted)):
             return f"output '{name}' differs from the untouched model's"
     for field in ("activation", "logits", "roughness"):
         got = getattr(glance, field)
-        if not agree(got, getattr(readings, field)[:, -got.shape[1] :], _HALF_ROUNDING):
+        if not agree(got, getattr(statistics, field)[:, -got.shape[1] :], _HALF_ROUNDING):
             return f"its {field} differs from the probe's"
     return None
 
@@ -54,7 +54,7 @@ def _mismatch(probe: Probe, sample: Batch, expected: Outputs) -> str | None:
         batch = getattr(together, field)
         if not np.isfinite(batch).all():
             return "its neurons are NaN or infinite once noise is added to the input"
-        singles = np.concatenate([getattr(readings, field) for _, readings in alone])
+        singles = np.concatenate([getattr(statistics, field) for _, statistics in alone])
         if len(batch) != len(sample) or not agree(batch, singles, _READING_ROUNDING):
             return "the same row gives different readings from one call to the next"
     return None

@@ -19,7 +19,7 @@ from .failures import GraphError, failure, library_failure
 from .providers import providers_for
 from .weights import offered
 
-__all__ = ["GraphError", "Placement", "Session"]
+__all__ = ["GraphError", "RuntimeOptions", "Session"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -41,7 +41,7 @@ class _Loaded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Placement:
+class RuntimeOptions:
     """Where sessions run. `threads=None` leaves the count to onnxruntime."""
 
     device: Device = "auto"
@@ -68,25 +68,25 @@ class Session:
     def __init__(
         self,
         model: bytes,
-        placement: Placement,
+        runtime: RuntimeOptions,
         weights: memoryview | None = None,
         *,
         optimise: bool = True,
         fixed_shapes: bool = False,
     ) -> None:
-        self._graphs = placement.cuda_graphs
+        self._graphs = runtime.cuda_graphs
         if self._graphs and not fixed_shapes:
             raise InputError(
                 "CUDA graphs need inputs and outputs that are numbers of one size; turn them off"
             )
-        self._placement = placement
+        self._runtime = runtime
         self._fixed_shapes = fixed_shapes
         self._lock = threading.Lock()
         self._load: Callable[[Target], _Loaded] | None = partial(
             self._open, model, weights, optimise=optimise
         )
         """Kept until a run has shown that the GPU works, since it holds the whole model."""
-        target = choose(placement.device)
+        target = choose(runtime.device)
         try:
             self._loaded = self._load(target)
         except GraphError as error:
@@ -138,7 +138,7 @@ class Session:
                 f"; install the {_NEEDS[target.provider]} that onnxruntime was built for, "
                 "and a build that has kernels for this GPU"
             )
-        if self._placement.device != "auto":
+        if self._runtime.device != "auto":
             if cause:
                 raise InputError(f"{problem}, or use device cpu") from error
             raise error
@@ -170,7 +170,7 @@ class Session:
         self, model: bytes, weights: memoryview | None, target: Target, *, optimise: bool
     ) -> _Loaded:
         providers = providers_for(target, fixed_shapes=self._fixed_shapes, cuda_graphs=self._graphs)
-        options = _options(self._placement, optimise=optimise)
+        options = _options(self._runtime, optimise=optimise)
         try:
             with offered(weights, options):
                 # With its fallback on, onnxruntime may move to the CPU in the middle of serving.
@@ -191,16 +191,16 @@ class Session:
             raise
         if session.get_providers()[0] != target.provider:
             raise _NotStartedError("it did not start")
-        binds = self._fixed_shapes and (target.is_gpu or self._placement.bind_on_cpu)
+        binds = self._fixed_shapes and (target.is_gpu or self._runtime.bind_on_cpu)
         return _Loaded(session, target, Bindings(session, target) if binds else None)
 
 
-def _options(placement: Placement, *, optimise: bool) -> onnxruntime.SessionOptions:
+def _options(runtime: RuntimeOptions, *, optimise: bool) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.add_session_config_entry("session.disable_prepacking", "1")
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     options.log_severity_level = _FATAL_ONLY  # Failures arrive as exceptions.
-    options.intra_op_num_threads = placement.threads or 0
+    options.intra_op_num_threads = runtime.threads or 0
     return options

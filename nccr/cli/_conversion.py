@@ -8,7 +8,7 @@ from ..detector.errors import InputError
 from ._options import parse_numbers, parse_size
 
 if TYPE_CHECKING:
-    from ..training.data.conversion import Conversion
+    from ..detector.preprocessing.preprocessing import Preprocessing
 
 ScaleOption = Annotated[
     str,
@@ -62,8 +62,8 @@ def parse_conversion(
     crop: str,
     interpolation: str | None,
     preprocessor: str | None,
-) -> "Conversion":
-    from ..training.data.conversion import Conversion
+) -> "Preprocessing":
+    from ..detector.preprocessing.preprocessing import Preprocessing
 
     scales = parse_numbers("--scale", scale, "255")
     if len(scales) > 1:
@@ -71,7 +71,7 @@ def parse_conversion(
     crops = [False] if crop.lower() == "none" else parse_numbers("--crop", crop, "0.875")
     if len(crops) > 1:
         raise InputError(f"--crop takes one number, such as 0.875 or 224/256; got '{crop}'")
-    return Conversion(
+    return Preprocessing(
         size=parse_size(size),
         scale=scales[0] if scales else None,
         mean=parse_numbers("--mean", mean, "0.485,0.456,0.406"),

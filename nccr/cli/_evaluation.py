@@ -1,7 +1,7 @@
 """Print what `evaluate` measured."""
 
-from ..training.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
-from ..training.shares import FEWEST_FOR_A_SHARE
+from ..analysis.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
+from ..toolkit.shares import FEWEST_FOR_A_SHARE
 from ._console import print_facts, print_table, printable, say
 from ._report import Report
 

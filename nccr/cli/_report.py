@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..training.lists import first_few
-from ..training.shares import FEWEST_FOR_A_SHARE
+from ..toolkit.lists import first_few
+from ..toolkit.shares import FEWEST_FOR_A_SHARE
 from ._console import print_facts, print_table, printable, say, warn
 
 Report = dict[str, Any]

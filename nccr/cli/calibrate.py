@@ -39,7 +39,7 @@ def calibrate(
     """Set a new threshold from fresh clean rows, without refitting."""
     from .. import load
     from ..detector.bundle.archive import BUNDLE
-    from ..training.data.splits import Selection
+    from ..toolkit.data.splits import Selection
     from ..training.fitting.recalibrate import recalibrate
 
     require_target(target, BUNDLE, data)

@@ -40,15 +40,16 @@ def check(
     The exit status is 4 if some files could not be judged.
     """
     from .. import load
+    from ..analysis.checking import VERDICTS, check_all
     from ..detector.detector import bundle_of
-    from ..training.checking import VERDICTS, check_all, open_for
-    from ..training.data.splits import Selection
-    from ..training.shares import FEWEST_FOR_A_SHARE
+    from ..toolkit.data.opening import open_for_bundle
+    from ..toolkit.data.splits import Selection
+    from ..toolkit.shares import FEWEST_FOR_A_SHARE
 
     if verdicts:
         require_target(verdicts, VERDICTS, bundle, data)
     detector = load(bundle, device=device, threads=threads)
-    dataset = open_for(detector, data, Selection(split))
+    dataset = open_for_bundle(detector, data, Selection(split))
     with atomic_write(verdicts) if verdicts else nullcontext() as file, progress_bars() as progress:
         tally = check_all(detector, dataset, file, progress)
 

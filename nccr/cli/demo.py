@@ -27,14 +27,14 @@ def demo(
 
     if problem := missing_packages("torch", "foolbox", "mlxtend"):
         raise InputError(f"the demo trains a model, and {problem}")
-    from ..detector.runtime.session import Placement
+    from ..demo.network import INPUT_NAME
+    from ..demo.picture import draw_examples
+    from ..demo.stage import set_stage
+    from ..detector.runtime.session import RuntimeOptions
     from ..serving.client import ask_reasons, child_sidecar
-    from ..training.demo.network import INPUT_NAME
-    from ..training.demo.picture import draw_examples
-    from ..training.demo.stage import set_stage
 
     with progress_bars() as progress:
-        stage = set_stage(folder, seed, Placement(device), progress)
+        stage = set_stage(folder, seed, RuntimeOptions(device), progress)
         reasons = []
         with child_sidecar(stage.bundle, f"--device={device}") as ready:
             for sent in stage.traffic:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from ..analysis.evaluation.folder import PAGE, RESULTS, write_results
 from ..detector.errors import InputError
 from ..detector.outputs import require_folder
-from ..training.evaluation.folder import PAGE, RESULTS, write_results
 from ._console import print_json, progress_bars, say
 from ._options import (
     DATA_FORMS,
@@ -80,14 +80,14 @@ def evaluate(
         require_folder(folder, RESULTS, bundle, data, attacker, *named.values())
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
+    from ..analysis.evaluation.evaluate import evaluate
+    from ..analysis.evaluation.page import page_of
+    from ..analysis.evaluation.report import report_of
+    from ..analysis.evaluation.settings import Options
     from ..detector.detector import load_detector
-    from ..detector.runtime.session import Placement
-    from ..training.data.class_names import read_class_names
-    from ..training.data.splits import Selection
-    from ..training.evaluation.evaluate import evaluate
-    from ..training.evaluation.page import page_of
-    from ..training.evaluation.report import report_of
-    from ..training.evaluation.settings import Options
+    from ..detector.runtime.session import RuntimeOptions
+    from ..toolkit.data.class_names import read_class_names
+    from ..toolkit.data.splits import Selection
     from ._evaluation import print_evaluation
 
     names = [name.strip() for name in attacks.lower().split(",")]
@@ -101,10 +101,10 @@ def evaluate(
         attacker=attacker,
         selection=Selection(split, labels),
     )
-    placement = Placement(device, threads)
-    detector = load_detector(bundle, placement)
+    runtime = RuntimeOptions(device, threads)
+    detector = load_detector(bundle, runtime)
     with progress_bars() as progress:
-        found = evaluate(detector, data, options, placement, progress)
+        found = evaluate(detector, data, options, runtime, progress)
     report = report_of(found) | {"files": {"bundle": str(bundle), "data": str(data)}}
     try:
         if folder:

@@ -96,13 +96,13 @@ def fit(
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.bundle.archive import BUNDLE
-    from ..detector.runtime.session import Placement
-    from ..training.data.class_names import read_class_names
-    from ..training.data.splits import Selection
+    from ..detector.runtime.session import RuntimeOptions
+    from ..toolkit.data.class_names import read_class_names
+    from ..toolkit.data.splits import Selection
     from ..training.fitting.fit import fit_detector
     from ..training.fitting.settings import Settings
 
-    conversion = parse_conversion(
+    preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     settings = Settings(
@@ -110,7 +110,7 @@ def fit(
         seed=seed,
         budget=budget,
         fast=fast,
-        conversion=conversion,
+        preprocessing=preprocessing,
         classes=read_class_names(classes),
         selection=Selection(split, labels),
         input=input,
@@ -121,7 +121,7 @@ def fit(
     )
     require_target(bundle, BUNDLE, model, data)
     with progress_bars() as progress:
-        detector = fit_detector(model, data, settings, Placement(device, threads), progress)
+        detector = fit_detector(model, data, settings, RuntimeOptions(device, threads), progress)
     detector.save(bundle)
     report = detector.report
     if json:

@@ -21,10 +21,12 @@ def inspect(
     json: JsonOption = False,
 ) -> None:
     """Show a model's or bundle's inputs, taps, provider and cost, or why it is refused."""
-    from ..detector.runtime.session import Placement
-    from ..training.inspection import describe
+    from ..analysis.inspection import describe
+    from ..detector.runtime.session import RuntimeOptions
 
-    found = describe(path, Placement(device), guarded=input, output=output, size=parse_size(size))
+    found = describe(
+        path, RuntimeOptions(device), guarded=input, output=output, size=parse_size(size)
+    )
     if json:
         print_json(found)
         return

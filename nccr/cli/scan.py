@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..training.lists import first_few
+from ..toolkit.lists import first_few
 from ._console import print_facts, print_json, print_table, printable, progress_bars, say, warn
 from ._conversion import (
     BgrOption,
@@ -98,22 +98,22 @@ def scan(
     """
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
-    from ..detector.runtime.session import Placement
-    from ..training.data.splits import Selection
+    from ..detector.runtime.session import RuntimeOptions
+    from ..toolkit.data.splits import Selection
     from ..training.scan.places import PAGE, Places
     from ..training.scan.scan import scan_set
     from ..training.scan.settings import Settings
 
-    conversion = parse_conversion(
+    preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     settings = Settings(
-        model, trusted, method, seed, ray, input, output, conversion, Selection(split, labels)
+        model, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
     )
-    places, placement = Places(folder, write_clean), Placement(device, threads)
+    places, runtime = Places(folder, write_clean), RuntimeOptions(device, threads)
     try:
         with progress_bars() as progress:
-            report = scan_set(data, settings, places, placement, progress).report
+            report = scan_set(data, settings, places, runtime, progress).report
     except KeyboardInterrupt:
         warn("Interrupted. The same command resumes the scan.")
         raise

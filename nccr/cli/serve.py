@@ -123,12 +123,12 @@ def serve(
     import asyncio
     from dataclasses import fields
 
-    from ..detector.runtime.session import Placement
+    from ..detector.runtime.session import RuntimeOptions
     from ..serving import server
     from ..serving.settings import Settings
 
     options["pass_through"] = tuple(filter(None, ",".join(pass_through or ()).split(",")))
-    options["placement"] = Placement(device, threads, cuda_graphs)
+    options["placement"] = RuntimeOptions(device, threads, cuda_graphs)
     settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     asyncio.run(
         server.serve(_named(bundles), settings, lambda running: _announce(running, settings, json))

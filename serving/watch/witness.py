@@ -12,7 +12,7 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.heads.profile import ProfileHead
-from ...detector.probe.anatomy import Anatomy
+from ...detector.probe.model_spec import ModelSpec
 from ...detector.quarantined import file_name
 from ...detector.result import Result
 from ..call import Call
@@ -59,18 +59,18 @@ class Witness:
     def __init__(
         self,
         model: str,
-        anatomy: Anatomy,
+        model_spec: ModelSpec,
         *,
         probing: bool,
         metrics: ModelMetrics,
         lines: Lines,
         quarantine: Quarantine | None,
     ) -> None:
-        self._model, self._guarded = model, anatomy.input.name
+        self._model, self._guarded = model, model_spec.input.name
         self._metrics, self._lines, self._quarantine = metrics, lines, quarantine
         self._fingerprinter = Fingerprinter(np.random.default_rng()) if probing else None
         self._probing = Probing(REMEMBERED_ROWS if probing else 1)
-        self._pile = Pile(anatomy.classes)
+        self._pile = Pile(model_spec.classes)
         # Apart, so that clean traffic cannot make a flagged retry look new.
         self._recent = {False: Recent(REMEMBERED_ROWS), True: Recent(REMEMBERED_FLAGGED_ROWS)}
 

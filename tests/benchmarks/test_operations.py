@@ -54,7 +54,7 @@ def test_sigterm_answers_every_accepted_request(golden_path, heavy):
 def test_reloads_under_load_lose_nothing(golden_path, clean, tmp_path):
     live = shutil.copy(golden_path, tmp_path / "live.nccr")
     versions = [
-        golden_path.with_name("format-2.nccr"),
+        golden_path.with_name("format-4.nccr"),
         golden_path.with_suffix(".npz"),
         golden_path,
     ]

@@ -21,7 +21,7 @@ def test_it_serves_without_torch_and_stops_cleanly(golden_path, adversarial):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             ready = json.loads(process.stdout.readline())
-            assert ready["models"] == ["format-1", "other"]
+            assert ready["models"] == ["format-3", "other"]
             assert ready["grpc"].startswith("127.0.0.1:")
             with triton.InferenceServerClient(ready["grpc"]) as client:
                 answer = infer(client, adversarial[:2], model="other").get_response()
@@ -92,7 +92,7 @@ def test_sigterm_ends_an_idle_stream(golden_path, clean):
     with child_sidecar(golden_path, "--grace=600") as ready:
         client = triton.InferenceServerClient(ready["grpc"])
         client.start_stream(lambda result, error: ends.put(error))
-        client.async_stream_infer("format-1", tensors(clean[:1]))
+        client.async_stream_infer("format-3", tensors(clean[:1]))
         assert ends.get(timeout=60) is None
     assert "open a new stream" in ends.get(timeout=60).message()
     client.close()

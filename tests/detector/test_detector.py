@@ -45,10 +45,10 @@ def test_an_unclipped_attack_is_still_an_attack(golden, adversarial):
 
 @pytest.mark.parametrize("field", ["activation", "change", "logits", "noisy_logits"])
 def test_a_nan_inside_the_model_never_passes(golden, clean, field):
-    _, readings = probe_of(golden).run(Batch(clean[:2]))
-    values = getattr(readings, field).copy()
+    _, statistics = probe_of(golden).run(Batch(clean[:2]))
+    values = getattr(statistics, field).copy()
     values[1] = np.nan
-    scores, _ = bundle_of(golden).scorer.score(replace(readings, **{field: values}))
+    scores, _ = bundle_of(golden).scorer.score(replace(statistics, **{field: values}))
     assert (bundle_of(golden).calibration.p_values(scores) <= golden.fpr).tolist() == [False, True]
 
 

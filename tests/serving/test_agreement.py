@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from nccr.detector.graph.reductions import Tap
-from nccr.detector.probe.anatomy import Anatomy
+from nccr.detector.probe.model_spec import ModelSpec
 from nccr.detector.result import Result
 from nccr.detector.tensors import TensorSpec
 from nccr.serving.agreement import differing_rows
@@ -34,13 +34,15 @@ def differing(theirs, ours, logits=LOGITS, spread=10):
     """The first of `ours` is the class output."""
     specs = tuple(TensorSpec(name, v.dtype.name, v.shape[1:]) for name, v in ours.items())
     tap = Tap("logits", "float32", 1, logits.shape[1], 1)
-    anatomy = Anatomy(TensorSpec("x", "float32", (1,)), 1, specs, specs[0].name, tap, ())
+    model_spec = ModelSpec(TensorSpec("x", "float32", (1,)), 1, specs, specs[0].name, tap, ())
     blank = np.zeros(len(logits))
     columns = dict.fromkeys(["prediction", "flagged", "p_value", "reason"], blank)
     response = ModelInferResponse()
     for name, value in theirs.items():
         add_output(response, name, value)
-    return differing_rows(response, Result(outputs=ours, logits=logits, **columns), anatomy, spread)
+    return differing_rows(
+        response, Result(outputs=ours, logits=logits, **columns), model_spec, spread
+    )
 
 
 @pytest.mark.parametrize("head", HEADS.values(), ids=HEADS)

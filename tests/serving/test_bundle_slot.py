@@ -23,7 +23,7 @@ def id_of(path):
 
 
 def test_a_changed_link_swaps_the_bundle_in(golden_path, tmp_path, mixed):
-    link, newer = tmp_path / "link", golden_path.with_name("format-2.nccr")
+    link, newer = tmp_path / "link", golden_path.with_name("format-4.nccr")
     link.symlink_to(golden_path)
     with running({"digits": link}, reload_interval=0.02, expose="scores") as sidecar:
         before = sidecar.infer(mixed, "nccr_p_value").as_numpy("nccr_p_value")

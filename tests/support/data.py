@@ -3,20 +3,24 @@
 import numpy as np
 from PIL import Image
 
+from nccr.detector.preprocessing.preprocessing import Preprocessing
 from nccr.detector.tensors import TensorSpec
-from nccr.training.data.conversion import Conversion
-from nccr.training.data.dataset import open_dataset
-from nccr.training.data.splits import EVERY_ROW
+from nccr.toolkit.data.dataset import open_dataset
+from nccr.toolkit.data.splits import EVERY_ROW
 
 
-def opened(data, shape=(3, 4, 4), dtype="float32", selection=EVERY_ROW, **conversion):
+def opened(data, shape=(3, 4, 4), dtype="float32", selection=EVERY_ROW, **preprocessing):
     return open_dataset(
-        data, [TensorSpec("in", dtype, shape)], Conversion(**conversion), selection, labels=True
+        data,
+        [TensorSpec("in", dtype, shape)],
+        Preprocessing(**preprocessing),
+        selection,
+        labels=True,
     )
 
 
-def rows_of(data, *form, **conversion):
-    return np.concatenate([batch.x for _, batch in opened(data, *form, **conversion).scan()])
+def rows_of(data, *form, **preprocessing):
+    return np.concatenate([batch.x for _, batch in opened(data, *form, **preprocessing).scan()])
 
 
 def write_picture(path, colour=(255, 0, 51), size=(4, 4)):

@@ -7,7 +7,7 @@ import torch
 from sklearn.datasets import load_digits
 from torch import nn
 
-from nccr.training.demo.network import to_onnx
+from nccr.demo.network import to_onnx
 
 MODEL_ROWS, FIT_ROWS = slice(0, 500), slice(500, 1400)
 UNSEEN_ROWS = slice(1400, None)

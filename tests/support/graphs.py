@@ -6,12 +6,12 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import Model, load_model
-from nccr.detector.graph.noisy_copies import Nudge
-from nccr.detector.probe.anatomy import dissect
+from nccr.detector.graph.noisy_copies import Perturbation
 from nccr.detector.probe.build import build_probe
-from nccr.detector.runtime.session import Placement
+from nccr.detector.probe.model_spec import analyse_model
+from nccr.detector.runtime.session import RuntimeOptions
 
-CPU = Placement("cpu", threads=1)
+CPU = RuntimeOptions("cpu", threads=1)
 
 
 class Graph:
@@ -129,11 +129,13 @@ def plan_for(model, noise=None, filter=None):
     model = model if isinstance(model, Model) else Model(model)
     sample = Batch(rows_for(model.proto))
     noise = np.full_like(sample.x[:1], 0.05, float) if noise is None else noise
-    return build_probe(model, dissect(model, sample), Nudge(noise, filter), sample, CPU)
+    return build_probe(
+        model, analyse_model(model, sample), Perturbation(noise, filter), sample, CPU
+    )
 
 
 def anatomy_of(model, x=None, **options):
-    return dissect(Model(model), Batch(rows_for(model) if x is None else x), **options)
+    return analyse_model(Model(model), Batch(rows_for(model) if x is None else x), **options)
 
 
 def saved(model, folder):

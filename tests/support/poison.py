@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from nccr.training.demo.network import to_onnx
+from nccr.demo.network import to_onnx
 from tests.support.digits import digits, trained_on
 from tests.support.graphs import saved
 

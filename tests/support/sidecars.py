@@ -13,7 +13,7 @@ import tritonclient.grpc as triton
 from prometheus_client.parser import text_string_to_metric_families
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from nccr.detector.runtime.session import Placement
+from nccr.detector.runtime.session import RuntimeOptions
 from nccr.serving.server import sidecar
 from nccr.serving.settings import Settings
 
@@ -100,7 +100,7 @@ def running(bundles, **settings):
                 if not isinstance(bundle, Path):
                     paths[name] = Path(folder, str(number))
                     bundle.save(paths[name])
-            defaults = {"port": 0, "metrics_port": 0, "placement": Placement("cpu", 1)}
+            defaults = {"port": 0, "metrics_port": 0, "runtime": RuntimeOptions("cpu", 1)}
             server = sidecar(paths, Settings(**defaults | settings))
             served = Served(wait(server.__aenter__()), loop)
             try:

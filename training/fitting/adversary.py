@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...detector.probe.readings import Readings
+from ...detector.probe.statistics import LayerStatistics
 from ...detector.tensors import Array
-from ..attacks.base import Attack, Method, Victim, batch_rows, seeded
-from ..attacks.standard import fgsm
-from ..attacks.suite import choose_budgets
+from ...toolkit.attacks.base import Attack, Method, Victim, batch_rows, seeded
+from ...toolkit.attacks.standard import fgsm
+from ...toolkit.attacks.suite import choose_budgets
 from .budget import seconds_of
 from .reader import Reader
 from .samples import Attacked, Sources, Watch
@@ -94,7 +94,9 @@ class Adversary:
                     if watch:
                         watch(attack.name, before, after)
                     self._reader.progress(stage, done + tried, total)
-                results[attack] = Attacked(attack.name, attack.family, tried, Readings.join(parts))
+                results[attack] = Attacked(
+                    attack.name, attack.family, tried, LayerStatistics.join(parts)
+                )
                 done += len(draws[attack])
                 del weights[attack]
         self._reader.progress(stage, total, total)
@@ -102,7 +104,7 @@ class Adversary:
 
     def _until(
         self, attack: Attack, sources: Sources, seconds: float, least_rows: int
-    ) -> Iterator[tuple[int, Array, Array, Readings]]:
+    ) -> Iterator[tuple[int, Array, Array, LayerStatistics]]:
         """At least one batch, and then more while there is time. Counts the rows tried so far."""
         affordable = int(seconds / (attack.passes * self._pass_seconds))
         start, tried = time.perf_counter(), 0
@@ -115,7 +117,7 @@ class Adversary:
 
     def _successes(
         self, method: Method, sources: Sources, step: int
-    ) -> Iterator[tuple[int, Array, Array, Readings]]:
+    ) -> Iterator[tuple[int, Array, Array, LayerStatistics]]:
         """For each batch, its size, and of the real successes: before, after, the readings."""
         start = 0
         for batch in self._reader.data.batches(sources.rows, limit=step):
@@ -123,7 +125,7 @@ class Adversary:
             moved = np.concatenate(
                 list(self._victim.attack(method, batch.x, classes, batch.others))
             )
-            readings = self._reader.probe.read(batch.holding(moved))
+            statistics = self._reader.probe.read(batch.holding(moved))
             start += len(batch)
-            fooled = readings.logits.argmax(axis=1) != classes
-            yield len(batch), batch.x[fooled], moved[fooled], readings[fooled]
+            fooled = statistics.logits.argmax(axis=1) != classes
+            yield len(batch), batch.x[fooled], moved[fooled], statistics[fooled]

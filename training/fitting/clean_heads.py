@@ -8,7 +8,7 @@ from ...detector.features import FeatureMap
 from ...detector.graph.reductions import Tap
 from ...detector.heads.novelty import NoveltyHead
 from ...detector.heads.range import RangeGate
-from ...detector.probe.readings import Readings
+from ...detector.probe.statistics import LayerStatistics
 from ...detector.tensors import Array
 from .axes import Axes
 
@@ -16,7 +16,7 @@ _TINY = 1e-12
 _NOVELTY_AXES, _LEAST_VARIANCE = 128, 0.02
 
 
-def fit_feature_map(clean: Readings, taps: Sequence[Tap]) -> FeatureMap:
+def fit_feature_map(clean: LayerStatistics, taps: Sequence[Tap]) -> FeatureMap:
     """Scales are shared within a tap, so that a channel that is nearly dead stays quiet."""
     widths = [tap.channels for tap in taps]
 

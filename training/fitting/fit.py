@@ -8,21 +8,21 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.bundle.contents import Bundle
-from ...detector.bundle.replay import Replay
+from ...detector.bundle.self_test import SelfTest
 from ...detector.calibration import Scored
 from ...detector.detector import Detector
 from ...detector.errors import InputError
 from ...detector.graph.load import Model
-from ...detector.probe.readings import Readings
+from ...detector.preprocessing.resizing import RARER_FRAMINGS
 from ...detector.probe.run import Probe
-from ...detector.runtime.session import Placement
+from ...detector.probe.statistics import LayerStatistics
+from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
-from ..data.benign import harmless_changes
-from ..data.formats import Data
-from ..data.framing import RARER_FRAMINGS
-from ..data.labels import UNKNOWN
-from ..progress import Progress, silent
-from ..timing import request_cost
+from ...toolkit.data.benign import harmless_changes
+from ...toolkit.data.labels import UNKNOWN
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.progress import Progress, silent
+from ...toolkit.timing import request_cost
 from . import report
 from .budget import FRAMINGS, HARMLESS_HELD_OUT, HARMLESS_TRAINING, Budget
 from .gradients import find_victim
@@ -35,7 +35,7 @@ from .settings import Settings
 from .thresholds import calibrate
 
 if TYPE_CHECKING:
-    from ..attacks.base import Victim
+    from ...toolkit.attacks.base import Victim
 
 _REPLAY_ROWS = 5
 _LEAST_FRAMINGS = 3
@@ -46,9 +46,13 @@ _LEAST_ATTACKED_ROWS = 40
 
 
 def fit_detector(
-    model: Path, data: Data, settings: Settings, placement: Placement, progress: Progress = silent
+    model: Path,
+    data: Data,
+    settings: Settings,
+    runtime: RuntimeOptions,
+    progress: Progress = silent,
 ) -> Detector:
-    return Fit(model, data, settings, placement, progress).run()
+    return Fit(model, data, settings, runtime, progress).run()
 
 
 class Fit:
@@ -57,24 +61,24 @@ class Fit:
         model: Path | Model,
         data: Data,
         settings: Settings,
-        placement: Placement,
+        runtime: RuntimeOptions,
         progress: Progress,
     ) -> None:
-        self._settings, self._placement, self._progress = settings, placement, progress
+        self._settings, self._runtime, self._progress = settings, runtime, progress
         self._rng = np.random.default_rng(settings.seed)
         # Apart, so that with one seed a fast bundle has the plain one's heads.
         (self._screen_rng,) = self._rng.spawn(1)
         self._budget = Budget(settings.budget)
-        ready = prepare(model, data, settings, placement, self._budget, self._rng, progress)
+        ready = prepare(model, data, settings, runtime, self._budget, self._rng, progress)
         self._split, self._warnings = ready.split, list(ready.warnings)
         self._scale = max(ready.scales)
-        probe = Probe(ready.plan, placement)
+        probe = Probe(ready.plan, runtime)
         self._victim, self.ready = self._with_gradients(ready, probe)
         if settings.fast:
             assert self._victim
-            self.ready = ready_to_screen(self.ready, self._victim, placement, self._screen_rng)
+            self.ready = ready_to_screen(self.ready, self._victim, runtime, self._screen_rng)
         if self.ready.plan is not ready.plan:
-            probe = Probe(self.ready.plan, placement)
+            probe = Probe(self.ready.plan, runtime)
         # The heads learn from pictures that were resized in every way, and so pass them all.
         usual = ready.data.client_framings
         varied = list(dict.fromkeys([*usual, *RARER_FRAMINGS * ready.data.resizes]))
@@ -106,7 +110,9 @@ class Fit:
 
         self._progress("Training the heads", 0, 1)
         evidence = Evidence(training, tuning, [*harmless.values()], [a.successes for a in seen])
-        scorer, notes = fit_scorer(evidence, ready.model, ready.plan.anatomy, ready.gate, self._rng)
+        scorer, notes = fit_scorer(
+            evidence, ready.model, ready.plan.model_spec, ready.gate, self._rng
+        )
         self._warnings += notes
         if self._settings.fast:
             if all(scaled.name != "attack" for scaled in scorer.heads):
@@ -119,10 +125,10 @@ class Fit:
             probe=ready.plan,
             scorer=scorer,
             calibration=calibrate(framings, self._settings.fpr),
-            replay=Replay.record(self._synthetic_rows(), probe, scorer),
+            self_test=SelfTest.record(self._synthetic_rows(), probe, scorer),
             trained_on=np.sort(np.concatenate([ready.digests.training, ready.digests.tuning])),
             report={},
-            conversion=ready.data.conversion.to_json(),
+            preprocessing=ready.data.preprocessing.to_json(),
             calibrated_on=np.sort(ready.digests.calibration),
             recipe=self._recipe | {"attacks": [a.name for a in seen if len(a.successes)]},
             attacks={a.name: scorer.scored(a.successes) for a in unseen if len(a.successes)},
@@ -130,8 +136,10 @@ class Fit:
         clean = {"clean": held_out}
         if ready.data.resizes:
             as_stored = replace(self._reader, data=ready.data)
-            readings = Readings.join(list(as_stored.clean("Probing held-out rows", split.held_out)))
-            clean = {"clean": readings, "resizing": held_out}
+            statistics = LayerStatistics.join(
+                list(as_stored.clean("Probing held-out rows", split.held_out))
+            )
+            clean = {"clean": statistics, "resizing": held_out}
         data = self._describe_data(training, tuning, clean["clean"], framings[0])
         measured = self._measure(bundle, clean, held_out, unseen)
         return Detector(replace(bundle, report=data | measured), probe)
@@ -149,22 +157,22 @@ class Fit:
             return None, ready
         if self._settings.noise:
             return victim, ready
-        return victim, with_filter(ready, victim, probe, self._placement, self._rng, self._progress)
+        return victim, with_filter(ready, victim, probe, self._runtime, self._rng, self._progress)
 
-    def _read_clean(self) -> list[Readings]:
+    def _read_clean(self) -> list[LayerStatistics]:
         parts = (self._split.training, self._split.tuning, self._split.held_out)
         rows = np.concatenate(parts)
-        readings = Readings.join(list(self._reader.clean("Probing clean rows", rows)))
+        statistics = LayerStatistics.join(list(self._reader.clean("Probing clean rows", rows)))
         positions = np.split(np.arange(len(rows)), np.cumsum([len(part) for part in parts[:-1]]))
-        return [readings[part] for part in positions]
+        return [statistics[part] for part in positions]
 
     def _attack(
-        self, training: Readings, held_out: Readings, watch: Watch | None
+        self, training: LayerStatistics, held_out: LayerStatistics, watch: Watch | None
     ) -> tuple[list[Attacked], list[Attacked]]:
         """Attacks to learn from, and fresh ones on held-out rows to test with."""
         if self._victim is None:
             return [], []
-        from ..attacks.suite import suite  # These import torch.
+        from ...toolkit.attacks.suite import suite  # These import torch.
         from .adversary import Adversary
 
         split, budget, labels = self._split, self._budget, self.ready.labels.indices
@@ -205,14 +213,18 @@ class Fit:
             )
         ]
 
-    def _read_harmless(self, part: str, rows: Array) -> dict[str, Readings]:
+    def _read_harmless(self, part: str, rows: Array) -> dict[str, LayerStatistics]:
         return {
             name: self._reader.changed(f"Probing {part} rows with harmless {name}", rows, change)
             for name, change in harmless_changes(self.ready.domain, self._scale, self._rng).items()
         }
 
     def _describe_data(
-        self, training: Readings, tuning: Readings, held_out: Readings, calibration: Scored
+        self,
+        training: LayerStatistics,
+        tuning: LayerStatistics,
+        held_out: LayerStatistics,
+        calibration: Scored,
     ) -> report.Report:
         ready, split = self.ready, self._split
         parts = [
@@ -226,7 +238,7 @@ class Fit:
             ]
         rows, predicted = map(np.concatenate, zip(*parts, strict=True))
         seen = report.data_report(
-            predicted, ready.plan.anatomy.classes, ready.labels.accuracy(rows, predicted)
+            predicted, ready.plan.model_spec.classes, ready.labels.accuracy(rows, predicted)
         )
         contradiction = ready.labels.contradiction(rows, predicted)
         found = [contradiction] if contradiction else report.data_warnings(seen)
@@ -241,8 +253,8 @@ class Fit:
     def _measure(
         self,
         bundle: Bundle,
-        clean: dict[str, Readings],
-        held_out: Readings,
+        clean: dict[str, LayerStatistics],
+        held_out: LayerStatistics,
         attacked: list[Attacked],
     ) -> report.Report:
         """`held_out` are the rows of `clean` that the attacks began from."""
@@ -253,14 +265,14 @@ class Fit:
         labels, names = self.ready.labels.indices[self._split.held_out], self._class_names()
         classes = np.where(labels == UNKNOWN, clean["clean"].logits.argmax(axis=1), labels)
         worst = judge.worst_class(clean["clean"], classes, names)
-        cost = request_cost(bundle, self.ready.sample[:1], self._placement)
+        cost = request_cost(bundle, self.ready.sample[:1], self._runtime)
         return {
             "noise": list(map(float, self.ready.scales)),
-            "filter": self.ready.nudge.filter is not None,
+            "filter": self.ready.perturbation.filter is not None,
             "fast": fast,
             "threshold": report.threshold_report(bundle.calibration, len(self._framings), names),
             "false_alarms": {
-                name: judge.flagged(readings) for name, readings in (clean | harmless).items()
+                name: judge.flagged(statistics) for name, statistics in (clean | harmless).items()
             },
             "worst_class": worst,
             "attacks": attacks,
@@ -278,7 +290,7 @@ class Fit:
 
     def _class_names(self) -> list[str]:
         ready = self.ready
-        named = [ready.labels.names.get(i, str(i)) for i in range(ready.plan.anatomy.classes)]
+        named = [ready.labels.names.get(i, str(i)) for i in range(ready.plan.model_spec.classes)]
         return self._recipe["classes"] or ready.known_classes or named
 
     def _synthetic_rows(self) -> Batch:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from ...detector.batch import Batch
 from ...detector.graph.load import Model
 from ...detector.probe.run import Probe, ProbePlan
-from ..data.domain import Domain
+from ...toolkit.data.domain import Domain
 
 if TYPE_CHECKING:
-    from ..attacks.base import Victim
+    from ...toolkit.attacks.base import Victim
 
 TRAIN_EXTRA = "install nccr with its train extra, as pip install '.[train]' does in a clone"
 
@@ -31,13 +31,13 @@ def find_victim(
         return problem
     import torch
 
-    from ..attacks.base import Victim
-    from ..autodiff.device import on_best_device
-    from ..autodiff.network import Network
-    from ..autodiff.ops import NoGradientsError
+    from ...toolkit.attacks.base import Victim
+    from ...toolkit.autodiff.device import on_best_device
+    from ...toolkit.autodiff.network import Network
+    from ...toolkit.autodiff.ops import NoGradientsError
 
     def build(device: torch.device) -> Network:
-        network = Network(model, plan.anatomy, batched=plan.route.batched, device=device)
+        network = Network(model, plan.model_spec, batched=plan.route.batched, device=device)
         network.verify(sample, probe.read(sample).logits)
         return network
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
-from ..data.choosing import LogitsOf
-from ..data.dataset import Dataset
-from ..data.labels import Labels
+from ...toolkit.data.dataset import Dataset
+from ...toolkit.data.labels import Labels
+from ...toolkit.data.preprocessing_search import LogitsOf
 from .survey import Survey
 
 # Training leaves logits some tens apart, and 255 times the input makes that thousands.
@@ -35,11 +35,11 @@ def refuse_mixed_scales(data: Dataset, found: Survey) -> None:
 
 def refuse_unapplied_options(data: Dataset, found: Survey, dtype: str) -> None:
     """Floats are not converted, so they must already be what the options would make of pixels."""
-    conversion, low, high = data.conversion, found.lowest.min(), found.highest.max()
-    if data.is_pixels or data.is_sound or not conversion.sets_levels or low < 0 or high > 1:
+    preprocessing, low, high = data.preprocessing, found.lowest.min(), found.highest.max()
+    if data.is_pixels or data.is_sound or not preprocessing.sets_levels or low < 0 or high > 1:
         return
-    mean, std = np.mean(conversion.mean or [0]), np.mean(conversion.std or [1])
-    black, white = -mean / std, ((conversion.scale or 1) - mean) / std
+    mean, std = np.mean(preprocessing.mean or [0]), np.mean(preprocessing.std or [1])
+    black, white = -mean / std, ((preprocessing.scale or 1) - mean) / std
     if black < -0.25 or white > 1.25:
         raise InputError(
             f"the options or the preprocessor file say that the model takes about {black:.3g} to "
@@ -56,7 +56,7 @@ def refuse_raw_pixels(data: Dataset, rows: Array, labels: Labels, logits_of: Log
     """
     sample = data.sample(rows)
     x = sample.x
-    if data.conversion.scale or x.dtype.kind != "f" or x[0].size < _LEAST_PIXELS:
+    if data.preprocessing.scale or x.dtype.kind != "f" or x[0].size < _LEAST_PIXELS:
         return
     if x.min() < 0 or not 128 <= x.max() <= 255:
         return

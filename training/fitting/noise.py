@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from ...detector.tensors import Array
-from ..data.domain import STEPS, Domain
+from ...toolkit.data.domain import STEPS, Domain
 
 # 4/255 does this to a CIFAR-10 ResNet. MNIST models need ten times as much, speech a tenth.
 LOGIT_MOVEMENT = 0.2

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ...detector.graph.picture_filter import PictureFilter
 from ...detector.tensors import Array
-from ..data.domain import Domain
+from ...toolkit.data.domain import Domain
 from .noise import LOGIT_MOVEMENT, logit_movement
 
 SIDE = 5
@@ -29,21 +29,21 @@ _RIDGE = 1e-7
 
 def fit_filter(
     x: Array,
-    slopes: Array,
+    gradients: Array,
     logits_of: Callable[[Array], Array],
     domain: Domain,
     scale: float,
     rng: np.random.Generator,
 ) -> PictureFilter | None:
-    """`slopes` are the gradients at the pictures `x`, in unit space. None if they are all flat."""
+    """`gradients` are taken at the pictures `x`, in unit space. None if they are all flat."""
     axis = domain.picture_axis
     assert axis is not None
-    unit, slopes = np.moveaxis(domain.to_unit(x), axis, 1), np.moveaxis(slopes, axis, 1)
-    sizes = np.sqrt(np.mean(np.square(slopes, dtype=np.float64), axis=(1, 2, 3), keepdims=True))
+    unit, gradients = np.moveaxis(domain.to_unit(x), axis, 1), np.moveaxis(gradients, axis, 1)
+    sizes = np.sqrt(np.mean(np.square(gradients, dtype=np.float64), axis=(1, 2, 3), keepdims=True))
     usable = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
     if not len(usable):
         return None
-    attack = _ATTACK_SHARE * scale * slopes[usable] / sizes[usable]
+    attack = _ATTACK_SHARE * scale * gradients[usable] / sizes[usable]
     guess = _least_squares(unit[usable] + attack, attack, rng)
 
     found, clean, chosen = _correlate(unit, guess), logits_of(x), _GAINS[0]

@@ -11,27 +11,27 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.calibration import Calibration
 from ...detector.graph.load import Model, load_model
-from ...detector.graph.noisy_copies import Nudge
+from ...detector.graph.noisy_copies import Perturbation
 from ...detector.heads.range import RangeGate
-from ...detector.probe.anatomy import dissect, model_warnings, trace
 from ...detector.probe.build import build_probe
+from ...detector.probe.model_spec import analyse_model, model_warnings, trace
 from ...detector.probe.run import Probe, ProbePlan
-from ...detector.runtime.session import Placement
+from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
-from ..data.choosing import (
+from ...toolkit.data.dataset import Dataset
+from ...toolkit.data.domain import Domain
+from ...toolkit.data.labels import Labels
+from ...toolkit.data.opening import label_for_model, open_for_model
+from ...toolkit.data.preprocessing_search import (
     LEAST_TRIAL_ROWS,
     TRIAL_ROWS,
     USUAL_LEVELS,
     choose_preprocessing,
     is_guessing_levels,
 )
-from ..data.dataset import Dataset
-from ..data.domain import Domain
-from ..data.formats import Data
-from ..data.labels import Labels
-from ..data.opening import label_for_model, open_for_model
-from ..progress import Progress
-from ..shortest import fewest_values
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.shortest_clip import fewest_values
+from ...toolkit.progress import Progress
 from .budget import CLEAN_ROWS, PREPROCESSING, TRIALS, Budget, seconds_of
 from .clean_heads import fit_gate
 from .mistakes import (
@@ -46,7 +46,7 @@ from .split import Split, fewest_rows, most_rows, split_rows
 from .survey import Survey, survey
 
 if TYPE_CHECKING:
-    from ..attacks.base import Victim
+    from ...toolkit.attacks.base import Victim
 
 _VERIFIED_ROWS, _TRIAL_ROWS, _LEAST_TRIAL_ROWS = 8, 64, 12
 
@@ -63,7 +63,7 @@ class Prepared:
     domain: Domain
     gate: RangeGate
     scales: list[float]
-    nudge: Nudge
+    perturbation: Perturbation
     plan: ProbePlan
     trial: Batch
     """A few training rows."""
@@ -78,7 +78,7 @@ def prepare(
     source: Path | Model,
     given: Data,
     settings: Settings,
-    placement: Placement,
+    runtime: RuntimeOptions,
     budget: Budget,
     rng: np.random.Generator,
     progress: Progress,
@@ -87,19 +87,19 @@ def prepare(
     trace(model, settings.output)  # A model that cannot be guarded is refused whatever the data.
     path = None if isinstance(source, Model) else source
     data = open_for_model(
-        given, model, path, settings.conversion, settings.selection.to("held out")
+        given, model, path, settings.preprocessing, settings.selection.to("held out")
     )
     # The longest of a few, since a clip may be too short for the model.
     first, row = max(islice(data.scan(limit=1), _VERIFIED_ROWS), key=lambda found: found[1].x.size)
     progress("Studying the model", 0, 1)
-    anatomy = dissect(model, row, output=settings.output)
-    labels, known = label_for_model(data, model, path, anatomy.classes, settings.classes)
+    model_spec = analyse_model(model, row, output=settings.output)
+    labels, known = label_for_model(data, model, path, model_spec.classes, settings.classes)
 
     # A probe without noise is the simplest way to the logits, and costs what the real one will.
-    still = Nudge(np.zeros_like(row.x))
-    quiet = Probe(build_probe(model, anatomy, still, row, placement), placement)
+    still = Perturbation(np.zeros_like(row.x))
+    quiet = Probe(build_probe(model, model_spec, still, row, runtime), runtime)
     if data.is_sound:
-        data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
+        data.fewest_values = fewest_values(quiet, model_spec.inputs, row)
     reading, probing = (
         min(seconds_of(work) for _ in range(3))
         for work in (lambda: data.sample(first), lambda: quiet.read(row))
@@ -112,10 +112,10 @@ def prepare(
     order = rng.permutation(len(data))
     if path:
         # Scales that are nearly as good take many rows to tell apart.
-        more = 3 if is_guessing_levels(data, settings.conversion) else 1
+        more = 3 if is_guessing_levels(data, settings.preprocessing) else 1
         count = more * budget.rows(PREPROCESSING, least=LEAST_TRIAL_ROWS, most=TRIAL_ROWS, runs=4)
         # The rows that come last are not dealt to calibration or held out, unless all are few.
-        data = choose_preprocessing(data, settings.conversion, labels, order[-count:], logits_of)
+        data = choose_preprocessing(data, settings.preprocessing, labels, order[-count:], logits_of)
     progress("Studying the model", 1, 1)
 
     fpr = settings.fpr
@@ -124,7 +124,7 @@ def prepare(
     places = split_rows(len(found.rows), fpr, problem=data.skipped_text())
     split = places.of(found.rows)
     refuse_mixed_scales(data, found)
-    refuse_unapplied_options(data, found, anatomy.input.dtype)
+    refuse_unapplied_options(data, found, model_spec.input.dtype)
     gate = _gate(found, places, fpr)
     domain = Domain.of((b.x for b in data.batches(split.training)), sound=data.is_sound)
 
@@ -132,7 +132,7 @@ def prepare(
     count = budget.rows(TRIALS, least=_LEAST_TRIAL_ROWS, most=_TRIAL_ROWS, runs=len(USUAL_LEVELS))
     few = split.training[:count]
     refuse_raw_pixels(data, few, labels, logits_of)
-    warnings = [*model_warnings(model, anatomy), *labels.notes]
+    warnings = [*model_warnings(model, model_spec), *labels.notes]
     if len(found.rows) == most < min(len(data), most_rows(fpr)):
         warnings.append(
             f"The budget allowed for {most:,} of the {len(data):,} rows; raise --budget."
@@ -143,8 +143,8 @@ def prepare(
         choose_scale(lambda x: logits_of(trial.holding(x)), trial.x, domain, rng)
     ]
     scales *= settings.copies
-    nudge = Nudge(draw_noise(scales, found.row_shape, domain, rng))
-    plan = build_probe(model, anatomy, nudge, trial[:_VERIFIED_ROWS], placement)
+    perturbation = Perturbation(draw_noise(scales, found.row_shape, domain, rng))
+    plan = build_probe(model, model_spec, perturbation, trial[:_VERIFIED_ROWS], runtime)
     progress("Building the probe", 1, 1)
     digests = places.of(found.digests)
     return Prepared(
@@ -157,7 +157,7 @@ def prepare(
         domain,
         gate,
         scales,
-        nudge,
+        perturbation,
         plan,
         trial,
         warnings,
@@ -168,25 +168,25 @@ def with_filter(
     ready: Prepared,
     victim: "Victim",
     probe: Probe,
-    placement: Placement,
+    runtime: RuntimeOptions,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Prepared:
     """For pictures, rebuild the probe with a filter in place of most of the noise."""
-    anatomy, trial = ready.plan.anatomy, ready.trial
-    if ready.domain.picture_axis is None or anatomy.input.axis != 0:
+    model_spec, trial = ready.plan.model_spec, ready.trial
+    if ready.domain.picture_axis is None or model_spec.input.axis != 0:
         return ready
 
     def logits_of(x: Array) -> Array:
         return probe.read(trial.holding(x)).logits
 
     progress("Fitting the filter", 0, 1)
-    slopes = victim.slopes(trial.x, trial.others)
-    if filter := fit_filter(trial.x, slopes, logits_of, ready.domain, max(ready.scales), rng):
-        nudge = Nudge(NOISE_SHARE * ready.nudge.noise, filter)
-        plan = build_probe(ready.model, anatomy, nudge, ready.sample, placement)
+    gradients = victim.gradients(trial.x, trial.others)
+    if filter := fit_filter(trial.x, gradients, logits_of, ready.domain, max(ready.scales), rng):
+        perturbation = Perturbation(NOISE_SHARE * ready.perturbation.noise, filter)
+        plan = build_probe(ready.model, model_spec, perturbation, ready.sample, runtime)
         scales = [NOISE_SHARE * scale for scale in ready.scales]
-        ready = replace(ready, scales=scales, nudge=nudge, plan=plan)
+        ready = replace(ready, scales=scales, perturbation=perturbation, plan=plan)
     progress("Fitting the filter", 1, 1)
     return ready
 

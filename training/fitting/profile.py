@@ -11,7 +11,7 @@ from ...detector.graph.load import Model
 from ...detector.graph.reductions import Tap
 from ...detector.graph.weights import to_array
 from ...detector.heads.direction import TINY, DirectionHead, polar
-from ...detector.probe.anatomy import Anatomy
+from ...detector.probe.model_spec import ModelSpec
 from ...detector.tensors import Array
 
 MIN_ROWS_PER_CLASS = 5
@@ -23,14 +23,17 @@ _MEAN_ROWS, _PRIOR_ROWS, _SPREAD_ROWS = 0.3, 4, 60
 _MARGIN_GROUPS = 6
 
 
-def fit_profile(clean: Features, model: Model, anatomy: Anatomy) -> DirectionHead | None:
+def fit_profile(clean: Features, model: Model, model_spec: ModelSpec) -> DirectionHead | None:
     """None if there are too few rows for each class, and nothing to stand in for them."""
-    late = polar(clean.readings.activation.astype(np.float64), _width(anatomy.taps))
+    late = polar(clean.statistics.activation.astype(np.float64), _width(model_spec.taps))
     winner = clean.winner
-    if len(late) >= MIN_ROWS_PER_CLASS * anatomy.classes:
+    if len(late) >= MIN_ROWS_PER_CLASS * model_spec.classes:
         # Part of a row at the overall mean steadies a rare class, and defines an absent one.
-        prior, weight = np.tile(late.mean(axis=0), (anatomy.classes, 1)), _MEAN_ROWS
-    elif len(late) >= MIN_ROWS_WITH_PRIOR and (layer := _class_weights(model, anatomy)) is not None:
+        prior, weight = np.tile(late.mean(axis=0), (model_spec.classes, 1)), _MEAN_ROWS
+    elif (
+        len(late) >= MIN_ROWS_WITH_PRIOR
+        and (layer := _class_weights(model, model_spec)) is not None
+    ):
         prior, weight = _prior(late, winner, layer), _PRIOR_ROWS
     else:
         return None
@@ -39,7 +42,7 @@ def fit_profile(clean: Features, model: Model, anatomy: Anatomy) -> DirectionHea
     residuals = (late - means[winner]) * (counts / (counts - 1 + _TINY))[winner]
     whitening = _whitening(residuals)
     squares = np.square(residuals @ whitening.T).sum(axis=1, keepdims=True) + TINY
-    overall = np.full((anatomy.classes, 1), squares.mean())
+    overall = np.full((model_spec.classes, 1), squares.mean())
     spreads = np.log(_shrunk(squares, winner, overall, _SPREAD_ROWS)[0][:, 0])
     distances = np.log(squares[:, 0]) - spreads[winner]
     groups = np.array_split(clean.log_margin.argsort(), _MARGIN_GROUPS)
@@ -78,10 +81,10 @@ def _prior(late: Array, winner: Array, weights: Array) -> Array:
     return prior
 
 
-def _class_weights(model: Model, anatomy: Anatomy) -> Array | None:
+def _class_weights(model: Model, model_spec: ModelSpec) -> Array | None:
     """[classes, channels of the last tap], if the last layer is a plain one that reads it."""
     index = GraphIndex(model.proto.graph)
-    layer = [node for node in index.upstream(anatomy.logits.name) if index.is_weighted(node)][-1]
+    layer = [node for node in index.upstream(model_spec.logits.name) if index.is_weighted(node)][-1]
     tensors = [t for t in model.proto.graph.initializer if t.name in layer.input[1:2]]
     if layer.op_type not in ("Conv", "Gemm", "MatMul") or not tensors:
         return None
@@ -89,7 +92,7 @@ def _class_weights(model: Model, anatomy: Anatomy) -> Array | None:
     if layer.op_type != "Conv" and not attributes(layer).get("transB"):
         weights = weights.T
     weights = weights.reshape(len(weights), -1)
-    return weights if weights.shape == (anatomy.classes, anatomy.taps[-1].channels) else None
+    return weights if weights.shape == (model_spec.classes, model_spec.taps[-1].channels) else None
 
 
 def _whitening(residuals: Array) -> Array:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from ...detector.calibration import Scored
 from ...detector.errors import InputError
-from ...detector.probe.readings import Readings
+from ...detector.preprocessing.resizing import Framing
 from ...detector.probe.run import Probe
+from ...detector.probe.statistics import LayerStatistics
 from ...detector.runtime.session import GraphError
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
-from ..data.dataset import Dataset
-from ..data.framing import Framing
-from ..progress import Progress
+from ...toolkit.data.dataset import Dataset
+from ...toolkit.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,19 @@ class Reader:
     probe: Probe
     progress: Progress
 
-    def clean(self, stage: str, rows: Array) -> Iterator[Readings]:
+    def clean(self, stage: str, rows: Array) -> Iterator[LayerStatistics]:
         """A batch at a time, so that the caller can keep only what it needs."""
         done = 0
-        for readings in self._stream(stage, rows, lambda x: x):
-            finite = readings.finite
+        for statistics in self._stream(stage, rows, lambda x: x):
+            finite = statistics.finite
             if not finite.all():
                 name = self.data.name(int(rows[done + finite.argmin()]))
                 raise InputError(
                     f"the model computes NaN or infinity on row {name}; "
                     "check the data's scale, or drop such rows"
                 )
-            done += len(readings)
-            yield readings
+            done += len(statistics)
+            yield statistics
 
     def scored(self, scorer: Scorer, rows: Array, framings: Sequence[Framing]) -> list[Scored]:
         """Rows that set a threshold, under each framing."""
@@ -44,22 +44,22 @@ class Reader:
             found.append(Scored.join(list(map(scorer.scored, parts))))
         return found
 
-    def changed(self, stage: str, rows: Array, change: Callable[[Array], Array]) -> Readings:
-        return Readings.join(list(self._stream(stage, rows, change)))
+    def changed(self, stage: str, rows: Array, change: Callable[[Array], Array]) -> LayerStatistics:
+        return LayerStatistics.join(list(self._stream(stage, rows, change)))
 
     def _stream(
         self, stage: str, rows: Array, change: Callable[[Array], Array]
-    ) -> Iterator[Readings]:
+    ) -> Iterator[LayerStatistics]:
         done = 0
         self.progress(stage, done, len(rows))
         for batch in self.data.batches(rows):
             try:
-                readings = self.probe.read(batch.holding(change(batch.x)))
+                statistics = self.probe.read(batch.holding(change(batch.x)))
             except GraphError as error:
                 raise InputError(
                     f"the model cannot run on the batch that begins with row "
                     f"{self.data.name(int(rows[done]))}; mend or drop such rows ({error})"
                 ) from error
-            yield readings
+            yield statistics
             done += len(batch)
             self.progress(stage, done, len(rows))

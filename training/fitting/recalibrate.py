@@ -11,13 +11,13 @@ from ...detector.calibration import Calibration, Scored, rows_needed
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.errors import InputError
 from ...detector.tensors import Array
-from ..checking import open_for
-from ..data.dataset import Dataset, Distinct, digests
-from ..data.formats import Data
-from ..data.splits import EVERY_ROW, Selection
-from ..lists import first_few
-from ..progress import Progress, silent
-from ..shares import FEWEST_FOR_A_SHARE
+from ...toolkit.data.dataset import Dataset, Distinct, digests
+from ...toolkit.data.opening import open_for_bundle
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.splits import EVERY_ROW, Selection
+from ...toolkit.lists import first_few
+from ...toolkit.progress import Progress, silent
+from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from .outliers import find_outliers
 from .reader import Reader
 from .report import WORST_CLASS, Report, caught_share, share, threshold_report, threshold_warnings
@@ -54,7 +54,7 @@ def recalibrate(
     bundle, probe = bundle_of(detector), probe_of(detector)
     earlier, fpr = bundle.calibration, detector.fpr if fpr is None else fpr
     rows_needed(fpr)
-    dataset = open_for(detector, data, selection.to("held out"))
+    dataset = open_for_bundle(detector, data, selection.to("held out"))
     fresh = _read(detector, dataset, progress)
     _require_enough(len(fresh.numbers), fpr, dataset, trained=fresh.trained)
     before = share(earlier.flags(fresh.scored))
@@ -113,10 +113,10 @@ def _read(detector: Detector, dataset: Dataset, progress: Progress) -> _FreshRow
         if (fresh := new & ~known).any():
             numbers.append(rows[fresh])
             used.append(hashes[fresh])
-            readings = probe_of(detector).read(batch[fresh])
-            parts.append(bundle.scorer.scored(readings))
-            lowest = min(lowest, float(readings.lowest.min()))
-            highest = max(highest, float(readings.highest.max()))
+            statistics = probe_of(detector).read(batch[fresh])
+            parts.append(bundle.scorer.scored(statistics))
+            lowest = min(lowest, float(statistics.lowest.min()))
+            highest = max(highest, float(statistics.highest.max()))
         progress("Scoring clean rows", int(rows[-1]) + 1, len(dataset))
     ranges = bundle.scorer.gate.compare(lowest, highest)
     return _FreshRows(

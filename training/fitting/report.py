@@ -7,11 +7,11 @@ import numpy as np
 from scipy import stats
 
 from ...detector.calibration import Calibration
-from ...detector.probe.readings import Readings
+from ...detector.probe.statistics import LayerStatistics
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
-from ..shares import FEWEST_FOR_A_SHARE
-from ..statistics import auroc
+from ...toolkit.shares import FEWEST_FOR_A_SHARE
+from ...toolkit.statistics import auroc
 from .samples import Attacked
 from .thresholds import STEADY_RANK
 
@@ -70,10 +70,12 @@ class Judge:
         self._scorer = scorer
         self._calibration = calibration
 
-    def flagged(self, readings: Readings) -> Report:
-        return caught_share(self._flags(readings))
+    def flagged(self, statistics: LayerStatistics) -> Report:
+        return caught_share(self._flags(statistics))
 
-    def worst_class(self, clean: Readings, classes: Array, names: Sequence[str]) -> Report | None:
+    def worst_class(
+        self, clean: LayerStatistics, classes: Array, names: Sequence[str]
+    ) -> Report | None:
         """The class that most surely has too many false alarms, if any has one."""
         flags = self._flags(clean)
         shares = {c: caught_share(flags[classes == c]) for c in np.unique(classes[flags]).tolist()}
@@ -85,7 +87,7 @@ class Judge:
         )
         return {"class": worst, "name": names[worst], **shares[worst]}
 
-    def attack(self, attacked: Attacked, clean: Readings) -> Report:
+    def attack(self, attacked: Attacked, clean: LayerStatistics) -> Report:
         hits, enough = attacked.successes, len(attacked.successes) >= FEWEST_FOR_A_SHARE
         return {
             "name": attacked.name,
@@ -94,11 +96,11 @@ class Judge:
             "auroc": auroc(-self._p_values(clean), -self._p_values(hits)) if enough else None,
         }
 
-    def _flags(self, readings: Readings) -> Array:
-        return self._calibration.flags(self._scorer.scored(readings))
+    def _flags(self, statistics: LayerStatistics) -> Array:
+        return self._calibration.flags(self._scorer.scored(statistics))
 
-    def _p_values(self, readings: Readings) -> Array:
-        return self._calibration.p_values_of(self._scorer.scored(readings))
+    def _p_values(self, statistics: LayerStatistics) -> Array:
+        return self._calibration.p_values_of(self._scorer.scored(statistics))
 
 
 def class_warnings(worst: Report | None, fpr: float) -> list[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...detector.probe.readings import Readings
+from ...detector.probe.statistics import LayerStatistics
 from ...detector.tensors import Array
-from ..data.labels import UNKNOWN
+from ...toolkit.data.labels import UNKNOWN
 
 _LEAST_RIGHT = 0.25
 
@@ -40,4 +40,4 @@ class Attacked:
     name: str
     family: str
     tried: int
-    successes: Readings
+    successes: LayerStatistics

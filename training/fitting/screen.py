@@ -10,14 +10,14 @@ from scipy import linalg
 from ...detector.errors import InputError
 from ...detector.features import glance_features
 from ...detector.graph.picture_filter import PictureFilter
-from ...detector.probe.readings import Readings
 from ...detector.probe.screen import with_screen
-from ...detector.runtime.session import Placement
+from ...detector.probe.statistics import LayerStatistics
+from ...detector.runtime.session import RuntimeOptions
 from ...detector.scorer import Scorer, Screen
 from ...detector.tensors import Array
-from ..data.domain import Domain
-from ..shares import FEWEST_FOR_A_SHARE
-from ..statistics import auroc
+from ...toolkit.data.domain import Domain
+from ...toolkit.shares import FEWEST_FOR_A_SHARE
+from ...toolkit.statistics import auroc
 from .heads import Evidence
 from .picture_filter import SIDE, random_windows
 from .preparation import Prepared
@@ -26,7 +26,7 @@ from .report import Report, share
 from .tails import scale_head
 
 if TYPE_CHECKING:
-    from ..attacks.base import Victim
+    from ...toolkit.attacks.base import Victim
 
 DOUBTED = 0.08
 """The share of clean rows that get the second pass. Each point of it costs two of the model's."""
@@ -38,28 +38,32 @@ _CLEAN_PASS_HEADS = ("margin", "profile")
 
 
 def ready_to_screen(
-    ready: Prepared, victim: "Victim", placement: Placement, rng: np.random.Generator
+    ready: Prepared, victim: "Victim", runtime: RuntimeOptions, rng: np.random.Generator
 ) -> Prepared:
-    anatomy, trial, axis = ready.plan.anatomy, ready.trial, ready.domain.picture_axis
-    if axis is None or anatomy.input.axis != 0 or min(np.delete(trial.x.shape, [0, axis])) < SIDE:
+    model_spec, trial, axis = ready.plan.model_spec, ready.trial, ready.domain.picture_axis
+    if (
+        axis is None
+        or model_spec.input.axis != 0
+        or min(np.delete(trial.x.shape, [0, axis])) < SIDE
+    ):
         raise InputError(
             f"--fast is for pictures of at least {SIDE} by {SIDE} pixels, since its screen reads "
             "their texture. The model's input must have a height, a width and channels, and "
-            f"this has {anatomy.input.shape_text}; fit without it"
+            f"this has {model_spec.input.shape_text}; fit without it"
         )
-    bank = fit_bank(trial.x, victim.slopes(trial.x, trial.others), ready.domain, rng)
-    plan = with_screen(ready.plan, bank, taps_read(anatomy.taps), ready.sample, placement)
+    bank = fit_bank(trial.x, victim.gradients(trial.x, trial.others), ready.domain, rng)
+    plan = with_screen(ready.plan, bank, taps_read(model_spec.taps), ready.sample, runtime)
     return replace(ready, plan=plan)
 
 
-def fit_bank(x: Array, slopes: Array, domain: Domain, rng: np.random.Generator) -> PictureFilter:
+def fit_bank(x: Array, gradients: Array, domain: Domain, rng: np.random.Generator) -> PictureFilter:
     """The filters that answer most to the model's gradients, and least to the pictures `x`."""
     axis = domain.picture_axis
     assert axis is not None
-    unit, slopes = np.moveaxis(domain.to_unit(x), axis, 1), np.moveaxis(slopes, axis, 1)
-    slopes = np.nan_to_num(slopes.astype(np.float64), posinf=0, neginf=0)
-    slopes /= np.maximum(slopes.std(axis=(1, 2, 3), keepdims=True), np.finfo(float).tiny)
-    clean, attack = (random_windows(each, rng) for each in (unit, slopes))
+    unit, gradients = np.moveaxis(domain.to_unit(x), axis, 1), np.moveaxis(gradients, axis, 1)
+    gradients = np.nan_to_num(gradients.astype(np.float64), posinf=0, neginf=0)
+    gradients /= np.maximum(gradients.std(axis=(1, 2, 3), keepdims=True), np.finfo(float).tiny)
+    clean, attack = (random_windows(each, rng) for each in (unit, gradients))
     usual = np.cov(clean.T) + _RIDGE * np.eye(clean.shape[1])
     _, vectors = linalg.eigh(attack.T @ attack / len(attack), usual)
     filters = vectors[:, : -_FILTERS - 1 : -1].T
@@ -71,14 +75,14 @@ def fit_bank(x: Array, slopes: Array, domain: Domain, rng: np.random.Generator) 
 
 def fit_screen(evidence: Evidence, scorer: Scorer, rng: np.random.Generator) -> Screen:
     """Harmless changes are no negatives here. To doubt them costs time, but flags nothing."""
-    from ..attacks.base import seeded  # These import torch.
+    from ...toolkit.attacks.base import seeded  # These import torch.
     from .mlp import train_network
 
     assert scorer.features.lead_scale is not None
     lead_scale = float(scorer.features.lead_scale)
     negatives, positives = (
-        glance_features(readings, lead_scale).vector
-        for readings in (evidence.training, Readings.join(evidence.attacked))
+        glance_features(statistics, lead_scale).vector
+        for statistics in (evidence.training, LayerStatistics.join(evidence.attacked))
     )
     with seeded(rng):
         head = train_network(negatives, positives[np.isfinite(positives).all(axis=1)])
@@ -91,7 +95,9 @@ def fit_screen(evidence: Evidence, scorer: Scorer, rng: np.random.Generator) -> 
     return replace(screen, limit=float(np.quantile(scores, 1 - DOUBTED)))
 
 
-def screen_report(scorer: Scorer, clean: Readings, attacked: Sequence[Readings]) -> Report | None:
+def screen_report(
+    scorer: Scorer, clean: LayerStatistics, attacked: Sequence[LayerStatistics]
+) -> Report | None:
     """What the screen saves and what it loses, on held-out rows. None if there is none."""
     if not scorer.screen:
         return None

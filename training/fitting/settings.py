@@ -7,8 +7,8 @@ from typing import Any
 
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
-from ..data.conversion import Conversion
-from ..data.splits import EVERY_ROW, Selection
+from ...detector.preprocessing.preprocessing import Preprocessing
+from ...toolkit.data.splits import EVERY_ROW, Selection
 
 DEFAULT_BUDGET = 10
 MAX_COPIES = 32
@@ -27,7 +27,7 @@ class Settings:
     fast: bool = False
     epsilon: Sequence[float] = ()
     budget: float = DEFAULT_BUDGET
-    conversion: Conversion = field(default_factory=Conversion)
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
     classes: Sequence[str] = ()
     selection: Selection = EVERY_ROW
 

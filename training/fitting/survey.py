@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
-from ..data.dataset import Dataset, Distinct, digests
-from ..progress import Progress
+from ...toolkit.data.dataset import Dataset, Distinct, digests
+from ...toolkit.progress import Progress
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ...detector.errors import InputError
 from ...detector.probe.run import Probe, ProbePlan
 from ...detector.runtime.session import GraphError
 from ...detector.tensors import Array
-from ..data.dataset import Dataset
+from ...toolkit.data.dataset import Dataset
 from .features import Features, Reduction
 
 _LAYOUT = 1
@@ -49,17 +49,17 @@ class Extractor:
         parts = []
         for numbers, batch in batches:
             try:
-                readings = self._probe.read(batch)
+                statistics = self._probe.read(batch)
             except GraphError as error:
                 raise InputError(
                     f"the model cannot run on the batch that begins with row "
                     f"{data.name(int(numbers[0]))}; mend or drop such rows ({error})"
                 ) from error
-            if not (finite := readings.finite).all():
+            if not (finite := statistics.finite).all():
                 raise InputError(
                     f"the model computes NaN or infinity on row "
                     f"{data.name(int(numbers[finite.argmin()]))}; "
                     "check the data's scale, or drop such rows"
                 )
-            parts.append(self._reduction(numbers, batch.x, readings))
+            parts.append(self._reduction(numbers, batch.x, statistics))
         return Shard(key, Features.join(parts), skipped)

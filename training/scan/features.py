@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ...detector.graph.reductions import Tap
-from ...detector.probe.readings import Readings
+from ...detector.probe.statistics import LayerStatistics
 from ...detector.tensors import Array
 from .media import Medium
 
@@ -72,19 +72,19 @@ class Reduction:
             for width in widths
         ]
 
-    def __call__(self, rows: Array, x: Array, readings: Readings) -> Features:
-        values = np.hstack(self._blocks(x, readings), dtype=np.float32)
-        nccr = np.sqrt(np.square(readings.change).mean(axis=1))
-        return Features(rows, values, nccr, readings.logits.argmax(axis=1).astype(np.int32))
+    def __call__(self, rows: Array, x: Array, statistics: LayerStatistics) -> Features:
+        values = np.hstack(self._blocks(x, statistics), dtype=np.float32)
+        nccr = np.sqrt(np.square(statistics.change).mean(axis=1))
+        return Features(rows, values, nccr, statistics.logits.argmax(axis=1).astype(np.int32))
 
-    def layout(self, x: Array, readings: Readings) -> Layout:
-        edges = [0, *accumulate(block.shape[1] for block in self._blocks(x, readings))]
+    def layout(self, x: Array, statistics: LayerStatistics) -> Layout:
+        edges = [0, *accumulate(block.shape[1] for block in self._blocks(x, statistics))]
         blocks, taps = tuple(starmap(slice, pairwise(edges))), len(self._projections)
         network, marks = slice(0, edges[taps]), slice(edges[taps], edges[-2])
         return Layout(blocks, network, blocks[taps - 1], marks, blocks[-2], blocks[-1])
 
-    def _blocks(self, x: Array, readings: Readings) -> list[Array]:
-        parts = (readings.change, readings.activation)
+    def _blocks(self, x: Array, statistics: LayerStatistics) -> list[Array]:
+        parts = (statistics.change, statistics.activation)
         taps = [tap for part in parts for tap in np.split(part, self._cuts, axis=1)]
         pairs, view = zip(taps, self._projections, strict=True), self._medium.view(x)
         network = [tap if onto is None else tap @ onto for tap, onto in pairs]

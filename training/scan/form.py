@@ -6,12 +6,12 @@ from typing import IO
 import numpy as np
 
 from ...detector.errors import InputError
+from ...detector.preprocessing.image_files import decode_image
+from ...detector.preprocessing.preprocessing import Preprocessing
 from ...detector.tensors import FREE, TensorSpec
-from ..data.conversion import Conversion
-from ..data.dataset import Dataset
-from ..data.file_rows import holds_sound, sampled
-from ..data.image_files import decode_image
-from ..data.sources import ArraySource, FileSource
+from ...toolkit.data.dataset import Dataset
+from ...toolkit.data.file_rows import holds_sound, sampled
+from ...toolkit.data.readers.sources import ArraySource, FileSource
 
 LONGEST_SIDE = 64
 """Larger pictures are scaled down, unless `--size` says otherwise."""
@@ -20,18 +20,20 @@ MOST_SAMPLES = 64_000
 _LEAST_SIDE, _LEAST_SAMPLES = 8, 1000
 
 
-def own_form(source: ArraySource | FileSource, conversion: Conversion) -> TensorSpec:
+def own_form(source: ArraySource | FileSource, preprocessing: Preprocessing) -> TensorSpec:
     """[channels, height, width] for pictures, and [samples] for sound."""
     if isinstance(source, ArraySource):
-        shape = _of_array(source, conversion)
+        shape = _of_array(source, preprocessing)
     elif holds_sound(source):
-        clips = Dataset(source, [TensorSpec("rows", "float32", (FREE,))], conversion)
+        clips = Dataset(source, [TensorSpec("rows", "float32", (FREE,))], preprocessing)
         order = np.random.default_rng(0).permutation(len(clips))
         lengths = [batch.x.size for _, batch in islice(clips.scan(order, limit=1), 64)]
-        shape = _clip(int(np.quantile(lengths, 0.9)), conversion)
+        shape = _clip(int(np.quantile(lengths, 0.9)), preprocessing)
     else:
         seen = np.array(list(sampled(source, _measure)) or [(3, 32, 32)])
-        shape = _picture(int(seen[:, 0].max()), np.median(seen[:, 1:], axis=0).tolist(), conversion)
+        shape = _picture(
+            int(seen[:, 0].max()), np.median(seen[:, 1:], axis=0).tolist(), preprocessing
+        )
     if shape[-1] < _LEAST_SAMPLES if len(shape) == 1 else min(shape[1:]) < _LEAST_SIDE:
         raise InputError(
             f"rows of shape {list(shape)} are too small for the scan's own network, which needs "
@@ -45,10 +47,10 @@ def _measure(file: IO[bytes]) -> tuple[int, int, int]:
     return 1 if image.mode in ("1", "L") else 3, image.height, image.width
 
 
-def _of_array(source: ArraySource, conversion: Conversion) -> tuple[int, ...]:
+def _of_array(source: ArraySource, preprocessing: Preprocessing) -> tuple[int, ...]:
     dtype, row = source.x.dtype.name, [size for size in source.x.shape[1:] if size != 1]
     if len(row) == 1 and dtype == "int16":
-        return _clip(row[0], conversion)
+        return _clip(row[0], preprocessing)
     if len(row) == 1 and dtype != "uint8" and row[0] >= _LEAST_SAMPLES:
         return (row[0],)
     if len(row) == 1 and (side := round(row[0] ** 0.5)) ** 2 == row[0]:
@@ -64,14 +66,14 @@ def _of_array(source: ArraySource, conversion: Conversion) -> tuple[int, ...]:
         )
     # Only pixels can be resized.
     resizable = dtype == "uint8" and channels != 2
-    return _picture(channels, size, conversion) if resizable else (channels, *size)
+    return _picture(channels, size, preprocessing) if resizable else (channels, *size)
 
 
-def _picture(channels: int, size: list[int], conversion: Conversion) -> tuple[int, ...]:
+def _picture(channels: int, size: list[int], preprocessing: Preprocessing) -> tuple[int, ...]:
     shrink = max(max(size) / LONGEST_SIDE, 1)
-    wanted = (*conversion.size, *conversion.size)[:2]
+    wanted = (*preprocessing.size, *preprocessing.size)[:2]
     return (channels, *(wanted or (round(side / shrink) for side in size)))
 
 
-def _clip(samples: int, conversion: Conversion) -> tuple[int, ...]:
-    return (conversion.size[0] if conversion.size else min(samples, MOST_SAMPLES),)
+def _clip(samples: int, preprocessing: Preprocessing) -> tuple[int, ...]:
+    return (preprocessing.size[0] if preprocessing.size else min(samples, MOST_SAMPLES),)

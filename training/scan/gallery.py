@@ -4,7 +4,7 @@ import matplotlib
 import numpy as np
 
 from ...detector.tensors import Array
-from ..pages.images import picture_uri
+from ...toolkit.reports.images import picture_uri
 from .media import spectrogram
 from .patterns import Pattern
 from .subject import Subject
@@ -56,5 +56,5 @@ def _pictures(subject: Subject, rows: Array) -> Array:
 def _uri(subject: Subject, picture: Array) -> str:
     if subject.is_sound:
         return picture_uri(matplotlib.colormaps["magma"](picture[0]))
-    blue_first = subject.data.conversion.bgr and len(picture) == 3
+    blue_first = subject.data.preprocessing.bgr and len(picture) == 3
     return picture_uri(np.moveaxis(picture[::-1] if blue_first else picture, 0, 2))

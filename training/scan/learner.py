@@ -12,9 +12,9 @@ from torch import nn
 
 from ...detector.runtime.devices import Target
 from ...detector.tensors import Array
-from ..autodiff.device import HOST, device_for, reporting_a_full_gpu
-from ..data.dataset import Dataset
-from ..progress import Progress
+from ...toolkit.autodiff.device import HOST, device_for, reporting_a_full_gpu
+from ...toolkit.data.dataset import Dataset
+from ...toolkit.progress import Progress
 from .networks import picture_network, sound_network
 
 _STAGE = "Training a small network on the set"

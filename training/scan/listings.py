@@ -9,8 +9,8 @@ import numpy as np
 
 from ...detector.files import FileGroup
 from ...detector.tensors import Array
-from ..data.labels import UNKNOWN
-from ..tables import as_text, csv_lines
+from ...toolkit.data.labels import UNKNOWN
+from ...toolkit.reports.csv_files import as_text, csv_lines
 from .clean_list import checksum_path
 from .findings import Findings
 from .subject import Subject

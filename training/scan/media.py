@@ -10,9 +10,9 @@ from math import prod
 import numpy as np
 from scipy import ndimage, signal
 
+from ...detector.preprocessing.pictures import PictureForm
 from ...detector.tensors import Array, TensorSpec
-from ..data.domain import Domain
-from ..data.images import PictureForm
+from ...toolkit.data.domain import Domain
 
 _OUTLINE_SIDE, _TEXTURE_SIDE, _GRAIN_WIDTH = 10, 16, 192
 _FAINT = 4 / 255

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
-from ..progress import Progress
+from ...toolkit.progress import Progress
 from .agreement import Agreement
 from .background import MOST_ROWS, Background
 from .examiner import Examiner

@@ -10,10 +10,10 @@ import numpy as np
 from ...detector.files import atomic_write
 from ...detector.graph.load import Model, load_model
 from ...detector.runtime.devices import choose
-from ...detector.runtime.session import Placement
-from ..data.dataset import Dataset, digests
-from ..data.labels import UNKNOWN, Labels
-from ..progress import Progress
+from ...detector.runtime.session import RuntimeOptions
+from ...toolkit.data.dataset import Dataset, digests
+from ...toolkit.data.labels import UNKNOWN, Labels
+from ...toolkit.progress import Progress
 from .kappa import kappa_of
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 2000
@@ -32,11 +32,11 @@ class OwnNetwork:
         labels: Labels,
         seed: int,
         work: Path,
-        placement: Placement,
+        runtime: RuntimeOptions,
         progress: Progress,
     ) -> None:
         self._data, self._classes, self._seed = data, labels.indices, seed
-        self._placement, self._progress = placement, progress
+        self._runtime, self._progress = runtime, progress
         digest = hashlib.sha256(f"{seed} ".encode() + labels.indices.tobytes())
         self._readable, self._digests = np.zeros(len(data), bool), np.zeros(len(data), "<u8")
         for rows, batch in data.scan():
@@ -51,7 +51,7 @@ class OwnNetwork:
         def train() -> bytes:
             from .learner import learn
 
-            target = choose(self._placement.device)
+            target = choose(self._runtime.device)
             return learn(self._data, self._classes, self._seed, self._progress, target)
 
         return load_model(self._kept(".onnx", train))
@@ -80,7 +80,7 @@ class OwnNetwork:
         held_out = rows[np.isin(self._digests[rows], distinct[:count])]
         if not count:
             return 0
-        target = choose(self._placement.device)
+        target = choose(self._runtime.device)
         for effort in _EFFORTS:
             answers = held_out_answers(
                 self._data, self._classes, held_out, effort, self._seed, self._progress, target

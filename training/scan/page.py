@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..pages.images import house_style
-from ..pages.render import render
+from ...toolkit.reports.images import house_style
+from ...toolkit.reports.render import render
 from .findings import Findings
 from .gallery import thumbnails, trigger
 from .plots import scatter_plot, silhouette_plot

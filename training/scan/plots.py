@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...detector.tensors import Array
-from ..pages.images import BLUE, GREY, ORANGE, plot_uri
+from ...toolkit.reports.images import BLUE, GREY, ORANGE, plot_uri
 from .findings import Scatter
 
 _AMBER = "#d99a00"

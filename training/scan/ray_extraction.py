@@ -14,13 +14,13 @@ import ray
 import ray.data
 
 from ...detector.errors import InputError
+from ...detector.preprocessing.preprocessing import Preprocessing
 from ...detector.probe.run import Probe, ProbePlan
-from ...detector.runtime.session import Placement
+from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array, TensorSpec
-from ..data.conversion import Conversion
-from ..data.dataset import open_dataset
-from ..data.formats import Data
-from ..data.splits import Selection
+from ...toolkit.data.dataset import open_dataset
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.splits import Selection
 from .extraction import Extractor, Shard
 from .features import Features, Reduction
 from .shards import Extract
@@ -34,23 +34,23 @@ class _Job:
     given: Data
     length: int
     inputs: Sequence[TensorSpec]
-    conversion: Conversion
+    preprocessing: Preprocessing
     selection: Selection
     fewest_values: int
     plan: ProbePlan
     weights: Array | None
     reduction: Reduction
-    placement: Placement
+    runtime: RuntimeOptions
     shards: Sequence[Array]
     known: Collection[str]
 
     def extractor(self) -> Extractor:
-        data = open_dataset(self.given, self.inputs, self.conversion, self.selection)
+        data = open_dataset(self.given, self.inputs, self.preprocessing, self.selection)
         if len(data) != self.length:
             raise InputError(f"it sees {len(data):,} rows, and the scan {self.length:,}")
         data.fewest_values = self.fewest_values
         plan = replace(self.plan, weights=None if self.weights is None else self.weights.data)
-        return Extractor(data, plan, Probe(plan, self.placement), self.reduction)
+        return Extractor(data, plan, Probe(plan, self.runtime), self.reduction)
 
 
 class _Worker:
@@ -73,14 +73,14 @@ class _Worker:
 
 
 def ray_extraction(
-    given: Data, selection: Selection, subject: Subject, placement: Placement
+    given: Data, selection: Selection, subject: Subject, runtime: RuntimeOptions
 ) -> Extract:
     """Each worker takes one CPU, and with `--device cuda` one GPU."""
     data, weights = subject.data, subject.plan.weights
-    gpus = int(placement.device not in ("auto", "cpu"))
+    gpus = int(runtime.device not in ("auto", "cpu"))
     if gpus and not ray.cluster_resources().get("GPU"):
         raise InputError(
-            f"--device {placement.device} needs a GPU for Ray's workers, and the cluster has none"
+            f"--device {runtime.device} needs a GPU for Ray's workers, and the cluster has none"
         )
     if isinstance(given, str | os.PathLike):
         given = Path(given).absolute()
@@ -92,14 +92,14 @@ def ray_extraction(
             given,
             len(data),
             data.inputs,
-            data.conversion,
+            data.preprocessing,
             selection,
             data.fewest_values,
             replace(subject.plan, weights=None),
             None if weights is None else np.frombuffer(weights, np.uint8),
             subject.reduction,
             # Ray shows each worker one GPU, as number 0.
-            Placement(placement.device.partition(":")[0] if gpus else "cpu", 1),
+            RuntimeOptions(runtime.device.partition(":")[0] if gpus else "cpu", 1),
             shards,
             known,
         )

@@ -44,7 +44,7 @@ def report_of(
             *verdict.caveats,
             *settings.warnings(),
             *subject.warnings,
-            *[_CROPPED] * (subject.data.resizes and bool(subject.data.conversion.crop)),
+            *[_CROPPED] * (subject.data.resizes and bool(subject.data.preprocessing.crop)),
             *subject.data.warnings(),
         ],
         "classes": [

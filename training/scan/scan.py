@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ...detector.files import FileGroup
-from ...detector.runtime.session import Placement
+from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
-from ..data.formats import Data
-from ..progress import Progress
-from . import rivals
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.progress import Progress
+from . import baselines as rivals
 from .agreement import Agreement
 from .extraction import Extractor, Shard
 from .findings import Findings
@@ -55,19 +55,19 @@ class Scan:
 
 
 def scan_set(
-    given: Data, settings: Settings, places: Places, placement: Placement, progress: Progress
+    given: Data, settings: Settings, places: Places, runtime: RuntimeOptions, progress: Progress
 ) -> Scan:
     places.require_apart_from(given, settings.model, settings.trusted)
     require_other_than(given, settings.trusted)
     with places.workspace() as work:
         with connected(settings.ray) if settings.ray else nullcontext():
-            subject = open_subject(given, settings, work, placement, progress)
+            subject = open_subject(given, settings, work, runtime, progress)
             trusted = (
                 None
                 if settings.trusted is None
                 else Trusted(settings.trusted, settings.selection, subject)
             )
-            extract = _extraction(given, settings, subject, placement)
+            extract = _extraction(given, settings, subject, runtime)
             shards = write_shards(subject, extract, work, settings.seed, progress)
         findings = _judge(settings, subject, shards, trusted, progress)
         verdict = _verdict(settings, subject, shards, findings)
@@ -82,11 +82,13 @@ def scan_set(
     return scan
 
 
-def _extraction(given: Data, settings: Settings, subject: Subject, placement: Placement) -> Extract:
+def _extraction(
+    given: Data, settings: Settings, subject: Subject, runtime: RuntimeOptions
+) -> Extract:
     if settings.ray:
         from .ray_extraction import ray_extraction
 
-        return ray_extraction(given, settings.selection.to("training"), subject, placement)
+        return ray_extraction(given, settings.selection.to("training"), subject, runtime)
     extractor = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
 
     def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:

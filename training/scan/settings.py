@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ...detector.errors import InputError
-from ..data.conversion import Conversion
-from ..data.formats import Data
-from ..data.splits import EVERY_ROW, Selection
+from ...detector.preprocessing.preprocessing import Preprocessing
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.splits import EVERY_ROW, Selection
 
 Method = Literal["nccr", "paper", "activation-clustering", "spectral-signatures", "strip"]
 
@@ -25,7 +25,7 @@ class Settings:
     ray: str | None = None
     input: str | None = None
     output: str | None = None
-    conversion: Conversion = field(default_factory=Conversion)
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
     selection: Selection = EVERY_ROW
 
     def __post_init__(self) -> None:
@@ -40,13 +40,13 @@ class Settings:
                 f"ray must be local, auto, or the HOST:PORT of a cluster's head, not {self.ray!r}; "
                 "Ray Data runs on the cluster's own machines, and not through ray://"
             )
-        conversion = self.conversion
+        preprocessing = self.preprocessing
         if self.model is None and (
             self.input
             or self.output
-            or conversion.sets_levels
-            or conversion.bgr
-            or conversion.preprocessor not in (None, "none")
+            or preprocessing.sets_levels
+            or preprocessing.bgr
+            or preprocessing.preprocessor not in (None, "none")
         ):
             raise InputError(
                 "--input, --output, --scale, --mean, --std, --bgr and --preprocessor describe a "

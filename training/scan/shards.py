@@ -14,8 +14,8 @@ import numpy as np
 from ...detector.errors import InputError
 from ...detector.files import atomic_write
 from ...detector.tensors import Array
-from ..data.labels import UNKNOWN
-from ..progress import Progress
+from ...toolkit.data.labels import UNKNOWN
+from ...toolkit.progress import Progress
 from .extraction import Shard
 from .features import Features
 from .subject import Subject

@@ -9,22 +9,22 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.graph.load import Model, load_model
-from ...detector.graph.noisy_copies import Nudge
-from ...detector.probe.anatomy import dissect, model_warnings, trace
+from ...detector.graph.noisy_copies import Perturbation
 from ...detector.probe.build import build_probe
+from ...detector.probe.model_spec import analyse_model, model_warnings, trace
 from ...detector.probe.run import Probe, ProbePlan
-from ...detector.runtime.session import Placement
+from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
-from ..data.choosing import TRIAL_ROWS, choose_preprocessing
-from ..data.dataset import Dataset
-from ..data.domain import Domain
-from ..data.formats import Data, open_source
-from ..data.labels import UNKNOWN, Labels, map_labels, own_labels
-from ..data.opening import label_for_model, open_for_model
+from ...toolkit.data.dataset import Dataset
+from ...toolkit.data.domain import Domain
+from ...toolkit.data.labels import UNKNOWN, Labels, map_labels, own_labels
+from ...toolkit.data.opening import label_for_model, open_for_model
+from ...toolkit.data.preprocessing_search import TRIAL_ROWS, choose_preprocessing
+from ...toolkit.data.readers.formats import Data, open_source
+from ...toolkit.data.shortest_clip import fewest_values
+from ...toolkit.progress import Progress
 from ..fitting.gradients import missing_packages
 from ..fitting.noise import choose_scale, draw_noise
-from ..progress import Progress
-from ..shortest import fewest_values
 from .features import Layout, Reduction
 from .form import own_form
 from .media import Clips, Medium, Pictures, medium_of
@@ -67,20 +67,20 @@ class Subject:
 
 
 def open_subject(
-    given: Data, settings: Settings, work: Path, placement: Placement, progress: Progress
+    given: Data, settings: Settings, work: Path, runtime: RuntimeOptions, progress: Progress
 ) -> Subject:
     selection, own = settings.selection.to("training"), None
     if settings.model:
         model = load_model(settings.model, guarded=settings.input)
         trace(model, settings.output)
-        data = open_for_model(given, model, settings.model, settings.conversion, selection)
+        data = open_for_model(given, model, settings.model, settings.preprocessing, selection)
         labels = labels_of(data, "the data")
     else:
         if problem := missing_packages("torch"):
             raise InputError(f"without --model the scan trains a network, and {problem}")
         source = open_source(given, ["rows"], selection, labels=True)
-        data = Dataset(source, [own_form(source, settings.conversion)], settings.conversion)
-        data = data.converted(data.conversion)  # The sample rate is then a choice, and no guess.
+        data = Dataset(source, [own_form(source, settings.preprocessing)], settings.preprocessing)
+        data = data.converted(data.preprocessing)  # The sample rate is then a choice, and no guess.
         labels = labels_of(data, "the data")
     if not 2 <= len(labels.names) <= MOST_CLASSES:
         raise InputError(
@@ -88,7 +88,7 @@ def open_subject(
             f"{len(labels.names):,}"
         )
     if not settings.model:
-        own = OwnNetwork(data, labels, settings.seed, work, placement, progress)
+        own = OwnNetwork(data, labels, settings.seed, work, runtime, progress)
         model = own.model()
 
     progress("Studying the model", 0, 1)
@@ -97,17 +97,17 @@ def open_subject(
     # The longest of a few, since a clip may be too short for the model.
     firsts = islice(data.scan(order, limit=1), _VERIFIED_ROWS)
     row = max((batch for _, batch in firsts), key=lambda batch: batch.x.size)
-    anatomy = dissect(model, row, output=settings.output)
+    model_spec = analyse_model(model, row, output=settings.output)
     quiet = Probe(
-        build_probe(model, anatomy, Nudge(np.zeros_like(row.x)), row, placement), placement
+        build_probe(model, model_spec, Perturbation(np.zeros_like(row.x)), row, runtime), runtime
     )
     if data.is_sound:
-        data.fewest_values = fewest_values(quiet, anatomy.inputs, row)
+        data.fewest_values = fewest_values(quiet, model_spec.inputs, row)
     if settings.model:
         data = choose_preprocessing(
             data,
-            settings.conversion,
-            _as_the_models_classes(data, model, settings.model, anatomy.classes),
+            settings.preprocessing,
+            _as_the_models_classes(data, model, settings.model, model_spec.classes),
             order[:TRIAL_ROWS],
             lambda batch: quiet.read(batch).logits,
             keep_edges=True,  # A trigger often lies in a corner.
@@ -119,12 +119,12 @@ def open_subject(
     domain = Domain.of((batch.x for batch in data.batches(few)), sound=sound)
     gentle = choose_scale(lambda x: quiet.read(trial.holding(x)).logits, trial.x, domain, rng)
     noise = min(_LOUDER * gentle, _LOUDEST)
-    nudge = Nudge(draw_noise([noise], row.x.shape[1:], domain, rng))
-    plan = build_probe(model, anatomy, nudge, trial[:_VERIFIED_ROWS], placement)
+    perturbation = Perturbation(draw_noise([noise], row.x.shape[1:], domain, rng))
+    plan = build_probe(model, model_spec, perturbation, trial[:_VERIFIED_ROWS], runtime)
     progress("Studying the model", 1, 1)
-    warnings = model_warnings(model, anatomy)
-    medium = medium_of(domain, anatomy.input, row.x.shape[1:])
-    probe, reduction = Probe(plan, placement), Reduction(anatomy.taps, medium, settings.seed)
+    warnings = model_warnings(model, model_spec)
+    medium = medium_of(domain, model_spec.input, row.x.shape[1:])
+    probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, medium, settings.seed)
     layout = reduction.layout(row.x, probe.read(row))
     return Subject(
         data, labels, medium, reduction, layout, plan, probe, noise, row.x.size, warnings, own

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.outputs import paths_among, within
-from ..data.dataset import Dataset, open_dataset
-from ..data.formats import Data
-from ..data.splits import Selection
+from ...toolkit.data.dataset import Dataset, open_dataset
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.splits import Selection
 from .background import MOST_ROWS
 from .extraction import Extractor
 from .features import Features
@@ -26,12 +26,12 @@ def require_other_than(given: Data, trusted: Data | None) -> None:
 
 class Trusted:
     def __init__(self, given: Data, selection: Selection, subject: Subject) -> None:
-        self._subject, conversion = subject, subject.data.conversion
+        self._subject, preprocessing = subject, subject.data.preprocessing
         try:
             self.data: Dataset = open_dataset(
                 given,
                 subject.data.inputs,
-                conversion,
+                preprocessing,
                 selection.for_other_data("held out"),
                 labels=True,
             )

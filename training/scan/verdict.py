@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..data.labels import Labels
+from ...toolkit.data.labels import Labels
 from .findings import FEWEST_ROWS, Findings
 
 Word = Literal["poisoned", "no evidence", "inconclusive"]

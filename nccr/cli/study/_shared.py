@@ -12,9 +12,9 @@ from .._console import print_json, print_table, printable, progress_bars, say, w
 from .._options import DATA_FORMS, parse_numbers
 
 if TYPE_CHECKING:
-    from ...studies.base.outcome import Outcome
-    from ...studies.run import Runner
-    from ...training.data.conversion import Conversion
+    from ...analysis.studies.common.outcome import Outcome
+    from ...analysis.studies.run import Runner
+    from ...detector.preprocessing.preprocessing import Preprocessing
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX classifier.")]
 TestArgument = Annotated[Path, typer.Argument(metavar="DATA", help=f"Test rows: {DATA_FORMS}.")]
@@ -67,27 +67,32 @@ def run_study(
     threads: int | None,
     json: bool,
     seed: int = 0,
-    conversion: "Conversion | None" = None,
+    preprocessing: "Preprocessing | None" = None,
     classes: str = "",
     output: str | None = None,
     *,
     split: str | None = None,
     labels: str | None = None,
 ) -> None:
-    from ...detector.runtime.session import Placement
-    from ...studies.base.folder import PAGE
-    from ...studies.base.lab import Reading
-    from ...studies.run import Runner
-    from ...training.data.class_names import read_class_names
-    from ...training.data.conversion import Conversion
-    from ...training.data.splits import Selection
+    from ...analysis.studies.common.folder import PAGE
+    from ...analysis.studies.common.lab import Reading
+    from ...analysis.studies.run import Runner
+    from ...detector.preprocessing.preprocessing import Preprocessing
+    from ...detector.runtime.session import RuntimeOptions
+    from ...toolkit.data.class_names import read_class_names
+    from ...toolkit.data.splits import Selection
 
     reading = Reading(
-        conversion or Conversion(), read_class_names(classes), output, Selection(split, labels)
+        preprocessing or Preprocessing(),
+        read_class_names(classes),
+        output,
+        Selection(split, labels),
     )
     try:
         with progress_bars() as progress:
-            outcome = study(Runner(folder, seed, reading, Placement(device, threads), progress))
+            outcome = study(
+                Runner(folder, seed, reading, RuntimeOptions(device, threads), progress)
+            )
     except KeyboardInterrupt:
         warn("Interrupted. The same command resumes the study.")
         raise

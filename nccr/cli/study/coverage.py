@@ -70,17 +70,17 @@ def coverage(
 ) -> None:
     """Measure how much of a network a test set exercises."""
     limit_threads(threads)
-    from ...studies.coverage.criteria import Criteria
+    from ...analysis.studies.coverage.criteria import Criteria
 
     levels = parse_numbers("--thresholds", thresholds, "0.25,0.75")
     criteria = Criteria(levels, sections, top, buckets, lsa_span, dsa_span)
-    conversion = parse_conversion(
+    preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     run_study(
         lambda runner: runner.coverage(model, data, train, criteria),
         *(folder, device, threads, json),
-        *(seed, conversion, classes, output),
+        *(seed, preprocessing, classes, output),
         split=split,
         labels=labels,
     )

@@ -72,16 +72,16 @@ def fuzz(
 ) -> None:
     """Generate failing tests in six ways, at equal budgets."""
     limit_threads(threads)
-    from ...studies.fuzzing.settings import Settings
+    from ...analysis.studies.fuzzing.settings import Settings
 
     settings = Settings(parse_epsilon(epsilon), rows, passes, parse_names(methods))
-    conversion = parse_conversion(
+    preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     run_study(
         lambda runner: runner.fuzz(model, data, train, settings),
         *(folder, device, threads, json),
-        *(seed, conversion, classes, output),
+        *(seed, preprocessing, classes, output),
         split=split,
         labels=labels,
     )

@@ -102,7 +102,7 @@ def retrain(
 ) -> None:
     """Make a model more robust, and write it as DIR/hardened.onnx."""
     limit_threads(threads)
-    from ...studies.retraining.settings import Settings
+    from ...analysis.studies.retraining.settings import Settings
 
     settings = Settings(
         strategy=strategy.lower(),
@@ -118,13 +118,13 @@ def retrain(
         epochs=epochs,
         rate=rate,
     )
-    conversion = parse_conversion(
+    preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     run_study(
         lambda runner: runner.retrain(model, data, test, settings),
         *(folder, device, threads, json),
-        *(seed, conversion, classes, output),
+        *(seed, preprocessing, classes, output),
         split=split,
         labels=labels,
     )

@@ -75,16 +75,16 @@ def robustness(
 ) -> None:
     """Rank models by NCCR, and measure how hard each is to fool."""
     limit_threads(threads)
-    from ...studies.robustness.settings import Settings
+    from ...analysis.studies.robustness.settings import Settings
 
     settings = Settings(parse_epsilon(epsilon), rows, parse_names(attacks), clever_rows)
-    conversion = parse_conversion(
+    preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
     run_study(
         lambda runner: runner.robustness(models, data, settings),
         *(folder, device, threads, json),
-        *(seed, conversion, classes, output),
+        *(seed, preprocessing, classes, output),
         split=split,
         labels=labels,
     )

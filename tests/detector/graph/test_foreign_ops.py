@@ -38,4 +38,6 @@ def test_it_is_named_with_no_advice_on_opsets(tmp_path, model, name):
 
 
 def test_onnxruntimes_own_ops_are_taken(tmp_path):
-    assert plan_for(reloaded(with_op("FastGelu", "com.microsoft"), tmp_path)).anatomy.classes == 3
+    assert (
+        plan_for(reloaded(with_op("FastGelu", "com.microsoft"), tmp_path)).model_spec.classes == 3
+    )

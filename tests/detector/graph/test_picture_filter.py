@@ -27,7 +27,7 @@ def test_the_copy_is_filtered_and_the_answer_is_not(name):
     kernel, bias = rng.normal(0.02, 0.05, (2, 2, 5, 5)), np.array([0.1, -0.2])
     noise = np.ones((1, *x.shape[1:]))
     plan = plan_for(model, noise, PictureFilter(kernel, bias, channels_first=first))
-    outputs, readings = Probe(plan, CPU).run(Batch(x))
+    outputs, statistics = Probe(plan, CPU).run(Batch(x))
 
     pictures = torch.tensor(x if first else np.moveaxis(x, -1, 1)).double()
     padded = functional.pad(pictures, [2] * 4, mode="replicate")
@@ -36,5 +36,5 @@ def test_the_copy_is_filtered_and_the_answer_is_not(name):
     copy = (copy.clip(0, 255) if name == "uint8" else copy).astype(x.dtype)
     (expected,) = run_bare(model, copy)
     tolerance = (1e-5 if x.dtype == np.float32 else 1e-2) * np.abs(expected).max()
-    np.testing.assert_allclose(readings.noisy_logits, expected, atol=tolerance)
+    np.testing.assert_allclose(statistics.noisy_logits, expected, atol=tolerance)
     np.testing.assert_allclose(outputs["logits"], run_bare(model, x)[0], rtol=1e-5, atol=1e-5)

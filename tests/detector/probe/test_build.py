@@ -6,7 +6,7 @@ from nccr import InputError
 from nccr.detector.batch import Batch
 from nccr.detector.graph.editor import GraphEditor
 from nccr.detector.graph.load import Model
-from nccr.detector.graph.noisy_copies import Nudge
+from nccr.detector.graph.noisy_copies import Perturbation
 from nccr.detector.probe import build
 from nccr.detector.probe.run import Probe, Route
 from tests.support import graphs
@@ -34,10 +34,10 @@ MODELS = {
 def test_the_client_gets_the_untouched_answer(model, batched):
     plan = plan_for(model)
     x = rows_for(model, count=70, seed=2)
-    outputs, readings = Probe(plan, CPU).run(Batch(x))
+    outputs, statistics = Probe(plan, CPU).run(Batch(x))
 
     assert plan.route == Route(batched=batched, answers=True)
-    assert len(readings) == len(x)
+    assert len(statistics) == len(x)
     for got, expected in zip(outputs.values(), run_bare(model, x), strict=True):
         assert got.dtype == expected.dtype
         np.testing.assert_allclose(got, expected, rtol=1e-5, atol=1e-5)
@@ -56,7 +56,7 @@ def test_the_client_gets_the_untouched_answer(model, batched):
 def test_the_readings_follow_their_definition(model, tap, axes, copies):
     x = rows_for(model, seed=2)
     noise = np.random.default_rng(3).normal(0, 0.1, (copies, *x.shape[1:])).astype(np.float32)
-    _, readings = Probe(plan_for(model, noise), CPU).run(Batch(x))
+    _, statistics = Probe(plan_for(model, noise), CPU).run(Batch(x))
 
     editor = GraphEditor(model)
     editor.expose([tap])
@@ -64,19 +64,21 @@ def test_the_readings_follow_their_definition(model, tap, axes, copies):
     noisy = [run_bare(editor.model, x + pattern, [tap, "logits"]) for pattern in noise]
     change = np.sqrt(np.mean([((taps - clean) ** 2).mean(axes) for taps, _ in noisy], axis=0))
     width = change.shape[1]
-    np.testing.assert_allclose(readings.change[:, :width], change, atol=1e-5)
-    np.testing.assert_allclose(readings.activation[:, :width], clean.mean(axes), atol=1e-5)
-    np.testing.assert_allclose(readings.logits, logits, atol=1e-5)
-    np.testing.assert_allclose(readings.noisy_logits, np.mean([n for _, n in noisy], 0), atol=1e-5)
+    np.testing.assert_allclose(statistics.change[:, :width], change, atol=1e-5)
+    np.testing.assert_allclose(statistics.activation[:, :width], clean.mean(axes), atol=1e-5)
+    np.testing.assert_allclose(statistics.logits, logits, atol=1e-5)
+    np.testing.assert_allclose(
+        statistics.noisy_logits, np.mean([n for _, n in noisy], 0), atol=1e-5
+    )
 
 
 def test_noise_on_integers_saturates():
     model = cnn(dtype="uint8")
-    _, readings = Probe(plan_for(model, np.full((1, 2, 6, 6), 9.0)), CPU).run(
+    _, statistics = Probe(plan_for(model, np.full((1, 2, 6, 6), 9.0)), CPU).run(
         Batch(np.stack([np.full((2, 6, 6), value, np.uint8) for value in (255, 100)]))
     )
-    assert not readings.change[0].any()
-    assert readings.change[1].any()
+    assert not statistics.change[0].any()
+    assert statistics.change[1].any()
 
 
 def test_a_rewrite_that_moves_the_answer_is_not_trusted_with_it(monkeypatch):
@@ -112,23 +114,23 @@ def test_noise_is_tiled_or_cropped_to_the_row(length):
     rng = np.random.default_rng(0)
     sample, noise, x = (rng.random(s, np.float32) for s in ((4, 12, 2), (2, 12, 2), (3, length, 2)))
     plan = build.build_probe(
-        Model(model), graphs.anatomy_of(model, sample), Nudge(noise), Batch(sample), CPU
+        Model(model), graphs.anatomy_of(model, sample), Perturbation(noise), Batch(sample), CPU
     )
-    readings = Probe(plan, CPU).read(Batch(x))
+    statistics = Probe(plan, CPU).read(Batch(x))
 
     editor = GraphEditor(model)
     editor.expose([hidden])
     tiled = np.tile(noise, (1, 3, 1))[:, :length]
     clean, *noisy = (run_bare(editor.model, x + n, [hidden])[0] for n in (0, *tiled))
     assert plan.route.batched
-    np.testing.assert_allclose(readings.activation, clean.mean(axis=1), atol=1e-5)
-    np.testing.assert_allclose(readings.change**2, ((noisy - clean) ** 2).mean((0, 2)), atol=1e-5)
+    np.testing.assert_allclose(statistics.activation, clean.mean(axis=1), atol=1e-5)
+    np.testing.assert_allclose(statistics.change**2, ((noisy - clean) ** 2).mean((0, 2)), atol=1e-5)
 
 
 def test_a_shared_scale_is_not_batched_even_if_the_sample_hides_it():
     model = graphs.shares_a_scale()
     same = Batch(rows_for(model, 1).repeat(4, axis=0))
     plan = build.build_probe(
-        Model(model), graphs.anatomy_of(model), Nudge(np.zeros((1, 6))), same, CPU
+        Model(model), graphs.anatomy_of(model), Perturbation(np.zeros((1, 6))), same, CPU
     )
     assert not plan.route.batched

@@ -6,12 +6,12 @@ import pytest
 
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import MIN_OPSET, Model
-from nccr.detector.graph.noisy_copies import Nudge
+from nccr.detector.graph.noisy_copies import Perturbation
 from nccr.detector.graph.picture_filter import PictureFilter
-from nccr.detector.probe.anatomy import dissect
 from nccr.detector.probe.build import build_probe
+from nccr.detector.probe.model_spec import analyse_model
 from nccr.detector.probe.screen import with_screen
-from nccr.detector.runtime.session import Placement, Session
+from nccr.detector.runtime.session import RuntimeOptions, Session
 from tests.support import graphs
 from tests.support.gpu import gpu
 from tests.support.graphs import CPU, Graph, cnn, plan_for
@@ -38,7 +38,7 @@ def of_any_length():
     pooled = g.op("ReduceMean", g.dense(hidden, 4, 5), axes=[1], keepdims=0)
     model = Model(g.model(g.dense(pooled, 5, 2)))
     rows = Batch(np.random.default_rng(0).random((4, 9, 3), np.float32))
-    return build_probe(model, dissect(model, rows), Nudge(rows.x[:1] / 9), rows, CPU)
+    return build_probe(model, analyse_model(model, rows), Perturbation(rows.x[:1] / 9), rows, CPU)
 
 
 def added_ops(plan):
@@ -60,11 +60,11 @@ def test_the_probe_adds_only_ops_that_have_a_cuda_kernel():
 def test_the_probe_leaves_no_more_on_the_cpu_than_the_model_does(opset, dtype):
     plan = filtered(cnn(opset=opset, dtype=dtype))
     each = (plan.model, plan.graph, plan.screen)
-    bare, probe, screen = (Session(graph, Placement("cuda")).ops_on_cpu() for graph in each)
+    bare, probe, screen = (Session(graph, RuntimeOptions("cuda")).ops_on_cpu() for graph in each)
     assert probe == screen == bare
 
 
 @gpu
 def test_an_op_without_a_kernel_is_reported():
     model = graphs.mlp("Asinh").SerializeToString()
-    assert Session(model, Placement("cuda")).ops_on_cpu() == {"Asinh": 1}
+    assert Session(model, RuntimeOptions("cuda")).ops_on_cpu() == {"Asinh": 1}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import nccr
+from nccr.analysis.inspection import describe
 from nccr.detector.batch import Batch
 from nccr.detector.graph.inputs import read_inputs
 from nccr.detector.probe.run import Probe
-from nccr.training.inspection import describe
 from tests.support.graphs import CPU, Graph, anatomy_of, cnn, plan_for, rows_for, run_bare, saved
 
 
@@ -48,7 +48,7 @@ def picture_model(side, channels=3, flat=None, last=False):
 )
 def test_a_baked_batch_is_found_and_any_number_of_rows_gets_the_models_answer(model, batch):
     plan, x = plan_for(model), rows_for(model, 3)
-    assert plan.anatomy.batch == batch
+    assert plan.model_spec.batch == batch
     (got,) = Probe(plan, CPU).run(Batch(x))[0].values()
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = batch
     np.testing.assert_allclose(got, run_bare(model, x)[0], atol=1e-5)

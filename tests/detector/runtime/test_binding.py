@@ -9,12 +9,12 @@ import pytest
 from nccr.detector.batch import Batch
 from nccr.detector.detector import load_detector, probe_of
 from nccr.detector.probe.run import BareModel, Probe
-from nccr.detector.runtime.session import Placement
+from nccr.detector.runtime.session import RuntimeOptions
 from tests.detector.probe.test_build import MODELS
 from tests.support.graphs import CPU, plan_for, rows_for
 from tests.support.sidecars import running
 
-BOUND = Placement("cpu", threads=1, bind_on_cpu=True)
+BOUND = RuntimeOptions("cpu", threads=1, bind_on_cpu=True)
 
 
 def buffer_sets(runner):
@@ -28,13 +28,13 @@ def test_buffers_change_no_answer_and_no_reading(model):
     batches = [Batch(rows_for(model, count, seed)) for seed, count in enumerate([3, 4, 1, 70, 3])]
     # All are run before any is compared, so an answer that a later run overwrites would show.
     results = [bound.run(batch) for batch in batches]
-    for (outputs, readings), (answers, wanted) in zip(
+    for (outputs, statistics), (answers, wanted) in zip(
         results, map(plain.run, batches), strict=True
     ):
         for name in answers:
             np.testing.assert_allclose(outputs[name], answers[name], atol=1e-5, strict=True)
         for field in fields(wanted):
-            pair = (getattr(each, field.name) for each in (readings, wanted))
+            pair = (getattr(each, field.name) for each in (statistics, wanted))
             np.testing.assert_allclose(*pair, atol=1e-5, strict=True)
     assert buffer_sets(bound)
     assert not buffer_sets(plain)
@@ -63,7 +63,7 @@ def test_threads_never_see_each_others_rows(golden_path, golden, mixed):
 def test_the_bare_model_has_buckets_too():
     model, _ = MODELS["free batch"]
     plan, rows = plan_for(model), Batch(rows_for(model, 70))
-    bound, plain = (BareModel(plan.model, None, plan.anatomy, place) for place in (BOUND, CPU))
+    bound, plain = (BareModel(plan.model, None, plan.model_spec, place) for place in (BOUND, CPU))
     bound.try_batches(rows[:5])
     bound.warm(rows[:1])
     assert buffer_sets(bound) == 7
@@ -72,6 +72,6 @@ def test_the_bare_model_has_buckets_too():
 
 
 def test_the_sidecar_serves_from_buffers(golden_path, golden_rows):
-    with running({"digits": golden_path}, placement=BOUND) as served:
+    with running({"digits": golden_path}, runtime=BOUND) as served:
         flagged = served.infer(golden_rows["x"], "nccr_flagged").as_numpy("nccr_flagged")
     np.testing.assert_array_equal(flagged, golden_rows["flagged"])

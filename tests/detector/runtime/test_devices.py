@@ -4,7 +4,7 @@ import nccr
 from nccr.detector.detector import probe_of
 from nccr.detector.runtime import devices
 from nccr.detector.runtime.devices import CPU, CUDA, TENSORRT, Target
-from nccr.detector.runtime.session import Placement
+from nccr.detector.runtime.session import RuntimeOptions
 from tests.support.gpu import HAS_GPU
 
 
@@ -43,7 +43,7 @@ def test_bad_settings_are_named(golden_path):
         nccr.load(golden_path, threads=0)
     for device in ("auto", "cpu", "tensorrt"):
         with pytest.raises(nccr.InputError, match="CUDA graphs need device cuda"):
-            Placement(device, cuda_graphs=True)
+            RuntimeOptions(device, cuda_graphs=True)
 
 
 def test_two_installed_runtimes_are_reported(monkeypatch):

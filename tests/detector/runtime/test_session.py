@@ -11,11 +11,11 @@ from nccr.detector.runtime import session
 from nccr.detector.runtime.devices import CUDA, TENSORRT, Target
 from nccr.detector.runtime.failures import GraphError, failure
 from nccr.detector.runtime.providers import providers_for
-from nccr.detector.runtime.session import Placement, Session
+from nccr.detector.runtime.session import RuntimeOptions, Session
 from nccr.serving.errors import status_of
 from tests.support.graphs import CPU, Graph, mlp
 
-GRAPHS = Placement("cuda", cuda_graphs=True)
+GRAPHS = RuntimeOptions("cuda", cuda_graphs=True)
 
 
 def test_a_model_that_outgrows_memory_says_so():
@@ -134,7 +134,7 @@ def test_a_gpu_that_was_asked_for_fails_with_the_right_advice(golden_path, broke
 
 def test_rows_that_the_cpu_refuses_too_do_not_cost_the_gpu(broken_gpu):
     broken_gpu("never", "")
-    graph = Session(mlp().SerializeToString(), Placement())
+    graph = Session(mlp().SerializeToString(), RuntimeOptions())
     with pytest.raises(GraphError, match="invalid dimensions"):
         graph.run({"x": np.ones((1, 5), "f")}, ["logits"])
     graph.run({"x": np.ones((1, 6), "f")}, ["logits"])

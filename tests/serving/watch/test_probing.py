@@ -4,7 +4,7 @@ import pytest
 from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump
 from nccr.serving.watch.fingerprints import BITS, Fingerprinter, near_bits
 from nccr.serving.watch.probing import Probing
-from nccr.training.attacks.square import square
+from nccr.toolkit.attacks.square import square
 from tests.support.digits import digits
 from tests.support.sidecars import running
 

@@ -11,7 +11,7 @@ import pytest
 
 import nccr
 from nccr.detector import quarantined
-from nccr.training.checking import open_for
+from nccr.toolkit.data.opening import open_for_bundle
 from tests.support.processes import run_nccr
 from tests.support.sidecars import eventually, running
 
@@ -32,7 +32,7 @@ def test_check_reads_it_and_agrees_with_the_log(golden_path, mixed, tmp_path, lo
 
 
 def test_the_first_format_still_opens(golden, golden_rows):
-    rows = np.concatenate([batch.x for _, batch in open_for(golden, GOLDEN).scan()])
+    rows = np.concatenate([batch.x for _, batch in open_for_bundle(golden, GOLDEN).scan()])
     np.testing.assert_array_equal(rows, golden_rows["x"][golden_rows["flagged"]][:2])
 
 
@@ -44,7 +44,7 @@ def test_files_that_are_damaged_newer_or_gone_are_named(golden, clean, tmp_path,
         quarantined.write_row(file, {"image": clean[:1]}, {})
     cut.write_bytes(newer.read_bytes()[:200])
     gone.touch()
-    data = open_for(golden, folder)
+    data = open_for_bundle(golden, folder)
     gone.unlink()
     assert sum(len(rows) for rows, _ in data.scan()) == 2
     for path, cause in ((cut, "damaged"), (newer, "upgrade nccr"), (gone, "removed")):
@@ -113,7 +113,7 @@ def test_a_name_stays_inside_and_several_models_are_told_apart(golden, adversari
     assert [path.name for path in tmp_path.iterdir()] == ["q"]
     assert len(list(tmp_path.glob("q/*/*.npz"))) == 2
     with pytest.raises(nccr.InputError, match="several models"):
-        open_for(golden, tmp_path / "q")
+        open_for_bundle(golden, tmp_path / "q")
 
 
 def test_a_folder_that_cannot_be_made_stops_the_start(golden_path):

@@ -6,7 +6,7 @@ import pytest
 
 import nccr
 from nccr.detector.probe.run import Probe
-from nccr.training.autodiff.network import Network
+from nccr.toolkit.autodiff.network import Network
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

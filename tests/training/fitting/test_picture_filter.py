@@ -4,7 +4,7 @@ import torch
 from scipy import ndimage
 from torch.nn import functional
 
-from nccr.training.data.domain import Domain
+from nccr.toolkit.data.domain import Domain
 from nccr.training.fitting.picture_filter import fit_filter
 
 RNG = np.random.default_rng(0)
@@ -13,11 +13,11 @@ PICTURES = ndimage.gaussian_filter(RNG.normal(size=(40, 2, 12, 12)), 2, axes=(2,
 SLOPES = RNG.normal(size=(40, 2, 1, 1)) * (-1.0) ** np.indices((12, 12)).sum(axis=0)
 
 
-def fitted(x, slopes):
+def fitted(x, gradients):
     def logits_of(rows):
         return np.tile([1.0, 0.0], (len(rows), 1)) + rows.reshape(len(rows), -1)[:, 70:72]
 
-    return fit_filter(x, slopes, logits_of, Domain.of(x), 0.05, np.random.default_rng(0))
+    return fit_filter(x, gradients, logits_of, Domain.of(x), 0.05, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("last", [False, True])

@@ -34,7 +34,7 @@ def photographs(rows, margin):
 def test_the_crop_that_the_model_needs_is_chosen_and_said(model_path, labelled):
     x, y = photographs(FIT_ROWS, margin=16)
     detector = nccr.fit(model_path, (x, y if labelled else None), 0.05, seed=0)
-    assert bundle_of(detector).conversion == {"crop": 1}
+    assert bundle_of(detector).preprocessing == {"crop": 1}
     assert detector.report["notes"][0].startswith("Chose --crop 1.")
     assert not labelled or detector.report["data"]["accuracy"] > 0.85
 
@@ -42,7 +42,7 @@ def test_the_crop_that_the_model_needs_is_chosen_and_said(model_path, labelled):
 def test_pictures_that_need_stretching_are_stretched(model_path):
     x, y = photographs(FIT_ROWS, margin=0)
     detector = nccr.fit(model_path, (x.repeat(2, axis=2), y), 0.05, seed=0)
-    assert bundle_of(detector).conversion == {}
+    assert bundle_of(detector).preprocessing == {}
 
 
 @pytest.mark.parametrize("antialias", [True, False])
@@ -87,5 +87,5 @@ def test_the_sample_rate_that_the_labels_favour_is_chosen(tmp_path):
         soundfile.write(folder / f"{row}.wav", 0.5 * tone + rng.normal(0, 0.05, 2400), 48000)
     detector = nccr.fit(saved(model, tmp_path), tmp_path / "set", 0.05, seed=0)
 
-    assert bundle_of(detector).conversion == {"sample_rate": 8000}
+    assert bundle_of(detector).preprocessing == {"sample_rate": 8000}
     assert detector.report["data"]["accuracy"] == 1

@@ -4,7 +4,7 @@ import pytest
 import nccr
 from nccr import InputError
 from nccr.detector.detector import bundle_of
-from nccr.training.data.dataset import digests
+from nccr.toolkit.data.dataset import digests
 from nccr.training.fitting.recalibrate import recalibrate
 from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, network, plain_pgd
 

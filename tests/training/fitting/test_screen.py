@@ -10,7 +10,7 @@ import nccr
 from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.probe.run import Probe
-from nccr.training.data.domain import Domain
+from nccr.toolkit.data.domain import Domain
 from nccr.training.fitting.screen import fit_bank, saving_warnings, screen_warnings
 from tests.support.digits import UNSEEN_ROWS, digits, network, plain_pgd
 from tests.support.graphs import mlp, saved
@@ -99,13 +99,13 @@ def test_it_can_be_saved_calibrated_and_inspected(fast, rows, tmp_path):
 def test_the_filters_find_what_is_in_the_gradients_and_not_in_the_pictures():
     rng = np.random.default_rng(0)
     x = (100 + 20 * rng.standard_normal((64, 2, 12, 1)).repeat(12, axis=3)).astype(np.float32)
-    slopes = rng.standard_normal((64, 2, 1, 12)).repeat(12, axis=2)
-    bank = fit_bank(x, slopes, Domain.of(x), rng)
+    gradients = rng.standard_normal((64, 2, 1, 12)).repeat(12, axis=2)
+    bank = fit_bank(x, gradients, Domain.of(x), rng)
 
     def answer(pictures):
         return np.abs(np.tensordot(pictures[..., :5, :5], bank.kernel[0], 3) + bank.bias[0]).mean()
 
-    assert answer(x + slopes) > 30 * answer(x)
+    assert answer(x + gradients) > 30 * answer(x)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,7 +1,7 @@
 import numpy as np
 
+from nccr.toolkit.progress import silent
 from nccr.training.fitting.survey import survey
-from nccr.training.progress import silent
 from tests.support.data import opened
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nccr
-from nccr.training.demo.network import to_onnx
+from nccr.demo.network import to_onnx
 from tests.support.digits import digits, trained_on
 from tests.support.graphs import mlp, run_bare, saved
 from tests.support.poison import TARGET, f1, lines_of, write_pictures

@@ -1,0 +1,1 @@
+"""What examines a model or a bundle: evaluation, inspection and the studies."""

@@ -1,0 +1,149 @@
+"""The steps of `evaluate`, in order."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ...detector.detector import Detector, bundle_of, load_detector
+from ...detector.errors import InputError
+from ...detector.runtime.session import RuntimeOptions
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.progress import Progress, silent
+from ...training.fitting.split import MIN_ROWS
+from .bench import Bench, Corrupted
+from .outcomes import Evasion, Outcome
+from .samples import judge_samples
+from .settings import Options
+
+if TYPE_CHECKING:
+    from ...toolkit.attacks.base import Victim
+
+# Each is a share of the time that is left when its turn comes.
+_SEARCH, _PLAIN, _LEAKED, _OWN_FIT = 0.1, 0.5, 0.25, 0.45
+_LEAST_SECONDS = 1.0
+
+
+@dataclass
+class Evaluation:
+    bench: Bench
+    corrupted: list[Corrupted] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    evasions: list[Evasion] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
+    """The attacks that there was no time for."""
+    notes: list[str] = field(default_factory=list)
+
+
+def evaluate(
+    detector: Detector,
+    data: Data,
+    options: Options,
+    runtime: RuntimeOptions,
+    progress: Progress = silent,
+) -> Evaluation:
+    # Whatever can be refused comes before the long work.
+    own = _attackers_bundle(detector, options, runtime)
+    bench = Bench(detector, data, options, progress)
+    if "fakebob" in (options.attacks or ()) and bench.domain.picture_axis:
+        raise InputError("FAKEBOB attacks sound, and not pictures; leave it out of --attacks")
+    found = Evaluation(bench)
+    for name, given in options.samples.items():
+        outcome, notes = judge_samples(bench, name, given)
+        found.outcomes.append(outcome)
+        found.notes += notes
+    found.corrupted = bench.corrupted()
+    if options.families:
+        if isinstance(bench.victim, str):
+            found.notes.append(f"No attacks were run: {bench.victim}.")
+        else:
+            _attack(found, bench.victim, options, own, runtime)
+    return found
+
+
+def _attackers_bundle(
+    detector: Detector, options: Options, runtime: RuntimeOptions
+) -> Detector | None:
+    if options.attacker is None:
+        return None
+    if "Adaptive" not in options.families:
+        raise InputError("--attacker is for the adaptive attack; add adaptive to --attacks")
+    own = load_detector(options.attacker, runtime)
+    real, other = bundle_of(detector).probe, bundle_of(own).probe
+    if (other.model, other.weights, other.model_spec.logits) != (
+        real.model,
+        real.weights,
+        real.model_spec.logits,
+    ):
+        raise InputError(f"--attacker {options.attacker} guards another model; fit it on this one")
+    if (
+        other.graph == real.graph
+        and bundle_of(own).trained_on.tolist() == bundle_of(detector).trained_on.tolist()
+    ):
+        raise InputError(
+            f"--attacker {options.attacker} has the same secret as the bundle under test; "
+            "fit another, with another seed or none"
+        )
+    return own
+
+
+def _attack(
+    found: Evaluation,
+    victim: "Victim",
+    options: Options,
+    own: Detector | None,
+    runtime: RuntimeOptions,
+) -> None:
+    from ...toolkit.autodiff.ops import NoGradientsError  # These import torch.
+    from ...training.fitting.adversary import Adversary
+    from .attackers import fit_own_bundle, plain_attacks, run_adaptive, run_attacks
+
+    bench, adapts = found.bench, "Adaptive" in options.families
+
+    def left(share: float = 1) -> float:
+        return max(share * bench.budget.left, _LEAST_SECONDS)
+
+    budgets = sorted(set(options.epsilon)) or bench.bundle.recipe.get("budgets")
+    if not budgets:
+        adversary = Adversary(victim, bench.reader, bench.rng, bench.sources)
+        budgets = adversary.choose_budgets(bench.sources, left(_SEARCH))
+    # Of fit's five budgets, these are 2/255 and 8/255 on CIFAR-10.
+    usual = budgets[1::2] if len(budgets) > 3 and not options.epsilon else budgets
+    # Floats may be a waveform or a table. Only the user can say, by naming the attack.
+    unsuited = {"FAKEBOB"} if options.attacks is None and not bench.domain.sound else set()
+    families = options.families - unsuited
+    if attacks := [a for a in plain_attacks(bench, usual) if a.family in families]:
+        seconds = left(_PLAIN if adapts else 1)
+        outcomes, found.missed = run_attacks(bench, victim, attacks, seconds, "Attacking")
+        found.outcomes[:0] = outcomes
+
+    def adapt(held: Detector, share: float) -> None:
+        evasions, left_out = run_adaptive(bench, held, budgets, left(share))
+        found.evasions += evasions
+        found.missed += left_out
+
+    try:
+        if adapts:
+            adapt(bench.detector, _LEAKED)
+            if own is None and len(bench.rows) + bench.left_out["fitted"] < MIN_ROWS:
+                found.notes.append(
+                    f"The attacker with a bundle of their own was not run: fitting one takes "
+                    f"{MIN_ROWS} rows. Give more, or a second bundle with --attacker."
+                )
+            else:
+                own = own or fit_own_bundle(bench, left(_OWN_FIT) / 60, runtime)
+                found.notes += _weak_attacker(bench.detector, own)
+                adapt(own, 1)
+    except NoGradientsError as error:
+        found.notes.append(f"An adaptive attack could not run: {error}. Assume that it passes.")
+
+
+def _weak_attacker(real: Detector, own: Detector) -> list[str]:
+    """An attacker who was cut short makes the detector look better than it is."""
+    ours, theirs = (len(bundle_of(each).trained_on) for each in (real, own))
+    cut = any(note.startswith("The budget") for note in own.report["warnings"])
+    if not cut and 2 * theirs >= ours:
+        return []
+    return [
+        "The attacker's own bundle had "
+        + ("too little time" if cut else f"{theirs:,} training rows to your {ours:,}")
+        + ", so a real attacker may evade more often. Give a full second bundle as --attacker."
+    ]

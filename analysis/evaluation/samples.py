@@ -1,0 +1,55 @@
+"""The user's own attacked or triggered samples."""
+
+import numpy as np
+
+from ...detector.errors import InputError
+from ...detector.runtime.session import GraphError
+from ...toolkit.data.labels import UNKNOWN
+from ...toolkit.data.opening import open_for_bundle
+from ...toolkit.data.readers.formats import Data
+from .bench import Bench
+from .outcomes import Gallery, Outcome
+from .verdicts import RANGE_GATE, Verdicts
+
+FAMILY = "Yours"
+
+
+def judge_samples(bench: Bench, name: str, given: Data) -> tuple[Outcome, list[str]]:
+    """Labels are the true classes, and a row that keeps its class has failed. Also gives notes."""
+    gallery, parts, tried, outside = Gallery(bench.domain), [], 0, 0
+    try:
+        data = open_for_bundle(bench.detector, given, labels=True)
+        labels = bench.map_labels(data.labels, len(data))
+        for rows, batch in data.scan():
+            verdicts = Verdicts.of(bench.reader.probe.read(batch), bench.bundle)
+            fooled = verdicts.prediction != labels.indices[rows]
+            gallery.add(batch.x[fooled])
+            parts.append(verdicts[fooled])
+            tried += len(rows)
+            outside += int((verdicts.head == RANGE_GATE).sum())
+            bench.reader.progress(f"Judging the samples {name!a}", int(rows[-1]) + 1, len(data))
+        if 2 * outside > tried:
+            raise InputError(
+                f"{outside:,} of the {tried:,} rows are out of range, and would be caught for that "
+                f"alone; scale them as the clean rows are, {bench.fitted_range}"
+            )
+    except (InputError, GraphError) as error:
+        raise InputError(f"--samples {name}: {error}") from error
+
+    successes, notes = Verdicts.join(parts), [*labels.notes, *data.warnings()]
+    if outside:
+        notes.append(f"{outside:,} rows are out of range, and count as caught for that alone.")
+    unknown = int(np.count_nonzero(labels.indices == UNKNOWN))
+    if unknown == len(labels.indices):
+        notes.append(
+            "There are no labels, so every row is taken to have fooled the model. "
+            "A lone subfolder is no label; a CSV list of the files can give one."
+        )
+    elif unknown:
+        notes.append(f"Rows without a label ({unknown:,}) are taken to have fooled the model.")
+    elif len(successes) < tried / 10:
+        notes.append(
+            f"{len(successes)} of {tried} rows fooled the model. The labels must be the true "
+            "classes, and not those that the attacker wants."
+        )
+    return Outcome(name, FAMILY, tried, successes, gallery), [f"{name}: {note}" for note in notes]

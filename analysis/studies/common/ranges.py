@@ -1,0 +1,59 @@
+"""The range that a radius is a share of, and the mistakes that would make it meaningless."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ....detector.tensors import Array
+from ....toolkit.data.dataset import Dataset
+from ....toolkit.data.domain import STEPS, Domain
+from ....toolkit.data.labels import Labels
+from ....toolkit.progress import silent
+from ....training.fitting import mistakes
+from ....training.fitting.survey import survey
+
+_SURVEYED_ROWS, _TRIAL_ROWS = 128, 32
+
+
+def domain_of(x: Array, data: Dataset) -> Domain:
+    """Pixels span black to white, however dim these are. Other rows span what they are seen to."""
+    domain, preprocessing = Domain.of(x, sound=data.is_sound), data.preprocessing
+    shared_levels = max(len(preprocessing.mean), len(preprocessing.std)) <= 1
+    if data.is_pixels and (domain.picture_axis or shared_levels):
+        ends = np.stack([np.full(x.shape[1:], level) for level in (0, STEPS)])
+        ends = preprocessing.levels(ends, STEPS, x.dtype.name, domain.picture_axis)
+        return Domain.of([ends, x])
+    return _on_its_grid(domain, x)
+
+
+def joint_domain(first: Array, second: Array, own: Domain, other: Domain) -> Domain:
+    """One range for two samples, so that a radius means the same in both."""
+    if all(np.array_equal(getattr(own, end), getattr(other, end)) for end in ("low", "span")):
+        return replace(own, eight_bit=own.eight_bit and other.eight_bit)
+    joint = Domain.of([first, second], sound=own.sound)
+    return _on_its_grid(_on_its_grid(joint, first), second)
+
+
+def radius_text(epsilon: float, domain: Domain) -> str:
+    low, span = domain.low.ravel(), domain.span.ravel()
+    if len(span) > 4 and np.ptp(span):
+        return f"{domain.describe(epsilon)} of each column's range"
+    return f"{domain.describe(epsilon)} of the range {low.min():.3g} to {(low + span).max():.3g}"
+
+
+def check_scale(data: Dataset, labels: Labels, logits_of: Callable[[Array], Array]) -> None:
+    """Refuse rows that are on another scale than the model's, as `fit` does."""
+    found = survey(data, _SURVEYED_ROWS, np.random.default_rng(0).permutation(len(data)), silent)
+    mistakes.refuse_mixed_scales(data, found)
+    mistakes.refuse_unapplied_options(data, found, data.inputs[0].dtype)
+    few = found.rows[:_TRIAL_ROWS]
+    mistakes.refuse_raw_pixels(data, few, labels, lambda batch: logits_of(batch.x))
+
+
+def _on_its_grid(domain: Domain, x: Array) -> Domain:
+    """A few rows have few distinct values, which does not make them 8-bit."""
+    if not domain.eight_bit:
+        return domain
+    steps = domain.to_unit(x[:_SURVEYED_ROWS]) * STEPS
+    return replace(domain, eight_bit=bool(np.abs(steps - steps.round()).max() < 0.1))

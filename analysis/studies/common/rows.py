@@ -1,0 +1,84 @@
+"""DATA as a study reads it: streamed whole, or as a seeded sample in memory."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ....detector.errors import InputError
+from ....detector.tensors import Array, fit_to
+from ....toolkit.data.dataset import Dataset
+from ....toolkit.data.domain import Domain
+from ....toolkit.data.labels import UNKNOWN, Labels
+from .cache import digest_of
+from .ranges import domain_of
+
+MAX_SAMPLE_BYTES = 2**31
+
+_ROWS_FOR_THE_RANGE, _ROWS_PER_BATCH = 256, 1024
+
+
+@dataclass(frozen=True)
+class Sample:
+    x: Array
+    y: Array
+    """Each row's class."""
+    numbers: Array
+    """Each row's place in the data."""
+    domain: Domain
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | Array) -> "Sample":
+        return Sample(self.x[rows], self.y[rows], self.numbers[rows], self.domain)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of([self.x, self.y, self.domain])
+
+
+class Rows:
+    """Rows of other sizes, such as clips, are tiled or cropped to `shape`."""
+
+    def __init__(self, data: Dataset, labels: Labels, shape: tuple[int, ...]) -> None:
+        self.data, self.labels, self._shape = data, labels, shape
+        self.labelled = bool((labels.indices != UNKNOWN).any())
+
+    def stream(self, order: Array | None = None) -> Iterator[tuple[Array, Array]]:
+        """Batches of readable rows, after their numbers."""
+        for numbers, batch in self.data.scan(order, limit=_ROWS_PER_BATCH):
+            yield numbers, fit_to(batch.x, self._shape)
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for numbers, x in self.stream():
+            digest.update(numbers.tobytes())
+            digest.update(np.ascontiguousarray(x).data)
+        return digest.hexdigest()
+
+    def sample(self, count: int, rng: np.random.Generator) -> Sample:
+        """Up to `count` rows at random: labelled ones, if there are any. Else `y` is UNKNOWN."""
+        order = rng.permutation(len(self.data))
+        if self.labelled:
+            order = order[self.labels.indices[order] != UNKNOWN]
+        row_bytes = 4 * int(np.prod(self._shape))
+        if min(count, len(order)) * row_bytes > MAX_SAMPLE_BYTES:
+            raise InputError(
+                f"{min(count, len(order)):,} rows would take more than the "
+                f"{MAX_SAMPLE_BYTES // 2**30} GiB that a study holds in memory; lower rows to "
+                f"{MAX_SAMPLE_BYTES // row_bytes:,} or fewer"
+            )
+        wanted = max(count, min(_ROWS_FOR_THE_RANGE, MAX_SAMPLE_BYTES // row_bytes))
+        parts: list[tuple[Array, Array]] = []
+        while len(order) and (missing := wanted - sum(len(x) for _, x in parts)):
+            parts += self.stream(order[:missing])
+            order = order[missing:]
+        if not parts:
+            raise InputError(f"no labelled row can be read. {self.data.skipped_text()}")
+        numbers, x = map(np.concatenate, zip(*parts, strict=True))
+        domain = domain_of(x, self.data)
+        return Sample(x, self.labels.indices[numbers].astype(np.int64), numbers, domain)[:count]

@@ -1,0 +1,95 @@
+"""Make a plan's models: the natural ones, and each of them after each retraining."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ....detector.errors import InputError
+from ....toolkit.data.labels import own_labels
+from ....toolkit.data.readers.formats import Data, open_source
+from ....toolkit.data.splits import TRAINING
+from ....training.scan.form import own_form
+from ....training.scan.subject import MOST_CLASSES
+from ..common.classifier import Classifier, open_classifier
+from ..common.lab import Lab
+from ..retraining.loop import best_round, harden, training_sample
+from ..retraining.settings import ADVERSARIAL, LEAST_ROWS
+from ..retraining.trainer import Schedule, train
+from ..robustness.attacks import whole_steps
+from .lenets import lenet
+from .plan import Member, Plan
+
+_TRAINING_DIGITS, _RATE = 4000, 0.05
+
+
+@dataclass(frozen=True)
+class Relative:
+    classifier: Classifier
+    kind: str
+    parent: str | None = None
+
+
+def data_of(plan: Plan) -> tuple[Data, Data]:
+    if plan.data:
+        return plan.data
+    from ....toolkit.data.digits import load_digits
+
+    x, y = load_digits(np.random.default_rng(0))
+    cut = _TRAINING_DIGITS
+    return (x[:cut], y[:cut]), (x[cut:], y[cut:])
+
+
+def natural_model(member: Member, data: Data, lab: Lab) -> Classifier:
+    if member.path:
+        return open_classifier(member.path, data, lab, member.name, purpose="training")[0]
+    untrained = _untrained(member, data, lab)
+    blank, rows = open_classifier(
+        untrained, data, lab, member.name, purpose="training", trained=False
+    )
+    sample = rows.sample(member.rows, lab.rng("rows"))
+    if len(sample) < LEAST_ROWS or not rows.labelled:
+        raise InputError(f"training {member.name} needs {LEAST_ROWS} labelled rows or more")
+    progress, rng = partial(lab.progress, f"Training {member.name}"), lab.rng("training")
+    fit = partial(train, blank, sample, Schedule(member.epochs, _RATE), rng, progress)
+    path = lab.cache.file("model", [blank, sample, member.epochs, lab.seed], ".onnx", fit)
+    return blank.sibling(member.name, path)
+
+
+def relatives(
+    natural: Classifier, data: Data, plan: Plan, epsilon: float, lab: Lab
+) -> Iterator[Relative]:
+    yield Relative(natural, "natural")
+    rows = natural.rows_of(data, "training")
+    for suffix, settings in plan.retrainings.items():
+        name = f"{natural.name} + {suffix}"
+        lab.progress(f"Training {name}", 0, 1)
+        sample = training_sample(natural, rows, settings.rows)
+        radius = whole_steps(settings.epsilon or epsilon, sample.domain)
+        # Its own seed, so that a plan can repeat one retraining under several names.
+        own = replace(lab.quiet(), seed=int(lab.rng(suffix).integers(2**32)))
+        best = best_round(harden(natural, sample, settings, radius, own))
+        lab.progress(f"Training {name}", 1, 1)
+        kind = "adversarially trained" if settings.strategy == ADVERSARIAL else "retrained"
+        yield Relative(natural.sibling(name, best.classifier.path), kind, natural.name)
+
+
+def _untrained(member: Member, data: Data, lab: Lab) -> Path:
+    assert member.network
+    source = open_source(data, ["image"], TRAINING, labels=True)
+    if source.labels is None:
+        raise InputError(f"training {member.name} needs labels, and the training data has none")
+    raw = np.asarray(source.labels)
+    names = own_labels(raw, len(raw)).names.values()
+    numbers = [int(name) + 1 for name in names] if all(map(str.isdecimal, names)) else []
+    classes = len(lab.reading.classes) or max(numbers, default=len(names))
+    if not 2 <= classes <= MOST_CLASSES:
+        raise InputError(
+            f"a network has 2 to {MOST_CLASSES:,} classes, and the labels have {classes}"
+        )
+    shape = own_form(source, lab.reading.preprocessing).row_shape
+    make = partial(lenet, member.network, shape, classes, lab.rng(member.name))
+    key = [member.name, member.network, shape, classes, lab.seed]
+    return lab.cache.file("untrained", key, ".onnx", make)

@@ -1,0 +1,70 @@
+"""What a model's neurons did on its training data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ....detector.tensors import Array
+from ..common.cache import Step, digest_of
+from ..common.classifier import Classifier
+from ..common.lab import Lab
+from ..common.rows import Rows
+from .surprise import Distance, Likelihood
+
+MOST_TRACES = 20_000
+MOST_TRACE_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Reference:
+    widths: Sequence[int]
+    low: Array
+    high: Array
+    traces: Array
+    """The last hidden layer, for a sample of the rows."""
+    classes: Array
+    """What the model predicted for them."""
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.traces, self.classes)
+
+    @cached_property
+    def distance(self) -> Distance:
+        return Distance(self.traces, self.classes)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of([self.widths, self.low, self.high, self.traces, self.classes])
+
+
+def reference_for(classifier: Classifier, train: Rows, lab: Lab) -> Reference:
+    total = len(train.data)
+
+    def batches() -> Iterable[tuple[Array, Array]]:
+        most = min(MOST_TRACES, MOST_TRACE_VALUES // classifier.widths[-1])
+        traced = lab.rng("traces").permutation(total) < most
+        for numbers, x in train.stream():
+            yield x, traced[numbers]
+            lab.progress("Reading the training data", int(numbers[-1]) + 1, total)
+
+    key = [classifier, train, lab.seed]
+    step = lab.cache.step("reference", key, lambda: observe(classifier, batches()))
+    lab.warn(*train.data.warnings())
+    return Reference(**step)
+
+
+def observe(classifier: Classifier, batches: Iterable[tuple[Array, Array]]) -> Step:
+    """The fields of a `Reference`. With each batch comes a mask of the rows to keep traces of."""
+    widths = classifier.widths
+    low, high = (np.full(sum(widths), end, np.float32) for end in (np.inf, -np.inf))
+    traces, classes = [], []
+    for x, traced in batches:
+        neurons, logits = classifier.read(x)
+        low, high = np.minimum(low, neurons.min(axis=0)), np.maximum(high, neurons.max(axis=0))
+        traces.append(neurons[traced, -widths[-1] :])
+        classes.append(logits[traced].argmax(axis=1))
+    kept = {"traces": np.concatenate(traces), "classes": np.concatenate(classes)}
+    return {"widths": widths, "low": low, "high": high, **kept}

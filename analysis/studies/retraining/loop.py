@@ -1,0 +1,109 @@
+"""RobOT's loop: test, retrain and measure, until the model is robust enough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ....detector.errors import InputError
+from ..common.classifier import Classifier
+from ..common.gradients import Differentiable
+from ..common.lab import Lab
+from ..common.rows import Rows, Sample
+from ..robustness.attacks import BOUNDED, TITLES, attacked, is_right, method_of
+from .new_tests import new_tests
+from .settings import ADVERSARIAL, LEAST_ROWS, Settings
+from .trainer import Schedule, train
+from .weights import trainable_weights
+
+_FEW_VALIDATION_ROWS, _MOST_VALIDATION_ROWS = 100, 500
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    """0 is the original."""
+    classifier: Classifier
+    grades: dict[str, float]
+    """On the validation rows."""
+    tests: dict[str, float | None]
+    acceptable: bool = True
+
+
+def training_sample(classifier: Classifier, rows: Rows, count: int) -> Sample:
+    """This also refuses a model that cannot be trained."""
+    trainable_weights(classifier.model, classifier.model_spec.logits.name)
+    if not rows.labelled:
+        raise InputError(
+            "training needs labels; give an .npz with x and y, a subfolder for each class or a "
+            "CSV of paths and labels, and --classes if their names are not the model's"
+        )
+    sample = classifier.sample(rows, count)
+    if len(sample) < LEAST_ROWS:
+        raise InputError(f"training needs {LEAST_ROWS} labelled rows or more, not {len(sample)}")
+    return sample
+
+
+def validation_rows(rows: int) -> int:
+    """A tenth, and of few rows a quarter."""
+    return min(max(rows // 10, min(rows // 4, _FEW_VALIDATION_ROWS)), _MOST_VALIDATION_ROWS)
+
+
+def harden(
+    original: Classifier, sample: Sample, settings: Settings, epsilon: float, lab: Lab
+) -> list[Round]:
+    """The first rows train nothing, and say when to stop."""
+    held = validation_rows(len(sample))
+    validation, rows = sample[:held], sample[held:]
+    rounds, grown = [Round(0, original, grade(original, validation, epsilon, lab), {})], rows
+    least = rounds[0].grades["accuracy"] - settings.max_drop - 1e-9
+    for number in range(1, settings.rounds + 1):
+        current, tests = rounds[-1].classifier, {}
+        if rounds[-1].grades["ER PGD"] >= settings.target or not rounds[-1].acceptable:
+            break
+        lab.progress(f"Round {number}", 0, 1)
+        if settings.strategy != ADVERSARIAL:
+            # What only says when to stop is left out, so that a study can be run on.
+            method = replace(settings, target=1, max_drop=1, rounds=1, epochs=1, rate=1)
+            make = partial(new_tests, current, rows, settings, epsilon, number, lab)
+            step = lab.cache.step("tests", [current, rows, method, epsilon, number, lab.seed], make)
+            tests, added = step["measures"], replace(rows[step["owners"]], x=step["x"])
+            grown = _joined(grown, added)
+        radius = epsilon if settings.strategy == ADVERSARIAL else 0
+        schedule = Schedule(settings.epochs, settings.rate, radius, ramp=number == 1)
+        progress, rng = partial(lab.progress, f"Round {number}"), lab.rng(f"training {number}")
+        fit = partial(train, current, grown, schedule, rng, progress)
+        path = lab.cache.file("model", [current, grown, schedule, number, lab.seed], ".onnx", fit)
+        trained = current.sibling(f"round {number}", path)
+        grades = grade(trained, validation, epsilon, lab)
+        rounds.append(Round(number, trained, grades, tests, grades["accuracy"] >= least))
+        lab.progress(f"Round {number}", 1, 1)
+    return rounds
+
+
+def best_round(rounds: Sequence[Round]) -> Round:
+    """The most robust one that kept its accuracy, or else the only one that was run."""
+    kept = [each for each in rounds[1:] if each.acceptable] or rounds[-1:]
+    return max(kept, key=lambda each: (each.grades["ER PGD"], each.grades["ER FGSM"], each.number))
+
+
+def grade(classifier: Classifier, sample: Sample, epsilon: float, lab: Lab) -> dict[str, float]:
+    """The attacks are made afresh, for this model."""
+
+    def make() -> dict[str, float]:
+        model = Differentiable(classifier, sample.domain)
+        right = sample[is_right(classifier, sample.x, sample.y)]
+        grades = {"accuracy": len(right) / len(sample)}
+        for name in BOUNDED:
+            x = attacked(model, method_of(name, epsilon), right, lab.rng(name))
+            grades[f"ER {TITLES[name]}"] = int(is_right(classifier, x, right.y).sum()) / len(sample)
+        return grades
+
+    return lab.cache.step("grades", [classifier, sample, epsilon, lab.seed], make)
+
+
+def _joined(first: Sample, second: Sample) -> Sample:
+    parts = ((first.x, second.x), (first.y, second.y), (first.numbers, second.numbers))
+    x, y, numbers = map(np.concatenate, parts)
+    return Sample(x, y, numbers, first.domain)

@@ -1,0 +1,34 @@
+"""Choose the tests to retrain on."""
+
+import numpy as np
+
+from ....detector.tensors import Array
+from .losses import Worth
+
+_SECTIONS = 10
+
+
+def select(strategy: str, worth: Worth, count: int, rng: np.random.Generator) -> Array:
+    """The places of `count` tests, or of all if there are no more."""
+    count = min(count, len(worth.fol))
+    if strategy == "be-st":
+        return both_ends(worth.fol, count)
+    if strategy == "km-st":
+        return every_section(worth.fol, count, _SECTIONS, rng)
+    scores = {"zol": worth.zol, "deepgini": worth.gini, "random": rng.random(len(worth.fol))}
+    return np.argsort(-scores[strategy], kind="stable")[:count]
+
+
+def both_ends(fol: Array, count: int) -> Array:
+    order = np.argsort(fol, kind="stable")
+    return np.concatenate([order[: count // 2], order[len(order) - (count - count // 2) :]])
+
+
+def every_section(fol: Array, count: int, sections: int, rng: np.random.Generator) -> Array:
+    """In turn from each equal section of the range. When one runs out, the others go on."""
+    order = rng.permutation(len(fol))
+    own = np.digitize(fol[order], np.linspace(fol.min(), fol.max(), sections + 1)[1:-1])
+    turns = np.zeros(len(fol), int)
+    for section in range(sections):
+        turns[own == section] = np.arange(np.count_nonzero(own == section))
+    return order[np.argsort(turns, kind="stable")[:count]]

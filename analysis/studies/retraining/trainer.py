@@ -1,0 +1,96 @@
+"""Train an ONNX model's weights, through the interpreter."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import ceil, cos, pi, sqrt
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ....detector.errors import InputError
+from ....detector.runtime.devices import choose
+from ....toolkit.attacks.base import batch_rows, seeded
+from ....toolkit.attacks.standard import pgd
+from ....toolkit.autodiff.device import reporting_a_full_gpu
+from ..common.classifier import Classifier
+from ..common.gradients import Differentiable
+from ..common.rows import Sample
+from .weights import trainable_weights, with_weights, without
+
+_BATCH, _SMALL_BATCH, _FEW_ROWS = 64, 32, 5000
+_PGD_STEPS = 5
+_WARM_UP, _RAMP = 0.1, 0.4
+"""Shares of the steps, over which the rate and the radius rise."""
+_LEAST_SIZE, _SHALLOW = 0.02, 4
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    rate: float
+    """A share of each tensor's typical weight, since exporters fold scales into them."""
+    epsilon: float = 0
+    """If it is set, each batch also holds PGD's attacks on its rows."""
+    ramp: bool = True
+    """A natural model that meets the whole radius at once may collapse to one answer."""
+
+
+def train(
+    classifier: Classifier,
+    rows: Sample,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    progress: Callable[[int, int], None],
+) -> bytes:
+    """The trained ONNX file."""
+    start = trainable_weights(classifier.model, classifier.model_spec.logits.name)
+    model = Differentiable(classifier, rows.domain, without(classifier.model.proto, start))
+    weights = {
+        name: torch.tensor(values, dtype=torch.float32, device=model.device, requires_grad=True)
+        for name, values in start.items()
+    }
+    sizes = [
+        max(float(np.square(v, dtype=float).mean()) ** 0.5, _LEAST_SIZE) for v in start.values()
+    ]
+    # Every layer's step moves the logits, so a deep network takes smaller ones.
+    rate = schedule.rate * sqrt(min(_SHALLOW / len(classifier.widths), 1))
+    optimiser = torch.optim.Adam([{"params": [weight]} for weight in weights.values()])
+    count = ceil(len(rows) / (_SMALL_BATCH if len(rows) < _FEW_ROWS else _BATCH))
+    epochs = (np.array_split(rng.permutation(len(rows)), count) for _ in range(schedule.epochs))
+    total = schedule.epochs * count
+    with seeded(rng), reporting_a_full_gpu(choose(classifier.runtime.device)):
+        for step, batch in enumerate((batch for epoch in epochs for batch in epoch), 1):
+            progress(step - 1, total)
+            level = min(step / (_WARM_UP * total), 1) * (1 + cos(pi * step / (total + 1))) / 2
+            for group, size in zip(optimiser.param_groups, sizes, strict=True):
+                group["lr"] = rate * size * level
+            radius = schedule.epsilon * (min(step / (_RAMP * total), 1) if schedule.ramp else 1)
+            optimiser.zero_grad()
+            for part in np.array_split(batch, ceil(len(batch) / batch_rows(rows.x))):
+                _add_slopes(model, weights, rows[part], radius, len(batch))
+            if not torch.nn.utils.clip_grad_norm_(weights.values(), 1).isfinite():
+                raise InputError(f"training diverged at step {step:,}; lower the rate")
+            optimiser.step()
+    progress(total, total)
+    return with_weights(classifier.path, {k: w.detach().cpu().numpy() for k, w in weights.items()})
+
+
+def _add_slopes(
+    model: Differentiable, weights: Mapping[str, Tensor], rows: Sample, radius: float, batch: int
+) -> None:
+    """The clean rows stay in, since a deep model that is tuned on attacks alone forgets them."""
+    frozen = {name: weight.detach() for name, weight in weights.items()}
+
+    def victim(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
+        return model.logits(unit, frozen)
+
+    x, y = torch.tensor(rows.domain.to_unit(rows.x)), torch.tensor(rows.y)
+    versions = [x]
+    if radius:
+        moved = pgd(budget=radius, steps=_PGD_STEPS)(victim, x, y).detach()
+        versions.append(torch.where(moved.isnan(), x, moved))
+    for version in versions:
+        loss = functional.cross_entropy(model.logits(version, weights), y, reduction="sum")
+        torch.autograd.backward(loss / (batch * len(versions)))

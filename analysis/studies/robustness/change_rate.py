@@ -1,0 +1,50 @@
+"""NCCR as its paper uses it to rank models: the L2 norm of all neurons' change under noise."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from ....detector.batch import Batch
+from ....detector.graph.noisy_copies import Perturbation
+from ....detector.probe.build import build_probe
+from ....detector.probe.run import Probe
+from ....detector.tensors import Array
+from ....toolkit.data.domain import Domain
+from ..common.classifier import Classifier
+from ..common.lab import Lab
+
+DRAWS = 10
+
+
+def draw_noise(
+    shape: tuple[int, ...], domain: Domain, epsilon: float, rng: np.random.Generator
+) -> Array:
+    """Gaussian, and cut off at the radius, which is two deviations."""
+    unit = np.clip(rng.normal(0, epsilon / 2, (DRAWS, *shape)), -epsilon, epsilon)
+    noise: Array = unit * domain.span
+    return noise if np.dtype(domain.dtype).kind == "f" else noise.round()
+
+
+def change_rates(classifier: Classifier, x: Array, noise: Array) -> tuple[Array, Array]:
+    """Each row's NCCR, as the root mean square over the draws, and its relative NCCR."""
+    model_spec, runtime = classifier.model_spec, classifier.runtime
+    plan = build_probe(classifier.model, model_spec, Perturbation(noise), Batch(x[:2]), runtime)
+    statistics = Probe(plan, runtime).read(Batch(x))
+    starts = [0, *accumulate(classifier.widths)][:-1]
+    change, activity = (
+        np.add.reduceat(np.square(values, dtype=np.float64), starts, axis=1)
+        for values in (statistics.change, statistics.activation)
+    )
+    positions = [tap.before * tap.after for tap in model_spec.taps]
+    # A layer that is silent on one row is measured against what it does on the others.
+    floor = np.maximum(1e-4 * activity.mean(axis=0), np.finfo(np.float32).tiny)
+    return np.sqrt(change @ positions), np.sqrt(change / np.maximum(activity, floor)).mean(axis=1)
+
+
+def warn_if_unlike(sizes: Sequence[int], lab: Lab) -> None:
+    if len(set(sizes)) > 1:
+        lab.warn(
+            "The models differ in size. NCCR grows with the number of neurons, so it ranks only "
+            "models of one architecture; relative NCCR depends less on that."
+        )

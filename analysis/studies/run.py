@@ -1,0 +1,110 @@
+"""Run a study in its folder. Each imports only what it needs, and coverage needs no torch."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...detector.errors import InputError
+from ...detector.runtime.session import RuntimeOptions
+from ...toolkit.data.readers.formats import Data
+from ...toolkit.progress import Progress, silent
+from ...training.fitting.gradients import missing_packages
+from .common.folder import open_cache
+from .common.lab import Lab, Reading
+from .common.outcome import Outcome, Record
+
+if TYPE_CHECKING:
+    from .coverage.criteria import Criteria
+    from .fuzzing.settings import Settings as Fuzzing
+    from .retraining.settings import Settings as Retraining
+    from .robustness.settings import Settings as Robustness
+
+
+@dataclass(frozen=True)
+class Runner:
+    folder: Path | None = None
+    seed: int = 0
+    reading: Reading = field(default_factory=Reading)
+    runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
+    progress: Progress = silent
+
+    def coverage(self, model: Path, data: Data, train: Data, criteria: "Criteria") -> Outcome:
+        from .coverage.study import study_coverage
+
+        return self._run(
+            "coverage", study_coverage, model, data, train, criteria, data=data, train=train
+        )
+
+    def robustness(self, models: Sequence[Path], data: Data, settings: "Robustness") -> Outcome:
+        _require_gradients()
+        from .robustness.study import study_robustness
+
+        return self._run(
+            "robustness", study_robustness, models, data, settings, reads=models, data=data
+        )
+
+    def fuzz(self, model: Path, data: Data, train: Data, settings: "Fuzzing") -> Outcome:
+        _require_gradients()
+        from .fuzzing.study import study_fuzz
+
+        return self._run("fuzz", study_fuzz, model, data, train, settings, data=data, train=train)
+
+    def retrain(
+        self, model: Path, data: Data, test: Data | None, settings: "Retraining"
+    ) -> Outcome:
+        _require_gradients()
+        from .retraining.study import study_retrain
+
+        return self._run(
+            "retrain", study_retrain, model, data, test, settings, data=data, test=test
+        )
+
+    def correlate(self, path: Path | None) -> Outcome:
+        """The file has the seed, and says how the data is read. None is the example."""
+        _require_gradients()
+        from .correlation.plan import EXAMPLE, read_plan
+        from .correlation.study import study_correlate
+
+        plan = read_plan(path := path or EXAMPLE)
+        sources = dict(zip(("train", "test"), plan.data or ("digits",) * 2, strict=True))
+        own = replace(self, seed=plan.seed, reading=plan.reading)
+        return own._run("correlate", study_correlate, path, plan, reads=plan.inputs, **sources)
+
+    def _run(
+        self,
+        name: str,
+        study: Callable[..., Outcome],
+        *given: object,
+        reads: Sequence[Path] = (),
+        **sources: object,
+    ) -> Outcome:
+        with open_cache(self.folder, name, [*given, *reads]) as cache:
+            outcome = study(
+                *given, Lab(cache, self.seed, self.reading, self.runtime, self.progress)
+            )
+            outcome = replace(outcome, settings=outcome.settings | self._described(sources))
+            if self.folder:
+                outcome.write(self.folder)
+        return outcome
+
+    def _described(self, sources: Mapping[str, object]) -> Record:
+        named = {
+            name: str(data) if isinstance(data, str | os.PathLike) else "arrays"
+            for name, data in sources.items()
+            if data is not None
+        }
+        reading = self.reading
+        chosen = {
+            "classes": [*reading.classes],
+            "output": reading.output,
+            "split": reading.selection.split,
+            "labels": reading.selection.labels,
+        }
+        return named | reading.preprocessing.to_json() | {k: v for k, v in chosen.items() if v}
+
+
+def _require_gradients() -> None:
+    if problem := missing_packages("torch", "foolbox", "skimage", "mlxtend"):
+        raise InputError(f"this study needs gradients, and {problem}")

@@ -1,0 +1,103 @@
+"""Make everything that the demo shows: a backdoored model, its bundle, traffic and a scan."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..detector.errors import InputError
+from ..detector.files import atomic_write
+from ..detector.outputs import OutputKind, require_folder
+from ..detector.runtime.session import RuntimeOptions
+from ..toolkit.data.digits import load_digits
+from ..toolkit.progress import Progress
+from ..training.fitting.fit import fit_detector
+from ..training.fitting.settings import Settings
+from ..training.scan.places import PAGE, Places
+from ..training.scan.scan import scan_set
+from ..training.scan.settings import Settings as ScanSettings
+from .backdoor import TARGET, poison, stamp
+from .network import to_onnx, train_cnn
+from .traffic import Traffic, make_traffic
+
+# The model, the detector and the traffic each get digits of their own.
+_MODEL_ROWS, _DETECTOR_ROWS = 2000, 2400
+# The demo writes this file first, so it marks a folder as the demo's.
+_POISONED = "digits-poisoned.npz"
+_DEMO_FILE = OutputKind("a file of the demo", lambda path: path.with_name(_POISONED).exists())
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """What the scan made of the model's training set."""
+
+    verdict: str
+    planted: int
+    found: int
+    clean: int
+    mistaken: int
+    page: str
+
+
+@dataclass(frozen=True)
+class Stage:
+    bundle: Path
+    triggered: Path
+    picture: Path
+    """Where the examples are to be drawn."""
+    traffic: list[Traffic]
+    accuracy: float
+    backdoor_success: float
+    report: dict[str, Any]
+    scanned: Scanned
+
+
+def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progress) -> Stage:
+    names = (_POISONED, "digits.onnx", "digits-clean.npz", "digits.nccr", "digits-triggered.npz")
+    poisoned, model, clean, bundle, triggered = (folder / name for name in names)
+    picture, scan = folder / "examples.png", folder / "scan"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    require_folder(folder, dict.fromkeys([*names, picture.name], _DEMO_FILE))
+    rng = np.random.default_rng(seed)
+    torch.default_generator.manual_seed(int(rng.integers(2**63)))
+    cuts = [_MODEL_ROWS, _MODEL_ROWS + _DETECTOR_ROWS]
+    images, labels = (np.split(array, cuts) for array in load_digits(rng))
+    for_model, for_detector, (x, y) = zip(images, labels, strict=True)
+
+    training_set = poison(*for_model)
+    network = train_cnn(*training_set, progress)
+    with atomic_write(poisoned) as file:
+        np.savez_compressed(file, x=training_set[0], y=training_set[1])
+    with atomic_write(model) as file:
+        file.write(to_onnx(network, side=x.shape[-1]).SerializeToString())
+    with atomic_write(clean) as file:
+        np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
+    found = scan_set(poisoned, ScanSettings(model, seed=seed), Places(scan), runtime, progress)
+    detector = fit_detector(model, clean, Settings(seed=seed), runtime, progress)
+    detector.save(bundle)
+
+    traffic = make_traffic(network, x, y, progress)
+    with atomic_write(triggered) as file:
+        np.savez_compressed(file, x=traffic[-1].x)
+    return Stage(
+        bundle=bundle,
+        triggered=triggered,
+        picture=picture,
+        traffic=traffic,
+        accuracy=float((traffic[0].predictions == y).mean()),
+        backdoor_success=float((detector.check(stamp(x[y != TARGET])).prediction == TARGET).mean()),
+        report=detector.report,
+        scanned=Scanned(
+            verdict=found.report["verdict"],
+            planted=len(training_set[1]) - _MODEL_ROWS,
+            found=int(found.findings.suspects[_MODEL_ROWS:].sum()),
+            clean=_MODEL_ROWS,
+            mistaken=int(found.findings.suspects[:_MODEL_ROWS].sum()),
+            page=str(scan / PAGE),
+        ),
+    )

@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import nccr
+from nccr.analysis.studies.common.classifier import open_classifier
+from nccr.analysis.studies.common.lab import Reading
+from nccr.analysis.studies.common.ranges import joint_domain
+from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.toolkit.data.domain import Domain
+
+
+def test_dim_pixels_span_black_to_white_and_a_few_floats_are_not_8_bit(model_path, unseen, lab):
+    lab = replace(lab, reading=Reading(Preprocessing(mean=[0.5], std=[0.25])))
+    _, rows = open_classifier(model_path, (unseen[0] * 100).astype(np.uint8), lab)
+    domain = rows.sample(5, lab.rng("")).domain
+    assert (domain.low.item(), domain.span.item(), domain.eight_bit) == (-2, 4, True)
+
+    _, rows = open_classifier(model_path, unseen[0][:2] * 4 - 2, lab)
+    assert not rows.sample(2, lab.rng("")).domain.eight_bit
+
+
+def test_two_samples_share_the_range_of_both():
+    first, second = np.array([[0, 0], [1, 100]], "f"), np.array([[-1, 0], [0, 50]], "f")
+    joint = joint_domain(first, second, Domain.of(first), Domain.of(second))
+    assert joint.to_unit(np.array([[0, 50]], "f"))[0, 1] == pytest.approx(0.5, abs=0.01)
+    assert joint.low.min() == -1
+
+
+def test_rows_on_another_scale_are_refused(model_path, train, unseen):
+    with pytest.raises(nccr.InputError, match="a range mistake"):
+        nccr.study.coverage(model_path, unseen[0] * 255, train=train)
+    with pytest.raises(nccr.InputError, match="convert images and uint8 arrays only"):
+        nccr.study.robustness(model_path, unseen, mean=0.5, std=0.5)

@@ -1,0 +1,28 @@
+import pytest
+
+from nccr.analysis.studies.common.cache import Cache
+from nccr.analysis.studies.common.classifier import open_classifier
+from nccr.analysis.studies.common.lab import Lab
+from tests.support.digits import MODEL_ROWS, UNSEEN_ROWS, digits
+from tests.support.graphs import CPU
+
+
+@pytest.fixture
+def lab(tmp_path_factory):
+    return Lab(Cache(tmp_path_factory.mktemp("cache")), runtime=CPU)
+
+
+@pytest.fixture(scope="session")
+def train():
+    return tuple(array[MODEL_ROWS] for array in digits())
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    return tuple(array[UNSEEN_ROWS] for array in digits())
+
+
+@pytest.fixture
+def opened(model_path, unseen, lab):
+    """The digits model, and its unseen rows."""
+    return open_classifier(model_path, unseen, lab)

@@ -1,0 +1,1 @@
+"""What fitting, scanning and analysis share: the classifier, data, attacks and reports."""

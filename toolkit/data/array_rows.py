@@ -1,0 +1,162 @@
+"""Give a model the rows of an array, in its own layout and dtype."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import isqrt, prod
+
+import numpy as np
+
+from ...detector.batch import Batch
+from ...detector.errors import InputError
+from ...detector.preprocessing.pictures import PictureForm, as_image
+from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.preprocessing.resizing import Framing
+from ...detector.preprocessing.sound import SoundForm
+from ...detector.tensors import FREE, Array, TensorSpec
+from .readers.array_views import ArrayView
+from .readers.sources import ArraySource, Rows
+
+_MAX_STRETCH = 3
+
+
+class ArrayRows:
+    """uint8 is taken for pixels and int16 for sound. Other numbers keep their values."""
+
+    def __init__(
+        self, source: ArraySource, inputs: Sequence[TensorSpec], preprocessing: Preprocessing
+    ) -> None:
+        self._source, self.preprocessing = source, preprocessing
+        # DATA has its rows first, wherever the model has them.
+        self._inputs = inputs = [replace(spec, axis=0) for spec in inputs]
+        spec, x = inputs[0], source.x
+        if x.dtype.kind not in "biuf":
+            raise InputError(f"the rows have dtype {x.dtype}; save plain numbers")
+        if len(x.shape) < 2 or not prod(x.shape):
+            raise InputError(spec.shape_problem(x.shape) or "the data has no rows")
+        self.step = prod(x.shape[1:])
+        self._scaled = x.dtype.name != spec.dtype
+        self.is_sound = x.dtype.name == "int16" and SoundForm.of(spec, ()) is not None
+        self.is_pixels = x.dtype.name == "uint8" and (
+            preprocessing.sets_levels or len(spec.row_shape) > 1 or _could_be_pixels(x.shape[1:])
+        )
+        self._sound = SoundForm.of(spec, preprocessing.size) if self.is_sound else None
+        self._picture = PictureForm.of(spec, preprocessing.size if self.is_pixels else ())
+        self.resizes = False
+        """It is set once a row has been resized."""
+        shape, form = self.read(np.arange(1)).x.shape[1:], self._picture
+        if (
+            form
+            and form.axis
+            and FREE in form.size
+            and not (preprocessing.size or SoundForm.of(spec, ()))
+        ):
+            # Images that come later are resized to what the bundle has seen.
+            self.preprocessing = replace(
+                preprocessing, size=shape[1:] if form.axis == 1 else shape[:2]
+            )
+
+    def __len__(self) -> int:
+        return len(self._source.x)
+
+    def name(self, row: int) -> str:
+        x = self._source.x
+        return x.name(row) if isinstance(x, ArrayView) else str(row)
+
+    def describe(self) -> str:
+        if not (self._scaled and (self.is_pixels or self.is_sound)):
+            return "arrays, with their values as they are"
+        what = "16-bit sound" if self.is_sound else "8-bit values"
+        if self.is_pixels and self._picture:
+            framing = self.preprocessing.framing if self.resizes else None
+            what = self._picture.describe(framing, bgr=self.preprocessing.bgr)
+        return f"{what} {self.preprocessing.describe(self._inputs[0].dtype, sound=self.is_sound)}"
+
+    def read(self, rows: Array, framings: Sequence[Framing] = ()) -> Batch:
+        """`framings` has one for each row, if they are not to have the conversion's."""
+        framings = framings or [self.preprocessing.framing] * len(rows)
+        (guarded, *rest), given = self._inputs, self._source.others
+        x = self._arranged(self._source.x[rows], guarded, framings)
+        if self._scaled and self.is_pixels:
+            axis = self._picture.axis if self._picture else None
+            x = self.preprocessing.levels(x, 255, guarded.dtype, axis)
+        elif self._scaled and self.is_sound:
+            x = self.preprocessing.levels(x, 2**15, guarded.dtype, None, sound=True)
+        others = {s.name: self._other(given[s.name], s, rows) for s in rest if s.name in given}
+        return Batch(_cast(x, guarded, rows), others)
+
+    def _arranged(self, x: Array, spec: TensorSpec, framings: Sequence[Framing]) -> Array:
+        form = self._sound or self._picture
+        wanted = replace(spec, row_shape=form.row_shape) if form else spec
+        if (moved := rearranged(x, wanted)) is not None:
+            return moved
+        if self._sound and x.ndim == 2:
+            return np.stack([self._sound.samples(row[:, None]) for row in x])
+        if self.is_pixels and self._picture and all(images := [as_image(row) for row in x]):
+            # So long a strip is more likely an array that has its rows last.
+            height, width = self._picture.size
+            first = images[0]
+            if (
+                first
+                and 1 / _MAX_STRETCH < first.width * height / (first.height * width) < _MAX_STRETCH
+            ):
+                self.resizes, framed = True, zip(images, framings, strict=True)
+                return np.stack(
+                    [self._picture.pixels(image, how) for image, how in framed if image]
+                )
+        if problem := spec.shape_problem((len(self), *x.shape[1:])):
+            raise InputError(problem)
+        return x
+
+    def _other(self, array: Rows, spec: TensorSpec, rows: Array) -> Array:
+        """One entry for each row, or one for all of them."""
+        if array.shape[:1] == (len(self),):
+            value = array[rows]
+        elif spec.takes(array.shape):
+            value = np.broadcast_to(array[...], (len(rows), *array.shape))
+        else:
+            value = None
+        if value is None or (value := rearranged(value, spec)) is None:
+            raise InputError(
+                f"'{spec.name}' has shape {list(array.shape)}; give it the data's {len(self)} "
+                f"rows first, and then {list(spec.row_shape)}"
+            )
+        return _cast(value, spec, rows)
+
+
+def _could_be_pixels(row: tuple[int, ...]) -> bool:
+    """A flat row that is no square, in grey or in colour, is a table's."""
+    return len(row) > 1 or any(isqrt(row[0] // n) ** 2 * n == row[0] for n in (1, 3))
+
+
+def rearranged(x: Array, spec: TensorSpec) -> Array | None:
+    """`x` with its channel axis moved, added or dropped, or flattened, so that `spec` takes it."""
+    shape, wanted = x.shape[1:], spec.row_shape
+    options = [x, np.moveaxis(x, -1, 1), np.moveaxis(x, 1, -1)] if shape else [x]
+    sizes = [size for size in shape if size != 1]
+    if len(sizes) == sum(size != 1 for size in wanted):
+        options.append(x.reshape(len(x), *(1 if size == 1 else sizes.pop(0) for size in wanted)))
+    # Colour could have been flattened in either order, so only grey is folded up again.
+    folds = sum(size != 1 for size in wanted) <= (2 if len(shape) == 1 else 1)
+    if folds and FREE not in wanted and prod(shape) == prod(wanted):
+        options.append(x.reshape(len(x), *wanted))
+    return next((option for option in options if spec.takes(option.shape[1:])), None)
+
+
+def _cast(x: Array, spec: TensorSpec, rows: Array) -> Array:
+    if x.dtype.kind not in "biuf":
+        raise InputError(f"'{spec.name}' has dtype {x.dtype}; save plain numbers")
+    with np.errstate(all="ignore"):
+        cast = np.ascontiguousarray(x, spec.dtype)
+    floats = cast.dtype.kind == "f"
+    good = (np.isfinite(cast) if floats else cast == x).reshape(len(x), -1).all(axis=1)
+    if not good.all():
+        fault = "NaN or infinity" if floats else f"values that {spec.dtype} cannot hold"
+        raise InputError(
+            f"input '{spec.name}' has {fault} in row {rows[~good][0]}; "
+            + (
+                "mend or drop such rows"
+                if floats
+                else f"scale the data and save it as {spec.dtype}"
+            )
+        )
+    return cast

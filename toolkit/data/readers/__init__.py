@@ -1,0 +1,1 @@
+"""One reader for each kind of DATA. A reader lists the rows without loading them."""
