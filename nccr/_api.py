@@ -17,7 +17,7 @@ from .training.scan.result import ScanResult
 
 if TYPE_CHECKING:
     from .toolkit.data.readers.formats import Data
-    from .training.scan.settings import Method
+    from .training.scan.options import Method
 
 __all__ = ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan"]
 
@@ -66,14 +66,14 @@ def fit(
     the detector's `report`, whose warnings are also issued as Python warnings.
     """
     from .training.fitting.fit import fit_detector
-    from .training.fitting.settings import Settings
+    from .training.fitting.options import FitOptions
 
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             f"model must be the path of an ONNX file, not {type(model).__name__}; "
             "export it, and call fit(model, data)"
         )
-    settings = Settings(
+    settings = FitOptions(
         fpr=fpr,
         seed=seed,
         budget=budget,
@@ -128,9 +128,9 @@ def scan(
     report's warnings are also issued as Python warnings.
     """
     from .toolkit.progress import silent
-    from .training.scan.places import Places
+    from .training.scan.options import ScanOptions
+    from .training.scan.output.places import Places
     from .training.scan.scan import scan_set
-    from .training.scan.settings import Settings
 
     preprocessing = conversion_of(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
@@ -138,7 +138,7 @@ def scan(
     if hasattr(model, "shape"):
         raise InputError("model must be a path; give rows and their labels together, as (x, y)")
     path = optional_path("model", model)
-    settings = Settings(
+    settings = ScanOptions(
         path, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
     )
     places = Places(optional_path("folder", folder), optional_path("write_clean", write_clean))

@@ -12,10 +12,10 @@ from typing import Any, TypedDict, Unpack
 from ._arguments import conversion_of, optional_path, path_of
 from .analysis.studies.common.lab import Reading
 from .analysis.studies.common.outcome import Outcome
-from .analysis.studies.coverage.criteria import Criteria
-from .analysis.studies.fuzzing.settings import Settings as Fuzzing
-from .analysis.studies.retraining.settings import Settings as Retraining
-from .analysis.studies.robustness.settings import Settings as Robustness
+from .analysis.studies.coverage.options import CoverageOptions
+from .analysis.studies.fuzzing.options import FuzzOptions
+from .analysis.studies.retraining.options import RetrainOptions
+from .analysis.studies.robustness.options import RobustnessOptions
 from .analysis.studies.run import Runner
 from .detector.runtime.devices import Device
 from .detector.runtime.session import RuntimeOptions
@@ -52,16 +52,16 @@ def coverage(
     *,
     train: Data,
     folder: _Path | None = None,
-    thresholds: Sequence[float] = Criteria.thresholds,
-    sections: int = Criteria.sections,
-    top: int = Criteria.top,
-    buckets: int = Criteria.buckets,
-    lsa_span: float = Criteria.lsa_span,
-    dsa_span: float = Criteria.dsa_span,
+    thresholds: Sequence[float] = CoverageOptions.thresholds,
+    sections: int = CoverageOptions.sections,
+    top: int = CoverageOptions.top,
+    buckets: int = CoverageOptions.buckets,
+    lsa_span: float = CoverageOptions.lsa_span,
+    dsa_span: float = CoverageOptions.dsa_span,
     **common: Unpack[_Common],
 ) -> dict[str, Any]:
     """Measure how much of the network `data` exercises, beside what `train` did."""
-    criteria = Criteria(thresholds, sections, top, buckets, lsa_span, dsa_span)
+    criteria = CoverageOptions(thresholds, sections, top, buckets, lsa_span, dsa_span)
     runner = _runner(folder, **common)
     return _report(runner.coverage(path_of("model", model), data, train, criteria))
 
@@ -72,15 +72,15 @@ def robustness(
     *,
     folder: _Path | None = None,
     epsilon: float | None = None,
-    rows: int = Robustness.rows,
-    attacks: Sequence[str] = Robustness.attacks,
-    clever_rows: int = Robustness.clever_rows,
+    rows: int = RobustnessOptions.rows,
+    attacks: Sequence[str] = RobustnessOptions.attacks,
+    clever_rows: int = RobustnessOptions.clever_rows,
     **common: Unpack[_Common],
 ) -> dict[str, Any]:
     """Rank models by NCCR, and measure how hard each is to fool."""
     each = models if isinstance(models, list | tuple) else [models]
     paths = [path_of("each model", model) for model in each]
-    settings = Robustness(epsilon, rows, attacks, clever_rows)
+    settings = RobustnessOptions(epsilon, rows, attacks, clever_rows)
     return _report(_runner(folder, **common).robustness(paths, data, settings))
 
 
@@ -91,13 +91,13 @@ def fuzz(
     train: Data,
     folder: _Path | None = None,
     epsilon: float | None = None,
-    rows: int = Fuzzing.rows,
-    passes: int = Fuzzing.passes,
-    methods: Sequence[str] = Fuzzing.methods,
+    rows: int = FuzzOptions.rows,
+    passes: int = FuzzOptions.passes,
+    methods: Sequence[str] = FuzzOptions.methods,
     **common: Unpack[_Common],
 ) -> dict[str, Any]:
     """Generate failing tests from the seeds in `data`, in several ways at equal budgets."""
-    settings = Fuzzing(epsilon, rows, passes, methods)
+    settings = FuzzOptions(epsilon, rows, passes, methods)
     return _report(_runner(folder, **common).fuzz(path_of("model", model), data, train, settings))
 
 
@@ -107,22 +107,22 @@ def retrain(
     *,
     folder: _Path,
     test: Data | None = None,
-    strategy: str = Retraining.strategy,
-    generator: str = Retraining.generator,
+    strategy: str = RetrainOptions.strategy,
+    generator: str = RetrainOptions.generator,
     epsilon: float | None = None,
-    target: float = Retraining.target,
-    max_drop: float = Retraining.max_drop,
-    rounds: int = Retraining.rounds,
-    rows: int = Retraining.rows,
-    share: float = Retraining.share,
-    norm: str = Retraining.norm,
-    passes: int = Retraining.passes,
-    epochs: int = Retraining.epochs,
-    rate: float = Retraining.rate,
+    target: float = RetrainOptions.target,
+    max_drop: float = RetrainOptions.max_drop,
+    rounds: int = RetrainOptions.rounds,
+    rows: int = RetrainOptions.rows,
+    share: float = RetrainOptions.share,
+    norm: str = RetrainOptions.norm,
+    passes: int = RetrainOptions.passes,
+    epochs: int = RetrainOptions.epochs,
+    rate: float = RetrainOptions.rate,
     **common: Unpack[_Common],
 ) -> dict[str, Any]:
     """Make the model more robust, and write it to `folder` as hardened.onnx."""
-    settings = Retraining(
+    settings = RetrainOptions(
         *(strategy, generator, epsilon, target, max_drop, rounds),
         *(rows, share, norm, passes, epochs, rate),
     )

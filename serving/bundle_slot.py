@@ -9,14 +9,14 @@ from .changes import Watched
 from .engine import Engine
 from .log import Log
 from .metrics import ModelMetrics
-from .settings import Settings
+from .options import ServeOptions
 
 
 class BundleSlot:
     """A run reads `engine` once, so it is done by the old bundle or the new, never by both."""
 
     def __init__(
-        self, model: str, path: Path, settings: Settings, metrics: ModelMetrics, log: Log
+        self, model: str, path: Path, settings: ServeOptions, metrics: ModelMetrics, log: Log
     ) -> None:
         self._model, self._path, self._settings = model, path, settings
         self._metrics, self._log = metrics, log

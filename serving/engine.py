@@ -13,7 +13,7 @@ from ..detector.probe.model_spec import ModelSpec
 from ..detector.probe.run import BareModel, Outputs
 from ..detector.runtime.session import GraphError
 from .agreement import spread_of
-from .settings import Settings
+from .options import ServeOptions
 
 _ID_DIGITS = 12
 
@@ -29,7 +29,7 @@ class Engine:
     """How far apart the model's logits lie, on the middle one of the bundle's test rows."""
 
     @staticmethod
-    def load(path: Path, settings: Settings) -> "Engine":
+    def load(path: Path, settings: ServeOptions) -> "Engine":
         try:
             with path.open("rb") as file:
                 digest = hashlib.file_digest(file, "sha256").hexdigest()

@@ -6,17 +6,17 @@ from pathlib import Path
 from .bundle_slot import BundleSlot
 from .log import Log
 from .metrics import Metrics, ModelMetrics
+from .options import ServeOptions
 from .policy import Policy
 from .protocol.statistics import Statistics
 from .scoring import Scoring
-from .settings import Settings
 from .watch.quarantine import Quarantine
 from .watch.witness import Witness
 
 
 class Guard:
     def __init__(
-        self, name: str, path: Path, settings: Settings, metrics: Metrics, log: Log
+        self, name: str, path: Path, settings: ServeOptions, metrics: Metrics, log: Log
     ) -> None:
         self.name, self.settings, self.log = name, settings, log
         self.metrics = ModelMetrics(metrics, name)

@@ -8,9 +8,9 @@ from ..detector.errors import InputError
 from ..detector.result import Result
 from ..detector.tensors import Array, TensorSpec
 from .errors import FlaggedError
+from .options import ServeOptions
 from .protocol.messages import Message
 from .scoring import Verdict
-from .settings import Settings
 
 REFUSAL_PREFIX = "nccr: input flagged"
 """Clients match on this, since tritonclient drops trailing metadata."""
@@ -28,7 +28,7 @@ VERDICT_OUTPUTS = frozenset(spec.name for spec in _OUTPUTS["scores"])
 class Policy:
     """A verdict of None stands for a request that is answered without one."""
 
-    settings: Settings
+    settings: ServeOptions
 
     @property
     def outputs(self) -> tuple[TensorSpec, ...]:

@@ -16,7 +16,7 @@ from .bundle_slot import BundleSlot
 from .errors import LateError, OverloadedError
 from .log import Log
 from .metrics import Cause, ModelMetrics
-from .settings import Settings
+from .options import ServeOptions
 from .watch.witness import Action, Inquiry, Scored, Witness
 
 _ACTIONS: dict[str, Action] = {"shadow": "answered", "enforce": "refused", "mask": "masked"}
@@ -35,7 +35,7 @@ class Scoring:
         model: str,
         slot: BundleSlot,
         witness: Witness,
-        settings: Settings,
+        settings: ServeOptions,
         *,
         metrics: ModelMetrics,
         log: Log,

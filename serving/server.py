@@ -25,9 +25,9 @@ from .inference import Inference
 from .intake import CHANNEL_OPTIONS
 from .log import Log
 from .metrics import Metrics
+from .options import ServeOptions
 from .protocol.messages import POOL, SERVICE
 from .servicer import Servicer
-from .settings import Settings
 from .upstream import Upstream
 
 
@@ -41,7 +41,7 @@ class Running:
 
 
 async def serve(
-    bundles: Mapping[str, Path], settings: Settings, on_ready: Callable[[Running], None]
+    bundles: Mapping[str, Path], settings: ServeOptions, on_ready: Callable[[Running], None]
 ) -> None:
     """Serve until SIGINT or SIGTERM, then finish the calls already accepted."""
     stop = asyncio.Event()
@@ -64,7 +64,7 @@ async def serve(
 
 
 @asynccontextmanager
-async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncIterator[Running]:
+async def sidecar(bundles: Mapping[str, Path], settings: ServeOptions) -> AsyncIterator[Running]:
     """The ports open only once every bundle has been loaded and warmed."""
     if both := sorted(bundles.keys() & settings.pass_through):
         raise InputError(f"'{both[0]}' has a bundle and is in --pass-through; drop one of the two")
@@ -119,7 +119,7 @@ async def sidecar(bundles: Mapping[str, Path], settings: Settings) -> AsyncItera
 
 
 async def _listen(
-    servicer: Servicer, status: Health, certificates: Certificates | None, settings: Settings
+    servicer: Servicer, status: Health, certificates: Certificates | None, settings: ServeOptions
 ) -> tuple[grpc.aio.Server, str]:
     options = [
         ("grpc.max_receive_message_length", settings.max_message_mib * 2**20),

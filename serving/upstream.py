@@ -7,8 +7,8 @@ import grpc
 from .call import Call
 from .credentials import read_authority
 from .errors import UpstreamError
+from .options import ServeOptions
 from .protocol.messages import SERVICE, message_class, parse
-from .settings import Settings
 
 Pending = grpc.aio.UnaryUnaryCall
 
@@ -25,7 +25,7 @@ _OWN_HEADERS = ("grpc-", "user-agent", "content-", "accept-encoding")
 
 
 class Upstream:
-    def __init__(self, address: str, settings: Settings) -> None:
+    def __init__(self, address: str, settings: ServeOptions) -> None:
         self.address = address
         self._timeout = settings.upstream_timeout
         # The sidecar's own token is none of the upstream's business.

@@ -18,8 +18,8 @@ from ...toolkit.autodiff.device import on_best_device
 from ...toolkit.autodiff.guard import Guard
 from ...training.fitting.adversary import Adversary
 from ...training.fitting.fit import Fit
+from ...training.fitting.options import FitOptions
 from ...training.fitting.samples import Watch
-from ...training.fitting.settings import Settings
 from .bench import Bench
 from .outcomes import Evasion, Gallery, Outcome
 from .verdicts import Verdicts
@@ -131,7 +131,7 @@ def _as_victim(held: Detector, bench: Bench, *, fresh_noise: bool) -> Victim:
 def fit_own_bundle(bench: Bench, minutes: float, runtime: RuntimeOptions) -> Detector:
     """As an attacker would who has the model, nccr and data of the same kind."""
     recipe = bench.bundle.recipe.get("settings", {})
-    settings = Settings(
+    settings = FitOptions(
         **recipe | {"budget": min(minutes, recipe.get("budget", minutes))},
         fpr=LOOSEST_RATE,
         seed=int(bench.rng.integers(2**63)),

@@ -26,7 +26,7 @@ from ...training.fitting.gradients import find_victim
 from ...training.fitting.reader import Reader
 from ...training.fitting.samples import Sources
 from .corruptions import Corruption, corruptions
-from .settings import Options
+from .options import EvaluateOptions
 from .verdicts import RANGE_GATE, Verdicts
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Corrupted:
 
 class Bench:
     def __init__(
-        self, detector: Detector, data: Data, options: Options, progress: Progress
+        self, detector: Detector, data: Data, options: EvaluateOptions, progress: Progress
     ) -> None:
         self.detector, self.bundle, self.given = detector, bundle_of(detector), data
         self.rng, self.budget = np.random.default_rng(options.seed), Budget(options.budget)

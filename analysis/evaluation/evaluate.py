@@ -10,9 +10,9 @@ from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.split import MIN_ROWS
 from .bench import Bench, Corrupted
+from .options import EvaluateOptions
 from .outcomes import Evasion, Outcome
 from .samples import judge_samples
-from .settings import Options
 
 if TYPE_CHECKING:
     from ...toolkit.attacks.base import Victim
@@ -36,7 +36,7 @@ class Evaluation:
 def evaluate(
     detector: Detector,
     data: Data,
-    options: Options,
+    options: EvaluateOptions,
     runtime: RuntimeOptions,
     progress: Progress = silent,
 ) -> Evaluation:
@@ -60,7 +60,7 @@ def evaluate(
 
 
 def _attackers_bundle(
-    detector: Detector, options: Options, runtime: RuntimeOptions
+    detector: Detector, options: EvaluateOptions, runtime: RuntimeOptions
 ) -> Detector | None:
     if options.attacker is None:
         return None
@@ -88,7 +88,7 @@ def _attackers_bundle(
 def _attack(
     found: Evaluation,
     victim: "Victim",
-    options: Options,
+    options: EvaluateOptions,
     own: Detector | None,
     runtime: RuntimeOptions,
 ) -> None:

@@ -16,10 +16,10 @@ from .common.lab import Lab, Reading
 from .common.outcome import Outcome, Record
 
 if TYPE_CHECKING:
-    from .coverage.criteria import Criteria
-    from .fuzzing.settings import Settings as Fuzzing
-    from .retraining.settings import Settings as Retraining
-    from .robustness.settings import Settings as Robustness
+    from .coverage.options import CoverageOptions
+    from .fuzzing.options import FuzzOptions
+    from .retraining.options import RetrainOptions
+    from .robustness.options import RobustnessOptions
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,18 @@ class Runner:
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
     progress: Progress = silent
 
-    def coverage(self, model: Path, data: Data, train: Data, criteria: "Criteria") -> Outcome:
+    def coverage(
+        self, model: Path, data: Data, train: Data, criteria: "CoverageOptions"
+    ) -> Outcome:
         from .coverage.study import study_coverage
 
         return self._run(
             "coverage", study_coverage, model, data, train, criteria, data=data, train=train
         )
 
-    def robustness(self, models: Sequence[Path], data: Data, settings: "Robustness") -> Outcome:
+    def robustness(
+        self, models: Sequence[Path], data: Data, settings: "RobustnessOptions"
+    ) -> Outcome:
         _require_gradients()
         from .robustness.study import study_robustness
 
@@ -45,14 +49,14 @@ class Runner:
             "robustness", study_robustness, models, data, settings, reads=models, data=data
         )
 
-    def fuzz(self, model: Path, data: Data, train: Data, settings: "Fuzzing") -> Outcome:
+    def fuzz(self, model: Path, data: Data, train: Data, settings: "FuzzOptions") -> Outcome:
         _require_gradients()
         from .fuzzing.study import study_fuzz
 
         return self._run("fuzz", study_fuzz, model, data, train, settings, data=data, train=train)
 
     def retrain(
-        self, model: Path, data: Data, test: Data | None, settings: "Retraining"
+        self, model: Path, data: Data, test: Data | None, settings: "RetrainOptions"
     ) -> Outcome:
         _require_gradients()
         from .retraining.study import study_retrain

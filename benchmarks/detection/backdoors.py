@@ -9,9 +9,9 @@ from benchmarks.detection.comparison import CLEAN_ROWS, compare, lesson_of
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Subject
 from nccr.analysis.evaluation.bench import Bench
+from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.analysis.evaluation.outcomes import Gallery, Outcome
 from nccr.analysis.evaluation.report import attack_report
-from nccr.analysis.evaluation.settings import Options
 from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.toolkit.progress import silent
 
@@ -22,7 +22,7 @@ def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
     def make() -> dict[str, Any]:
         assert subject.trigger is not None
         own, (x, y) = fitted(subject, store), subject.judged
-        bench = Bench(own.detector, subject.judged, Options(), silent)
+        bench = Bench(own.detector, subject.judged, EvaluateOptions(), silent)
         marked = subject.trigger(x[y != TARGET][:_TRIGGERED_ROWS])
         verdicts = Verdicts.of(bench.reader.probe.read(bench.sample.holding(marked)), bench.bundle)
         took = verdicts.prediction == TARGET

@@ -13,7 +13,7 @@ from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
 from nccr.toolkit.progress import silent
 from nccr.training.fitting.fit import Fit
-from nccr.training.fitting.settings import Settings
+from nccr.training.fitting.options import FitOptions
 from nccr.training.fitting.split import Split
 
 ONE_THREAD = RuntimeOptions("cpu", threads=1)
@@ -31,7 +31,7 @@ class Fitted:
 def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
     def write(path: Path) -> None:
         data = subject.as_data(subject.fitted)
-        fit = Fit(subject.model, data, Settings(seed=seed), ONE_THREAD, silent)
+        fit = Fit(subject.model, data, FitOptions(seed=seed), ONE_THREAD, silent)
         attacked = defaultdict(list)
         detector = fit.run(lambda name, *rows: attacked[name].append(rows[-1]))
         for name, arrays in (
@@ -48,7 +48,7 @@ def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
 
 def fast_path(subject: Subject, store: Store) -> Path:
     def write(path: Path) -> None:
-        data, settings = subject.as_data(subject.fitted), Settings(seed=0, fast=True)
+        data, settings = subject.as_data(subject.fitted), FitOptions(seed=0, fast=True)
         Fit(subject.model, data, settings, ONE_THREAD, silent).run().save(path)
 
     return store.file("fast.nccr", write)

@@ -13,9 +13,9 @@ from benchmarks.subjects.catalogue import Subject
 from nccr.analysis.evaluation.attackers import plain_attacks, run_adaptive, run_attacks
 from nccr.analysis.evaluation.bench import Bench
 from nccr.analysis.evaluation.evaluate import Evaluation
+from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.analysis.evaluation.outcomes import Gallery, Outcome
 from nccr.analysis.evaluation.report import RATES, evasion_report, report_of
-from nccr.analysis.evaluation.settings import Options
 from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.detector.batch import Batch
 from nccr.detector.tensors import Array
@@ -45,7 +45,7 @@ class Trial:
     @cached_property
     def bench(self) -> Bench:
         data = self.subject.as_data(self.subject.judged)
-        return Bench(self.fitted.detector, data, Options(budget=_NO_LIMIT), silent)
+        return Bench(self.fitted.detector, data, EvaluateOptions(budget=_NO_LIMIT), silent)
 
     @cached_property
     def attacks(self) -> list[Attack]:

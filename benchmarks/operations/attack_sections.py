@@ -15,7 +15,7 @@ from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Catalogue, Subject
 from benchmarks.tables import Table
 from nccr.analysis.evaluation.bench import Bench
-from nccr.analysis.evaluation.settings import Options
+from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.detector.tensors import Array
 from nccr.serving.protocol.messages import Message
 from nccr.toolkit.attacks.base import Method, Victim, seeded
@@ -100,7 +100,7 @@ class AttackSections:
         clean = x[: _MINUTES * 60 * ROWS_PER_SECOND]
         assert backdoored.trigger
         triggered = backdoored.trigger(x[::-1][y[::-1] != TARGET])
-        victim = Bench(detector, (x, y), Options(), silent).victim
+        victim = Bench(detector, (x, y), EvaluateOptions(), silent).victim
         assert isinstance(victim, Victim)
         attacked = _pgd(victim, x[-800:], y[-800:])
         mean, std = x.mean((0, 2, 3), keepdims=True), x.std((0, 2, 3), keepdims=True)

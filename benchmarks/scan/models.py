@@ -13,7 +13,7 @@ from nccr.detector.runtime.devices import Target
 from nccr.detector.tensors import Array, TensorSpec
 from nccr.toolkit.data.dataset import open_dataset
 from nccr.toolkit.progress import silent
-from nccr.training.scan.learner import learn
+from nccr.training.scan.network.learner import learn
 
 
 def write_model(case: Case, x: Array, y: Array, material: Path, path: Path) -> None:

@@ -17,8 +17,8 @@ from benchmarks.store import Store
 from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
 from nccr.toolkit.progress import silent
-from nccr.training.scan.extraction import Extractor
-from nccr.training.scan.settings import Method, Settings
+from nccr.training.scan.features.extraction import Extractor
+from nccr.training.scan.options import Method, ScanOptions
 from nccr.training.scan.subject import open_subject
 
 TRUSTED = "nccr with trusted rows"
@@ -105,7 +105,7 @@ def _scan(method: str, model: Path, rows: TrainingSet) -> nccr.ScanResult:
 
 def _last_layer(model: Path, rows: TrainingSet) -> Array:
     subject = open_subject(
-        (rows.x, rows.y), Settings(model), Path(), RuntimeOptions("cpu", 1), silent
+        (rows.x, rows.y), ScanOptions(model), Path(), RuntimeOptions("cpu", 1), silent
     )
     extract = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
     features = extract(np.arange(len(rows.y))).features

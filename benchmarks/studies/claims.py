@@ -9,7 +9,7 @@ from benchmarks.studies.experiments import Experiments, Report
 from benchmarks.tables import Table
 from nccr.analysis.studies.common.outcome import shown
 from nccr.analysis.studies.correlation.statistics import across, coefficients
-from nccr.analysis.studies.fuzzing.settings import TITLES
+from nccr.analysis.studies.fuzzing.options import TITLES
 
 _SELECTIONS = {
     "be-st": "BE-ST",

@@ -27,8 +27,8 @@ from nccr.analysis.studies.common.classifier import Classifier, open_classifier
 from nccr.analysis.studies.common.gradients import Differentiable
 from nccr.analysis.studies.common.lab import Lab
 from nccr.analysis.studies.common.rows import Rows
-from nccr.analysis.studies.coverage.criteria import Criteria
 from nccr.analysis.studies.coverage.neurons import NeuronCoverage
+from nccr.analysis.studies.coverage.options import CoverageOptions
 from nccr.analysis.studies.coverage.surprise import Distance, Likelihood
 from nccr.analysis.studies.robustness import clever
 from nccr.detector.runtime.session import RuntimeOptions
@@ -141,7 +141,7 @@ def _timed(run: Callable[..., _T], *given: object) -> tuple[_T, float]:
 
 
 def _neurons(values: Array, widths: list[int], low: Array, high: Array) -> Array:
-    coverage = NeuronCoverage(widths, low, high, Criteria())
+    coverage = NeuronCoverage(widths, low, high, CoverageOptions())
     for start in range(0, len(values), _BATCH):
         coverage.add(values[start : start + _BATCH])
     return np.array([value for name, value in coverage.measures().items() if name != "TKNP"])
@@ -149,7 +149,7 @@ def _neurons(values: Array, widths: list[int], low: Array, high: Array) -> Array
 
 def _their_neurons(values: Array, widths: list[int], low: Array, high: Array) -> Array:
     """It neither scales layers for NC, nor takes a range's ends to lie within it."""
-    layers, criteria = np.split(values, np.cumsum(widths)[:-1], axis=1), Criteria()
+    layers, criteria = np.split(values, np.cumsum(widths)[:-1], axis=1), CoverageOptions()
     scaled = [(v - v.min(1, keepdims=True)) / np.ptp(v, axis=1, keepdims=True) for v in layers]
     below, above, none = [np.nextafter(low, -inf)], [np.nextafter(high, inf)], [np.zeros_like(low)]
     profiles = [

@@ -81,9 +81,9 @@ def evaluate(
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..analysis.evaluation.evaluate import evaluate
+    from ..analysis.evaluation.options import EvaluateOptions
     from ..analysis.evaluation.page import page_of
     from ..analysis.evaluation.report import report_of
-    from ..analysis.evaluation.settings import Options
     from ..detector.detector import load_detector
     from ..detector.runtime.session import RuntimeOptions
     from ..toolkit.data.class_names import read_class_names
@@ -91,7 +91,7 @@ def evaluate(
     from ._evaluation import print_evaluation
 
     names = [name.strip() for name in attacks.lower().split(",")]
-    options = Options(
+    options = EvaluateOptions(
         attacks=None if names == ["all"] else () if names == ["none"] else names,
         epsilon=parse_numbers("--epsilon", epsilon, "2/255,8/255"),
         budget=budget,

@@ -100,12 +100,12 @@ def fit(
     from ..toolkit.data.class_names import read_class_names
     from ..toolkit.data.splits import Selection
     from ..training.fitting.fit import fit_detector
-    from ..training.fitting.settings import Settings
+    from ..training.fitting.options import FitOptions
 
     preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
-    settings = Settings(
+    settings = FitOptions(
         fpr=fpr,
         seed=seed,
         budget=budget,

@@ -100,14 +100,14 @@ def scan(
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.runtime.session import RuntimeOptions
     from ..toolkit.data.splits import Selection
-    from ..training.scan.places import PAGE, Places
+    from ..training.scan.options import ScanOptions
+    from ..training.scan.output.places import PAGE, Places
     from ..training.scan.scan import scan_set
-    from ..training.scan.settings import Settings
 
     preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )
-    settings = Settings(
+    settings = ScanOptions(
         model, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
     )
     places, runtime = Places(folder, write_clean), RuntimeOptions(device, threads)

@@ -12,8 +12,8 @@ from ._options import DeviceOption, JsonOption
 from ._report import print_warnings
 
 if TYPE_CHECKING:
+    from ..serving.options import ServeOptions
     from ..serving.server import Running
-    from ..serving.settings import Settings
 
 
 def _option(metavar: str, meaning: str) -> Any:
@@ -125,17 +125,17 @@ def serve(
 
     from ..detector.runtime.session import RuntimeOptions
     from ..serving import server
-    from ..serving.settings import Settings
+    from ..serving.options import ServeOptions
 
     options["pass_through"] = tuple(filter(None, ",".join(pass_through or ()).split(",")))
     options["placement"] = RuntimeOptions(device, threads, cuda_graphs)
-    settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
+    settings = ServeOptions(**{field.name: options[field.name] for field in fields(ServeOptions)})
     asyncio.run(
         server.serve(_named(bundles), settings, lambda running: _announce(running, settings, json))
     )
 
 
-def _announce(running: "Running", settings: "Settings", json: bool) -> None:
+def _announce(running: "Running", settings: "ServeOptions", json: bool) -> None:
     from ..detector.detector import probe_of
 
     detectors = {name: guard.slot.engine.detector for name, guard in running.guards.items()}

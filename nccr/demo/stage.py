@@ -14,10 +14,10 @@ from ..detector.runtime.session import RuntimeOptions
 from ..toolkit.data.digits import load_digits
 from ..toolkit.progress import Progress
 from ..training.fitting.fit import fit_detector
-from ..training.fitting.settings import Settings
-from ..training.scan.places import PAGE, Places
+from ..training.fitting.options import FitOptions
+from ..training.scan.options import ScanOptions
+from ..training.scan.output.places import PAGE, Places
 from ..training.scan.scan import scan_set
-from ..training.scan.settings import Settings as ScanSettings
 from .backdoor import TARGET, poison, stamp
 from .network import to_onnx, train_cnn
 from .traffic import Traffic, make_traffic
@@ -77,8 +77,8 @@ def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progre
         file.write(to_onnx(network, side=x.shape[-1]).SerializeToString())
     with atomic_write(clean) as file:
         np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
-    found = scan_set(poisoned, ScanSettings(model, seed=seed), Places(scan), runtime, progress)
-    detector = fit_detector(model, clean, Settings(seed=seed), runtime, progress)
+    found = scan_set(poisoned, ScanOptions(model, seed=seed), Places(scan), runtime, progress)
+    detector = fit_detector(model, clean, FitOptions(seed=seed), runtime, progress)
     detector.save(bundle)
 
     traffic = make_traffic(network, x, y, progress)

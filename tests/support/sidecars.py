@@ -14,8 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from nccr.detector.runtime.session import RuntimeOptions
+from nccr.serving.options import ServeOptions
 from nccr.serving.server import sidecar
-from nccr.serving.settings import Settings
 
 
 class Served:
@@ -101,7 +101,7 @@ def running(bundles, **settings):
                     paths[name] = Path(folder, str(number))
                     bundle.save(paths[name])
             defaults = {"port": 0, "metrics_port": 0, "runtime": RuntimeOptions("cpu", 1)}
-            server = sidecar(paths, Settings(**defaults | settings))
+            server = sidecar(paths, ServeOptions(**defaults | settings))
             served = Served(wait(server.__aenter__()), loop)
             try:
                 yield served

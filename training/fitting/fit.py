@@ -27,11 +27,11 @@ from . import report
 from .budget import FRAMINGS, HARMLESS_HELD_OUT, HARMLESS_TRAINING, Budget
 from .gradients import find_victim
 from .heads import Evidence, fit_scorer
+from .options import FitOptions
 from .preparation import Prepared, prepare, with_filter
 from .reader import Reader
 from .samples import Attacked, Sources, Watch
 from .screen import fit_screen, ready_to_screen, saving_warnings, screen_report, screen_warnings
-from .settings import Settings
 from .thresholds import calibrate
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ _LEAST_ATTACKED_ROWS = 40
 def fit_detector(
     model: Path,
     data: Data,
-    settings: Settings,
+    settings: FitOptions,
     runtime: RuntimeOptions,
     progress: Progress = silent,
 ) -> Detector:
@@ -60,7 +60,7 @@ class Fit:
         self,
         model: Path | Model,
         data: Data,
-        settings: Settings,
+        settings: FitOptions,
         runtime: RuntimeOptions,
         progress: Progress,
     ) -> None:

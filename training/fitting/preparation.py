@@ -40,8 +40,8 @@ from .mistakes import (
     refuse_unapplied_options,
 )
 from .noise import choose_scale, draw_noise
+from .options import FitOptions
 from .picture_filter import NOISE_SHARE, fit_filter
-from .settings import Settings
 from .split import Split, fewest_rows, most_rows, split_rows
 from .survey import Survey, survey
 
@@ -77,7 +77,7 @@ class Prepared:
 def prepare(
     source: Path | Model,
     given: Data,
-    settings: Settings,
+    settings: FitOptions,
     runtime: RuntimeOptions,
     budget: Budget,
     rng: np.random.Generator,

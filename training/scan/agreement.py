@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
-from .kappa import kappa_of_shares
-from .shards import Shards
+from .features.shards import Shards
+from .network.kappa import kappa_of_shares
 
 _LEAST_KAPPA, _FEWEST_ERRORS = 0.5, 20
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ...detector.tensors import Array
-from .evidence import NONE, Evidence
+from .confirmation.evidence import NONE, Evidence
 
 SUSPECT = 0.5
 """A row whose score is above this is a suspect."""

@@ -6,16 +6,16 @@ from ...detector.errors import InputError
 from ...detector.tensors import Array
 from ...toolkit.progress import Progress
 from .agreement import Agreement
-from .background import MOST_ROWS, Background
-from .examiner import Examiner
-from .features import Features
+from .clustering.background import MOST_ROWS, Background
+from .clustering.search import ClassSearch
+from .clustering.silhouette import FEWEST, silhouette
+from .confirmation.examiner import Examiner
+from .confirmation.sweep import Mark, shared_mark, widespread_mark
+from .confirmation.trusted import Trusted
+from .features.shards import Shards
+from .features.vectors import Features
 from .findings import FEWEST_ROWS, SUSPECT, ClassFinding, Findings, Scatter
-from .search import ClassSearch
-from .shards import Shards
-from .silhouette import FEWEST, silhouette
 from .subject import Subject
-from .sweep import Mark, shared_mark, widespread_mark
-from .trusted import Trusted
 
 MOST_IN_A_CLASS = 6000
 """A class is split on a sample of this size. Then all of its rows are scored."""

@@ -13,20 +13,20 @@ from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress
-from . import baselines as rivals
 from .agreement import Agreement
-from .extraction import Extractor, Shard
+from .clustering import baselines as rivals
+from .confirmation.trusted import Trusted, require_other_than
+from .features.extraction import Extractor, Shard
+from .features.ray_cluster import connected
+from .features.shards import Extract, Shards, write_shards
 from .findings import Findings
-from .listings import write_clean, write_samples
 from .method import find_poison
-from .places import PAGE, REPORT, SAMPLES, Places
-from .ray_cluster import connected
-from .report import report_of
+from .options import ScanOptions
+from .output.listings import write_clean, write_samples
+from .output.places import PAGE, REPORT, SAMPLES, Places
+from .output.report import report_of
 from .result import ScanResult
-from .settings import Settings
-from .shards import Extract, Shards, write_shards
 from .subject import Subject, open_subject
-from .trusted import Trusted, require_other_than
 from .verdict import Verdict, verdict_of
 
 _NEITHER = (
@@ -55,7 +55,7 @@ class Scan:
 
 
 def scan_set(
-    given: Data, settings: Settings, places: Places, runtime: RuntimeOptions, progress: Progress
+    given: Data, settings: ScanOptions, places: Places, runtime: RuntimeOptions, progress: Progress
 ) -> Scan:
     places.require_apart_from(given, settings.model, settings.trusted)
     require_other_than(given, settings.trusted)
@@ -83,10 +83,10 @@ def scan_set(
 
 
 def _extraction(
-    given: Data, settings: Settings, subject: Subject, runtime: RuntimeOptions
+    given: Data, settings: ScanOptions, subject: Subject, runtime: RuntimeOptions
 ) -> Extract:
     if settings.ray:
-        from .ray_extraction import ray_extraction
+        from .features.ray_extraction import ray_extraction
 
         return ray_extraction(given, settings.selection.to("training"), subject, runtime)
     extractor = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
@@ -98,7 +98,7 @@ def _extraction(
 
 
 def _judge(
-    settings: Settings,
+    settings: ScanOptions,
     subject: Subject,
     shards: Shards,
     trusted: Trusted | None,
@@ -117,7 +117,9 @@ def _judge(
             return rivals.strip(subject, shards, trusted, settings.seed, progress)
 
 
-def _verdict(settings: Settings, subject: Subject, shards: Shards, findings: Findings) -> Verdict:
+def _verdict(
+    settings: ScanOptions, subject: Subject, shards: Shards, findings: Findings
+) -> Verdict:
     """`no evidence` stands only if the network could have seen poison."""
     data, labels, own = subject.data, subject.labels, subject.own_network
     if subject.is_table:
@@ -140,7 +142,7 @@ def _write(scan: Scan, places: Places) -> None:
         if places.clean:
             write_clean(files, places.clean, scan.subject, scan.findings)
         if folder := places.folder:
-            from .page import page_of
+            from .output.page import page_of
 
             write_samples(files, folder / SAMPLES, scan.subject, scan.findings)
             files.write(folder / PAGE, page_of(scan.subject, scan.findings, scan.report))

@@ -25,11 +25,11 @@ from ...toolkit.data.shortest_clip import fewest_values
 from ...toolkit.progress import Progress
 from ..fitting.gradients import missing_packages
 from ..fitting.noise import choose_scale, draw_noise
-from .features import Layout, Reduction
-from .form import own_form
+from .features.vectors import Layout, Reduction
 from .media import Clips, Medium, Pictures, medium_of
-from .own_network import OwnNetwork
-from .settings import Settings
+from .network.form import own_form
+from .network.own_network import OwnNetwork
+from .options import ScanOptions
 
 MOST_CLASSES = 2_000
 
@@ -67,7 +67,7 @@ class Subject:
 
 
 def open_subject(
-    given: Data, settings: Settings, work: Path, runtime: RuntimeOptions, progress: Progress
+    given: Data, settings: ScanOptions, work: Path, runtime: RuntimeOptions, progress: Progress
 ) -> Subject:
     selection, own = settings.selection.to("training"), None
     if settings.model:

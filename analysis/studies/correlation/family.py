@@ -11,12 +11,12 @@ from ....detector.errors import InputError
 from ....toolkit.data.labels import own_labels
 from ....toolkit.data.readers.formats import Data, open_source
 from ....toolkit.data.splits import TRAINING
-from ....training.scan.form import own_form
+from ....training.scan.network.form import own_form
 from ....training.scan.subject import MOST_CLASSES
 from ..common.classifier import Classifier, open_classifier
 from ..common.lab import Lab
 from ..retraining.loop import best_round, harden, training_sample
-from ..retraining.settings import ADVERSARIAL, LEAST_ROWS
+from ..retraining.options import ADVERSARIAL, LEAST_ROWS
 from ..retraining.trainer import Schedule, train
 from ..robustness.attacks import whole_steps
 from .lenets import lenet

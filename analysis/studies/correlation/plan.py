@@ -13,11 +13,9 @@ from ....detector.errors import InputError
 from ....detector.preprocessing.preprocessing import Preprocessing
 from ..common import checks
 from ..common.lab import Reading
-from ..coverage.criteria import Criteria
-from ..retraining.settings import LEAST_ROWS
-from ..retraining.settings import Settings as Retraining
-from ..robustness.settings import MOST_MODELS
-from ..robustness.settings import Settings as Measuring
+from ..coverage.options import CoverageOptions
+from ..retraining.options import LEAST_ROWS, RetrainOptions
+from ..robustness.options import MOST_MODELS, RobustnessOptions
 from .lenets import LENETS
 from .statistics import LEAST_POINTS
 
@@ -56,10 +54,10 @@ class Plan:
     data: tuple[Path, Path] | None
     """The training and the test data, or None for the digits that come with the train extra."""
     reading: Reading
-    measuring: Measuring
-    criteria: Criteria
+    measuring: RobustnessOptions
+    criteria: CoverageOptions
     members: list[Member]
-    retrainings: dict[str, Retraining]
+    retrainings: dict[str, RetrainOptions]
 
     @property
     def inputs(self) -> list[Path]:
@@ -79,9 +77,9 @@ def read_plan(path: Path) -> Plan:
         with _place("[robustness]"):
             given = _table(top, "robustness")
             _only(given, ("rows", "attacks", "clever_rows"))
-            measuring = Measuring(**{"attacks": ["pgd"], **given}, epsilon=epsilon)
+            measuring = RobustnessOptions(**{"attacks": ["pgd"], **given}, epsilon=epsilon)
         with _place("[coverage]"):
-            criteria = _filled(Criteria, _table(top, "coverage"))
+            criteria = _filled(CoverageOptions, _table(top, "coverage"))
         members = _each(top, "model", lambda name, table: _member(name, table, path.parent))
         retrainings = _each(top, "retraining", lambda _, table: _retraining(table))
         count = len(members) * (1 + len(retrainings))
@@ -163,10 +161,10 @@ def _member(name: str, table: _Table, folder: Path) -> Member:
     return _filled(Member, {"name": name, **table})
 
 
-def _retraining(table: _Table) -> Retraining:
+def _retraining(table: _Table) -> RetrainOptions:
     """A family wants every member trained, however it turns out."""
     defaults = {"target": 1, "max_drop": 1, "rounds": 1}
-    return _filled(Retraining, defaults | table | {"epsilon": _fraction(table.get("epsilon"))})
+    return _filled(RetrainOptions, defaults | table | {"epsilon": _fraction(table.get("epsilon"))})
 
 
 def _data(table: _Table, folder: Path) -> tuple[tuple[Path, Path] | None, Reading]:

@@ -6,13 +6,15 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ....detector.tensors import Array
-from .criteria import Criteria
+from .options import CoverageOptions
 
 
 class NeuronCoverage:
     """Values are [rows, neurons]. `low` and `high` are each neuron's range in training."""
 
-    def __init__(self, widths: Sequence[int], low: Array, high: Array, criteria: Criteria) -> None:
+    def __init__(
+        self, widths: Sequence[int], low: Array, high: Array, criteria: CoverageOptions
+    ) -> None:
         self._layers = [slice(*ends) for ends in pairwise([0, *accumulate(widths)])]
         self._low, self._high, self._criteria = low, high, criteria
         count, span = len(low), high - low

@@ -14,7 +14,7 @@ from ..common.classifier import Classifier, open_classifier
 from ..common.lab import Lab
 from ..common.outcome import Outcome, tidy
 from ..common.rows import Rows
-from .criteria import Criteria
+from .options import CoverageOptions
 from .page import sections
 from .reference import Reference, reference_for
 from .tally import Tally
@@ -23,7 +23,9 @@ _MARKS = frozenset(digit * 10**power for power in range(12) for digit in (1, 2, 
 _SHARE_TO_MENTION = 0.05
 
 
-def study_coverage(model: Path, data: Data, train: Data, criteria: Criteria, lab: Lab) -> Outcome:
+def study_coverage(
+    model: Path, data: Data, train: Data, criteria: CoverageOptions, lab: Lab
+) -> Outcome:
     classifier, rows = open_classifier(model, data, lab)
     training = classifier.rows_of(train, "training")
     reference = reference_for(classifier, training, lab)
@@ -60,7 +62,7 @@ def _cover(
     classifier: Classifier,
     reference: Reference,
     rows: Rows,
-    criteria: Criteria,
+    criteria: CoverageOptions,
     listing: Path,
     lab: Lab,
 ) -> Step:

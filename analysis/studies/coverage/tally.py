@@ -7,8 +7,8 @@ import numpy as np
 
 from ....detector.tensors import Array
 from ..common.outcome import Measures
-from .criteria import Criteria
 from .neurons import NeuronCoverage
+from .options import CoverageOptions
 from .reference import Reference
 from .surprise import Buckets
 
@@ -19,7 +19,7 @@ class Tally:
     def __init__(
         self,
         reference: Reference,
-        criteria: Criteria,
+        criteria: CoverageOptions,
         *,
         marks: Collection[int] = (),
         surprise: bool = True,

@@ -22,7 +22,7 @@ from .deepxplore import deepxplore
 from .dlfuzz import dlfuzz
 from .fol_fuzz import fol_fuzz
 from .harness import ACTIVE, Harness
-from .settings import TITLES
+from .options import TITLES
 
 _PGD_STEPS = 10
 

@@ -19,18 +19,18 @@ from ..common.lab import Lab
 from ..common.outcome import Measures, Outcome, Record, leaders, tidy
 from ..common.ranges import radius_text
 from ..common.rows import Sample
-from ..coverage.criteria import Criteria
+from ..coverage.options import CoverageOptions
 from ..coverage.reference import Reference, reference_for
 from ..coverage.tally import Tally
 from ..robustness.attacks import is_right, radius_for
 from .campaign import CannotRunError, run_campaign
+from .options import TITLES, UNBOUNDED, FuzzOptions
 from .page import SEEDS, sections
-from .settings import TITLES, UNBOUNDED, Settings
 
 _POINTS = 20
 
 
-def study_fuzz(model: Path, data: Data, train: Data, settings: Settings, lab: Lab) -> Outcome:
+def study_fuzz(model: Path, data: Data, train: Data, settings: FuzzOptions, lab: Lab) -> Outcome:
     classifier, rows = open_classifier(model, data, lab)
     training, sample = classifier.rows_of(train, "training"), classifier.sample(rows, settings.rows)
     seeds = sample[is_right(classifier, sample.x, sample.y)]
@@ -86,7 +86,7 @@ def _finding(found: Mapping[str, Step]) -> str:
 
 
 def _seeded_tally(classifier: Classifier, reference: Reference, seeds: Sample) -> Tally:
-    tally = Tally(reference, Criteria())
+    tally = Tally(reference, CoverageOptions())
     tally.add(classifier.read(seeds.x)[0], seeds.y)
     return tally
 
@@ -101,7 +101,7 @@ def _fuzz(
     reference: Reference,
     seeds: Sample,
     epsilon: float,
-    settings: Settings,
+    settings: FuzzOptions,
     lab: Lab,
 ) -> Step:
     tally = _seeded_tally(model.classifier, reference, seeds)

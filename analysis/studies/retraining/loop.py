@@ -13,7 +13,7 @@ from ..common.lab import Lab
 from ..common.rows import Rows, Sample
 from ..robustness.attacks import BOUNDED, TITLES, attacked, is_right, method_of
 from .new_tests import new_tests
-from .settings import ADVERSARIAL, LEAST_ROWS, Settings
+from .options import ADVERSARIAL, LEAST_ROWS, RetrainOptions
 from .trainer import Schedule, train
 from .weights import trainable_weights
 
@@ -51,7 +51,7 @@ def validation_rows(rows: int) -> int:
 
 
 def harden(
-    original: Classifier, sample: Sample, settings: Settings, epsilon: float, lab: Lab
+    original: Classifier, sample: Sample, settings: RetrainOptions, epsilon: float, lab: Lab
 ) -> list[Round]:
     """The first rows train nothing, and say when to stop."""
     held = validation_rows(len(sample))

@@ -10,20 +10,25 @@ from ..common.classifier import Classifier
 from ..common.gradients import Differentiable
 from ..common.lab import Lab
 from ..common.rows import Sample
-from ..coverage.criteria import Criteria
+from ..coverage.options import CoverageOptions
 from ..coverage.reference import Reference, observe
 from ..coverage.tally import Tally
 from ..fuzzing.campaign import run_campaign
 from ..robustness.attacks import BOUNDED, attacked, is_right, method_of
 from .losses import worth_of
+from .options import ATTACKS, RetrainOptions
 from .selection import select
-from .settings import ATTACKS, Settings
 
 _SEEDS_PER_TEST = 2.5
 
 
 def new_tests(
-    classifier: Classifier, rows: Sample, settings: Settings, epsilon: float, turn: int, lab: Lab
+    classifier: Classifier,
+    rows: Sample,
+    settings: RetrainOptions,
+    epsilon: float,
+    turn: int,
+    lab: Lab,
 ) -> Step:
     """The chosen tests as `x`, their seeds as `owners`, and `measures` of them."""
     wanted, rng = ceil(settings.share * len(rows)), lab.rng(f"tests {turn}")
@@ -46,7 +51,12 @@ def new_tests(
 
 
 def _pool(
-    model: Differentiable, rows: Sample, places: Array, settings: Settings, epsilon: float, lab: Lab
+    model: Differentiable,
+    rows: Sample,
+    places: Array,
+    settings: RetrainOptions,
+    epsilon: float,
+    lab: Lab,
 ) -> Step:
     own, seeds = model.classifier, rows[places]
     if not len(seeds):
@@ -58,7 +68,7 @@ def _pool(
         failing = ~is_right(own, x, rows.y[owners])
         return {"x": x[failing], "owners": owners[failing]}
     ranges = Reference(**observe(own, [(rows.x, np.zeros(len(rows), bool))]))
-    tally = Tally(ranges, Criteria(), surprise=False)
+    tally = Tally(ranges, CoverageOptions(), surprise=False)
     tally.add(own.read(seeds.x)[0], seeds.y)
     run = run_campaign(
         settings.generator,

@@ -20,8 +20,8 @@ from ..common.rows import Sample
 from ..robustness.attacks import BOUNDED, attacked, is_right, method_of, radius_for
 from ..robustness.defence import defence_measures
 from .loop import Round, best_round, grade, harden, training_sample, validation_rows
+from .options import ADVERSARIAL, RetrainOptions
 from .page import sections
-from .settings import ADVERSARIAL, Settings
 
 HARDENED = "hardened.onnx"
 
@@ -29,7 +29,7 @@ _MOST_TEST_ROWS = 1000
 
 
 def study_retrain(
-    model: Path, data: Data, test: Data | None, settings: Settings, lab: Lab
+    model: Path, data: Data, test: Data | None, settings: RetrainOptions, lab: Lab
 ) -> Outcome:
     original, rows = open_classifier(model, data, lab, purpose="training")
     sample, judged = _samples(original, training_sample(original, rows, settings.rows), test, lab)
@@ -116,7 +116,7 @@ def _old_attacks(original: Classifier, judged: Sample, epsilon: float, lab: Lab)
     return {"x": np.concatenate(x), "y": np.tile(judged.y, len(x))}
 
 
-def _warn(rounds: Sequence[Round], best: Round, settings: Settings, lab: Lab) -> None:
+def _warn(rounds: Sequence[Round], best: Round, settings: RetrainOptions, lab: Lab) -> None:
     last = rounds[-1]
     if not last.number:
         lab.warn(f"The model already meets the target, so {HARDENED} has its weights unchanged.")

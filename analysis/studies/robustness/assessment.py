@@ -23,7 +23,7 @@ from .attack_measures import attack_measures
 from .attacks import BOUNDED, TITLES, attacked, method_of
 from .change_rate import change_rates, draw_noise
 from .lipschitz import NoBoundError, lipschitz_bound
-from .settings import Settings
+from .options import RobustnessOptions
 
 _COSTLY_SHARE, _LEAST_COSTLY_ROWS = 0.1, 32
 
@@ -42,7 +42,7 @@ class Assessor:
     def __init__(self, classifier: Classifier, sample: Sample, epsilon: float, lab: Lab) -> None:
         self._classifier, self._sample, self._epsilon, self._lab = classifier, sample, epsilon, lab
 
-    def assess(self, settings: Settings) -> Assessment:
+    def assess(self, settings: RobustnessOptions) -> Assessment:
         lab, stage = self._lab, f"Measuring {self._classifier.name}"
         names = [*dict.fromkeys((*BOUNDED, *settings.attacks))]
         lab.progress(stage, 0, len(names) + 1)

@@ -16,11 +16,13 @@ from .assessment import Assessment, Assessor
 from .attacks import radius_for
 from .change_rate import warn_if_unlike
 from .defence import defence_measures
+from .options import MOST_MODELS, RobustnessOptions
 from .page import heat_map, sections
-from .settings import MOST_MODELS, Settings
 
 
-def study_robustness(models: Sequence[Path], data: Data, settings: Settings, lab: Lab) -> Outcome:
+def study_robustness(
+    models: Sequence[Path], data: Data, settings: RobustnessOptions, lab: Lab
+) -> Outcome:
     names = names_of(models)
     # A model that cannot take the data is refused before any long work.
     shapes = [_shape(path, name, data, lab) for path, name in zip(models, names, strict=True)]

@@ -70,10 +70,10 @@ def coverage(
 ) -> None:
     """Measure how much of a network a test set exercises."""
     limit_threads(threads)
-    from ...analysis.studies.coverage.criteria import Criteria
+    from ...analysis.studies.coverage.options import CoverageOptions
 
     levels = parse_numbers("--thresholds", thresholds, "0.25,0.75")
-    criteria = Criteria(levels, sections, top, buckets, lsa_span, dsa_span)
+    criteria = CoverageOptions(levels, sections, top, buckets, lsa_span, dsa_span)
     preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )

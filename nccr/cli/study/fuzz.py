@@ -72,9 +72,9 @@ def fuzz(
 ) -> None:
     """Generate failing tests in six ways, at equal budgets."""
     limit_threads(threads)
-    from ...analysis.studies.fuzzing.settings import Settings
+    from ...analysis.studies.fuzzing.options import FuzzOptions
 
-    settings = Settings(parse_epsilon(epsilon), rows, passes, parse_names(methods))
+    settings = FuzzOptions(parse_epsilon(epsilon), rows, passes, parse_names(methods))
     preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )

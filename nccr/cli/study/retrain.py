@@ -102,9 +102,9 @@ def retrain(
 ) -> None:
     """Make a model more robust, and write it as DIR/hardened.onnx."""
     limit_threads(threads)
-    from ...analysis.studies.retraining.settings import Settings
+    from ...analysis.studies.retraining.options import RetrainOptions
 
-    settings = Settings(
+    settings = RetrainOptions(
         strategy=strategy.lower(),
         generator=generator.lower(),
         epsilon=parse_epsilon(epsilon),

@@ -75,9 +75,9 @@ def robustness(
 ) -> None:
     """Rank models by NCCR, and measure how hard each is to fool."""
     limit_threads(threads)
-    from ...analysis.studies.robustness.settings import Settings
+    from ...analysis.studies.robustness.options import RobustnessOptions
 
-    settings = Settings(parse_epsilon(epsilon), rows, parse_names(attacks), clever_rows)
+    settings = RobustnessOptions(parse_epsilon(epsilon), rows, parse_names(attacks), clever_rows)
     preprocessing = parse_conversion(
         size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
     )

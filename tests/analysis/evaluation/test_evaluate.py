@@ -5,9 +5,9 @@ import pytest
 
 import nccr
 from nccr.analysis.evaluation.evaluate import evaluate
+from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.analysis.evaluation.page import page_of
 from nccr.analysis.evaluation.report import report_of
-from nccr.analysis.evaluation.settings import Options
 from tests.conftest import GOLDEN
 from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, network, plain_pgd
 from tests.support.graphs import CPU
@@ -20,7 +20,7 @@ X, Y = (array[UNSEEN_ROWS] for array in digits())
 
 
 def report(detector, data=(X, Y), **options):
-    found = report_of(evaluate(detector, data, Options(**{"attacks": ()} | options), CPU))
+    found = report_of(evaluate(detector, data, EvaluateOptions(**{"attacks": ()} | options), CPU))
     return json.loads(json.dumps(found, allow_nan=False))
 
 
@@ -96,7 +96,7 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
     monkeypatch.setattr("nccr.training.fitting.mlp._STEPS", 50)
     detector, _ = fitted_case(case, tmp_path)
     data = {name: rows * 1.01 if name == "x" else rows for name, rows in CASES[case][1].items()}
-    options = Options(attacks=["fgsm", "adaptive"], epsilon=[0.3], budget=0.1)
+    options = EvaluateOptions(attacks=["fgsm", "adaptive"], epsilon=[0.3], budget=0.1)
     found = evaluate(detector, data, options, CPU)
 
     assert [each.attacker for each in found.evasions] == ["bundle", "model"], found.notes
@@ -130,7 +130,7 @@ def test_bad_options(golden, options, message):
 )
 def test_fakebob_runs_on_sound_and_on_floats_if_asked(dtype, attacks, runs, monkeypatch):
     chosen = []
-    monkeypatch.setattr("nccr.analysis.evaluation.settings.FAMILIES", {"fakebob": "FAKEBOB"})
+    monkeypatch.setattr("nccr.analysis.evaluation.options.FAMILIES", {"fakebob": "FAKEBOB"})
     monkeypatch.setattr(
         "nccr.analysis.evaluation.attackers.run_attacks",
         lambda bench, victim, attacks, *_: (chosen.extend(attacks) or [], []),

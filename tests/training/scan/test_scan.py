@@ -189,7 +189,7 @@ def test_a_scan_that_fails_while_writing_leaves_the_earlier_results(
     for _ in range(2):
         scan((poisoned.x[:100], poisoned.y[:100]), write_clean=tmp_path / "clean.csv")
     before = results()
-    monkeypatch.setattr("nccr.training.scan.page.page_of", full_disk)
+    monkeypatch.setattr("nccr.training.scan.output.page.page_of", full_disk)
     with pytest.raises(OSError, match="No space"):
         scan((poisoned.x[:90], poisoned.y[:90]), write_clean=tmp_path / "clean.csv")
     assert results() == before

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from dnn_tip import neuron_coverage as tip
 
-from nccr.analysis.studies.coverage.criteria import Criteria
 from nccr.analysis.studies.coverage.neurons import NeuronCoverage
+from nccr.analysis.studies.coverage.options import CoverageOptions
 
 
 def covered(values, widths, low, high, step, **criteria):
-    coverage = NeuronCoverage(widths, np.array(low, "f"), np.array(high, "f"), Criteria(**criteria))
+    coverage = NeuronCoverage(
+        widths, np.array(low, "f"), np.array(high, "f"), CoverageOptions(**criteria)
+    )
     for start in range(0, len(values), step):
         coverage.add(np.array(values[start : start + step], "f"))
     return coverage

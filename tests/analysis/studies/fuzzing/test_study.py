@@ -4,7 +4,7 @@ import torch
 
 import nccr
 from nccr.analysis.studies.common.gradients import Differentiable
-from nccr.analysis.studies.fuzzing.settings import TITLES
+from nccr.analysis.studies.fuzzing.options import TITLES
 from tests.support.digits import network
 from tests.support.graphs import mlp, rows_for, saved
 from tests.support.studies import values

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from nccr.analysis.studies.retraining.losses import Worth
+from nccr.analysis.studies.retraining.options import STRATEGIES
 from nccr.analysis.studies.retraining.selection import every_section, select
-from nccr.analysis.studies.retraining.settings import STRATEGIES
 
 WORTH = Worth(np.array([1, 9, 8, 0, 2]), np.array([5, 1, 4, 2, 3]), np.array([0, 1, 2, 4, 3]))
 

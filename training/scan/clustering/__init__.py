@@ -1,0 +1,1 @@
+"""Find the clusters into which each class falls."""

@@ -1,0 +1,1 @@
+"""Test whether a cluster is poison or a natural subclass."""

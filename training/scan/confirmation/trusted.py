@@ -1,0 +1,70 @@
+"""The features of the user's clean rows, by the class that they have in the set."""
+
+import numpy as np
+
+from ....detector.errors import InputError
+from ....detector.outputs import paths_among, within
+from ....toolkit.data.dataset import Dataset, open_dataset
+from ....toolkit.data.readers.formats import Data
+from ....toolkit.data.splits import Selection
+from ..clustering.background import MOST_ROWS
+from ..features.extraction import Extractor
+from ..features.vectors import Features
+from ..subject import Subject, labels_of
+
+_ENOUGH, _MOST_IN_A_CLASS = 20, 200
+
+
+def require_other_than(given: Data, trusted: Data | None) -> None:
+    paths = paths_among(given, trusted)
+    if trusted is given or (len(paths) == 2 and within(*paths)):
+        raise InputError(
+            "the trusted data holds the set itself, so it would clear any poison; "
+            "give rows from a source that you trust"
+        )
+
+
+class Trusted:
+    def __init__(self, given: Data, selection: Selection, subject: Subject) -> None:
+        self._subject, preprocessing = subject, subject.data.preprocessing
+        try:
+            self.data: Dataset = open_dataset(
+                given,
+                subject.data.inputs,
+                preprocessing,
+                selection.for_other_data("held out"),
+                labels=True,
+            )
+        except InputError as error:
+            raise InputError(f"the trusted data: {error}") from error
+        self.data.fewest_values = subject.data.fewest_values
+        labels = labels_of(self.data, "the trusted data")
+        known = {name: index for index, name in subject.labels.names.items()}
+        if unknown := [name for name in labels.names.values() if name not in known]:
+            raise InputError(
+                f"the trusted data has the label '{unknown[0]}', which the set lacks; label it as "
+                f"the set is labelled ({', '.join(list(known)[:6])}{', ...' * (len(known) > 6)})"
+            )
+        most, rng = min(MOST_ROWS // len(labels.names), _MOST_IN_A_CLASS), np.random.default_rng(0)
+        self.rows = {
+            known[name]: rng.permutation(np.flatnonzero(labels.indices == index))[:most]
+            for index, name in labels.names.items()
+        }
+        self._extract = Extractor(self.data, subject.plan, subject.probe, subject.reduction)
+
+    def warnings(self) -> list[str]:
+        found = [
+            f"In the trusted data: {warning}"
+            for warning in (*self.data.notes, *self.data.warnings())
+        ]
+        classes = self._subject.labels.names
+        enough = min(_ENOUGH, MOST_ROWS // len(classes))
+        if thin := sum(len(self.rows.get(index, ())) < enough for index in classes):
+            found.append(
+                f"The trusted data has under {enough} rows for {thin:,} of the {len(classes):,} "
+                "classes, and can settle little there."
+            )
+        return found
+
+    def of_class(self, index: int) -> Features | None:
+        return self._extract(self.rows[index]).features if index in self.rows else None

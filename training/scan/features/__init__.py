@@ -1,0 +1,1 @@
+"""Describe each row by a short vector, and keep the vectors on disk."""

@@ -1,0 +1,65 @@
+"""Run one shard's rows through the probe. The same code runs here and on Ray's workers."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ....detector.errors import InputError
+from ....detector.probe.run import Probe, ProbePlan
+from ....detector.runtime.session import GraphError
+from ....detector.tensors import Array
+from ....toolkit.data.dataset import Dataset
+from .vectors import Features, Reduction
+
+_LAYOUT = 1
+"""Raise it when features change their meaning, so that shards on disk are made anew."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    key: str
+    """A hash of the probe and of the rows' values. Empty if none of the rows can be read."""
+    features: Features | None = None
+    """None where the key was known already."""
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+class Extractor:
+    def __init__(self, data: Dataset, plan: ProbePlan, probe: Probe, reduction: Reduction) -> None:
+        self._data, self._probe, self._reduction = data, probe, reduction
+        self._digest = hashlib.sha256(
+            f"{_LAYOUT} ".encode() + plan.graph
+        )  # Its noise has the seed.
+        self._digest.update(plan.weights or b"")
+        self._digest.update(b"" if plan.noise is None else plan.noise.tobytes())
+
+    def __call__(self, rows: Array, known: Collection[str] = ()) -> Shard:
+        data, digest = self._data, self._digest.copy()
+        batches = list(data.scan(rows))
+        for numbers, batch in batches:
+            for array in (numbers, batch.x, *batch.others.values()):
+                digest.update(np.ascontiguousarray(array).data)
+        names = map(data.name, rows.tolist()) if data.skipped else ()
+        skipped = {name: data.skipped[name] for name in names if name in data.skipped}
+        key = digest.hexdigest()[:32] if batches else ""
+        if not key or key in known:
+            return Shard(key, None, skipped)
+        parts = []
+        for numbers, batch in batches:
+            try:
+                statistics = self._probe.read(batch)
+            except GraphError as error:
+                raise InputError(
+                    f"the model cannot run on the batch that begins with row "
+                    f"{data.name(int(numbers[0]))}; mend or drop such rows ({error})"
+                ) from error
+            if not (finite := statistics.finite).all():
+                raise InputError(
+                    f"the model computes NaN or infinity on row "
+                    f"{data.name(int(numbers[finite.argmin()]))}; "
+                    "check the data's scale, or drop such rows"
+                )
+            parts.append(self._reduction(numbers, batch.x, statistics))
+        return Shard(key, Features.join(parts), skipped)

@@ -1,0 +1,124 @@
+"""Extract the shards on Ray Data's workers. They read the rows; features come back to be stored."""
+
+import io
+import json
+import logging
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+import ray.data
+
+from ....detector.errors import InputError
+from ....detector.preprocessing.preprocessing import Preprocessing
+from ....detector.probe.run import Probe, ProbePlan
+from ....detector.runtime.session import RuntimeOptions
+from ....detector.tensors import Array, TensorSpec
+from ....toolkit.data.dataset import open_dataset
+from ....toolkit.data.readers.formats import Data
+from ....toolkit.data.splits import Selection
+from ..subject import Subject
+from .extraction import Extractor, Shard
+from .shards import Extract
+from .vectors import Features, Reduction
+
+
+@dataclass(frozen=True)
+class _Job:
+    """All that a worker needs. It travels once, through Ray's object store."""
+
+    given: Data
+    length: int
+    inputs: Sequence[TensorSpec]
+    preprocessing: Preprocessing
+    selection: Selection
+    fewest_values: int
+    plan: ProbePlan
+    weights: Array | None
+    reduction: Reduction
+    runtime: RuntimeOptions
+    shards: Sequence[Array]
+    known: Collection[str]
+
+    def extractor(self) -> Extractor:
+        data = open_dataset(self.given, self.inputs, self.preprocessing, self.selection)
+        if len(data) != self.length:
+            raise InputError(f"it sees {len(data):,} rows, and the scan {self.length:,}")
+        data.fewest_values = self.fewest_values
+        plan = replace(self.plan, weights=None if self.weights is None else self.weights.data)
+        return Extractor(data, plan, Probe(plan, self.runtime), self.reduction)
+
+
+class _Worker:
+    def __init__(self, held: "list[ray.ObjectRef[_Job]]") -> None:
+        self._job: _Job = ray.get(held[0])
+        self._extract: Extractor | None = None
+
+    def __call__(self, item: dict[str, Any]) -> dict[str, Any]:
+        """A refusal comes back as a value, which Ray neither retries nor wraps in a traceback."""
+        number, file = int(item["number"]), io.BytesIO()
+        try:
+            self._extract = self._extract or self._job.extractor()
+            shard = self._extract(self._job.shards[number], self._job.known)
+        except InputError as error:
+            return {"number": number, "notes": json.dumps({"error": str(error)}), "features": b""}
+        if shard.features is not None:
+            shard.features.save(file)
+        notes = json.dumps({"key": shard.key, "skipped": shard.skipped})
+        return {"number": number, "notes": notes, "features": file.getvalue()}
+
+
+def ray_extraction(
+    given: Data, selection: Selection, subject: Subject, runtime: RuntimeOptions
+) -> Extract:
+    """Each worker takes one CPU, and with `--device cuda` one GPU."""
+    data, weights = subject.data, subject.plan.weights
+    gpus = int(runtime.device not in ("auto", "cpu"))
+    if gpus and not ray.cluster_resources().get("GPU"):
+        raise InputError(
+            f"--device {runtime.device} needs a GPU for Ray's workers, and the cluster has none"
+        )
+    if isinstance(given, str | os.PathLike):
+        given = Path(given).absolute()
+    elif isinstance(given, Mapping):
+        given = dict(given)
+
+    def extract(shards: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
+        job = _Job(
+            given,
+            len(data),
+            data.inputs,
+            data.preprocessing,
+            selection,
+            data.fewest_values,
+            replace(subject.plan, weights=None),
+            None if weights is None else np.frombuffer(weights, np.uint8),
+            subject.reduction,
+            # Ray shows each worker one GPU, as number 0.
+            RuntimeOptions(runtime.device.partition(":")[0] if gpus else "cpu", 1),
+            shards,
+            known,
+        )
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        items = ray.data.from_items(
+            [{"number": number} for number in range(len(shards))], override_num_blocks=len(shards)
+        )
+        items.context.enable_progress_bars = False
+        done = items.map(
+            _Worker,
+            fn_constructor_args=([ray.put(job)],),
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=len(shards)),
+            num_cpus=1,
+            num_gpus=gpus,
+        )
+        for item in done.iter_rows():
+            if "error" in (notes := json.loads(item["notes"])):
+                raise InputError(f"on a Ray worker: {notes['error']}")
+            features = Features.load(io.BytesIO(item["features"])) if item["features"] else None
+            yield int(item["number"]), Shard(notes["key"], features, notes["skipped"])
+
+    return extract

@@ -1,0 +1,91 @@
+"""Turn a probe's readings into the thousand or so numbers that the scan keeps of each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import accumulate, pairwise, starmap
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from ....detector.graph.reductions import Tap
+from ....detector.probe.statistics import LayerStatistics
+from ....detector.tensors import Array
+from ..media import Medium
+
+_MOST_ACTIVATIONS, _MOST_CHANGES = 256, 64
+"""For each tap. A wider one is projected at random, which keeps its main directions."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """One entry for each row, along the first axis of every array."""
+
+    rows: Array
+    """The rows' numbers in the data."""
+    values: Array
+    """[rows, width]: each tap's NCCR, each tap's activations, and the row's marks and content."""
+    nccr: Array
+    """The NCCR as one number, as the paper takes it."""
+    predicted: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array | slice) -> "Features":
+        return Features(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def save(self, file: BinaryIO) -> None:
+        np.savez(file, **vars(self))
+
+    @staticmethod
+    def load(file: Path | BinaryIO) -> "Features":
+        with np.load(file) as archive:
+            return Features(**archive)
+
+    @staticmethod
+    def join(parts: Sequence["Features"]) -> "Features":
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(Features))
+        return Features(*map(np.concatenate, columns))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which columns of `Features.values` hold what. A block's columns share a unit."""
+
+    blocks: tuple[slice, ...]
+    network: slice
+    last_layer: slice
+    marks: slice
+    grain: slice
+    """The last block of the marks."""
+    content: slice
+
+
+class Reduction:
+    def __init__(self, taps: Sequence[Tap], medium: Medium, seed: int) -> None:
+        rng, widths = np.random.default_rng(seed), [tap.channels for tap in taps]
+        self._medium, self._cuts = medium, np.cumsum(widths)[:-1]
+        self._projections = [
+            rng.standard_normal((width, most), np.float32) if width > most else None
+            for most in (_MOST_CHANGES, _MOST_ACTIVATIONS)
+            for width in widths
+        ]
+
+    def __call__(self, rows: Array, x: Array, statistics: LayerStatistics) -> Features:
+        values = np.hstack(self._blocks(x, statistics), dtype=np.float32)
+        nccr = np.sqrt(np.square(statistics.change).mean(axis=1))
+        return Features(rows, values, nccr, statistics.logits.argmax(axis=1).astype(np.int32))
+
+    def layout(self, x: Array, statistics: LayerStatistics) -> Layout:
+        edges = [0, *accumulate(block.shape[1] for block in self._blocks(x, statistics))]
+        blocks, taps = tuple(starmap(slice, pairwise(edges))), len(self._projections)
+        network, marks = slice(0, edges[taps]), slice(edges[taps], edges[-2])
+        return Layout(blocks, network, blocks[taps - 1], marks, blocks[-2], blocks[-1])
+
+    def _blocks(self, x: Array, statistics: LayerStatistics) -> list[Array]:
+        parts = (statistics.change, statistics.activation)
+        taps = [tap for part in parts for tap in np.split(part, self._cuts, axis=1)]
+        pairs, view = zip(taps, self._projections, strict=True), self._medium.view(x)
+        network = [tap if onto is None else tap @ onto for tap, onto in pairs]
+        return [*network, *self._medium.marks(view), self._medium.content(view)]

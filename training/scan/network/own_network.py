@@ -1,0 +1,100 @@
+"""The network that a scan trains where it is given no model, and the proof that it can learn."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ....detector.files import atomic_write
+from ....detector.graph.load import Model, load_model
+from ....detector.runtime.devices import choose
+from ....detector.runtime.session import RuntimeOptions
+from ....toolkit.data.dataset import Dataset, digests
+from ....toolkit.data.labels import UNKNOWN, Labels
+from ....toolkit.progress import Progress
+from .kappa import kappa_of
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 2000
+_LEAST_KAPPA = 0.4
+"""Labels that were misread give about 0, and 10,000 rows of CIFAR-10 over 0.5."""
+_EFFORTS = (0.25, 1)
+"""Shares of the usual training. Most sets are learnt well enough at the first."""
+
+
+class OwnNetwork:
+    """What it makes is kept under a name that only the same rows, labels and seed give."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        labels: Labels,
+        seed: int,
+        work: Path,
+        runtime: RuntimeOptions,
+        progress: Progress,
+    ) -> None:
+        self._data, self._classes, self._seed = data, labels.indices, seed
+        self._runtime, self._progress = runtime, progress
+        digest = hashlib.sha256(f"{seed} ".encode() + labels.indices.tobytes())
+        self._readable, self._digests = np.zeros(len(data), bool), np.zeros(len(data), "<u8")
+        for rows, batch in data.scan():
+            digest.update(rows.tobytes() + batch.x.tobytes())
+            self._readable[rows], self._digests[rows] = True, digests(batch.x)
+            progress("Reading the data", int(rows[-1]) + 1, len(data))
+        self._stem = work / f"network-{digest.hexdigest()[:32]}"
+
+    def model(self) -> Model:
+        """It learns from every row, so that it learns any backdoor."""
+
+        def train() -> bytes:
+            from .learner import learn
+
+            target = choose(self._runtime.device)
+            return learn(self._data, self._classes, self._seed, self._progress, target)
+
+        return load_model(self._kept(".onnx", train))
+
+    def doubts(self) -> list[str]:
+        """A network can learn any labels by heart, so a second one is tested on unseen rows."""
+        kappa = json.loads(
+            self._kept(".json", lambda: json.dumps(self._test()).encode()).read_text()
+        )
+        if kappa > _LEAST_KAPPA:
+            return []
+        return [
+            "The scan's network has not learnt the labels, so it could not have seen poison: on "
+            f"rows held out, its answers agree with them at a kappa of {kappa:.2f}, where 0 is "
+            f"chance and over {_LEAST_KAPPA} is needed. Check that the classes that were read are "
+            "the right ones. If so, give a model that was trained on this set with --model."
+        ]
+
+    def _test(self) -> float:
+        from .learner import held_out_answers
+
+        rows = np.flatnonzero(self._readable & (self._classes != UNKNOWN))
+        # By their digests, so that the copies of a row all fall on one side.
+        distinct = np.unique(self._digests[rows])
+        count = min(int(_HELD_OUT_SHARE * len(distinct)), _MOST_HELD_OUT)
+        held_out = rows[np.isin(self._digests[rows], distinct[:count])]
+        if not count:
+            return 0
+        target = choose(self._runtime.device)
+        for effort in _EFFORTS:
+            answers = held_out_answers(
+                self._data, self._classes, held_out, effort, self._seed, self._progress, target
+            )
+            if (kappa := kappa_of(self._classes[held_out], answers)) > _LEAST_KAPPA:
+                break
+        return kappa
+
+    def _kept(self, suffix: str, make: Callable[[], bytes]) -> Path:
+        path = self._stem.with_suffix(suffix)
+        if not path.exists():
+            content = make()
+            for stale in path.parent.glob(f"network-{'[0-9a-f]' * 32}{suffix}"):
+                stale.unlink()
+            with atomic_write(path) as file:
+                file.write(content)
+        return path

@@ -1,0 +1,60 @@
+"""The page's pictures: some rows, and an estimate of the trigger."""
+
+import matplotlib
+import numpy as np
+
+from ....detector.tensors import Array
+from ....toolkit.reports.images import picture_uri
+from ..confirmation.patterns import Pattern
+from ..media import spectrogram
+from ..subject import Subject
+
+_MOST_ROWS, _MOST_VALUES = 512, 2**24
+_DECIBELS = 70
+
+
+def thumbnails(subject: Subject, rows: Array) -> list[dict[str, str]]:
+    """Sound is shown as a spectrogram."""
+    return [
+        {"name": subject.data.name(int(row[0])), "uri": _uri(subject, _pictures(subject, row)[0])}
+        for row in rows[:, None]
+    ]
+
+
+def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str, str]]:
+    """Both are in random order."""
+    most = min(max(_MOST_VALUES // subject.row_values, 16), _MOST_ROWS)
+    suspects, ordinary = suspects[:most], ordinary[:most]
+    both = _pictures(subject, np.concatenate([suspects, ordinary]))
+    own = both[: len(suspects)]
+    pattern = Pattern.between(both[len(suspects) :], own)
+    shift = pattern.shift - np.median(pattern.shift) * subject.is_sound
+    steady = (np.abs(shift) / (own.std(axis=0) + 0.05)).mean(axis=0)
+    views = {
+        "Their mean": _uri(subject, pattern.mean),
+        "How that differs from other rows' mean": _uri(
+            subject, 0.5 + shift / (2 * np.abs(shift).max() + 1e-9)
+        ),
+        "White where that difference is steadiest": picture_uri(
+            steady[..., None] / (steady.max() + 1e-9)
+        ),
+    }
+    return [{"name": name, "uri": uri} for name, uri in views.items()]
+
+
+def _pictures(subject: Subject, rows: Array) -> Array:
+    """[n, channels, height, width] in 0..1."""
+    view = subject.medium.view(subject.data.sample(rows).x)
+    if not subject.is_sound:
+        return view
+    levels = spectrogram(view)[:, None, ::-1]
+    unit: Array = 1 + (levels - levels.max(axis=(2, 3), keepdims=True)) / _DECIBELS
+    frames = np.linspace(0, unit.shape[3] - 1, 2 * unit.shape[2]).round().astype(int)
+    return unit[..., frames].clip(0, 1)
+
+
+def _uri(subject: Subject, picture: Array) -> str:
+    if subject.is_sound:
+        return picture_uri(matplotlib.colormaps["magma"](picture[0]))
+    blue_first = subject.data.preprocessing.bgr and len(picture) == 3
+    return picture_uri(np.moveaxis(picture[::-1] if blue_first else picture, 0, 2))

@@ -1,0 +1,80 @@
+"""Make index.html."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....toolkit.reports.images import house_style
+from ....toolkit.reports.render import render
+from ..clustering.silhouette import two_means
+from ..findings import Findings
+from ..subject import Subject
+from .gallery import thumbnails, trigger
+from .plots import scatter_plot, silhouette_plot
+
+_MOST_CLASSES, _MOST_PANELS, _NATURAL_PANELS = 60, 12, 2
+_THUMBNAILS = 12
+_URGENCY = ("poisoned", "doubtful", "natural split", "no split", "too small")
+
+
+def page_of(subject: Subject, findings: Findings, report: Mapping[str, Any]) -> bytes:
+    entries = report["classes"]
+
+    def rank(index: int) -> tuple[float, ...]:
+        finding = findings.classes[index]
+        urgency, strength = _URGENCY.index(finding.status), finding.evidence.strength
+        return urgency, -entries[index]["suspects"], -strength, -(finding.silhouette or 0)
+
+    ranked = sorted(findings.classes, key=rank)[:_MOST_CLASSES]
+    alarming = sum(entries[index]["status"] in _URGENCY[:2] for index in ranked)
+    drawn = [index for index in ranked if findings.classes[index].scatter]
+    drawn = drawn[: min(alarming, _MOST_PANELS) or _NATURAL_PANELS]
+    split = [entries[index] for index in sorted(ranked) if entries[index]["null"] is not None]
+    with house_style(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
+        silhouettes = silhouette_plot(split) if split else None
+        panels = [_panel(subject, findings, index, report) for index in drawn]
+    files = {role: path and Path(path).absolute().name for role, path in report["files"].items()}
+    return render(
+        "scan.html",
+        report=report,
+        files=files,
+        sound=subject.is_sound,
+        silhouettes=silhouettes,
+        panels=panels,
+        undrawn=max(alarming - len(drawn), 0),
+        classes=[entries[index] for index in ranked],
+    )
+
+
+def _panel(
+    subject: Subject, findings: Findings, index: int, report: Mapping[str, Any]
+) -> dict[str, Any]:
+    finding, rng = findings.classes[index], np.random.default_rng(0)
+    scatter, suspects = finding.scatter, findings.suspects
+    assert scatter is not None
+    own, normal = subject.labels.indices == index, ~suspects & ~np.isnan(findings.scores)
+    if poisoned := finding.status == "poisoned":
+        picked = suspects[scatter.rows]
+        group, rest = (rng.permutation(np.flatnonzero(own & rows)) for rows in (suspects, normal))
+    else:
+        picked = scatter.places > two_means(scatter.places)
+        if finding.status != "doubtful" and picked.mean() > 0.5:
+            picked = ~picked
+        group, rest = scatter.rows[picked], scatter.rows[~picked]
+    # A stamp lies on the class's own rows, and other triggers on those of other classes.
+    beneath = rng.permutation(np.flatnonzero(normal & (own == (finding.evidence.test == "stamp"))))
+    along = "Place along the splitting direction" if report["method"] == "nccr" else "Score"
+    estimate = finding.status in _URGENCY[:2] and len(group) and len(beneath)
+    return {
+        **report["classes"][index],
+        "scatter": scatter_plot(scatter, picked, suspects=poisoned, along=along),
+        "points": len(picked),
+        "share": float(picked.mean()),
+        "group": thumbnails(subject, group[:_THUMBNAILS]),
+        "rest": thumbnails(subject, rest[:_THUMBNAILS]),
+        "trigger": trigger(subject, group, beneath) if estimate else [],
+    }
