@@ -1,4 +1,4 @@
-"""Write files whole or not at all, for their owner's eyes unless they are public."""
+"""Write files whole or not at all, readable only by their owner unless they are public."""
 
 import os
 import secrets
@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .errors import InputError
+
+PARTIAL_FILES = ".nccr-*.partial"
+"""The names of files that are still being written, as a glob pattern."""
 
 
 def require_writable(path: Path) -> None:
@@ -45,17 +48,18 @@ class FileGroup:
 
     @contextmanager
     def open(self, path: Path, *, public: bool = False) -> Iterator[BinaryIO]:
-        """A file that exists keeps its mode and owner. A new one gets 0600, unless it is public."""
+        """Open a file to write. An old one keeps its mode and owner; a new private one has 0600."""
         if path.is_symlink() and path.exists():
             path = path.resolve()
         require_writable(path)
-        self._partials[path] = partial = path.with_name(f".nccr-{secrets.token_hex(6)}.partial")
+        partial = path.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(6)))
+        self._partials[path] = partial
         mode = 0o666 if public else 0o600
         with (
             _reporting(path),
             open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
         ):
-            # An empty file only holds the name, and nobody chose its mode for these contents.
+            # An empty file is a placeholder, whose mode was not chosen for these contents.
             if path.exists() and path.stat().st_size:
                 _copy_access(path, partial)
             yield file
@@ -75,7 +79,7 @@ def atomic_write(path: Path, *, public: bool = False) -> Iterator[BinaryIO]:
 
 
 def _copy_access(old: Path, new: Path) -> None:
-    """The owner, group, mode and access control list."""
+    """Copy the owner, group, mode and access control list, as far as this user may."""
     wanted = old.stat()
     if hasattr(os, "chown"):
         # Only root may give a file away, but any member of the group may keep that.

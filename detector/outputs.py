@@ -1,4 +1,4 @@
-"""What an output may replace: an earlier output of its own kind, and never an input."""
+"""Check an output's path: it may replace an earlier output of its own kind, and never an input."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _START_BYTES = 4096
 
 @dataclass(frozen=True)
 class OutputKind:
-    """A kind of file that nccr writes, and how to tell one."""
+    """A kind of file that nccr writes, and how to recognise one."""
 
     name: str
     """For messages, such as "a bundle"."""
@@ -30,11 +30,6 @@ class OutputKind:
                 return re.match(pattern, file.read(_START_BYTES), re.DOTALL) is not None
 
         return OutputKind(name, recognises)
-
-    @staticmethod
-    def page(name: str, title: str) -> "OutputKind":
-        """A page whose title matches this regular expression."""
-        return OutputKind.starting(name, rf"<!doctype html>\n.*<title>{title}".encode())
 
 
 def require_target(target: Path, kind: OutputKind, *inputs: object) -> None:
@@ -71,12 +66,12 @@ def require_folder(folder: Path, files: Mapping[str, OutputKind], *inputs: objec
 
 
 def paths_among(*inputs: object) -> list[Path]:
-    """Inputs that are not paths are in memory, and safe."""
+    """The inputs that are paths. The others are in memory, where no output can harm them."""
     return [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
 
 
 def within(inner: Path, outer: Path) -> bool:
-    """By identity too, since a file may have several names."""
+    """Whether `inner` is `outer` or lies inside it, allowing for symbolic and hard links."""
     inner, outer = Path(os.path.realpath(inner)), Path(os.path.realpath(outer))
     with suppress(OSError):
         if inner.samefile(outer):

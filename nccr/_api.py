@@ -129,7 +129,7 @@ def scan(
     """
     from .toolkit.progress import silent
     from .training.scan.options import ScanOptions
-    from .training.scan.output.places import Places
+    from .training.scan.output.folder import OutputPaths
     from .training.scan.scan import scan_set
 
     preprocessing = conversion_of(
@@ -141,8 +141,8 @@ def scan(
     settings = ScanOptions(
         path, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
     )
-    places = Places(optional_path("folder", folder), optional_path("write_clean", write_clean))
-    result = scan_set(data, settings, places, RuntimeOptions(device, threads), silent).result()
+    paths = OutputPaths(optional_path("folder", folder), optional_path("write_clean", write_clean))
+    result = scan_set(data, settings, paths, RuntimeOptions(device, threads), silent).result()
     for warning in result.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return result

@@ -11,7 +11,7 @@ from ...detector.runtime.session import RuntimeOptions
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.gradients import missing_packages
-from .common.folder import open_cache
+from .common.folder import open_folder
 from .common.lab import Lab, Reading
 from .common.outcome import Outcome, Record
 
@@ -84,13 +84,13 @@ class Runner:
         reads: Sequence[Path] = (),
         **sources: object,
     ) -> Outcome:
-        with open_cache(self.folder, name, [*given, *reads]) as cache:
+        with open_folder(self.folder, name, [*given, *reads]) as (folder, cache):
             outcome = study(
                 *given, Lab(cache, self.seed, self.reading, self.runtime, self.progress)
             )
             outcome = replace(outcome, settings=outcome.settings | self._described(sources))
             if self.folder:
-                outcome.write(self.folder)
+                outcome.write(folder)
         return outcome
 
     def _described(self, sources: Mapping[str, object]) -> Record:

@@ -6,9 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..analysis.evaluation.folder import PAGE, RESULTS, write_results
 from ..detector.errors import InputError
-from ..detector.outputs import require_folder
 from ._console import print_json, progress_bars, say
 from ._options import (
     DATA_FORMS,
@@ -76,11 +74,10 @@ def evaluate(
 ) -> None:
     """Measure a bundle against attacks, an attacker who adapts, and harmless changes."""
     named = _named(samples or [])
-    if folder:
-        require_folder(folder, RESULTS, bundle, data, attacker, *named.values())
     if threads:  # torch and NumPy read this as they are imported.
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..analysis.evaluation.evaluate import evaluate
+    from ..analysis.evaluation.folder import EVALUATION
     from ..analysis.evaluation.options import EvaluateOptions
     from ..analysis.evaluation.page import page_of
     from ..analysis.evaluation.report import report_of
@@ -88,6 +85,7 @@ def evaluate(
     from ..detector.runtime.session import RuntimeOptions
     from ..toolkit.data.class_names import read_class_names
     from ..toolkit.data.splits import Selection
+    from ..toolkit.reports.folder import PAGE, OutputFolder
     from ._evaluation import print_evaluation
 
     names = [name.strip() for name in attacks.lower().split(",")]
@@ -102,20 +100,22 @@ def evaluate(
         selection=Selection(split, labels),
     )
     runtime = RuntimeOptions(device, threads)
-    detector = load_detector(bundle, runtime)
-    with progress_bars() as progress:
-        found = evaluate(detector, data, options, runtime, progress)
-    report = report_of(found) | {"files": {"bundle": str(bundle), "data": str(data)}}
-    try:
-        if folder:
-            page = page_of(found, report, bundle=bundle.name, data=data.name)
-            write_results(folder, page, report)
-    finally:  # The work was long, so a full disk must not lose its result.
-        if json:
-            print_json(report)
-        else:
-            print_evaluation(report)
-        print_warnings(report)
+    with OutputFolder(folder, EVALUATION, [bundle, data, attacker, *named.values()]) as output:
+        detector = load_detector(bundle, runtime)
+        with progress_bars() as progress:
+            found = evaluate(detector, data, options, runtime, progress)
+        report = EVALUATION.versioned(report_of(found))
+        report |= {"files": {"bundle": str(bundle), "data": str(data)}}
+        try:
+            if folder:
+                page = page_of(found, report, bundle=bundle.name, data=data.name)
+                output.write(report, page)
+        finally:  # The work was long, so a full disk must not lose its result.
+            if json:
+                print_json(report)
+            else:
+                print_evaluation(report)
+            print_warnings(report)
     if folder and not json:
         say(
             f"\nWrote {folder / PAGE}, and report.json beside it. "

@@ -100,8 +100,9 @@ def scan(
         os.environ["OMP_NUM_THREADS"] = str(threads)
     from ..detector.runtime.session import RuntimeOptions
     from ..toolkit.data.splits import Selection
+    from ..toolkit.reports.folder import PAGE
     from ..training.scan.options import ScanOptions
-    from ..training.scan.output.places import PAGE, Places
+    from ..training.scan.output.folder import OutputPaths
     from ..training.scan.scan import scan_set
 
     preprocessing = parse_conversion(
@@ -110,10 +111,10 @@ def scan(
     settings = ScanOptions(
         model, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
     )
-    places, runtime = Places(folder, write_clean), RuntimeOptions(device, threads)
+    paths, runtime = OutputPaths(folder, write_clean), RuntimeOptions(device, threads)
     try:
         with progress_bars() as progress:
-            report = scan_set(data, settings, places, runtime, progress).report
+            report = scan_set(data, settings, paths, runtime, progress).report
     except KeyboardInterrupt:
         warn("Interrupted. The same command resumes the scan.")
         raise

@@ -13,10 +13,11 @@ from ..detector.outputs import OutputKind, require_folder
 from ..detector.runtime.session import RuntimeOptions
 from ..toolkit.data.digits import load_digits
 from ..toolkit.progress import Progress
+from ..toolkit.reports.folder import PAGE
 from ..training.fitting.fit import fit_detector
 from ..training.fitting.options import FitOptions
 from ..training.scan.options import ScanOptions
-from ..training.scan.output.places import PAGE, Places
+from ..training.scan.output.folder import OutputPaths
 from ..training.scan.scan import scan_set
 from .backdoor import TARGET, poison, stamp
 from .network import to_onnx, train_cnn
@@ -77,7 +78,7 @@ def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progre
         file.write(to_onnx(network, side=x.shape[-1]).SerializeToString())
     with atomic_write(clean) as file:
         np.savez_compressed(file, x=for_detector[0], y=for_detector[1])
-    found = scan_set(poisoned, ScanOptions(model, seed=seed), Places(scan), runtime, progress)
+    found = scan_set(poisoned, ScanOptions(model, seed=seed), OutputPaths(scan), runtime, progress)
     detector = fit_detector(model, clean, FitOptions(seed=seed), runtime, progress)
     detector.save(bundle)
 

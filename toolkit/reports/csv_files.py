@@ -10,7 +10,7 @@ _OTHER_DELIMITERS = re.compile("[;\t\r]")
 
 
 def as_text(name: str, guard: str = "'") -> str:
-    """A spreadsheet would run a name that begins as a formula does. A whole number is harmless."""
+    """Put `guard` before a name that a spreadsheet would run as a formula. -1 is left as it is."""
     formula = name.lstrip(" ").startswith(_FORMULA_STARTS) and not re.fullmatch("-[0-9]+", name)
     return guard + name if formula else name
 

@@ -1,4 +1,7 @@
-"""Plots and pictures as data URIs. Inside an `img` element, text in them can only be text."""
+"""Plots and pictures as data URIs.
+
+Pages show them in `img` elements, where a browser runs no script that a label might put in an SVG.
+"""
 
 import base64
 import io
@@ -29,7 +32,7 @@ _STYLE = {
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Whatever the user's own matplotlibrc says."""
+    """Draw plots in the pages' style, whatever the user's own matplotlibrc says."""
     with matplotlib.style.context(["default", _STYLE]):
         yield
 

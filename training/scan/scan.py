@@ -1,9 +1,9 @@
 """Scan a training set, from the data to the files."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress
+from ...toolkit.reports.folder import OutputFolder
 from .agreement import Agreement
 from .clustering import baselines as rivals
 from .confirmation.trusted import Trusted, require_other_than
@@ -22,8 +23,8 @@ from .features.shards import Extract, Shards, write_shards
 from .findings import Findings
 from .method import find_poison
 from .options import ScanOptions
+from .output.folder import SAMPLES, SCAN, OutputPaths
 from .output.listings import write_clean, write_samples
-from .output.places import PAGE, REPORT, SAMPLES, Places
 from .output.report import report_of
 from .result import ScanResult
 from .subject import Subject, open_subject
@@ -55,11 +56,15 @@ class Scan:
 
 
 def scan_set(
-    given: Data, settings: ScanOptions, places: Places, runtime: RuntimeOptions, progress: Progress
+    given: Data,
+    settings: ScanOptions,
+    paths: OutputPaths,
+    runtime: RuntimeOptions,
+    progress: Progress,
 ) -> Scan:
-    places.require_apart_from(given, settings.model, settings.trusted)
     require_other_than(given, settings.trusted)
-    with places.workspace() as work:
+    with paths.open(given, settings.model, settings.trusted) as folder:
+        work = folder.work_folder()
         with connected(settings.ray) if settings.ray else nullcontext():
             subject = open_subject(given, settings, work, runtime, progress)
             trusted = (
@@ -71,14 +76,14 @@ def scan_set(
             shards = write_shards(subject, extract, work, settings.seed, progress)
         findings = _judge(settings, subject, shards, trusted, progress)
         verdict = _verdict(settings, subject, shards, findings)
-        report = report_of(given, settings, subject, shards, findings, verdict)
+        report = SCAN.versioned(report_of(given, settings, subject, shards, findings, verdict))
         report["warnings"] += trusted.warnings() if trusted else []
-        if places.clean and verdict.word == "inconclusive":
+        if paths.clean_list and verdict.word == "inconclusive":
             report["warnings"].append(
-                f"{places.clean.name} lists rows that the scan could not clear."
+                f"{paths.clean_list.name} lists rows that the scan could not clear."
             )
         scan = Scan(subject, findings, report)
-        _write(scan, places)
+        _write(scan, folder, paths.clean_list)
     return scan
 
 
@@ -136,14 +141,13 @@ def _verdict(
     return verdict_of(replace(findings, doubts=doubts), labels, unlisted, users_model=own is None)
 
 
-def _write(scan: Scan, places: Places) -> None:
-    """If any file cannot be written, an earlier scan's results all stay as they were."""
+def _write(scan: Scan, folder: OutputFolder, clean_list: Path | None) -> None:
+    """Write the results. If any cannot be written, an earlier scan's all stay as they were."""
     with FileGroup() as files:
-        if places.clean:
-            write_clean(files, places.clean, scan.subject, scan.findings)
-        if folder := places.folder:
+        if clean_list:
+            write_clean(files, clean_list, scan.subject, scan.findings)
+        if folder.path:
             from .output.page import page_of
 
-            write_samples(files, folder / SAMPLES, scan.subject, scan.findings)
-            files.write(folder / PAGE, page_of(scan.subject, scan.findings, scan.report))
-            files.write(folder / REPORT, json.dumps(scan.report, indent=2).encode() + b"\n")
+            write_samples(files, folder.path / SAMPLES, scan.subject, scan.findings)
+            folder.write(scan.report, page_of(scan.subject, scan.findings, scan.report), files)

@@ -1,87 +1,90 @@
-"""The folder that a study writes to. It may hold no input, and no other kind of result."""
+"""A study's output folder.
+
+The names of a study's files depend on its options and are not known before the work. So a study
+needs a folder of its own, and its report lists the files that a later run may replace.
+"""
 
 import json
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import filelock
+from typing import Any
 
 from ....detector.errors import InputError
-from ....detector.outputs import OutputKind, paths_among, require_folder, within
+from ....detector.files import FileGroup, atomic_write
+from ....detector.outputs import OutputKind, require_target
+from ....toolkit.reports.folder import LOCK, REPORT, OutputFolder, ReportKind, require_apart
 from .cache import Cache
 
-REPORT, PAGE = "report.json", "index.html"
+STUDY = ReportKind(
+    command="study", format=1, title="nccr study ", old_report=rb'\{\s*"format": \d+,\s*"nccr":'
+)
 
-_RESULTS = {
-    REPORT: OutputKind.starting("the report of a study", rb'\{\s*"format": \d+,\s*"nccr":'),
-    PAGE: OutputKind.page("the page of a study", "nccr study "),
-}
-_CACHE, _LOCK, _KIND = "cache", "lock", "study"
+_NAME_FILE = "study"
+"""This file in the cache names the study, so that an interrupted one finds its folder again."""
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, RecursionError)
 
 
 @contextmanager
-def open_cache(folder: Path | None, study: str, inputs: Sequence[object]) -> Iterator[Cache]:
-    """The cache describes the data, so only its owner may read it."""
-    if folder is None:
-        with TemporaryDirectory(prefix="nccr-") as name:
-            yield Cache(Path(name))
-        return
-    _require_apart(folder, inputs)
-    work, new = folder / _CACHE, not folder.exists()
-    try:
-        _require_ours(folder, study)
-        require_folder(folder, _RESULTS)
-        folder.mkdir(exist_ok=True)
-        work.mkdir(0o700, exist_ok=True)
-        held = filelock.FileLock(work / _LOCK).acquire(blocking=False)
-        (work / _KIND).write_text(study)
-    except filelock.Timeout as error:
-        raise InputError(f"another study is writing to {folder}") from error
-    except OSError as error:
-        raise InputError(f"cannot use the folder {folder}: {error.strerror}") from error
-    try:
-        with held:
-            for partial in work.glob(".nccr-*.partial"):  # Left by a study that was killed.
-                partial.unlink()
-            yield Cache(work)
-    finally:
-        with suppress(OSError):  # Input that was refused leaves nothing behind.
-            if {path.name for path in work.iterdir()} <= {_LOCK, _KIND}:
-                for name in (_LOCK, _KIND):
-                    (work / name).unlink(missing_ok=True)
-                work.rmdir()
-                if new:
-                    folder.rmdir()
+def open_folder(
+    path: Path | None, study: str, inputs: Sequence[object]
+) -> Iterator[tuple[OutputFolder, Cache]]:
+    if path:
+        require_apart([path], inputs, STUDY.command)
+        _require_same_study(path, study)
+    with OutputFolder(path, STUDY) as folder:
+        work = folder.work_folder()
+        with atomic_write(work / _NAME_FILE) as file:
+            file.write(study.encode())
+        try:
+            yield folder, Cache(work)
+        finally:
+            with suppress(OSError):
+                if [*work.iterdir()] == [work / _NAME_FILE]:
+                    (work / _NAME_FILE).unlink()
 
 
-def earlier_files(folder: Path) -> set[str]:
-    """The results that the last run wrote, by its report."""
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+def replace_results(
+    folder: OutputFolder, report: Mapping[str, Any], page: bytes, others: Mapping[str, bytes | Path]
+) -> None:
+    """Write the results, and remove those of the last run that this one does not make."""
+    assert folder.path is not None
+    earlier = _earlier_files(folder.path)
+    listed = OutputKind("a result of this study", lambda path: path.name in earlier)
+    with FileGroup() as files:
+        for name, content in others.items():
+            require_target(folder.path / name, listed)
+            with files.open(folder.path / name) as file:
+                if isinstance(content, bytes):
+                    file.write(content)
+                else:
+                    with content.open("rb") as cached:
+                        shutil.copyfileobj(cached, file)
+        folder.write(report, page, files)
+    for name in earlier - others.keys():
+        (folder.path / name).unlink(missing_ok=True)
+
+
+def _earlier_files(folder: Path) -> set[str]:
+    with suppress(*_UNREADABLE):
         listed = set(json.loads((folder / REPORT).read_bytes())["files"])
         return listed & {path.name for path in folder.iterdir() if path.is_file()}
     return set()
 
 
-def _require_apart(folder: Path, inputs: Sequence[object]) -> None:
-    for source in paths_among(*inputs):
-        if within(folder, source) or within(source, folder):
-            raise InputError(
-                f"writing to {folder} could change {source}, which the study reads; "
-                "give -o a folder of its own"
-            )
-
-
-def _require_ours(folder: Path, study: str) -> None:
-    if not folder.is_dir() or not any(folder.iterdir()):
+def _require_same_study(folder: Path, study: str) -> None:
+    if not folder.is_dir():
         return
-    kind = None
-    with suppress(OSError, ValueError):
-        kind = (folder / _CACHE / _KIND).read_text()
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        kind = json.loads((folder / REPORT).read_bytes())["study"]
-    if kind != study:
+    found = None
+    with suppress(OSError):
+        if all(path.name == LOCK for path in folder.iterdir()):
+            return
+    with suppress(*_UNREADABLE):
+        found = (folder / STUDY.work_folder / _NAME_FILE).read_text()
+    with suppress(*_UNREADABLE):
+        found = json.loads((folder / REPORT).read_bytes())["study"]
+    if found != study:
         raise InputError(
             f"{folder} holds files that are not from nccr study {study}, and they could be "
             "overwritten; give -o a new or empty folder"

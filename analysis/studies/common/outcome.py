@@ -1,21 +1,17 @@
 """A study's results, and the files that hold them."""
 
 import json
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .... import __version__
-from ....detector.files import FileGroup
-from ....detector.outputs import OutputKind, require_target
 from ....toolkit.reports.csv_files import as_text, csv_lines
+from ....toolkit.reports.folder import REPORT, OutputFolder
 from ....toolkit.reports.render import render
-from .folder import PAGE, REPORT, earlier_files
+from .folder import STUDY, replace_results
 from .glossary import meanings
-
-FORMAT_VERSION = 1
 
 Record = dict[str, Any]
 Measures = dict[str, float | None]
@@ -54,7 +50,7 @@ class Outcome:
     """Further results, by their names, as they lie in the cache."""
 
     def report(self) -> Record:
-        head = {"format": FORMAT_VERSION, "nccr": __version__, "study": self.study}
+        head = STUDY.versioned({"nccr": __version__, "study": self.study})
         rest = {name: getattr(self, name) for name in ("summary", "settings", "warnings", "tables")}
         rest["files"] = self._file_names
         text = json.dumps(head | rest, allow_nan=False, default=lambda value: value.item())
@@ -65,30 +61,12 @@ class Outcome:
     def _file_names(self) -> list[str]:
         return [*(f"{name}.csv" for name, records in self.tables.items() if records), *self.files]
 
-    def write(self, folder: Path) -> None:
-        earlier = earlier_files(folder)
-        listed = OutputKind("a result of this study", lambda path: path.name in earlier)
-        for name in self._file_names:
-            require_target(folder / name, listed)
-        contents = {
-            f"{name}.csv": _csv(records) for name, records in self.tables.items() if records
-        }
+    def write(self, folder: OutputFolder) -> None:
+        tables = {f"{name}.csv": _csv(records) for name, records in self.tables.items() if records}
         names = {str(r["measure"]) for t in self.tables.values() for r in t if "measure" in r}
-        contents[PAGE] = render(
-            "study.html",
-            outcome=self,
-            meanings=meanings(names),
-            files=[REPORT, *self._file_names],
-        )
-        contents[REPORT] = (json.dumps(self.report(), indent=1) + "\n").encode()
-        with FileGroup() as files:
-            for name, source in self.files.items():
-                with source.open("rb") as cached, files.open(folder / name) as file:
-                    shutil.copyfileobj(cached, file)
-            for name, content in contents.items():
-                files.write(folder / name, content)
-        for name in earlier - {*self._file_names}:
-            (folder / name).unlink(missing_ok=True)
+        files = [REPORT, *self._file_names]
+        page = render("study.html", outcome=self, meanings=meanings(names), files=files)
+        replace_results(folder, self.report(), page, {**tables, **self.files})
 
 
 def tidy(measures: Mapping[str, float | None], **keys: object) -> list[Record]:

@@ -74,13 +74,13 @@ def run_study(
     split: str | None = None,
     labels: str | None = None,
 ) -> None:
-    from ...analysis.studies.common.folder import PAGE
     from ...analysis.studies.common.lab import Reading
     from ...analysis.studies.run import Runner
     from ...detector.preprocessing.preprocessing import Preprocessing
     from ...detector.runtime.session import RuntimeOptions
     from ...toolkit.data.class_names import read_class_names
     from ...toolkit.data.splits import Selection
+    from ...toolkit.reports.folder import PAGE
 
     reading = Reading(
         preprocessing or Preprocessing(),

@@ -1,4 +1,4 @@
-"""The two CSV files: every row by rank, and the rows to keep."""
+"""Write a scan's CSV files: samples.csv ranks every row, and the clean list has those to keep."""
 
 import hashlib
 import os
@@ -30,7 +30,7 @@ def write_samples(files: FileGroup, path: Path, subject: Subject, findings: Find
 
 
 def write_clean(files: FileGroup, path: Path, subject: Subject, findings: Findings) -> None:
-    """Files on disk are listed by their paths from the manifest, so that it is itself DATA."""
+    """List the rows to keep. Paths are relative to the list, so that it can be given as DATA."""
     data, base = subject.data, path.resolve().parent
 
     def name(row: int) -> str:
@@ -53,7 +53,7 @@ def write_clean(files: FileGroup, path: Path, subject: Subject, findings: Findin
 
 
 def _labels(subject: Subject, rows: Array) -> Iterator[str]:
-    """As the data spells them, so that 007 stays the name of its folder."""
+    """The labels as the data spells them, so that a folder named 007 does not become 7."""
     labels, given = subject.labels, subject.data.labels
     if given is not None and given.ndim == 1 and given.dtype.kind == "U":
         return map(as_text, given[rows].tolist())

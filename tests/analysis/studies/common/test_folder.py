@@ -1,11 +1,11 @@
 import pytest
 
 from nccr import InputError
-from nccr.analysis.studies.common.folder import open_cache
+from nccr.analysis.studies.common.folder import open_folder
 
 
 def enter(folder, study="fuzz", inputs=()):
-    with open_cache(folder, study, inputs) as cache:
+    with open_folder(folder, study, inputs) as (_, cache):
         cache.step("s", 1, dict)
 
 
@@ -22,11 +22,11 @@ def test_a_folder_with_other_files_or_another_study_is_left_alone(tmp_path):
 
 def test_a_study_writes_neither_over_nor_into_what_it_reads(tmp_path):
     for source in (tmp_path, tmp_path / "out" / "hardened.onnx"):
-        with pytest.raises(InputError, match="which the study reads"):
+        with pytest.raises(InputError, match="which nccr study reads"):
             enter(tmp_path / "out", inputs=[source])
 
 
 def test_two_studies_do_not_share_a_folder_and_a_refused_one_leaves_nothing(tmp_path):
-    with open_cache(tmp_path / "out", "fuzz", []), pytest.raises(InputError, match="another study"):
+    with open_folder(tmp_path / "out", "fuzz", []), pytest.raises(InputError, match="another nccr"):
         enter(tmp_path / "out")
     assert not (tmp_path / "out").exists()
