@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from typing import Any, TypedDict, Unpack
 
 from ._arguments import conversion_of, optional_path, path_of
-from .analysis.studies.common.lab import Reading
-from .analysis.studies.common.outcome import Outcome
+from .analysis.studies.common.context import ReadOptions
+from .analysis.studies.common.result import StudyResult
 from .analysis.studies.coverage.options import CoverageOptions
 from .analysis.studies.fuzzing.options import FuzzOptions
 from .analysis.studies.retraining.options import RetrainOptions
 from .analysis.studies.robustness.options import RobustnessOptions
-from .analysis.studies.run import Runner
+from .analysis.studies.run import StudyRunner
 from .detector.runtime.devices import Device
 from .detector.runtime.session import RuntimeOptions
 from .toolkit.data.readers.formats import Data
@@ -141,7 +141,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
-def _runner(folder: _Path | None, **given: Unpack[_Common]) -> Runner:
+def _runner(folder: _Path | None, **given: Unpack[_Common]) -> StudyRunner:
     if unknown := given.keys() - _Common.__annotations__.keys():
         raise TypeError(f"this study takes no keyword {min(unknown)!r}")
     preprocessing = conversion_of(
@@ -150,12 +150,12 @@ def _runner(folder: _Path | None, **given: Unpack[_Common]) -> Runner:
         *(given.get("interpolation"), given.get("preprocessor")),
     )
     selection = Selection(given.get("split"), given.get("labels"))
-    reading = Reading(preprocessing, given.get("classes", ()), given.get("output"), selection)
+    reading = ReadOptions(preprocessing, given.get("classes", ()), given.get("output"), selection)
     runtime = RuntimeOptions(given.get("device", "auto"), given.get("threads"))
-    return Runner(optional_path("folder", folder), given.get("seed", 0), reading, runtime)
+    return StudyRunner(optional_path("folder", folder), given.get("seed", 0), reading, runtime)
 
 
-def _report(outcome: Outcome) -> dict[str, Any]:
-    for warning in outcome.warnings:
+def _report(result: StudyResult) -> dict[str, Any]:
+    for warning in result.warnings:
         warnings.warn(warning, stacklevel=3)
-    return outcome.report()
+    return result.report()

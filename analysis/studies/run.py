@@ -11,9 +11,9 @@ from ...detector.runtime.session import RuntimeOptions
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.gradients import missing_packages
+from .common.context import ReadOptions, StudyContext
 from .common.folder import open_folder
-from .common.lab import Lab, Reading
-from .common.outcome import Outcome, Record
+from .common.result import Record, StudyResult
 
 if TYPE_CHECKING:
     from .coverage.options import CoverageOptions
@@ -23,16 +23,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Runner:
+class StudyRunner:
     folder: Path | None = None
     seed: int = 0
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
     progress: Progress = silent
 
     def coverage(
         self, model: Path, data: Data, train: Data, criteria: "CoverageOptions"
-    ) -> Outcome:
+    ) -> StudyResult:
         from .coverage.study import study_coverage
 
         return self._run(
@@ -41,7 +41,7 @@ class Runner:
 
     def robustness(
         self, models: Sequence[Path], data: Data, settings: "RobustnessOptions"
-    ) -> Outcome:
+    ) -> StudyResult:
         _require_gradients()
         from .robustness.study import study_robustness
 
@@ -49,7 +49,7 @@ class Runner:
             "robustness", study_robustness, models, data, settings, reads=models, data=data
         )
 
-    def fuzz(self, model: Path, data: Data, train: Data, settings: "FuzzOptions") -> Outcome:
+    def fuzz(self, model: Path, data: Data, train: Data, settings: "FuzzOptions") -> StudyResult:
         _require_gradients()
         from .fuzzing.study import study_fuzz
 
@@ -57,7 +57,7 @@ class Runner:
 
     def retrain(
         self, model: Path, data: Data, test: Data | None, settings: "RetrainOptions"
-    ) -> Outcome:
+    ) -> StudyResult:
         _require_gradients()
         from .retraining.study import study_retrain
 
@@ -65,7 +65,7 @@ class Runner:
             "retrain", study_retrain, model, data, test, settings, data=data, test=test
         )
 
-    def correlate(self, path: Path | None) -> Outcome:
+    def correlate(self, path: Path | None) -> StudyResult:
         """The file has the seed, and says how the data is read. None is the example."""
         _require_gradients()
         from .correlation.plan import EXAMPLE, read_plan
@@ -79,19 +79,19 @@ class Runner:
     def _run(
         self,
         name: str,
-        study: Callable[..., Outcome],
+        study: Callable[..., StudyResult],
         *given: object,
         reads: Sequence[Path] = (),
         **sources: object,
-    ) -> Outcome:
+    ) -> StudyResult:
         with open_folder(self.folder, name, [*given, *reads]) as (folder, cache):
-            outcome = study(
-                *given, Lab(cache, self.seed, self.reading, self.runtime, self.progress)
+            result = study(
+                *given, StudyContext(cache, self.seed, self.reading, self.runtime, self.progress)
             )
-            outcome = replace(outcome, settings=outcome.settings | self._described(sources))
+            result = replace(result, settings=result.settings | self._described(sources))
             if self.folder:
-                outcome.write(folder)
-        return outcome
+                result.write(folder)
+        return result
 
     def _described(self, sources: Mapping[str, object]) -> Record:
         named = {

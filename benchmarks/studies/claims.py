@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.studies.experiments import Experiments, Report
 from benchmarks.tables import Table
-from nccr.analysis.studies.common.outcome import shown
+from nccr.analysis.studies.common.result import shown
 from nccr.analysis.studies.correlation.statistics import across, coefficients
 from nccr.analysis.studies.fuzzing.options import TITLES
 

@@ -24,12 +24,12 @@ from benchmarks.studies.experiments import Experiments
 from benchmarks.tables import Table
 from nccr.analysis.studies.common.cache import Cache
 from nccr.analysis.studies.common.classifier import Classifier, open_classifier
+from nccr.analysis.studies.common.context import StudyContext
 from nccr.analysis.studies.common.gradients import Differentiable
-from nccr.analysis.studies.common.lab import Lab
-from nccr.analysis.studies.common.rows import Rows
+from nccr.analysis.studies.common.rows import LabelledDataset
 from nccr.analysis.studies.coverage.neurons import NeuronCoverage
 from nccr.analysis.studies.coverage.options import CoverageOptions
-from nccr.analysis.studies.coverage.surprise import Distance, Likelihood
+from nccr.analysis.studies.coverage.surprise import DistanceSurprise, LikelihoodSurprise
 from nccr.analysis.studies.robustness import clever
 from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
@@ -48,9 +48,9 @@ class Peers:
         self.tables = {"speed": self._speed, "memory": self._memory, "clever": self._clever}
 
     @cached_property
-    def _opened(self) -> tuple[Classifier, Rows]:
-        lab = Lab(Cache(self._mnist.store.folder), runtime=RuntimeOptions("cpu", 1))
-        return open_classifier(self._mnist.model, self._mnist.test, lab)
+    def _opened(self) -> tuple[Classifier, LabelledDataset]:
+        context = StudyContext(Cache(self._mnist.store.folder), runtime=RuntimeOptions("cpu", 1))
+        return open_classifier(self._mnist.model, self._mnist.test, context)
 
     def _speed(self) -> Table:
         """Both get the same activations. dnn-tip's DSA runs on threads of its own choosing."""
@@ -127,7 +127,7 @@ class Peers:
             table.append([name, f"{ours.mean():.3g}", f"{first.mean():.3g}", *gaps])
         return table
 
-    def _activations(self, rows: Rows) -> tuple[Array, Array]:
+    def _activations(self, rows: LabelledDataset) -> tuple[Array, Array]:
         parts = [self._opened[0].read(x) for _, x in rows.stream()]
         neurons, logits = map(np.concatenate, zip(*parts, strict=True))
         return neurons, logits.argmax(axis=1)
@@ -163,7 +163,7 @@ def _their_neurons(values: Array, widths: list[int], low: Array, high: Array) ->
 
 
 def _lsa(known: Array, classes: Array, new: Array, predicted: Array) -> Array:
-    return Likelihood(known, classes)(new, predicted)
+    return LikelihoodSurprise(known, classes)(new, predicted)
 
 
 def _their_lsa(known: Array, classes: Array, new: Array, predicted: Array) -> Array:
@@ -178,7 +178,7 @@ def _their_lsa(known: Array, classes: Array, new: Array, predicted: Array) -> Ar
 
 
 def _dsa(known: Array, classes: Array, new: Array, predicted: Array) -> Array:
-    return Distance(known, classes)(new, predicted)
+    return DistanceSurprise(known, classes)(new, predicted)
 
 
 def _their_dsa(known: Array, classes: Array, new: Array, predicted: Array) -> Array:

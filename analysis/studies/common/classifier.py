@@ -32,9 +32,9 @@ from ....toolkit.data.preprocessing_search import TRIAL_ROWS, choose_preprocessi
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Purpose
 from ....training.scan.media import Pictures, medium_of
-from .lab import Lab
+from .context import StudyContext
 from .ranges import check_scale
-from .rows import Rows, Sample
+from .rows import LabelledDataset, LabelledSample
 
 _TRIAL_ROWS = 8
 _POOR_ACCURACY = 0.5
@@ -48,17 +48,21 @@ class Classifier:
         model: Model,
         trial: Array,
         preprocessing: Preprocessing,
-        lab: Lab,
+        context: StudyContext,
     ) -> None:
         """`trial` is a few real rows. All others must have their shape."""
         self.preprocessing = preprocessing
-        self.name, self.model, self.trial, self.runtime = name, model, trial, lab.runtime
-        self.path, self._lab, rows = path, lab, Batch(trial)
-        self.model_spec = analyse_model(model, rows, output=lab.reading.output, every_layer=True)
+        self.name, self.model, self.trial, self.runtime = name, model, trial, context.runtime
+        self.path, self._context, rows = path, context, Batch(trial)
+        self.model_spec = analyse_model(
+            model, rows, output=context.reading.output, every_layer=True
+        )
         self.widths = [tap.channels for tap in self.model_spec.taps]
         still = Perturbation(np.zeros_like(trial[:1]))
-        self.batched = build_probe(model, self.model_spec, still, rows, lab.runtime).route.batched
-        lab.warn(*model_warnings(model, self.model_spec))
+        self.batched = build_probe(
+            model, self.model_spec, still, rows, context.runtime
+        ).route.batched
+        context.warn(*model_warnings(model, self.model_spec))
 
     @property
     def size(self) -> int:
@@ -80,20 +84,20 @@ class Classifier:
         """[rows, neurons], layer after layer, and the logits."""
         return self._run(self._tapped, x)
 
-    def rows_of(self, given: Data, purpose: Purpose) -> Rows:
-        selection = self._lab.reading.selection.for_other_data(purpose)
+    def rows_of(self, given: Data, purpose: Purpose) -> LabelledDataset:
+        selection = self._context.reading.selection.for_other_data(purpose)
         inputs = read_inputs(self.model.proto)[0]
         data = open_dataset(given, inputs, self.preprocessing, selection, labels=True)
         data.notes = [f"For the {purpose.replace(' ', '-')} rows: {note}" for note in data.notes]
         return self._rows(data)
 
-    def sample(self, rows: Rows, count: int, purpose: str = "rows") -> Sample:
+    def sample(self, rows: LabelledDataset, count: int, purpose: str = "rows") -> LabelledSample:
         """Where the data has no labels, the model's own answers stand for them."""
-        sample = rows.sample(count, self._lab.rng(purpose))
+        sample = rows.sample(count, self._context.rng(purpose))
         predicted = self.logits(sample.x).argmax(axis=1)
-        self._lab.warn(*rows.data.warnings())
+        self._context.warn(*rows.data.warnings())
         if not rows.labelled:
-            self._lab.warn(
+            self._context.warn(
                 f"The data has no labels, so the answers of {self.name} stand for them, and "
                 "accuracy is only agreement with those."
             )
@@ -103,7 +107,7 @@ class Classifier:
 
     def doubt_if_poor(self, accuracy: float) -> None:
         if accuracy < _POOR_ACCURACY:
-            self._lab.warn(
+            self._context.warn(
                 f"{self.name} is right on {accuracy:.0%} of the rows. Check --scale, --mean, "
                 "--std and --classes, and that the model was made for this data."
             )
@@ -115,27 +119,33 @@ class Classifier:
 
     def sibling(self, name: str, path: Path) -> "Classifier":
         """Another model that takes the same rows."""
-        return Classifier(name, path, load_model(path), self.trial, self.preprocessing, self._lab)
+        return Classifier(
+            name, path, load_model(path), self.trial, self.preprocessing, self._context
+        )
 
     def _labels(self, data: Dataset) -> Labels:
-        asked = self._lab.reading.classes
+        asked = self._context.reading.classes
         return label_for_model(data, self.model, self.path, self.model_spec.classes, asked)[0]
 
     def _preprocessed(self, data: Dataset) -> Dataset:
         """Choose what the options leave open, for these rows and all others."""
-        few = self._lab.rng("preprocessing").permutation(len(data))[:TRIAL_ROWS]
-        asked, labels, shape = self._lab.reading.preprocessing, self._labels(data), self.trial.shape
+        few = self._context.rng("preprocessing").permutation(len(data))[:TRIAL_ROWS]
+        asked, labels, shape = (
+            self._context.reading.preprocessing,
+            self._labels(data),
+            self.trial.shape,
+        )
         data = choose_preprocessing(
             data, asked, labels, few, lambda batch: self.logits(fit_to(batch.x, shape[1:]))
         )
         self.preprocessing, self.trial = data.preprocessing, _trial_rows(data)
         return data
 
-    def _rows(self, data: Dataset) -> Rows:
+    def _rows(self, data: Dataset) -> LabelledDataset:
         labels = self._labels(data)
-        self._lab.warn(*data.notes, *labels.notes)
+        self._context.warn(*data.notes, *labels.notes)
         check_scale(data, labels, lambda x: self.logits(fit_to(x, self.trial.shape[1:])))
-        return Rows(data, labels, self.trial.shape[1:])
+        return LabelledDataset(data, labels, self.trial.shape[1:])
 
     @cached_property
     def _tapped(self) -> Session:
@@ -175,14 +185,14 @@ class Classifier:
 def open_classifier(
     path: Path,
     given: Data,
-    lab: Lab,
+    context: StudyContext,
     name: str | None = None,
     *,
     purpose: Purpose = "held out",
     trained: bool = True,
-) -> tuple[Classifier, Rows]:
+) -> tuple[Classifier, LabelledDataset]:
     """The answers of a model that is not `trained` say nothing of its preprocessing."""
-    model, reading = load_model(path), lab.reading
+    model, reading = load_model(path), context.reading
     trace(model, reading.output)  # A model without neurons is refused whatever the data.
     if len(inputs := read_inputs(model.proto)[0]) > 1:
         raise InputError(
@@ -191,7 +201,7 @@ def open_classifier(
         )
     data = open_for_model(given, model, path, reading.preprocessing, reading.selection.to(purpose))
     classifier = Classifier(
-        name or path.stem, path, model, _trial_rows(data), data.preprocessing, lab
+        name or path.stem, path, model, _trial_rows(data), data.preprocessing, context
     )
     return classifier, classifier._rows(classifier._preprocessed(data) if trained else data)
 

@@ -35,7 +35,7 @@ def joint_domain(first: Array, second: Array, own: Domain, other: Domain) -> Dom
     return _on_its_grid(_on_its_grid(joint, first), second)
 
 
-def radius_text(epsilon: float, domain: Domain) -> str:
+def describe_epsilon(epsilon: float, domain: Domain) -> str:
     low, span = domain.low.ravel(), domain.span.ravel()
     if len(span) > 4 and np.ptp(span):
         return f"{domain.describe(epsilon)} of each column's range"

@@ -21,7 +21,7 @@ _ROWS_FOR_THE_RANGE, _ROWS_PER_BATCH = 256, 1024
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledSample:
     x: Array
     y: Array
     """Each row's class."""
@@ -32,15 +32,15 @@ class Sample:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: slice | Array) -> "Sample":
-        return Sample(self.x[rows], self.y[rows], self.numbers[rows], self.domain)
+    def __getitem__(self, rows: slice | Array) -> "LabelledSample":
+        return LabelledSample(self.x[rows], self.y[rows], self.numbers[rows], self.domain)
 
     @cached_property
     def digest(self) -> str:
         return digest_of([self.x, self.y, self.domain])
 
 
-class Rows:
+class LabelledDataset:
     """Rows of other sizes, such as clips, are tiled or cropped to `shape`."""
 
     def __init__(self, data: Dataset, labels: Labels, shape: tuple[int, ...]) -> None:
@@ -60,7 +60,7 @@ class Rows:
             digest.update(np.ascontiguousarray(x).data)
         return digest.hexdigest()
 
-    def sample(self, count: int, rng: np.random.Generator) -> Sample:
+    def sample(self, count: int, rng: np.random.Generator) -> LabelledSample:
         """Up to `count` rows at random: labelled ones, if there are any. Else `y` is UNKNOWN."""
         order = rng.permutation(len(self.data))
         if self.labelled:
@@ -81,4 +81,6 @@ class Rows:
             raise InputError(f"no labelled row can be read. {self.data.skipped_text()}")
         numbers, x = map(np.concatenate, zip(*parts, strict=True))
         domain = domain_of(x, self.data)
-        return Sample(x, self.labels.indices[numbers].astype(np.int64), numbers, domain)[:count]
+        return LabelledSample(x, self.labels.indices[numbers].astype(np.int64), numbers, domain)[
+            :count
+        ]

@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ....detector.tensors import Array
-from ..common.outcome import Measures, Record
-from .measuring import ROWS, Measured
+from ..common.result import Measures, Record
+from .measures import ROWS, ModelMeasures
 from .statistics import LEAST_POINTS, METHODS, across, corrected, lead, within
 
 TARGET = "ER PGD"
 CHANGE_RATES = {"nccr": "NCCR", "relative_nccr": "relative NCCR"}
 
 
-def correlations(measured: Mapping[str, Measured], changes: Sequence[Measures]) -> list[Record]:
+def correlations(
+    measured: Mapping[str, ModelMeasures], changes: Sequence[Measures]
+) -> list[Record]:
     """`changes` has an entry for each retrained model."""
     models = list(measured.values())
     names = [name for name in models[0].suites[0] if name not in ("LSA", "DSA")]
@@ -36,7 +38,7 @@ def correlations(measured: Mapping[str, Measured], changes: Sequence[Measures]) 
 
 
 def predictors(
-    measured: Mapping[str, Measured], found: Sequence[Record], rng: np.random.Generator
+    measured: Mapping[str, ModelMeasures], found: Sequence[Record], rng: np.random.Generator
 ) -> list[Record]:
     """How well each measure that needs no attack orders the models by robustness, best first."""
     models = list(measured.values())

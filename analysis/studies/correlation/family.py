@@ -13,14 +13,14 @@ from ....toolkit.data.readers.formats import Data, open_source
 from ....toolkit.data.splits import TRAINING
 from ....training.scan.network.form import own_form
 from ....training.scan.subject import MOST_CLASSES
+from ..common.attacks import whole_steps
 from ..common.classifier import Classifier, open_classifier
-from ..common.lab import Lab
+from ..common.context import StudyContext
 from ..retraining.loop import best_round, harden, training_sample
 from ..retraining.options import ADVERSARIAL, LEAST_ROWS
-from ..retraining.trainer import Schedule, train
-from ..robustness.attacks import whole_steps
+from ..retraining.trainer import TrainingSchedule, train
 from .lenets import lenet
-from .plan import Member, Plan
+from .plan import NaturalModel, Plan
 
 _TRAINING_DIGITS, _RATE = 4000, 0.05
 
@@ -42,41 +42,41 @@ def data_of(plan: Plan) -> tuple[Data, Data]:
     return (x[:cut], y[:cut]), (x[cut:], y[cut:])
 
 
-def natural_model(member: Member, data: Data, lab: Lab) -> Classifier:
+def natural_model(member: NaturalModel, data: Data, context: StudyContext) -> Classifier:
     if member.path:
-        return open_classifier(member.path, data, lab, member.name, purpose="training")[0]
-    untrained = _untrained(member, data, lab)
+        return open_classifier(member.path, data, context, member.name, purpose="training")[0]
+    untrained = _untrained(member, data, context)
     blank, rows = open_classifier(
-        untrained, data, lab, member.name, purpose="training", trained=False
+        untrained, data, context, member.name, purpose="training", trained=False
     )
-    sample = rows.sample(member.rows, lab.rng("rows"))
+    sample = rows.sample(member.rows, context.rng("rows"))
     if len(sample) < LEAST_ROWS or not rows.labelled:
         raise InputError(f"training {member.name} needs {LEAST_ROWS} labelled rows or more")
-    progress, rng = partial(lab.progress, f"Training {member.name}"), lab.rng("training")
-    fit = partial(train, blank, sample, Schedule(member.epochs, _RATE), rng, progress)
-    path = lab.cache.file("model", [blank, sample, member.epochs, lab.seed], ".onnx", fit)
+    progress, rng = partial(context.progress, f"Training {member.name}"), context.rng("training")
+    fit = partial(train, blank, sample, TrainingSchedule(member.epochs, _RATE), rng, progress)
+    path = context.cache.file("model", [blank, sample, member.epochs, context.seed], ".onnx", fit)
     return blank.sibling(member.name, path)
 
 
 def relatives(
-    natural: Classifier, data: Data, plan: Plan, epsilon: float, lab: Lab
+    natural: Classifier, data: Data, plan: Plan, epsilon: float, context: StudyContext
 ) -> Iterator[Relative]:
     yield Relative(natural, "natural")
     rows = natural.rows_of(data, "training")
     for suffix, settings in plan.retrainings.items():
         name = f"{natural.name} + {suffix}"
-        lab.progress(f"Training {name}", 0, 1)
+        context.progress(f"Training {name}", 0, 1)
         sample = training_sample(natural, rows, settings.rows)
         radius = whole_steps(settings.epsilon or epsilon, sample.domain)
         # Its own seed, so that a plan can repeat one retraining under several names.
-        own = replace(lab.quiet(), seed=int(lab.rng(suffix).integers(2**32)))
+        own = replace(context.quiet(), seed=int(context.rng(suffix).integers(2**32)))
         best = best_round(harden(natural, sample, settings, radius, own))
-        lab.progress(f"Training {name}", 1, 1)
+        context.progress(f"Training {name}", 1, 1)
         kind = "adversarially trained" if settings.strategy == ADVERSARIAL else "retrained"
         yield Relative(natural.sibling(name, best.classifier.path), kind, natural.name)
 
 
-def _untrained(member: Member, data: Data, lab: Lab) -> Path:
+def _untrained(member: NaturalModel, data: Data, context: StudyContext) -> Path:
     assert member.network
     source = open_source(data, ["image"], TRAINING, labels=True)
     if source.labels is None:
@@ -84,12 +84,12 @@ def _untrained(member: Member, data: Data, lab: Lab) -> Path:
     raw = np.asarray(source.labels)
     names = own_labels(raw, len(raw)).names.values()
     numbers = [int(name) + 1 for name in names] if all(map(str.isdecimal, names)) else []
-    classes = len(lab.reading.classes) or max(numbers, default=len(names))
+    classes = len(context.reading.classes) or max(numbers, default=len(names))
     if not 2 <= classes <= MOST_CLASSES:
         raise InputError(
             f"a network has 2 to {MOST_CLASSES:,} classes, and the labels have {classes}"
         )
-    shape = own_form(source, lab.reading.preprocessing).row_shape
-    make = partial(lenet, member.network, shape, classes, lab.rng(member.name))
-    key = [member.name, member.network, shape, classes, lab.seed]
-    return lab.cache.file("untrained", key, ".onnx", make)
+    shape = own_form(source, context.reading.preprocessing).row_shape
+    make = partial(lenet, member.network, shape, classes, context.rng(member.name))
+    key = [member.name, member.network, shape, classes, context.seed]
+    return context.cache.file("untrained", key, ".onnx", make)

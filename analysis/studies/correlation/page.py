@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ....toolkit.reports.images import BLUE, GREY, ORANGE, house_style, plot_uri
-from ..common.outcome import Grid, Record, Section, shown
+from ..common.result import Grid, Record, Section, shown
 from .analysis import CHANGE_RATES, TARGET
-from .measuring import Measured
+from .measures import ModelMeasures
 from .statistics import METHODS, SIGNIFICANT
 
 _SCOPES = {
@@ -32,7 +32,7 @@ _IN_THE_FAMILY = ("accuracy", "ER FGSM", TARGET, *CHANGE_RATES.values(), "CLEVER
 
 
 def sections(
-    tables: Mapping[str, Sequence[Record]], measured: Mapping[str, Measured]
+    tables: Mapping[str, Sequence[Record]], measured: Mapping[str, ModelMeasures]
 ) -> list[Section]:
     family, ranked = tables["family"], tables["predictors"]
     coverage = next(iter(measured.values())).coverage
@@ -93,7 +93,7 @@ def _predictors(ranked: Sequence[Record]) -> Grid:
     return Grid(["Measure", "Tau", "Interval", "p", "Strength", "NCCR's lead"], rows)
 
 
-def _scatter(name: str, family: Sequence[Record], measured: Mapping[str, Measured]) -> str:
+def _scatter(name: str, family: Sequence[Record], measured: Mapping[str, ModelMeasures]) -> str:
     with house_style():
         figure = Figure(figsize=(3.5, 3))
         axes = figure.subplots()

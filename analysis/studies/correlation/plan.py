@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ....detector.errors import InputError
 from ....detector.preprocessing.preprocessing import Preprocessing
 from ..common import checks
-from ..common.lab import Reading
+from ..common.context import ReadOptions
 from ..coverage.options import CoverageOptions
 from ..retraining.options import LEAST_ROWS, RetrainOptions
 from ..robustness.options import MOST_MODELS, RobustnessOptions
@@ -29,7 +29,7 @@ _DIGITS = "digits"
 
 
 @dataclass(frozen=True)
-class Member:
+class NaturalModel:
     """A natural model: a file, or a network to train."""
 
     name: str
@@ -53,10 +53,10 @@ class Plan:
     suites: int
     data: tuple[Path, Path] | None
     """The training and the test data, or None for the digits that come with the train extra."""
-    reading: Reading
+    reading: ReadOptions
     measuring: RobustnessOptions
     criteria: CoverageOptions
-    members: list[Member]
+    members: list[NaturalModel]
     retrainings: dict[str, RetrainOptions]
 
     @property
@@ -153,12 +153,12 @@ def _each(top: _Table, heading: str, read: Callable[[str, _Table], _T]) -> dict[
     return found
 
 
-def _member(name: str, table: _Table, folder: Path) -> Member:
+def _member(name: str, table: _Table, folder: Path) -> NaturalModel:
     if "path" in table:
         if unused := table.keys() & {"rows", "epochs"}:
             raise InputError(f"{min(unused)} is for a network, and a path is not trained")
         table["path"] = _path(table, "path", folder)
-    return _filled(Member, {"name": name, **table})
+    return _filled(NaturalModel, {"name": name, **table})
 
 
 def _retraining(table: _Table) -> RetrainOptions:
@@ -167,7 +167,7 @@ def _retraining(table: _Table) -> RetrainOptions:
     return _filled(RetrainOptions, defaults | table | {"epsilon": _fraction(table.get("epsilon"))})
 
 
-def _data(table: _Table, folder: Path) -> tuple[tuple[Path, Path] | None, Reading]:
+def _data(table: _Table, folder: Path) -> tuple[tuple[Path, Path] | None, ReadOptions]:
     converting = [field.name for field in fields(Preprocessing)]
     _only(table, ["train", "test", "builtin", "classes", "output", *converting])
     lists = {"size", "mean", "std"}
@@ -179,7 +179,7 @@ def _data(table: _Table, folder: Path) -> tuple[tuple[Path, Path] | None, Readin
         raise InputError("output must be a name, and bgr true or false")
     if given.get("preprocessor", "none") != "none":
         given["preprocessor"] = str(_path(table, "preprocessor", folder))
-    reading = Reading(
+    reading = ReadOptions(
         Preprocessing.from_json({k: given[k] for k in converting if k in given}), classes, output
     )
     if "builtin" not in table:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from ....detector.tensors import Array
-from ..common.outcome import Record
+from ..common.result import Record
 
 METHODS = ("kendall", "spearman", "pearson")
 LEAST_POINTS = 5

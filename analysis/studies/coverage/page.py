@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from ....toolkit.reports.images import BLUE, house_style, plot_uri
 from ..common.cache import Step
-from ..common.outcome import Record, Section, pivot
 from ..common.plots import Curve, curves, plain_ticks
+from ..common.result import Record, Section, pivot
 
 _MOST_BARS = 100
 
@@ -19,7 +19,7 @@ def sections(tables: Mapping[str, Sequence[Record]], found: Step) -> list[Sectio
 
     def growth(*starts: str, y: str = "Share covered", scale: str = "log") -> str:
         chosen = {name: line for name, line in lines.items() if name.startswith(starts)}
-        return curves(chosen, "Rows", y, scale=scale)
+        return curves(chosen, "LabelledDataset", y, scale=scale)
 
     return [
         Section(
@@ -64,7 +64,7 @@ def _histogram(name: str, found: Step) -> str:
         figure = Figure(figsize=(5.2, 2.6))
         axes = figure.subplots()
         axes.stairs(heights, edges, fill=True, color=BLUE)
-        axes.set(xlabel=name, ylabel="Rows")
+        axes.set(xlabel=name, ylabel="LabelledDataset")
         axes.set_ylim(0.7, 2 * max(heights.max(), 5))
         axes.set_yscale("log")
         plain_ticks(axes.yaxis)

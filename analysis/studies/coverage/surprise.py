@@ -63,7 +63,7 @@ class _Density:
         return whitened
 
 
-class Likelihood:
+class LikelihoodSurprise:
     """LSA: minus the log density of a trace, among the training traces of its predicted class.
 
     A class with too few rows for a covariance takes the one pooled within all classes. A class
@@ -97,7 +97,7 @@ class Likelihood:
         return lsa
 
 
-class Distance:
+class DistanceSurprise:
     """DSA: from a trace to the nearest of its class, over from that one to another class.
 
     It is NaN for a class that training never predicted, and where it predicted no other.
@@ -135,7 +135,7 @@ class Distance:
         return nearest, np.linalg.norm(traces - self._traces[nearest], axis=1)
 
 
-class Buckets:
+class SurpriseCoverage:
     """Surprise coverage: the share of equal buckets, from `start` on, that hold a value."""
 
     def __init__(self, start: float, span: float, count: int) -> None:

@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .harness import ACTIVE, Harness
-from .walk import ByCoverage, walk
+from .search import ByCoverage, walk
+from .target import ACTIVE, FuzzTarget
 
 _DEPTHS, _RANKS = 4, 10
 _FEATURES = _DEPTHS + _RANKS + 2
 _NOISE = 0.2
 
 
-def adapt(harness: Harness) -> None:
-    walk(harness, _Guide(harness))
+def adapt(target: FuzzTarget) -> None:
+    walk(target, _Guide(target))
 
 
 def fittest(covered: Tensor, count: int) -> Tensor:
@@ -33,33 +33,33 @@ def fittest(covered: Tensor, count: int) -> Tensor:
 
 
 class _Guide(ByCoverage):
-    def __init__(self, harness: Harness) -> None:
-        super().__init__(harness)
-        widths = torch.tensor(harness.widths)
+    def __init__(self, target: FuzzTarget) -> None:
+        super().__init__(target)
+        widths = torch.tensor(target.widths)
         depth = (torch.arange(len(widths)) * _DEPTHS // len(widths)).repeat_interleave(widths)
         self._depths = functional.one_hot(depth, _DEPTHS)
         self._in_faults = torch.zeros(len(depth), dtype=torch.bool)
-        self._strategies = 2 * torch.rand(len(harness.seeds), _FEATURES) - 1
+        self._strategies = 2 * torch.rand(len(target.seeds), _FEATURES) - 1
         self._in_round = torch.zeros_like(self.covered)
 
     def begin(self, parents: Tensor, at_seed: Tensor) -> None:
         if self._in_round.any():
             self._evolve()
         self.look(parents)
-        counts = self._harness.counts
+        counts = self._target.counts
         ranks = functional.one_hot(counts.argsort().argsort() * _RANKS // len(counts), _RANKS)
         features = torch.column_stack([self._depths, ranks, counts == 0, self._in_faults])
         self._neurons = self.best(self._strategies @ features.float().T)
 
     def slope(self) -> Tensor:
-        own = self.seen.logits.gather(1, self._harness.classes[:, None]).sum()
+        own = self.seen.logits.gather(1, self._target.classes[:, None]).sum()
         objective = self.seen.neurons.gather(1, self._neurons).sum() - own
-        return self._harness.slope(objective, self.seen)
+        return self._target.slope(objective, self.seen)
 
     def keeps(self, mutants: Tensor) -> Tensor:
         before, kept = self.covered.clone(), super().keeps(mutants)
         self._in_round |= self.covered & ~before
-        self._in_faults |= (self.seen.scaled[self._harness.is_wrong(self.seen)] > ACTIVE).any(dim=0)
+        self._in_faults |= (self.seen.scaled[self._target.is_wrong(self.seen)] > ACTIVE).any(dim=0)
         return kept
 
     def _evolve(self) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .harness import Harness, by_row
+from .target import FuzzTarget, by_row
 
 _LARGEST_CHANGE = 0.2
 _PATIENCE, _LEAST_CHANCE = 20, 0.05
@@ -16,24 +16,24 @@ _PATIENCE, _LEAST_CHANCE = 20, 0.05
 _QUEUE_PER_SEED = 16
 
 
-def deephunter(harness: Harness) -> None:
-    count = len(harness.seeds)
+def deephunter(target: FuzzTarget) -> None:
+    count = len(target.seeds)
     room = count * _QUEUE_PER_SEED
     owners = torch.arange(room) % count
-    queue, references = (harness.view(harness.seeds)[owners] for _ in range(2))
+    queue, references = (target.view(target.seeds)[owners] for _ in range(2))
     moved, uses, added = torch.zeros(room, dtype=torch.bool), torch.zeros(room), 0
-    while harness.left:
+    while target.left:
         chances = (1 - uses[: min(count + added, room)] / _PATIENCE).clamp(min=_LEAST_CHANCE)
         parents = torch.multinomial(chances, count, replacement=True)
         uses += torch.bincount(parents, minlength=room)
         x, reference = queue[parents], references[parents]
-        moves = (torch.rand(count) < 0.5) & ~moved[parents] & bool(harness.pictures)
+        moves = (torch.rand(count) < 0.5) & ~moved[parents] & bool(target.pictures)
         grid = functional.affine_grid(affine_changes(count), [*x.shape], align_corners=False)
         x = torch.where(by_row(moves, x), _warped(x, grid), value_changes(x))
         reference = torch.where(by_row(moves, x), _warped(reference, grid), reference)
         x = x.clamp(reference - _LARGEST_CHANGE, reference + _LARGEST_CHANGE).clamp(0, 1)
         with torch.no_grad():
-            kept = harness.run(harness.unview(x), owners[parents]).new_section
+            kept = target.run(target.unview(x), owners[parents]).new_section
         # Once the queue is full, the oldest mutants make way. Seeds never do.
         slots = count + (added + torch.arange(int(kept.sum()))) % (room - count)
         owners[slots], moved[slots] = owners[parents][kept], (moved[parents] | moves)[kept]

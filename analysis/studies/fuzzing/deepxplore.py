@@ -6,31 +6,31 @@ The seed's label is the oracle, in place of the paper's further models.
 import torch
 from torch import Tensor
 
-from .harness import Harness, by_row
+from .target import FuzzTarget, by_row
 
 _STEP, _NEURON_WEIGHT, _MOST_STEPS = 10 / 255, 0.1, 20
 _OCCLUSION, _DIRT = 1 / 3, 1 / 5
 """The sides of rectangles, as shares of the picture's."""
 
 
-def deepxplore(harness: Harness) -> None:
-    seeds, count = harness.view(harness.seeds), len(harness.seeds)
+def deepxplore(target: FuzzTarget) -> None:
+    seeds, count = target.view(target.seeds), len(target.seeds)
     x, windows = seeds.clone(), torch.zeros_like(seeds[:, :1])
     age, kinds, neurons = (torch.zeros(count, dtype=torch.long) for _ in range(3))
-    while harness.left >= 2:
+    while target.left >= 2:
         new = age == 0
         x[new], windows[new] = seeds[new], rectangles(seeds, _OCCLUSION)[new]
         kinds[new] = torch.randint(3, (count,))[new]
-        rarest = (harness.counts == harness.counts.min()).nonzero()[:, 0]
+        rarest = (target.counts == target.counts.min()).nonzero()[:, 0]
         neurons[new] = rarest[torch.randint(len(rarest), (count,))][new]
 
-        seen = harness.run(harness.unview(x).clone().requires_grad_())
-        own = seen.logits.gather(1, harness.classes[:, None])
+        seen = target.run(target.unview(x).clone().requires_grad_())
+        own = seen.logits.gather(1, target.classes[:, None])
         objective = _NEURON_WEIGHT * seen.neurons.gather(1, neurons[:, None]) - own
-        slope = harness.view(harness.slope(objective, seen))
+        slope = target.view(target.slope(objective, seen))
         slope = slope / (by_row(slope.flatten(1).square().mean(dim=1).sqrt(), slope) + 1e-12)
         x = (x + _STEP * constrained(slope, windows)[kinds, torch.arange(count)]).clamp(0, 1)
-        age = torch.where(harness.is_wrong(seen), 0, (age + 1) % _MOST_STEPS)
+        age = torch.where(target.is_wrong(seen), 0, (age + 1) % _MOST_STEPS)
 
 
 def constrained(slope: Tensor, windows: Tensor) -> Tensor:

@@ -9,9 +9,9 @@ from ....detector.tensors import Array
 from ....toolkit.reports.images import house_style, plot_uri
 from ..common.cache import Step
 from ..common.classifier import Classifier
-from ..common.outcome import Record, Section, pivot
 from ..common.plots import bars, curves
-from ..common.rows import Sample
+from ..common.result import Record, Section, pivot
+from ..common.rows import LabelledSample
 
 SEEDS = "Seeds alone"
 
@@ -21,7 +21,7 @@ _EXAMPLES = 6
 def sections(
     tables: Mapping[str, Sequence[Record]],
     found: Mapping[str, Step],
-    seeds: Sample,
+    seeds: LabelledSample,
     classifier: Classifier,
 ) -> list[Section]:
     growth = {title: [r for r in tables["growth"] if r["method"] == title] for title in found}

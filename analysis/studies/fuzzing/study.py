@@ -12,26 +12,28 @@ import numpy as np
 from ....detector.errors import InputError
 from ....detector.tensors import Array
 from ....toolkit.data.readers.formats import Data
+from ..common.attacks import is_right, radius_for
 from ..common.cache import Step
 from ..common.classifier import Classifier, open_classifier
+from ..common.context import StudyContext
 from ..common.gradients import Differentiable
-from ..common.lab import Lab
-from ..common.outcome import Measures, Outcome, Record, leaders, tidy
-from ..common.ranges import radius_text
-from ..common.rows import Sample
+from ..common.ranges import describe_epsilon
+from ..common.result import Measures, Record, StudyResult, leaders, tidy
+from ..common.rows import LabelledSample
 from ..coverage.options import CoverageOptions
-from ..coverage.reference import Reference, reference_for
-from ..coverage.tally import Tally
-from ..robustness.attacks import is_right, radius_for
-from .campaign import CannotRunError, run_campaign
+from ..coverage.profile import TrainingProfile, training_profile
+from ..coverage.tracker import CoverageTracker
+from .generate import CannotRunError, run_campaign
 from .options import TITLES, UNBOUNDED, FuzzOptions
 from .page import SEEDS, sections
 
 _POINTS = 20
 
 
-def study_fuzz(model: Path, data: Data, train: Data, settings: FuzzOptions, lab: Lab) -> Outcome:
-    classifier, rows = open_classifier(model, data, lab)
+def study_fuzz(
+    model: Path, data: Data, train: Data, settings: FuzzOptions, context: StudyContext
+) -> StudyResult:
+    classifier, rows = open_classifier(model, data, context)
     training, sample = classifier.rows_of(train, "training"), classifier.sample(rows, settings.rows)
     seeds = sample[is_right(classifier, sample.x, sample.y)]
     if not len(seeds):
@@ -40,38 +42,39 @@ def study_fuzz(model: Path, data: Data, train: Data, settings: FuzzOptions, lab:
             "break; check the labels, and --scale, --mean and --std"
         )
     differentiable = Differentiable(classifier, seeds.domain)
-    epsilon = radius_for(classifier, sample, settings.epsilon, lab)
-    reference = reference_for(classifier, training, lab)
-    base = _coverage(_seeded_tally(classifier, reference, seeds))
+    epsilon = radius_for(classifier, sample, settings.epsilon, context)
+    reference = training_profile(classifier, training, context)
+    base = _coverage(_seeded_tracker(classifier, reference, seeds))
     tables: dict[str, list[Record]] = {"faults": [], "coverage": [], "growth": []}
     tables["coverage"] += [r | {"gain": None} for r in tidy(base, method=SEEDS)]
     found, files = {}, {}
     for method in settings.methods:
-        key = [classifier, reference, seeds, epsilon, settings.passes, lab.seed]
-        make = partial(_fuzz, method, differentiable, reference, seeds, epsilon, settings, lab)
+        key = [classifier, reference, seeds, epsilon, settings.passes, context.seed]
+        make = partial(_fuzz, method, differentiable, reference, seeds, epsilon, settings, context)
         try:
-            found[TITLES[method]] = step = lab.cache.step(method, key, make)
+            found[TITLES[method]] = step = context.cache.step(method, key, make)
         except CannotRunError as error:
             if len(settings.methods) == 1:
                 raise
-            lab.warn(f"{error}.")
+            context.warn(f"{error}.")
             continue
         _add_records(tables, TITLES[method], step, base, settings.passes)
         archive = partial(_archive, step["x"], seeds[step["owners"]])
-        files[f"faults-{method}.npz"] = lab.cache.file(f"{method}-faults", key, ".npz", archive)
+        files[f"faults-{method}.npz"] = context.cache.file(f"{method}-faults", key, ".npz", archive)
     summary = (
         f"From {len(seeds):,} seeds that {classifier.name} gets right, with {settings.passes:,} "
-        f"passes for each and a radius of {radius_text(epsilon, seeds.domain)}: {_finding(found)}"
+        f"passes for each and a radius of {describe_epsilon(epsilon, seeds.domain)}: "
+        f"{_finding(found)}"
     )
     used = {
         "model": str(model),
         **asdict(settings),
         "epsilon": epsilon,
         "rows": len(sample),
-        "seed": lab.seed,
+        "seed": context.seed,
     }
     parts = sections(tables, found, seeds, classifier)
-    return Outcome("fuzz", summary, used, tables, parts, lab.warnings, files)
+    return StudyResult("fuzz", summary, used, tables, parts, context.warnings, files)
 
 
 def _finding(found: Mapping[str, Step]) -> str:
@@ -85,27 +88,31 @@ def _finding(found: Mapping[str, Step]) -> str:
     return "; ".join(parts) + "."
 
 
-def _seeded_tally(classifier: Classifier, reference: Reference, seeds: Sample) -> Tally:
-    tally = Tally(reference, CoverageOptions())
-    tally.add(classifier.read(seeds.x)[0], seeds.y)
-    return tally
+def _seeded_tracker(
+    classifier: Classifier, reference: TrainingProfile, seeds: LabelledSample
+) -> CoverageTracker:
+    tracker = CoverageTracker(reference, CoverageOptions())
+    tracker.add(classifier.read(seeds.x)[0], seeds.y)
+    return tracker
 
 
-def _coverage(tally: Tally) -> Measures:
-    return {name: value for name, value in tally.measures().items() if name not in ("LSA", "DSA")}
+def _coverage(tracker: CoverageTracker) -> Measures:
+    return {name: value for name, value in tracker.measures().items() if name not in ("LSA", "DSA")}
 
 
 def _fuzz(
     method: str,
     model: Differentiable,
-    reference: Reference,
-    seeds: Sample,
+    reference: TrainingProfile,
+    seeds: LabelledSample,
     epsilon: float,
     settings: FuzzOptions,
-    lab: Lab,
+    context: StudyContext,
 ) -> Step:
-    tally = _seeded_tally(model.classifier, reference, seeds)
-    run = run_campaign(method, model, seeds, tally, lab, epsilon=epsilon, passes=settings.passes)
+    tracker = _seeded_tracker(model.classifier, reference, seeds)
+    run = run_campaign(
+        method, model, seeds, tracker, context, epsilon=epsilon, passes=settings.passes
+    )
     to_unit = seeds.domain.to_unit
     changes = (to_unit(run.x) - to_unit(seeds.x[run.owners])).reshape(-1, seeds.x[0].size)
     measures: Measures = {
@@ -117,7 +124,7 @@ def _fuzz(
         measures[f"distance {name}"] = float(np.median(sizes)) if len(sizes) else None
     measures |= {"tests": run.tests, "passes": run.passes}
     arrays = {"x": run.x, "owners": run.owners, "found after": run.found_after}
-    return {"measures": measures, "coverage": _coverage(tally), **arrays}
+    return {"measures": measures, "coverage": _coverage(tracker), **arrays}
 
 
 def _add_records(
@@ -133,7 +140,7 @@ def _add_records(
         tables["growth"] += tidy({"faults": faults}, method=title, passes=spent)
 
 
-def _archive(x: Array, seeds: Sample) -> bytes:
+def _archive(x: Array, seeds: LabelledSample) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, x=x, y=seeds.y, seed=seeds.numbers)
     return buffer.getvalue()

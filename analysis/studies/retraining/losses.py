@@ -14,7 +14,7 @@ from ....toolkit.attacks.base import batch_rows
 
 
 @dataclass(frozen=True)
-class Worth:
+class LossScores:
     """One entry for each test."""
 
     zol: Array
@@ -22,7 +22,7 @@ class Worth:
     gini: Array
 
 
-def worth_of(
+def loss_scores(
     logits_of: Callable[[Tensor], Tensor],
     tests: Array,
     seeds: Array,
@@ -30,7 +30,7 @@ def worth_of(
     *,
     epsilon: float,
     norm: str,
-) -> Worth:
+) -> LossScores:
     """Rows are in unit space. In L2, the radius is that of the L-infinity ball's corners."""
     parts, step = [], batch_rows(tests)
     for rows in (slice(start, start + step) for start in range(0, len(tests), step)):
@@ -45,4 +45,4 @@ def worth_of(
             fol = epsilon * slope.abs().sum(dim=1) - (change * slope).sum(dim=1)
         gini = 1 - logits.softmax(dim=1).square().sum(dim=1)
         parts.append(torch.stack([zol, fol, gini]).detach().numpy())
-    return Worth(*np.hstack(parts))
+    return LossScores(*np.hstack(parts))

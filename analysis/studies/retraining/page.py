@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..common.outcome import Record, Section, pivot
 from ..common.plots import curves
+from ..common.result import Record, Section, pivot
 from .loop import Round
 
 

@@ -3,19 +3,19 @@
 import numpy as np
 
 from ....detector.tensors import Array
-from .losses import Worth
+from .losses import LossScores
 
 _SECTIONS = 10
 
 
-def select(strategy: str, worth: Worth, count: int, rng: np.random.Generator) -> Array:
+def select(strategy: str, losses: LossScores, count: int, rng: np.random.Generator) -> Array:
     """The places of `count` tests, or of all if there are no more."""
-    count = min(count, len(worth.fol))
+    count = min(count, len(losses.fol))
     if strategy == "be-st":
-        return both_ends(worth.fol, count)
+        return both_ends(losses.fol, count)
     if strategy == "km-st":
-        return every_section(worth.fol, count, _SECTIONS, rng)
-    scores = {"zol": worth.zol, "deepgini": worth.gini, "random": rng.random(len(worth.fol))}
+        return every_section(losses.fol, count, _SECTIONS, rng)
+    scores = {"zol": losses.zol, "deepgini": losses.gini, "random": rng.random(len(losses.fol))}
     return np.argsort(-scores[strategy], kind="stable")[:count]
 
 

@@ -10,14 +10,14 @@ from ....toolkit.data.dataset import digests
 from ....toolkit.data.model_files import listed_classes, with_metadata
 from ....toolkit.data.readers.formats import Data
 from ....training.fitting.report import share
+from ..common.attacks import BOUNDED, attacked, is_right, method_of, radius_for
 from ..common.cache import Step
 from ..common.classifier import Classifier, open_classifier
+from ..common.context import StudyContext
 from ..common.gradients import Differentiable
-from ..common.lab import Lab
-from ..common.outcome import Outcome, Record, tidy
-from ..common.ranges import joint_domain, radius_text
-from ..common.rows import Sample
-from ..robustness.attacks import BOUNDED, attacked, is_right, method_of, radius_for
+from ..common.ranges import describe_epsilon, joint_domain
+from ..common.result import Record, StudyResult, tidy
+from ..common.rows import LabelledSample
 from ..robustness.defence import defence_measures
 from .loop import Round, best_round, grade, harden, training_sample, validation_rows
 from .options import ADVERSARIAL, RetrainOptions
@@ -29,24 +29,26 @@ _MOST_TEST_ROWS = 1000
 
 
 def study_retrain(
-    model: Path, data: Data, test: Data | None, settings: RetrainOptions, lab: Lab
-) -> Outcome:
-    original, rows = open_classifier(model, data, lab, purpose="training")
-    sample, judged = _samples(original, training_sample(original, rows, settings.rows), test, lab)
-    epsilon = radius_for(original, sample, settings.epsilon, lab)
-    rounds = harden(original, sample, settings, epsilon, lab)
+    model: Path, data: Data, test: Data | None, settings: RetrainOptions, context: StudyContext
+) -> StudyResult:
+    original, rows = open_classifier(model, data, context, purpose="training")
+    sample, judged = _samples(
+        original, training_sample(original, rows, settings.rows), test, context
+    )
+    epsilon = radius_for(original, sample, settings.epsilon, context)
+    rounds = harden(original, sample, settings, epsilon, context)
     best = best_round(rounds)
 
-    lab.progress("Measuring both models", 0, 2)
-    key = [original, judged, epsilon, lab.seed]
-    old = lab.cache.step("old", key, lambda: _old_attacks(original, judged, epsilon, lab))
+    context.progress("Measuring both models", 0, 2)
+    key = [original, judged, epsilon, context.seed]
+    old = context.cache.step("old", key, lambda: _old_attacks(original, judged, epsilon, context))
     tables: dict[str, list[Record]] = {"models": [], "rounds": []}
     grades = {}
     for name, own in (("original", original), ("hardened", best.classifier)):
-        grades[name] = grade(own, judged, epsilon, lab)
+        grades[name] = grade(own, judged, epsilon, context)
         transferred = float(is_right(own, old["x"], old["y"]).mean())
         tables["models"] += tidy(grades[name] | {"old attacks": transferred}, model=name)
-        lab.progress("Measuring both models", len(grades), 2)
+        context.progress("Measuring both models", len(grades), 2)
     logits = (own.logits(judged.x) for own in (original, best.classifier))
     tables["defence"] = tidy(
         defence_measures(next(logits), next(logits), judged.y), model="hardened"
@@ -57,14 +59,17 @@ def study_retrain(
     before, after = grades.values()
     reached = best.acceptable and best.grades["ER PGD"] >= settings.target
     low, high = share(np.arange(len(judged)) < round(after["ER PGD"] * len(judged)))["interval"]
-    _warn(rounds, best, settings, lab)
+    _warn(rounds, best, settings, context)
     if best.number and after["ER PGD"] <= before["ER PGD"]:
-        lab.warn(f"On the test rows, {HARDENED} is no more robust than the original.")
+        context.warn(f"On the test rows, {HARDENED} is no more robust than the original.")
     if reached and high < settings.target:
-        lab.warn("The test rows clearly miss the target, though the validation rows reached it.")
+        context.warn(
+            "The test rows clearly miss the target, though the validation rows reached it."
+        )
     counts = {"validation_rows": validation_rows(len(sample)), "test_rows": len(judged)}
     summary = (
-        f"On {len(judged):,} test rows, at a radius of {radius_text(epsilon, sample.domain)}, the "
+        f"On {len(judged):,} test rows, at a radius of "
+        f"{describe_epsilon(epsilon, sample.domain)}, the "
         f"share that withstands PGD went from {before['ER PGD']:.1%} to {after['ER PGD']:.1%} "
         f"(95% interval {low:.1%} to {high:.1%}), and accuracy from {before['accuracy']:.1%} to "
         f"{after['accuracy']:.1%}. The target of {100 * settings.target:g}% was "
@@ -76,28 +81,28 @@ def study_retrain(
         **asdict(settings),
         "epsilon": epsilon,
         "rows": len(sample),
-        "seed": lab.seed,
+        "seed": context.seed,
     }
-    files = {HARDENED: _self_contained(best.classifier, original, lab)}
+    files = {HARDENED: _self_contained(best.classifier, original, context)}
     parts = sections(tables, rounds, best)
-    return Outcome("retrain", summary, used, tables, parts, lab.warnings, files)
+    return StudyResult("retrain", summary, used, tables, parts, context.warnings, files)
 
 
-def _self_contained(hardened: Classifier, original: Classifier, lab: Lab) -> Path:
+def _self_contained(hardened: Classifier, original: Classifier, context: StudyContext) -> Path:
     """It will lie apart from the original's config files, so it must say what they said."""
-    names = lab.reading.classes or listed_classes(original.path, original.model)
+    names = context.reading.classes or listed_classes(original.path, original.model)
     parts = hardened.path, original.preprocessing, names
-    return lab.cache.file(
+    return context.cache.file(
         "hardened", [hardened, *parts[1:]], ".onnx", lambda: with_metadata(*parts)
     )
 
 
 def _samples(
-    original: Classifier, sample: Sample, test: Data | None, lab: Lab
-) -> tuple[Sample, Sample]:
+    original: Classifier, sample: LabelledSample, test: Data | None, context: StudyContext
+) -> tuple[LabelledSample, LabelledSample]:
     """The rows to retrain with, and those to report on."""
     if test is None:
-        lab.warn(
+        context.warn(
             "The figures are on rows that were held out of this retraining, but the original "
             "model may have been trained on them. Give --test for figures that you can quote."
         )
@@ -105,29 +110,37 @@ def _samples(
         return sample[count:], sample[:count]
     judged = original.sample(original.rows_of(test, "held out"), _MOST_TEST_ROWS, "test")
     if shared := int(np.isin(digests(judged.x), digests(sample.x)).sum()):
-        lab.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
+        context.warn(f"{shared:,} of the {len(judged):,} test rows are also training rows.")
     domain = joint_domain(sample.x, judged.x, sample.domain, judged.domain)
     return replace(sample, domain=domain), replace(judged, domain=domain)
 
 
-def _old_attacks(original: Classifier, judged: Sample, epsilon: float, lab: Lab) -> Step:
+def _old_attacks(
+    original: Classifier, judged: LabelledSample, epsilon: float, context: StudyContext
+) -> Step:
     model = Differentiable(original, judged.domain)
-    x = [attacked(model, method_of(name, epsilon), judged, lab.rng(name)) for name in BOUNDED]
+    x = [attacked(model, method_of(name, epsilon), judged, context.rng(name)) for name in BOUNDED]
     return {"x": np.concatenate(x), "y": np.tile(judged.y, len(x))}
 
 
-def _warn(rounds: Sequence[Round], best: Round, settings: RetrainOptions, lab: Lab) -> None:
+def _warn(
+    rounds: Sequence[Round], best: Round, settings: RetrainOptions, context: StudyContext
+) -> None:
     last = rounds[-1]
     if not last.number:
-        lab.warn(f"The model already meets the target, so {HARDENED} has its weights unchanged.")
+        context.warn(
+            f"The model already meets the target, so {HARDENED} has its weights unchanged."
+        )
     elif not last.acceptable:
         drop = rounds[0].grades["accuracy"] - last.grades["accuracy"]
         kept = f"{HARDENED} is from round {best.number}" + (" all the same" * (best is last))
-        lab.warn(
+        context.warn(
             f"Round {last.number} cost {100 * drop:.1f} points of accuracy, which is more than "
             f"--max-drop allows, so the loop stopped. {kept}. Give more rows or epochs, or a "
             "smaller --rate or --epsilon."
         )
     elif best.grades["ER PGD"] < settings.target:
         other = "" if settings.strategy == ADVERSARIAL else " Or try --strategy adversarial."
-        lab.warn(f"The target was missed. Run again with more --rounds to go on from here.{other}")
+        context.warn(
+            f"The target was missed. Run again with more --rounds to go on from here.{other}"
+        )

@@ -16,7 +16,7 @@ from ....toolkit.attacks.standard import pgd
 from ....toolkit.autodiff.device import reporting_a_full_gpu
 from ..common.classifier import Classifier
 from ..common.gradients import Differentiable
-from ..common.rows import Sample
+from ..common.rows import LabelledSample
 from .weights import trainable_weights, with_weights, without
 
 _BATCH, _SMALL_BATCH, _FEW_ROWS = 64, 32, 5000
@@ -27,7 +27,7 @@ _LEAST_SIZE, _SHALLOW = 0.02, 4
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     epochs: int
     rate: float
     """A share of each tensor's typical weight, since exporters fold scales into them."""
@@ -39,8 +39,8 @@ class Schedule:
 
 def train(
     classifier: Classifier,
-    rows: Sample,
-    schedule: Schedule,
+    rows: LabelledSample,
+    schedule: TrainingSchedule,
     rng: np.random.Generator,
     progress: Callable[[int, int], None],
 ) -> bytes:
@@ -78,7 +78,11 @@ def train(
 
 
 def _add_slopes(
-    model: Differentiable, weights: Mapping[str, Tensor], rows: Sample, radius: float, batch: int
+    model: Differentiable,
+    weights: Mapping[str, Tensor],
+    rows: LabelledSample,
+    radius: float,
+    batch: int,
 ) -> None:
     """The clean rows stay in, since a deep model that is tuned on attacks alone forgets them."""
     frozen = {name: weight.detach() for name, weight in weights.items()}

@@ -12,15 +12,18 @@ from ....detector.tensors import Array
 from ....toolkit.data import benign
 from ....toolkit.data.domain import STEPS
 from ....training.scan.media import Pictures
-from ..common.outcome import Measures
-from ..common.rows import Sample
+from ..common.result import Measures
+from ..common.rows import LabelledSample
 
 _NAMES = ("ACAC", "ACTC", "ALD L0", "ALD L2", "ALD Linf", "ASS", "PSD", "NTE", "RGB", "RIC")
 _BLUR, _QUALITY, _SSIM_WINDOW = 0.5, 90, 11
 
 
 def attack_measures(
-    logits_of: Callable[[Array], Array], clean: Sample, attacked: Array, pictures: Pictures | None
+    logits_of: Callable[[Array], Array],
+    clean: LabelledSample,
+    attacked: Array,
+    pictures: Pictures | None,
 ) -> Measures:
     """`clean` are rows that the model gets right. Some measures apply only to pictures."""
     measures: Measures = dict.fromkeys(("MR", *_NAMES))

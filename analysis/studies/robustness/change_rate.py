@@ -12,7 +12,7 @@ from ....detector.probe.run import Probe
 from ....detector.tensors import Array
 from ....toolkit.data.domain import Domain
 from ..common.classifier import Classifier
-from ..common.lab import Lab
+from ..common.context import StudyContext
 
 DRAWS = 10
 
@@ -42,9 +42,9 @@ def change_rates(classifier: Classifier, x: Array, noise: Array) -> tuple[Array,
     return np.sqrt(change @ positions), np.sqrt(change / np.maximum(activity, floor)).mean(axis=1)
 
 
-def warn_if_unlike(sizes: Sequence[int], lab: Lab) -> None:
+def warn_if_unlike(sizes: Sequence[int], context: StudyContext) -> None:
     if len(set(sizes)) > 1:
-        lab.warn(
+        context.warn(
             "The models differ in size. NCCR grows with the number of neurons, so it ranks only "
             "models of one architecture; relative NCCR depends less on that."
         )

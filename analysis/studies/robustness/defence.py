@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from ....detector.tensors import Array
-from ..common.outcome import Measures
+from ..common.result import Measures
 
 
 def defence_measures(before: Array, after: Array, y: Array) -> Measures:

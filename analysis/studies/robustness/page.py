@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from ....detector.tensors import Array
 from ....toolkit.reports.images import house_style, plot_uri
 from ..common.classifier import Classifier
-from ..common.outcome import Record, Section, pivot
 from ..common.plots import bars, label
-from ..common.rows import Sample
-from .assessment import Assessment
+from ..common.result import Record, Section, pivot
+from ..common.rows import LabelledSample
+from .measures import Assessment
 
 _MAP_ROWS, _MAP_NEURONS, _MOST_TICKS = 1000, 1000, 20
 
@@ -58,7 +58,7 @@ def sections(
     return parts
 
 
-def heat_map(classifier: Classifier, sample: Sample) -> str:
+def heat_map(classifier: Classifier, sample: LabelledSample) -> str:
     few = sample[:_MAP_ROWS]
     few = few[np.argsort(few.y, kind="stable")]
     neurons = classifier.read(few.x)[0]

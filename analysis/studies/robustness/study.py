@@ -8,42 +8,42 @@ import numpy as np
 
 from ....detector.errors import InputError
 from ....toolkit.data.readers.formats import Data
+from ..common.attacks import radius_for
 from ..common.classifier import open_classifier
-from ..common.lab import Lab
-from ..common.outcome import Outcome, Record, leaders, tidy
-from ..common.ranges import radius_text
-from .assessment import Assessment, Assessor
-from .attacks import radius_for
+from ..common.context import StudyContext
+from ..common.ranges import describe_epsilon
+from ..common.result import Record, StudyResult, leaders, tidy
 from .change_rate import warn_if_unlike
 from .defence import defence_measures
+from .measures import Assessment, Assessor
 from .options import MOST_MODELS, RobustnessOptions
 from .page import heat_map, sections
 
 
 def study_robustness(
-    models: Sequence[Path], data: Data, settings: RobustnessOptions, lab: Lab
-) -> Outcome:
+    models: Sequence[Path], data: Data, settings: RobustnessOptions, context: StudyContext
+) -> StudyResult:
     names = names_of(models)
     # A model that cannot take the data is refused before any long work.
-    shapes = [_shape(path, name, data, lab) for path, name in zip(models, names, strict=True)]
+    shapes = [_shape(path, name, data, context) for path, name in zip(models, names, strict=True)]
     if len({classes for classes, _ in shapes}) > 1:
         counts = (f"{name} has {n}" for name, (n, _) in zip(names, shapes, strict=True))
         raise InputError(f"the models must have the same classes, but {', '.join(counts)}")
-    warn_if_unlike([size for _, size in shapes], lab)
+    warn_if_unlike([size for _, size in shapes], context)
     tables: dict[str, list[Record]] = {"models": [], "attacks": [], "defence": [], "nccr": []}
     found: dict[str, Assessment] = {}
     maps, epsilon = {}, settings.epsilon
     for path, name in zip(models, names, strict=True):
-        classifier, rows = open_classifier(path, data, lab, name)
+        classifier, rows = open_classifier(path, data, context, name)
         if not found:
             first = classifier.sample(rows, settings.rows)
-            epsilon = radius_for(classifier, first, epsilon, lab)
+            epsilon = radius_for(classifier, first, epsilon, context)
         # Every model has the first one's labels, or one that gives a single answer would win.
-        sample = replace(rows.sample(settings.rows, lab.rng("rows")), y=first.y)
+        sample = replace(rows.sample(settings.rows, context.rng("rows")), y=first.y)
         if not np.array_equal(sample.numbers, first.numbers):
             raise InputError(f"{name} and {names[0]} cannot read the same rows of the data")
         assert epsilon
-        found[name] = own = Assessor(classifier, sample, epsilon, lab).assess(settings)
+        found[name] = own = Assessor(classifier, sample, epsilon, context).assess(settings)
         classifier.doubt_if_poor(own.measures["accuracy"] or 0)
         maps[name] = heat_map(classifier, sample)
         for attack, measures in own.attacks.items():
@@ -60,12 +60,12 @@ def study_robustness(
     ranked = dict(sorted(found.items(), key=lambda entry: float(np.mean(entry[1].nccr))))
     for rank, (name, own) in enumerate(ranked.items(), 1):
         tables["models"] += tidy(own.measures, model=name, rank=rank)
-    summary = f"On {len(first):,} rows, at a radius of {radius_text(epsilon, first.domain)}, "
+    summary = f"On {len(first):,} rows, at a radius of {describe_epsilon(epsilon, first.domain)}, "
     summary += _finding(ranked)
-    used = asdict(settings) | {"epsilon": epsilon, "rows": len(first), "seed": lab.seed}
+    used = asdict(settings) | {"epsilon": epsilon, "rows": len(first), "seed": context.seed}
     used = {"models": [str(path) for path in models], **used}
-    return Outcome(
-        "robustness", summary, used, tables, sections(tables, ranked, maps), lab.warnings
+    return StudyResult(
+        "robustness", summary, used, tables, sections(tables, ranked, maps), context.warnings
     )
 
 
@@ -80,8 +80,8 @@ def names_of(models: Sequence[Path]) -> list[str]:
     return names
 
 
-def _shape(path: Path, name: str, data: Data, lab: Lab) -> tuple[int, int]:
-    classifier = open_classifier(path, data, lab, name)[0]
+def _shape(path: Path, name: str, data: Data, context: StudyContext) -> tuple[int, int]:
+    classifier = open_classifier(path, data, context, name)[0]
     return classifier.model_spec.classes, classifier.size
 
 

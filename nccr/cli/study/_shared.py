@@ -12,8 +12,8 @@ from .._console import print_json, print_table, printable, progress_bars, say, w
 from .._options import DATA_FORMS, parse_numbers
 
 if TYPE_CHECKING:
-    from ...analysis.studies.common.outcome import Outcome
-    from ...analysis.studies.run import Runner
+    from ...analysis.studies.common.result import StudyResult
+    from ...analysis.studies.run import StudyRunner
     from ...detector.preprocessing.preprocessing import Preprocessing
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX classifier.")]
@@ -61,7 +61,7 @@ def limit_threads(threads: int | None) -> None:
 
 
 def run_study(
-    study: Callable[["Runner"], "Outcome"],
+    study: Callable[["StudyRunner"], "StudyResult"],
     folder: Path,
     device: str,
     threads: int | None,
@@ -74,15 +74,15 @@ def run_study(
     split: str | None = None,
     labels: str | None = None,
 ) -> None:
-    from ...analysis.studies.common.lab import Reading
-    from ...analysis.studies.run import Runner
+    from ...analysis.studies.common.context import ReadOptions
+    from ...analysis.studies.run import StudyRunner
     from ...detector.preprocessing.preprocessing import Preprocessing
     from ...detector.runtime.session import RuntimeOptions
     from ...toolkit.data.class_names import read_class_names
     from ...toolkit.data.splits import Selection
     from ...toolkit.reports.folder import PAGE
 
-    reading = Reading(
+    reading = ReadOptions(
         preprocessing or Preprocessing(),
         read_class_names(classes),
         output,
@@ -90,21 +90,21 @@ def run_study(
     )
     try:
         with progress_bars() as progress:
-            outcome = study(
-                Runner(folder, seed, reading, RuntimeOptions(device, threads), progress)
+            result = study(
+                StudyRunner(folder, seed, reading, RuntimeOptions(device, threads), progress)
             )
     except KeyboardInterrupt:
         warn("Interrupted. The same command resumes the study.")
         raise
     if json:
-        print_json(outcome.report())
+        print_json(result.report())
     else:
-        say(f"\n{outcome.summary}\n")
-        for grid in (part.grid for part in outcome.sections if part.brief and part.grid):
+        say(f"\n{result.summary}\n")
+        for grid in (part.grid for part in result.sections if part.brief and part.grid):
             _print_grid(grid.columns, grid.rows)
-        model = "hardened.onnx, " * ("hardened.onnx" in outcome.files)
+        model = "hardened.onnx, " * ("hardened.onnx" in result.files)
         say(f"\nWrote {folder / PAGE}, with {model}report.json and CSV beside it.")
-    for warning in outcome.warnings:
+    for warning in result.warnings:
         warn(warning)
 
 

@@ -2,14 +2,14 @@ import pytest
 
 from nccr.analysis.studies.common.cache import Cache
 from nccr.analysis.studies.common.classifier import open_classifier
-from nccr.analysis.studies.common.lab import Lab
+from nccr.analysis.studies.common.context import StudyContext
 from tests.support.digits import MODEL_ROWS, UNSEEN_ROWS, digits
 from tests.support.graphs import CPU
 
 
 @pytest.fixture
-def lab(tmp_path_factory):
-    return Lab(Cache(tmp_path_factory.mktemp("cache")), runtime=CPU)
+def context(tmp_path_factory):
+    return StudyContext(Cache(tmp_path_factory.mktemp("cache")), runtime=CPU)
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +23,6 @@ def unseen():
 
 
 @pytest.fixture
-def opened(model_path, unseen, lab):
+def opened(model_path, unseen, context):
     """The digits model, and its unseen rows."""
-    return open_classifier(model_path, unseen, lab)
+    return open_classifier(model_path, unseen, context)

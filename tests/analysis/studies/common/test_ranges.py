@@ -5,20 +5,20 @@ import pytest
 
 import nccr
 from nccr.analysis.studies.common.classifier import open_classifier
-from nccr.analysis.studies.common.lab import Reading
+from nccr.analysis.studies.common.context import ReadOptions
 from nccr.analysis.studies.common.ranges import joint_domain
 from nccr.detector.preprocessing.preprocessing import Preprocessing
 from nccr.toolkit.data.domain import Domain
 
 
-def test_dim_pixels_span_black_to_white_and_a_few_floats_are_not_8_bit(model_path, unseen, lab):
-    lab = replace(lab, reading=Reading(Preprocessing(mean=[0.5], std=[0.25])))
-    _, rows = open_classifier(model_path, (unseen[0] * 100).astype(np.uint8), lab)
-    domain = rows.sample(5, lab.rng("")).domain
+def test_dim_pixels_span_black_to_white_and_a_few_floats_are_not_8_bit(model_path, unseen, context):
+    context = replace(context, reading=ReadOptions(Preprocessing(mean=[0.5], std=[0.25])))
+    _, rows = open_classifier(model_path, (unseen[0] * 100).astype(np.uint8), context)
+    domain = rows.sample(5, context.rng("")).domain
     assert (domain.low.item(), domain.span.item(), domain.eight_bit) == (-2, 4, True)
 
-    _, rows = open_classifier(model_path, unseen[0][:2] * 4 - 2, lab)
-    assert not rows.sample(2, lab.rng("")).domain.eight_bit
+    _, rows = open_classifier(model_path, unseen[0][:2] * 4 - 2, context)
+    assert not rows.sample(2, context.rng("")).domain.eight_bit
 
 
 def test_two_samples_share_the_range_of_both():

@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
 
-from nccr.analysis.studies.retraining.losses import Worth
+from nccr.analysis.studies.retraining.losses import LossScores
 from nccr.analysis.studies.retraining.options import STRATEGIES
 from nccr.analysis.studies.retraining.selection import every_section, select
 
-WORTH = Worth(np.array([1, 9, 8, 0, 2]), np.array([5, 1, 4, 2, 3]), np.array([0, 1, 2, 4, 3]))
+LOSSES = LossScores(np.array([1, 9, 8, 0, 2]), np.array([5, 1, 4, 2, 3]), np.array([0, 1, 2, 4, 3]))
 
 
 @pytest.mark.parametrize(
     ("strategy", "chosen"), [("be-st", {0, 1}), ("zol", {1, 2}), ("deepgini", {3, 4})]
 )
 def test_on_paper(strategy, chosen):
-    assert set(select(strategy, WORTH, 2, np.random.default_rng(0))) == chosen
+    assert set(select(strategy, LOSSES, 2, np.random.default_rng(0))) == chosen
 
 
 def test_sections_give_alike_until_one_runs_out():
@@ -24,4 +24,4 @@ def test_sections_give_alike_until_one_runs_out():
 
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])
 def test_too_few_tests_are_all_taken_once(strategy):
-    assert sorted(select(strategy, WORTH, 9, np.random.default_rng(0))) == [0, 1, 2, 3, 4]
+    assert sorted(select(strategy, LOSSES, 9, np.random.default_rng(0))) == [0, 1, 2, 3, 4]

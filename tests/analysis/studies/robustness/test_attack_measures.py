@@ -3,7 +3,7 @@ from math import sqrt
 import numpy as np
 import pytest
 
-from nccr.analysis.studies.common.rows import Sample
+from nccr.analysis.studies.common.rows import LabelledSample
 from nccr.analysis.studies.robustness import attack_measures as measures
 from nccr.toolkit.data.domain import Domain
 from nccr.training.scan.media import Pictures
@@ -11,7 +11,7 @@ from nccr.training.scan.media import Pictures
 
 def sample_of(x, axis=None):
     domain = Domain(np.zeros(1, "f"), np.ones(1, "f"), "float32", False, axis)
-    return Sample(np.array(x, "f"), np.zeros(len(x), int), np.arange(len(x)), domain)
+    return LabelledSample(np.array(x, "f"), np.zeros(len(x), int), np.arange(len(x)), domain)
 
 
 def test_on_paper_and_only_successes_count():

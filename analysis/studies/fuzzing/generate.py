@@ -12,29 +12,29 @@ from ....detector.tensors import Array
 from ....toolkit.attacks.base import batch_rows, seeded
 from ....toolkit.attacks.standard import pgd
 from ....toolkit.autodiff.device import reporting_a_full_gpu
+from ..common.context import StudyContext
 from ..common.gradients import Differentiable
-from ..common.lab import Lab
-from ..common.rows import Sample
-from ..coverage.tally import Tally
+from ..common.rows import LabelledSample
+from ..coverage.tracker import CoverageTracker
 from .adapt import adapt
 from .deephunter import deephunter
 from .deepxplore import deepxplore
 from .dlfuzz import dlfuzz
 from .fol_fuzz import fol_fuzz
-from .harness import ACTIVE, Harness
 from .options import TITLES
+from .target import ACTIVE, FuzzTarget
 
 _PGD_STEPS = 10
 
 
-def restarted_pgd(harness: Harness) -> None:
-    while steps := min(_PGD_STEPS, max(harness.left - 1, 0) // 2):
-        attack = pgd(budget=harness.epsilon, steps=steps)
-        found = attack(harness.run_with_slope, harness.seeds, harness.classes).detach()
-        harness.run(torch.where(found.isnan(), harness.seeds, found))
+def restarted_pgd(target: FuzzTarget) -> None:
+    while steps := min(_PGD_STEPS, max(target.left - 1, 0) // 2):
+        attack = pgd(budget=target.epsilon, steps=steps)
+        found = attack(target.run_with_slope, target.seeds, target.classes).detach()
+        target.run(torch.where(found.isnan(), target.seeds, found))
 
 
-GENERATORS: dict[str, Callable[[Harness], None]] = {
+GENERATORS: dict[str, Callable[[FuzzTarget], None]] = {
     "pgd": restarted_pgd,
     "deepxplore": deepxplore,
     "deephunter": deephunter,
@@ -62,29 +62,29 @@ class Campaign:
 def run_campaign(
     method: str,
     model: Differentiable,
-    seeds: Sample,
-    tally: Tally,
-    lab: Lab,
+    seeds: LabelledSample,
+    tracker: CoverageTracker,
+    context: StudyContext,
     *,
     epsilon: float,
     passes: int,
 ) -> Campaign:
-    """`seeds` are rows that the model gets right. Every test is added to `tally`."""
+    """`seeds` are rows that the model gets right. Every test is added to `tracker`."""
     own, step, stage = model.classifier, batch_rows(seeds.x), f"Testing with {TITLES[method]}"
-    scaled = tally.neurons.scaled(own.read(seeds.x)[0])
+    scaled = tracker.neurons.scaled(own.read(seeds.x)[0])
     counts = torch.tensor((scaled > ACTIVE).sum(axis=0))
     units, facts, tests, spent = [np.zeros((0, *seeds.x.shape[1:]), np.float32)], [], 0, 0
-    with seeded(lab.rng(method)), reporting_a_full_gpu(choose(own.runtime.device)):
+    with seeded(context.rng(method)), reporting_a_full_gpu(choose(own.runtime.device)):
         for start in range(0, len(seeds), step):
-            lab.progress(stage, start, len(seeds))
+            context.progress(stage, start, len(seeds))
             group = seeds[start : start + step]
-            harness = Harness(model, group, tally, counts, epsilon=epsilon, passes=passes)
-            _generate(method, harness)
-            for (owner, _), fault in harness.faults.items():
+            target = FuzzTarget(model, group, tracker, counts, epsilon=epsilon, passes=passes)
+            _generate(method, target)
+            for (owner, _), fault in target.faults.items():
                 units.append(fault.unit.numpy()[None])
                 facts.append((start + owner, fault.found_after))
-            tests, spent = tests + harness.tests, spent + (passes - harness.left) * len(group)
-    lab.progress(stage, len(seeds), len(seeds))
+            tests, spent = tests + target.tests, spent + (passes - target.left) * len(group)
+    context.progress(stage, len(seeds), len(seeds))
     x = seeds.domain.from_unit(np.concatenate(units))
     owners, found_after = np.array(facts, np.int64).reshape(-1, 2).T
     answers = own.logits(x).argmax(axis=1) if len(x) else owners
@@ -93,9 +93,9 @@ def run_campaign(
     return Campaign(x[kept], owners[kept], found_after[kept], tests, spent / len(seeds))
 
 
-def _generate(method: str, harness: Harness) -> None:
+def _generate(method: str, target: FuzzTarget) -> None:
     try:
-        GENERATORS[method](harness)
+        GENERATORS[method](target)
     except RuntimeError as error:
         if method != "fol-fuzz" or "not implemented" not in str(error):
             raise

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..common.gradients import Differentiable
-from ..common.rows import Sample
-from ..coverage.tally import Tally
+from ..common.rows import LabelledSample
+from ..coverage.tracker import CoverageTracker
 
 ACTIVE = 0.5
 """The generators take a neuron for covered above this, as RobOT sets them up."""
@@ -35,21 +35,21 @@ class Fault:
     found_after: int
 
 
-class Harness:
+class FuzzTarget:
     """For one group of seeds. A pass over all of them, forward or backward, costs 1."""
 
     def __init__(
         self,
         model: Differentiable,
-        seeds: Sample,
-        tally: Tally,
+        seeds: LabelledSample,
+        tracker: CoverageTracker,
         counts: Tensor,
         *,
         epsilon: float,
         passes: int,
     ) -> None:
-        """`tally`, and `counts` of how often each neuron was active, go on from group to group."""
-        self._model, self._tally, self._passes = model, tally, passes
+        """`tracker`, and `counts` of how often each neuron was active, span all groups."""
+        self._model, self._tracker, self._passes = model, tracker, passes
         self.seeds, self.classes = (
             torch.tensor(seeds.domain.to_unit(seeds.x)),
             torch.tensor(seeds.y),
@@ -63,9 +63,9 @@ class Harness:
     def run(self, unit: Tensor, owners: Tensor | None = None, *, report: bool = True) -> Seen:
         self._spend(1)
         neurons, logits = self._model.read(self._model.rounded(unit))
-        values, coverage = neurons.detach().nan_to_num().numpy(), self._tally.neurons
+        values, coverage = neurons.detach().nan_to_num().numpy(), self._tracker.neurons
         scaled, new = torch.tensor(coverage.scaled(values)), coverage.hits_new_section(values)
-        self._tally.add(values, logits.argmax(dim=1).numpy())
+        self._tracker.add(values, logits.argmax(dim=1).numpy())
         self.counts += (scaled > ACTIVE).sum(dim=0)
         self.tests += len(unit)
         owners = torch.arange(len(unit)) if owners is None else owners

@@ -14,7 +14,7 @@ from .cache import Cache
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How data becomes a model's rows, and its output classes."""
 
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
@@ -25,10 +25,10 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Lab:
+class StudyContext:
     cache: Cache
     seed: int = 0
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
     progress: Progress = silent
     warnings: list[str] = field(default_factory=list)
@@ -43,6 +43,6 @@ class Lab:
     def warn(self, *texts: str) -> None:
         self.warnings.extend(text for text in texts if text not in self.warnings)
 
-    def quiet(self) -> "Lab":
+    def quiet(self) -> "StudyContext":
         """For a part whose own stages would be too many to show."""
         return replace(self, progress=silent)

@@ -6,19 +6,19 @@ from itertools import pairwise
 import numpy as np
 
 from ....detector.tensors import Array
-from ..common.outcome import Measures
+from ..common.result import Measures
 from .neurons import NeuronCoverage
 from .options import CoverageOptions
-from .reference import Reference
-from .surprise import Buckets
+from .profile import TrainingProfile
+from .surprise import SurpriseCoverage
 
 
-class Tally:
+class CoverageTracker:
     """Its memory does not grow with the rows, but for TKNP's patterns."""
 
     def __init__(
         self,
-        reference: Reference,
+        reference: TrainingProfile,
         criteria: CoverageOptions,
         *,
         marks: Collection[int] = (),
@@ -29,8 +29,8 @@ class Tally:
         self.neurons = NeuronCoverage(reference.widths, reference.low, reference.high, criteria)
         # A density above 1 has a negative LSA, which buckets from 0 would never count.
         start = min(reference.likelihood.floor, 0) if surprise else 0
-        self.lsa = Buckets(start, criteria.lsa_span, criteria.buckets)
-        self.dsa = Buckets(0, criteria.dsa_span, criteria.buckets)
+        self.lsa = SurpriseCoverage(start, criteria.lsa_span, criteria.buckets)
+        self.dsa = SurpriseCoverage(0, criteria.dsa_span, criteria.buckets)
         self.rows = 0
         self.growth: dict[int, Measures] = {}
 

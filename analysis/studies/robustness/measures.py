@@ -12,15 +12,15 @@ from ....detector.batch import Batch
 from ....detector.probe.run import feed_one
 from ....detector.tensors import Array
 from ....toolkit.autodiff.ops import NoGradientsError
+from ..common.attacks import BOUNDED, TITLES, attacked, method_of
 from ..common.cache import Step
 from ..common.classifier import Classifier
+from ..common.context import StudyContext
 from ..common.gradients import Differentiable
-from ..common.lab import Lab
-from ..common.outcome import Measures
-from ..common.rows import Sample
+from ..common.result import Measures
+from ..common.rows import LabelledSample
 from . import clever
 from .attack_measures import attack_measures
-from .attacks import BOUNDED, TITLES, attacked, method_of
 from .change_rate import change_rates, draw_noise
 from .lipschitz import NoBoundError, lipschitz_bound
 from .options import RobustnessOptions
@@ -39,17 +39,24 @@ class Assessment:
 
 
 class Assessor:
-    def __init__(self, classifier: Classifier, sample: Sample, epsilon: float, lab: Lab) -> None:
-        self._classifier, self._sample, self._epsilon, self._lab = classifier, sample, epsilon, lab
+    def __init__(
+        self, classifier: Classifier, sample: LabelledSample, epsilon: float, context: StudyContext
+    ) -> None:
+        self._classifier, self._sample, self._epsilon, self._context = (
+            classifier,
+            sample,
+            epsilon,
+            context,
+        )
 
     def assess(self, settings: RobustnessOptions) -> Assessment:
-        lab, stage = self._lab, f"Measuring {self._classifier.name}"
+        context, stage = self._context, f"Measuring {self._classifier.name}"
         names = [*dict.fromkeys((*BOUNDED, *settings.attacks))]
-        lab.progress(stage, 0, len(names) + 1)
+        context.progress(stage, 0, len(names) + 1)
         steps = {}
         for done, name in enumerate(names, 1):
             steps[name] = self.attack(name)
-            lab.progress(stage, done, len(names) + 1)
+            context.progress(stage, done, len(names) + 1)
         rates = self._step("nccr", self._change_rates)
         measures: Measures = {
             "accuracy": float(self._right.mean()),
@@ -59,9 +66,9 @@ class Assessor:
             **self._step("clever", self._clever, settings.clever_rows),
             "log10 Lipschitz": self._lipschitz(),
         }
-        lab.progress(stage, 1, 1)
+        context.progress(stage, 1, 1)
         if steps["pgd"]["withstood"] > steps["fgsm"]["withstood"] + 0.02:
-            lab.warn(
+            context.warn(
                 f"{self._classifier.name} withstands PGD better than FGSM, which is a sign of "
                 "masked gradients. Its figures probably flatter it."
             )
@@ -74,7 +81,7 @@ class Assessor:
             if name not in BOUNDED:
                 clean = clean[: max(int(_COSTLY_SHARE * len(self._sample)), _LEAST_COSTLY_ROWS)]
             model, start = self._model, time.perf_counter()
-            x = attacked(model, method_of(name, self._epsilon), clean, self._lab.rng(name))
+            x = attacked(model, method_of(name, self._epsilon), clean, self._context.rng(name))
             cost = (time.perf_counter() - start) / len(x) if len(x) else None
             pictures = self._classifier.pictures(clean.domain)
             measures = attack_measures(self._classifier.logits, clean, x, pictures)
@@ -84,8 +91,8 @@ class Assessor:
         return self._step(name, make)
 
     def _step(self, name: str, make: Callable[..., Step], *settings: int) -> Step:
-        key = [self._classifier, self._sample, self._epsilon, self._lab.seed, settings]
-        return self._lab.cache.step(name, key, lambda: make(*settings))
+        key = [self._classifier, self._sample, self._epsilon, self._context.seed, settings]
+        return self._context.cache.step(name, key, lambda: make(*settings))
 
     @cached_property
     def _model(self) -> Differentiable:
@@ -101,7 +108,7 @@ class Assessor:
 
     def _change_rates(self) -> Step:
         x, domain = self._sample.x, self._sample.domain
-        noise = draw_noise(x.shape[1:], domain, self._epsilon, self._lab.rng("noise"))
+        noise = draw_noise(x.shape[1:], domain, self._epsilon, self._context.rng("noise"))
         return dict(
             zip(("nccr", "relative"), change_rates(self._classifier, x, noise), strict=True)
         )
@@ -110,7 +117,7 @@ class Assessor:
         """A row that the model gets wrong scores 0: it needs no change at all."""
         few, scores = self._sample[:count], {}
         for name, norm in clever.NORMS.items():
-            rng = self._lab.rng("clever")
+            rng = self._context.rng("clever")
             radius = clever.radius_for(norm, self._epsilon, self._sample.x[0].size)
             rows = few.domain.to_unit(few.x[self._right[:count]])
             total = sum(clever.clever(self._model.logits, row, norm, radius, rng) for row in rows)
@@ -123,7 +130,7 @@ class Assessor:
         try:
             bound = lipschitz_bound(own.model, own.model_spec.logits.name, row)
         except (NoBoundError, NoGradientsError) as error:
-            self._lab.warn(f"{own.name} has no Lipschitz bound: {error}.")
+            self._context.warn(f"{own.name} has no Lipschitz bound: {error}.")
             return None
         bound *= float(sample.domain.span.max())
         return log10(bound) if bound > 0 and isfinite(bound) else None

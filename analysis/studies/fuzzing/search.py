@@ -10,7 +10,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from .harness import ACTIVE, Harness, Seen, by_row
+from .target import ACTIVE, FuzzTarget, Seen, by_row
 
 _STEPS, _STEP_SIZE = 3, 0.4
 
@@ -28,13 +28,13 @@ class Guide(Protocol):
     def keeps(self, mutants: Tensor) -> Tensor: ...
 
 
-def walk(harness: Harness, guide: Guide) -> None:
-    seeds, radius = harness.seeds, harness.epsilon
+def walk(target: FuzzTarget, guide: Guide) -> None:
+    seeds, radius = target.seeds, target.epsilon
     parents, at_seed = seeds, torch.ones(len(seeds), dtype=torch.bool)
-    while harness.left >= 3 * guide.cost:
+    while target.left >= 3 * guide.cost:
         guide.begin(parents.clone().requires_grad_(), at_seed)
         x, parents, at_seed = parents, seeds.clone(), torch.ones_like(at_seed)
-        for _ in range(min(_STEPS, harness.left // (2 * guide.cost))):
+        for _ in range(min(_STEPS, target.left // (2 * guide.cost))):
             size = by_row(_STEP_SIZE * radius * (0.5 + torch.rand(len(x))), x)
             x = (x + size * guide.slope().sign()).clamp(seeds - radius, seeds + radius).clamp(0, 1)
             kept = guide.keeps(x.clone().requires_grad_())
@@ -49,12 +49,12 @@ class ByCoverage:
     NEURONS = 10
     """How many each round tries to activate."""
 
-    def __init__(self, harness: Harness) -> None:
-        self._harness = harness
-        self.covered = torch.zeros(len(harness.seeds), len(harness.counts), dtype=torch.bool)
+    def __init__(self, target: FuzzTarget) -> None:
+        self._target = target
+        self.covered = torch.zeros(len(target.seeds), len(target.counts), dtype=torch.bool)
 
     def look(self, tests: Tensor) -> Seen:
-        self.seen = self._harness.run(tests)
+        self.seen = self._target.run(tests)
         self.covered |= self.seen.scaled > ACTIVE
         return self.seen
 

@@ -9,16 +9,16 @@ import numpy as np
 from ....detector.tensors import Array
 from ..common.cache import Step, digest_of
 from ..common.classifier import Classifier
-from ..common.lab import Lab
-from ..common.rows import Rows
-from .surprise import Distance, Likelihood
+from ..common.context import StudyContext
+from ..common.rows import LabelledDataset
+from .surprise import DistanceSurprise, LikelihoodSurprise
 
 MOST_TRACES = 20_000
 MOST_TRACE_VALUES = 2**24
 
 
 @dataclass(frozen=True)
-class Reference:
+class TrainingProfile:
     widths: Sequence[int]
     low: Array
     high: Array
@@ -28,36 +28,38 @@ class Reference:
     """What the model predicted for them."""
 
     @cached_property
-    def likelihood(self) -> Likelihood:
-        return Likelihood(self.traces, self.classes)
+    def likelihood(self) -> LikelihoodSurprise:
+        return LikelihoodSurprise(self.traces, self.classes)
 
     @cached_property
-    def distance(self) -> Distance:
-        return Distance(self.traces, self.classes)
+    def distance(self) -> DistanceSurprise:
+        return DistanceSurprise(self.traces, self.classes)
 
     @cached_property
     def digest(self) -> str:
         return digest_of([self.widths, self.low, self.high, self.traces, self.classes])
 
 
-def reference_for(classifier: Classifier, train: Rows, lab: Lab) -> Reference:
+def training_profile(
+    classifier: Classifier, train: LabelledDataset, context: StudyContext
+) -> TrainingProfile:
     total = len(train.data)
 
     def batches() -> Iterable[tuple[Array, Array]]:
         most = min(MOST_TRACES, MOST_TRACE_VALUES // classifier.widths[-1])
-        traced = lab.rng("traces").permutation(total) < most
+        traced = context.rng("traces").permutation(total) < most
         for numbers, x in train.stream():
             yield x, traced[numbers]
-            lab.progress("Reading the training data", int(numbers[-1]) + 1, total)
+            context.progress("Reading the training data", int(numbers[-1]) + 1, total)
 
-    key = [classifier, train, lab.seed]
-    step = lab.cache.step("reference", key, lambda: observe(classifier, batches()))
-    lab.warn(*train.data.warnings())
-    return Reference(**step)
+    key = [classifier, train, context.seed]
+    step = context.cache.step("reference", key, lambda: observe(classifier, batches()))
+    context.warn(*train.data.warnings())
+    return TrainingProfile(**step)
 
 
 def observe(classifier: Classifier, batches: Iterable[tuple[Array, Array]]) -> Step:
-    """The fields of a `Reference`. With each batch comes a mask of the rows to keep traces of."""
+    """A profile's fields. With each batch comes a mask of the rows to keep traces of."""
     widths = classifier.widths
     low, high = (np.full(sum(widths), end, np.float32) for end in (np.inf, -np.inf))
     traces, classes = [], []

@@ -38,7 +38,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StudyResult:
     study: str
     summary: str
     settings: Record

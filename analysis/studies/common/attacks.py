@@ -9,10 +9,10 @@ from ....toolkit.attacks.jsma import jsma
 from ....toolkit.attacks.standard import carlini_wagner, deepfool, fgsm, pgd
 from ....toolkit.attacks.suite import choose_budgets
 from ....toolkit.data.domain import STEPS, Domain
-from ..common.classifier import Classifier
-from ..common.gradients import Differentiable
-from ..common.lab import Lab
-from ..common.rows import Sample
+from .classifier import Classifier
+from .context import StudyContext
+from .gradients import Differentiable
+from .rows import LabelledSample
 
 TITLES = {"fgsm": "FGSM", "pgd": "PGD", "deepfool": "DeepFool", "jsma": "JSMA", "cw": "C&W"}
 BOUNDED = ("fgsm", "pgd")
@@ -32,7 +32,7 @@ def method_of(name: str, epsilon: float) -> Method:
 
 
 def attacked(
-    model: Differentiable, method: Method, sample: Sample, rng: np.random.Generator
+    model: Differentiable, method: Method, sample: LabelledSample, rng: np.random.Generator
 ) -> Array:
     if not len(sample):
         return sample.x
@@ -44,23 +44,27 @@ def is_right(classifier: Classifier, x: Array, y: Array) -> Array:
     return classifier.logits(x).argmax(axis=1) == y if len(x) else np.zeros(0, bool)
 
 
-def radius_for(classifier: Classifier, sample: Sample, given: float | None, lab: Lab) -> float:
+def radius_for(
+    classifier: Classifier, sample: LabelledSample, given: float | None, context: StudyContext
+) -> float:
     """`given`, or else the smallest radius at which PGD fools the model half the time."""
     domain, few = sample.domain, sample[:_TRIAL_ROWS]
 
     def choose() -> dict[str, float]:
-        lab.progress("Choosing the radius", 0, 1)
-        model, rng = Differentiable(classifier, domain), lab.rng("radius")
+        context.progress("Choosing the radius", 0, 1)
+        model, rng = Differentiable(classifier, domain), context.rng("radius")
 
         def success(method: Method) -> float:
             return 1 - float(is_right(classifier, attacked(model, method, few, rng), few.y).mean())
 
         radius = choose_budgets(success, domain)[0]
-        lab.progress("Choosing the radius", 1, 1)
+        context.progress("Choosing the radius", 1, 1)
         return {"radius": radius}
 
     if given is None:
-        return float(lab.cache.step("radius", [classifier, few, lab.seed], choose)["radius"])
+        return float(
+            context.cache.step("radius", [classifier, few, context.seed], choose)["radius"]
+        )
     return whole_steps(given, domain)
 
 
