@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from .. import __version__
-from .call import Call
+from .dataplane.local import LocalModel
+from .dataplane.proxied import ProxiedModel
 from .errors import UnguardedError, UnknownModelError
+from .grpc.protocol.messages import VERSION, Message, ModelInferResponse, message_class
+from .grpc.protocol.metadata import model_config, model_metadata
+from .grpc.protocol.requests import parse_request
+from .grpc.upstream import Upstream
 from .guard import Guard
-from .local import LocalModel
-from .metrics import Metrics, Unguarded
-from .protocol.messages import VERSION, Message, ModelInferResponse, message_class
-from .protocol.metadata import model_config, model_metadata
-from .protocol.requests import parse_request
-from .proxied import ProxiedModel
-from .upstream import Upstream
+from .monitoring.metrics import Metrics, Unguarded
+from .records import Call
 
 QUESTIONS = (
     "ModelReady",

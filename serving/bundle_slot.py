@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..detector.detector import bundle_of, probe_of
 from ..detector.errors import InputError
-from .changes import Watched
-from .engine import Engine
-from .log import Log
-from .metrics import ModelMetrics
+from .dataplane.bundle import Engine
+from .file_watcher import Watched
+from .monitoring.log import Log
+from .monitoring.metrics import ModelMetrics
 from .options import ServeOptions
 
 

@@ -13,8 +13,8 @@ import grpc
 import numpy as np
 
 from ..detector.tensors import Array
-from .protocol.datatypes import DATATYPES
-from .protocol.messages import SERVICE, ModelInferRequest, ModelInferResponse
+from .grpc.protocol.datatypes import DATATYPES
+from .grpc.protocol.messages import SERVICE, ModelInferRequest, ModelInferResponse
 
 _TIMEOUT_SECONDS = 60
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import grpc
 
 from ..detector.errors import InputError
-from .call import Call
-from .changes import Watched
 from .errors import TokenError
 from .expiry import expiry_of
-from .log import Log
+from .file_watcher import Watched
+from .monitoring.log import Log
+from .records import Call
 
 _LEAST_TOKEN_LENGTH = 16
 _MAX_FILE_BYTES = 2**20

@@ -4,14 +4,14 @@ from datetime import timedelta
 from pathlib import Path
 
 from .bundle_slot import BundleSlot
-from .log import Log
-from .metrics import Metrics, ModelMetrics
+from .dataplane.model import Scoring
+from .dataplane.policy import Policy
+from .grpc.protocol.statistics import Statistics
+from .monitoring.log import Log
+from .monitoring.metrics import Metrics, ModelMetrics
+from .monitoring.quarantine import Quarantine
+from .monitoring.traffic import Witness
 from .options import ServeOptions
-from .policy import Policy
-from .protocol.statistics import Statistics
-from .scoring import Scoring
-from .watch.quarantine import Quarantine
-from .watch.witness import Witness
 
 
 class Guard:

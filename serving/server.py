@@ -18,17 +18,17 @@ from .addresses import join_address
 from .admission import Admission
 from .backends import Backend, LocalBackend, UpstreamBackend
 from .credentials import Certificates, Tokens
+from .dataplane.plane import Inference
+from .grpc.health import Health
+from .grpc.protocol.messages import POOL, SERVICE
+from .grpc.read_limiter import CHANNEL_OPTIONS
+from .grpc.servicer import Servicer
+from .grpc.upstream import Upstream
 from .guard import Guard
-from .health import Health
-from .http_port import http_port
-from .inference import Inference
-from .intake import CHANNEL_OPTIONS
-from .log import Log
-from .metrics import Metrics
+from .monitoring.log import Log
+from .monitoring.metrics import Metrics
+from .monitoring.metrics_port import http_port
 from .options import ServeOptions
-from .protocol.messages import POOL, SERVICE
-from .servicer import Servicer
-from .upstream import Upstream
 
 
 @dataclass(frozen=True)

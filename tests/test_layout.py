@@ -18,7 +18,8 @@ OFFLINE = COMMON | {"nccr.toolkit", "onnx", "scipy", "sklearn", "PIL", "matplotl
 MAY_IMPORT = {
     "detector": COMMON | {"onnx", "onnxruntime", "PIL", "scipy", "soundfile"},
     "serving": COMMON
-    | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"},
+    | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"}
+    | {"cryptography"},
     "toolkit": OFFLINE | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"},
     "training": OFFLINE | {"nccr.training", "filelock", "ray"},
     "analysis": OFFLINE | {"nccr.training", "nccr.analysis", "filelock", "skimage"},

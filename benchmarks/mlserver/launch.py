@@ -14,7 +14,7 @@ from pathlib import Path
 
 import grpc
 
-from nccr.serving.protocol.messages import SERVICE, message_class
+from nccr.serving.grpc.protocol.messages import SERVICE, message_class
 
 PROGRAM = Path(__file__).parents[2] / "build" / "mlserver" / "bin" / "mlserver"
 

@@ -17,7 +17,7 @@ from benchmarks.tables import Table
 from nccr.analysis.evaluation.bench import Bench
 from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.detector.tensors import Array
-from nccr.serving.protocol.messages import Message
+from nccr.serving.grpc.protocol.messages import Message
 from nccr.toolkit.attacks.base import Method, Victim, seeded
 from nccr.toolkit.attacks.square import square
 from nccr.toolkit.attacks.standard import pgd

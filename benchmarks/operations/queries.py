@@ -13,7 +13,7 @@ from torch import Tensor
 
 from benchmarks.operations.traffic import INFER, MODEL, OPTIONS, logits, request
 from nccr.detector.tensors import Array
-from nccr.serving.protocol.messages import Message, ModelInferResponse
+from nccr.serving.grpc.protocol.messages import Message, ModelInferResponse
 from nccr.toolkit.attacks.base import Method, Model, seeded
 
 Ask = Callable[[Array], Message]

@@ -12,7 +12,7 @@ from benchmarks.operations.sidecar import Sidecar
 from benchmarks.operations.traffic import MODEL, Client, in_turns, logits, request
 from nccr import Detector
 from nccr.detector.tensors import Array
-from nccr.serving.protocol.messages import SERVICE, Message, ModelInferRequest, message_class
+from nccr.serving.grpc.protocol.messages import SERVICE, Message, ModelInferRequest, message_class
 
 SECOND_MODEL = "second"
 _CLIENTS = 32

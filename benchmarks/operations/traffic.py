@@ -11,7 +11,12 @@ import grpc
 import numpy as np
 
 from nccr.detector.tensors import Array
-from nccr.serving.protocol.messages import SERVICE, Message, ModelInferRequest, ModelInferResponse
+from nccr.serving.grpc.protocol.messages import (
+    SERVICE,
+    Message,
+    ModelInferRequest,
+    ModelInferResponse,
+)
 
 MODEL = "model"
 INFER = f"/{SERVICE.full_name}/ModelInfer"

@@ -27,7 +27,7 @@ def alerts(
     ] = False,
 ) -> None:
     """Write Prometheus rules for the sidecar. One file serves for every model."""
-    from ..serving.alerts.rule_file import HEADER, rule_file
+    from ..serving.monitoring.alerts.rule_file import HEADER, rule_file
 
     text = rule_file(latency=latency, runbook=runbook, operator=operator)
     if target is None:

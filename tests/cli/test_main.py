@@ -21,7 +21,7 @@ def test_a_closed_stream_changes_no_status_and_no_other_stream(closed):
 @pytest.mark.parametrize("greed", ["bytearray(2**60)", "mmap.mmap(-1, 2**60)"])
 def test_running_out_of_memory_is_no_fault(greed):
     prelude = (
-        "import mmap\nfrom nccr.serving.alerts import rule_file\n"
+        "import mmap\nfrom nccr.serving.monitoring.alerts import rule_file\n"
         f"rule_file.rule_file = lambda **_: {greed}"
     )
     assert "memory ran out" in run_nccr("alerts", status=2, prelude=prelude).stderr

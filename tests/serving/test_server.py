@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 
 import nccr
 from nccr.detector.detector import bundle_of
-from nccr.serving.http_port import http_port
+from nccr.serving.monitoring.metrics_port import http_port
 from tests.support import graphs
 from tests.support.sidecars import fetch, refusal, running
 
@@ -170,7 +170,7 @@ def test_several_models_with_outputs_of_other_types(tmp_path):
 
 
 def test_a_stuck_event_loop_is_not_live(monkeypatch):
-    monkeypatch.setattr("nccr.serving.http_port._PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("nccr.serving.monitoring.metrics_port._PATIENCE_SECONDS", 0.01)
 
     async def block():
         with http_port("127.0.0.1", 0, CollectorRegistry(), lambda: True) as url:

@@ -1,0 +1,61 @@
+"""Triton's `class_count`: an output's largest values as "value:index" texts."""
+
+from math import prod
+
+import numpy as np
+
+from ....detector.errors import InputError
+from ....detector.tensors import FREE, Array, TensorSpec
+from ...limits import MAX_CLASSIFICATIONS
+from .messages import Message
+
+
+def class_count(output: Message, spec: TensorSpec, rows: int) -> int:
+    """What a requested output asks for; 0 for the plain tensor."""
+    if "classification" not in output.parameters:
+        return 0
+    parameter = output.parameters["classification"]
+    count: int = parameter.int64_param or parameter.uint64_param
+    if count < 0 or parameter.WhichOneof("parameter_choice") not in ("int64_param", "uint64_param"):
+        raise InputError(f"the classification of '{spec.name}' must be a whole number from 0")
+    if count and np.dtype(spec.dtype).kind not in "fiu":
+        raise InputError(f"output '{spec.name}' holds no scores to rank; drop its class_count")
+    if FREE not in spec.row_shape:
+        count = min(count, prod(spec.row_shape))
+    if rows * count > MAX_CLASSIFICATIONS:
+        raise InputError(
+            f"rows times class_count may be {MAX_CLASSIFICATIONS:,}, not {rows * count:,}; "
+            "ask for fewer classes"
+        )
+    return count
+
+
+def top_classes(rows: Array, count: int) -> Array:
+    """From [rows, ...] to [rows, count]. Of equal values the lower index comes first."""
+    flat = rows.reshape(len(rows), -1)
+    order = np.argsort(-flat.astype(np.float64), axis=1, kind="stable")[:, :count]
+    form = "{:f}:{}" if flat.dtype.kind == "f" else "{}:{}"
+    values = np.take_along_axis(flat, order, axis=1)
+    texts = list(map(form.format, values.ravel().tolist(), order.ravel().tolist()))
+    return np.array(texts, object).reshape(order.shape)
+
+
+def listed_scores(texts: Array, size: int) -> tuple[Array, Array] | None:
+    """Undo `top_classes` for a tensor of `size` values: all of them flat, and which were listed.
+
+    Triton may add ":label" to a text, and ranks the whole tensor at once if the model does not
+    batch. None if the texts are no such ranking.
+    """
+    lists = len(texts) if texts.ndim > 1 else 1
+    if not texts.size or size % lists:
+        return None
+    values = np.zeros((lists, size // lists))
+    listed = np.zeros(values.shape, bool)
+    try:
+        for row, ranking in enumerate(texts.reshape(lists, -1).tolist()):
+            for text in ranking:
+                value, index = text.split(b":")[:2]
+                values[row, int(index)], listed[row, int(index)] = float(value), True
+    except (IndexError, ValueError):
+        return None
+    return values.ravel(), listed.ravel()

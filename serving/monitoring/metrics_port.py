@@ -1,0 +1,56 @@
+"""The plain HTTP port: /metrics, and probes that need no TLS and that no flood of calls delays."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
+
+from ...detector.errors import InputError
+from ..addresses import join_address
+
+_PATIENCE_SECONDS = 3
+
+
+@contextmanager
+def http_port(
+    host: str, port: int, registry: CollectorRegistry, is_ready: Callable[[], bool]
+) -> Iterator[str]:
+    """Yields the URL of the metrics. Enter it on the event loop whose life it is to report."""
+    loop = asyncio.get_running_loop()
+    metrics = make_wsgi_app(registry)
+
+    def app(environment: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        path = environment["PATH_INFO"]
+        if path not in ("/healthz", "/livez"):
+            page: Iterable[bytes] = metrics(environment, start)
+            return page
+        good = _is_turning(loop) and (path == "/livez" or is_ready())
+        start("200 OK" if good else "503 Service Unavailable", [("Content-Type", "text/plain")])
+        return [b"ok\n" if good else b"not ready\n"]
+
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"cannot serve {_url(host, port)}: {error}; "
+            "choose another --metrics-port or --metrics-host"
+        ) from error
+    server.set_app(app)
+    try:
+        yield _url(host, server.server_port)
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+def _is_turning(loop: asyncio.AbstractEventLoop) -> bool:
+    turned = threading.Event()
+    loop.call_soon_threadsafe(turned.set)
+    return turned.wait(_PATIENCE_SECONDS)
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://{join_address(host, port)}/metrics"
