@@ -128,7 +128,7 @@ def serve(
     from ..serving.options import ServeOptions
 
     options["pass_through"] = tuple(filter(None, ",".join(pass_through or ()).split(",")))
-    options["placement"] = RuntimeOptions(device, threads, cuda_graphs)
+    options["runtime"] = RuntimeOptions(device, threads, cuda_graphs)
     settings = ServeOptions(**{field.name: options[field.name] for field in fields(ServeOptions)})
     asyncio.run(
         server.serve(_named(bundles), settings, lambda running: _announce(running, settings, json))
