@@ -6,7 +6,7 @@ import yaml
 
 from ...detector.errors import InputError
 from .model_files import names_in, read_json
-from .readers.manifest import read_text
+from .text_files import read_text
 
 
 def read_class_names(given: str) -> list[str]:

@@ -10,17 +10,21 @@ import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
+from ..lists import first_few
 
 UNKNOWN = -1
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:[.,]0*)?")
 _ROWS_TO_CONTRADICT, _SHARE_TO_CONTRADICT = 5, 0.5
+"""The model steadily gives a label one class if that gets this many of its rows, and this share."""
 
 
 @dataclass(frozen=True)
 class Labels:
+    """The labels of a data set, as class indices."""
+
     indices: Array
-    """One for each row; UNKNOWN where it has none."""
+    """One for each row, or UNKNOWN where it has no label."""
     names: dict[int, str]
     """What the data calls each class that it has."""
     notes: Sequence[str] = ()
@@ -30,15 +34,14 @@ class Labels:
         return float((predicted == self.indices[rows])[known].mean()) if known.any() else None
 
     def contradiction(self, rows: Array, predicted: Array) -> str | None:
-        """Say so if the model steadily gives some labels' rows a class that is no other's."""
+        """A warning, if the model's answers suggest that the labels are in the wrong order."""
         given, favourites = self.indices[rows], {}
         for label in self.names:
             votes = np.bincount(predicted[given == label], minlength=1)
-            if (
-                votes.max() >= _ROWS_TO_CONTRADICT
-                and votes.max() > _SHARE_TO_CONTRADICT * votes.sum()
-            ):
+            most = votes.max()
+            if most >= _ROWS_TO_CONTRADICT and most > _SHARE_TO_CONTRADICT * votes.sum():
                 favourites[label] = int(votes.argmax())
+        # Several labels that all go to one class show a poor model, and not a wrong order.
         taken = list(favourites.values())
         moved = {k: v for k, v in favourites.items() if k != v and taken.count(v) == 1}
         if len(moved) < min(2, len(self.names)) or not moved:
@@ -56,9 +59,9 @@ class Labels:
 def map_labels(
     raw: Array | None, rows: int, classes: int, names: Sequence[str], known: Sequence[str] = ()
 ) -> Labels:
-    """By `names` if there are any, else by number, else by `known`, else in sorted order.
+    """Map labels by `names` if there are any, else by number, else by `known`, else sorted.
 
-    `known` are the names that came with the model. The data need not call its classes by them.
+    `names` are binding. `known` came with the model, and the data need not use them.
     """
     if names and len(names) != classes:
         raise InputError(
@@ -84,9 +87,8 @@ def map_labels(
         table = _by_name(found, folded)
     else:
         note = (
-            f"The labels were not used: the data has {len(found)} names ({', '.join(found[:4])}"
-            f"{', ...' * (len(found) > 4)}) and the model {classes} classes. "
-            "Map them with --classes."
+            f"The labels were not used: the data has {len(found)} names ({first_few(found, 4)}) "
+            f"and the model {classes} classes. Map them with --classes."
         )
         return Labels(np.full(rows, UNKNOWN), {}, [note])
     indices = np.array([table.get(text, UNKNOWN) for text in texts])[inverse]
@@ -111,6 +113,7 @@ def label_texts(raw: Array, rows: int) -> Array:
 
 
 def _distinct_texts(raw: Array, rows: int) -> tuple[list[str], Array]:
+    """The distinct labels as text, with "" for NaN, and each row's place among them."""
     width = raw.shape[-1] if raw.ndim else 0
     values, inverse = np.unique(_one_per_row(raw, rows, width), return_inverse=True)
     return ["" if value != value else _text(value) for value in values.tolist()], inverse
@@ -149,14 +152,14 @@ def _by_name(found: list[str], names: list[str]) -> dict[str, int]:
     for text, index in table.items():
         if index == UNKNOWN:
             raise InputError(
-                f"the label '{text}' is not among the class names ({', '.join(names[:12])}"
-                f"{', ...' * (len(names) > 12)}); mend the label, or the names with --classes"
+                f"the label '{text}' is not among the class names ({first_few(names, 12)}); "
+                "mend the label, or the names with --classes"
             )
     return table
 
 
 def _by_synonym(found: list[str], names: Sequence[str]) -> dict[str, int] | None:
-    """None unless every label is one class's name, or a part of one such as "tabby, tabby cat"."""
+    """Match tabby to "tabby, tabby cat". Return None unless every label matches one class."""
 
     def plain(text: str) -> str:
         return re.sub(r"[\W_]+", " ", _text(text).casefold()).strip()

@@ -1,4 +1,4 @@
-"""An attention mask that the data does not give is all ones: nothing here is padding."""
+"""Supply an attention mask that the model takes and the data lacks."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,12 @@ from ...detector.tensors import FREE, TensorSpec
 
 
 def is_mask(name: str) -> bool:
-    """Not any mask: in a padding mask, a one hides a sample."""
+    """Other masks do not count, since in a padding mask a one hides a sample."""
     return name.lower().endswith("attention_mask")
 
 
 def with_masks(batch: Batch, inputs: Sequence[TensorSpec]) -> Batch:
+    """Add masks of ones, as long as the rows, since no part of a row is padding."""
     guarded, *rest = inputs
     sizes = zip(batch.x.shape[1:], guarded.row_shape, strict=True)
     length = max((size for size, declared in sizes if declared == FREE), default=batch.x.shape[-1])

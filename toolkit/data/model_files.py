@@ -20,20 +20,25 @@ from ...detector.graph.load import Model
 from ...detector.preprocessing.preprocessing import Preprocessing
 from ...detector.preprocessing.resizing import USUAL_CROP
 from ...detector.tensors import FREE, TensorSpec
-from .readers.manifest import read_text
+from .text_files import read_text
 
 Config = Mapping[str, Any]
 
 _PREPROCESSOR, _CONFIG = "preprocessor_config.json", "config.json"
 _RECORDED = "nccr_preprocessing"
+"""The key of the ONNX metadata in which `with_metadata` records the preprocessing."""
 _PILLOW_CODES = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")
 _CONVNEXT_STRETCHES_FROM = 384
+
+
+class _ConfigError(InputError):
+    """A config that makes no sense to nccr. A config.json may well be another program's."""
 
 
 def with_preprocessor(
     asked: Preprocessing, path: Path, model: Model, spec: TensorSpec
 ) -> tuple[Preprocessing, list[str]]:
-    """Fill in what the options leave open, and say from where."""
+    """Fill in what the options leave open from the model's files, with a note that names them."""
     own, source = _preprocessor(asked.preprocessor, path, model)
     asked = replace(asked, preprocessor=None)
     if own is None:
@@ -49,13 +54,12 @@ def with_preprocessor(
     # Scale, mean and deviation make sense only together, and an integer input takes raw pixels.
     if not asked.sets_levels and "float" in spec.dtype:
         filled = replace(filled.with_levels_of(own), bgr=asked.bgr or own.bgr)
-    return filled, [f"Took the preprocessing that no option gave from {source}."] * (
-        filled != asked
-    )
+    note = f"Took the preprocessing that no option gave from {source}."
+    return filled, [note] if filled != asked else []
 
 
 def with_metadata(path: Path, preprocessing: Preprocessing, names: Sequence[str]) -> bytes:
-    """The model's file, which then needs no files beside it to give its preprocessing and names."""
+    """The bytes of the model's file, with its preprocessing and class names in its metadata."""
     model = onnx.load(path, format="protobuf")
     entries = {entry.key: entry.value for entry in model.metadata_props}
     if settings := preprocessing.to_json():
@@ -71,7 +75,7 @@ def listed_classes(path: Path, model: Model) -> list[str]:
     with suppress(KeyError, ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return names_in(ast.literal_eval(_metadata(model)["names"]))
     for config in _beside(path, _CONFIG):
-        with suppress(InputError):  # It may be another program's.
+        with suppress(_ConfigError):
             names = names_in(read_json(config))
             # Hugging Face writes these where a model has no names.
             return [] if names[:1] == ["LABEL_0"] else names
@@ -79,7 +83,7 @@ def listed_classes(path: Path, model: Model) -> list[str]:
 
 
 def names_in(value: object) -> list[str]:
-    """From a list of names, a mapping from class numbers to them, or a config that has either."""
+    """The class names in a list, a mapping from class numbers, or a config that has either."""
     if isinstance(value, dict):
         timm = value.get("pretrained_cfg")
         config = (timm if isinstance(timm, dict) else {}) | value
@@ -98,9 +102,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path), parse_float=_number)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        raise _ConfigError(f"cannot read {path}: {error.strerror}") from error
     except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON ({error})") from error
+        raise _ConfigError(f"{path} is not JSON ({error})") from error
 
 
 def _number(text: str) -> float:
@@ -109,12 +113,13 @@ def _number(text: str) -> float:
 
 
 def _preprocessor(given: str | None, path: Path, model: Model) -> tuple[Preprocessing | None, str]:
+    """The model's own preprocessing, and where it was found. `given` is `--preprocessor`."""
     if given == "none":
         return None, ""
     if given:
         file = Path(given)
         files = _beside(file / path.name, _PREPROCESSOR, _CONFIG) if file.is_dir() else [file]
-        if found := next(((own, f.name) for f in files if (own := _read(f))), None):
+        if found := next(((own, f.name) for f in files if (own := _read_preprocessing(f))), None):
             return found
         raise InputError(
             f"{given} describes no preprocessing; --preprocessor takes Hugging Face's "
@@ -125,10 +130,9 @@ def _preprocessor(given: str | None, path: Path, model: Model) -> tuple[Preproce
         return Preprocessing.from_json(json.loads(metadata[_RECORDED])), "the model's metadata"
     for file in _beside(path, _PREPROCESSOR, _CONFIG):
         try:
-            if own := _read(file):
+            if own := _read_preprocessing(file):
                 return own, file.name
-        except InputError as error:
-            # A broken config.json may be another program's.
+        except _ConfigError as error:
             if file.name == _PREPROCESSOR:
                 raise InputError(f"{error}; mend it, or give --preprocessor none") from error
     if metadata.get("task") == "classify" and "imgsz" in metadata:
@@ -137,7 +141,7 @@ def _preprocessor(given: str | None, path: Path, model: Model) -> tuple[Preproce
     return None, ""
 
 
-def _read(path: Path) -> Preprocessing | None:
+def _read_preprocessing(path: Path) -> Preprocessing | None:
     config = read_json(path)
     try:
         config = config.get("pretrained_cfg", config)
@@ -148,7 +152,7 @@ def _read(path: Path) -> Preprocessing | None:
         if "sampling_rate" in config:
             return Preprocessing(sample_rate=config["sampling_rate"])
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} has a setting that nccr cannot use ({error})") from error
+        raise _ConfigError(f"{path} has a setting that nccr cannot use ({error})") from error
     return None
 
 
@@ -168,17 +172,18 @@ def _timm(config: Config) -> Preprocessing:
 def _hugging_face(config: Config) -> Preprocessing:
     size, by_short_side = _sides(config.get("size") or config.get("crop_size") or [])
     crop: float = False
-    if config.get("crop_pct") and len(set(size)) == 1:  # ConvNeXt's way, which ResNets share.
+    if (
+        config.get("crop_pct") and len(set(size)) == 1
+    ):  # ConvNeXt's processor, which ResNets use too.
         crop = config["crop_pct"] if size[0] < _CONVNEXT_STRETCHES_FROM else False
         by_short_side = True
     elif config.get("do_center_crop", "crop_size" in config):
         kept = _sides(config.get("crop_size") or size)[0]
         crop, size = min(kept[0] / size[0], 1), kept
-        # In older files one number is a square, except for the models that name these.
+        # Older files give one number, which is the shorter side except for BEiT and DeiT.
         kind = config.get("image_processor_type") or config.get("feature_extractor_type") or ""
-        by_short_side |= isinstance(config.get("size"), int) and not kind.startswith(
-            ("Beit", "DeiT")
-        )
+        if isinstance(config.get("size"), int) and not kind.startswith(("Beit", "DeiT")):
+            by_short_side = True
     elif by_short_side:
         crop = 1
     scale = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
@@ -218,7 +223,7 @@ def _numbers(value: Any) -> list[float]:
 
 
 def _beside(model: Path, *names: str) -> list[Path]:
-    """A repository on the Hugging Face hub keeps its ONNX files in a folder named onnx."""
+    """These files beside the model, or above the folder onnx that the Hugging Face hub uses."""
     folder = model.absolute().parent
     folders = [folder, folder.parent] if folder.name == "onnx" else [folder]
     return [file for each in folders for name in names if (file := each / name).is_file()]

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from math import prod
 
 import numpy as np
 from scipy.special import log_softmax
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
+from ...detector.preprocessing.pictures import PictureForm
 from ...detector.preprocessing.preprocessing import Preprocessing
 from ...detector.preprocessing.resizing import USUAL_CROP
 from ...detector.runtime.session import GraphError
-from ...detector.tensors import Array
+from ...detector.tensors import FREE, Array
 from .dataset import Dataset
 from .labels import UNKNOWN, Labels
 
@@ -34,45 +36,64 @@ USUAL_RATES = (8_000, 16_000, 22_050, 32_000, 44_100, 48_000)
 TRIAL_ROWS, LEAST_TRIAL_ROWS = 128, 24
 
 _CLEARLY, _LIKELY = 2.5, 1.5
-"""Gains in standard errors. The lower one serves where the conversion in hand is only a guess."""
+"""The gains, in standard errors, that overrule a preprocessing and one that is only a guess."""
 _PHOTOGRAPH_VALUES = 3 * 128**2
+"""A model whose rows have this many values is taken for a model of photographs."""
 _UNSCALED = (
     "Nothing said how the model's pixels are scaled, so they run from 0 to 1. Most models of "
     "photographs need --mean and --std, as in their training; if this one does not, give --scale 1."
 )
 _GOOD_ACCURACY, _NEARLY_PERFECT = 0.8, 0.95
+"""The accuracies from which no other rate or given levels, and no open levels, are questioned."""
 _TEMPERATURES = np.geomspace(0.01, 10, 40)
 _TELL_CLIENTS = "Check that your clients do the same."
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """One conversion, and how the model does under it on each row."""
+class _Candidate:
+    """The data under one preprocessing. The model runs on it only once a score is asked for."""
 
     data: Dataset
-    classes: Array
-    """Each row's label or, without labels, the model's own answer."""
-    logits: Array
+    rows: Array
+    labels: Labels | None
+    logits_of: LogitsOf
+
+    def under(self, preprocessing: Preprocessing) -> "_Candidate":
+        converted = self.data.converted(preprocessing)
+        converted.fewest_values = self.data.fewest_values
+        return replace(self, data=converted)
 
     @cached_property
-    def right(self) -> Array:
-        right: Array = self.logits.argmax(axis=1) == self.classes
-        return right
+    def answers(self) -> tuple[Array, Array]:
+        """Each readable row's logits, and its label or, without labels, the model's own class."""
+        parts = [(numbers, self.logits_of(batch)) for numbers, batch in self.data.scan(self.rows)]
+        if not parts:
+            raise InputError(
+                f"none of the files that were tried can be read. {self.data.skipped_text()}"
+            )
+        numbers, logits = map(np.concatenate, zip(*parts, strict=True))
+        logits = np.nan_to_num(logits, posinf=0, neginf=0).astype(np.float64)
+        return logits, self.labels.indices[numbers] if self.labels else logits.argmax(axis=1)
 
     @cached_property
-    def belief(self) -> Array:
-        return np.exp(self.log_belief())
-
-    def log_belief(self, temperature: float = 1) -> Array:
-        """The log-probability that the model gives each row's class."""
-        scores = log_softmax(self.logits / temperature, axis=1)
-        beliefs: Array = scores[np.arange(len(scores)), self.classes]
-        return beliefs
+    def correct(self) -> Array:
+        logits, classes = self.answers
+        return np.asarray(logits.argmax(axis=1) == classes)
 
     @cached_property
-    def tempered(self) -> Array:
-        """The same at the best temperature, so that merely being surer gains nothing."""
-        return max(map(self.log_belief, _TEMPERATURES * (self.logits.std() or 1)), key=np.sum)
+    def probability(self) -> Array:
+        """The probability that the model gives each row's class."""
+        return np.exp(self._log_likelihood(1))
+
+    @cached_property
+    def likelihood(self) -> Array:
+        """Its logarithm at the best temperature, so that merely being surer gains nothing."""
+        temperatures = _TEMPERATURES * (self.answers[0].std() or 1)
+        return max(map(self._log_likelihood, temperatures), key=np.sum)
+
+    def _log_likelihood(self, temperature: float) -> Array:
+        logits, classes = self.answers
+        return np.asarray(log_softmax(logits / temperature, 1)[np.arange(len(logits)), classes])
 
 
 def choose_preprocessing(
@@ -86,80 +107,63 @@ def choose_preprocessing(
 ) -> Dataset:
     """`data` as the model takes it best, within what was `asked`. Its notes say what was chosen.
 
-    With `keep_edges` it crops only where the model clearly needs that.
+    The model is tried on `rows`. With `keep_edges`, pictures are cropped only if it clearly helps.
     """
     known = rows[labels.indices[rows] != UNKNOWN]
     labelled = len(known) >= min(LEAST_TRIAL_ROWS, len(rows))
-    trial = partial(
-        _trial, data, labels if labelled else None, known if labelled else rows, logits_of
-    )
+    given = _Candidate(data, known if labelled else rows, labels if labelled else None, logits_of)
     if data.guessed_rate and labelled:
-        return _with_best_rate(data, trial)
-    crop_open = asked.crop is None and (data.preprocessing.crop is None or keep_edges)
+        return _with_best_rate(given)
     if not data.is_pixels:
         return data
 
-    start = (
-        replace(data.preprocessing, crop=None, squash=False) if crop_open else data.preprocessing
-    )
-    best, notes, cautions = trial(start), [], []
-    levels_open = not (asked.sets_levels or asked.bgr or asked.preprocessor not in (None, "none"))
-    usual = {options: start.with_levels_of(levels) for options, levels in USUAL_LEVELS.items()}
-    poor = best.right.mean() < (_NEARLY_PERFECT if levels_open else _GOOD_ACCURACY)
-    guessing = is_guessing_levels(data, asked)
-    needed = _LIKELY if guessing else _CLEARLY
-    if labelled and poor and (better := _more_accurate(best, usual, trial, needed)):
-        other, evidence = better
-        if levels_open:
-            best = other
-            cautions.append(f"{evidence}, so that was used. {_TELL_CLIENTS}")
-        else:
-            cautions.append(f"The conversion looks wrong. {evidence} with your options.")
-    elif guessing:
-        cautions.append(_UNSCALED)
+    crop_open = asked.crop is None and (data.preprocessing.crop is None or keep_edges)
+    stretched = replace(data.preprocessing, crop=None, squash=False)
+    start = given.under(stretched if crop_open else data.preprocessing)
+    best, cautions = _best_levels(start, asked, guessing=is_guessing_levels(data, asked))
+    notes = []
     if crop_open and best.data.resizes:
-        best, note = _best_crop(best, trial, labelled=labelled, keep_edges=keep_edges)
+        best, note = _best_crop(best, keep_edges=keep_edges)
         notes.append(note)
     best.data.notes, best.data.cautions = [*data.notes, *notes], [*data.cautions, *cautions]
     return best.data
 
 
 def is_guessing_levels(data: Dataset, asked: Preprocessing) -> bool:
-    """Whether nothing gave the levels of a model of photographs, few of which take 0 to 1."""
-    preprocessing = data.preprocessing
+    """Whether nothing gave the scale, mean and deviation of a model of photographs.
+
+    Few such models take 0 to 1, so that default is only a guess.
+    """
+    preprocessing, spec = data.preprocessing, data.inputs[0]
     from_a_file = preprocessing.crop is not None and asked.crop is None
-    if not data.is_pixels or preprocessing.sets_levels or from_a_file:
+    if not data.is_pixels or preprocessing.sets_levels or from_a_file or "float" not in spec.dtype:
         return False
-    x = next(data.scan(limit=1))[1].x
-    return bool(x.dtype.kind == "f" and x.size >= _PHOTOGRAPH_VALUES)
+    shape = (PictureForm.of(spec, preprocessing.size) or spec).row_shape
+    return prod(size for size in shape if size != FREE) >= _PHOTOGRAPH_VALUES
 
 
-def _trial(
-    data: Dataset,
-    labels: Labels | None,
-    rows: Array,
-    logits_of: LogitsOf,
-    preprocessing: Preprocessing,
-) -> _Trial:
-    converted, parts = data.converted(preprocessing), []
-    converted.fewest_values = data.fewest_values
-    for numbers, batch in converted.scan(rows):
-        scores = np.nan_to_num(logits_of(batch), posinf=0, neginf=0).astype(np.float64)
-        wanted = labels.indices[numbers] if labels else scores.argmax(axis=1)
-        parts.append((wanted, scores))
-    if not parts:
-        raise InputError(
-            f"none of the files that were tried can be read. {converted.skipped_text()}"
-        )
-    return _Trial(converted, *map(np.concatenate, zip(*parts, strict=True)))
+def _best_levels(
+    now: _Candidate, asked: Preprocessing, *, guessing: bool
+) -> tuple[_Candidate, list[str]]:
+    """The best scale, mean and deviation, and any warning. Those that were asked for are kept."""
+    is_open = not (asked.sets_levels or asked.bgr or asked.preprocessor not in (None, "none"))
+    usual = {name: now.data.preprocessing.with_levels_of(own) for name, own in USUAL_LEVELS.items()}
+    poor = now.labels and now.correct.mean() < (_NEARLY_PERFECT if is_open else _GOOD_ACCURACY)
+    if not (poor and (better := _more_accurate(now, usual, _LIKELY if guessing else _CLEARLY))):
+        return now, [_UNSCALED] if guessing else []
+    best, evidence = better
+    if is_open:
+        return best, [f"{evidence}, so that was used. {_TELL_CLIENTS}"]
+    return now, [f"The conversion looks wrong. {evidence} with your options."]
 
 
-def _with_best_rate(data: Dataset, trial: Callable[[Preprocessing], _Trial]) -> Dataset:
-    now = trial(data.preprocessing)
+def _with_best_rate(given: _Candidate) -> Dataset:
+    data = given.data
+    now = given.under(data.preprocessing)
     usual = {
         f"--sample-rate {hz}": replace(data.preprocessing, sample_rate=hz) for hz in USUAL_RATES
     }
-    if now.right.mean() >= _GOOD_ACCURACY or not (better := _more_accurate(now, usual, trial)):
+    if now.correct.mean() >= _GOOD_ACCURACY or not (better := _more_accurate(now, usual, _CLEARLY)):
         return data
     best, evidence = better
     best.data.notes = data.notes
@@ -168,56 +172,55 @@ def _with_best_rate(data: Dataset, trial: Callable[[Preprocessing], _Trial]) -> 
 
 
 def _more_accurate(
-    now: _Trial,
-    others: Mapping[str, Preprocessing],
-    trial: Callable[[Preprocessing], _Trial],
-    needed: float = _CLEARLY,
-) -> tuple[_Trial, str] | None:
-    """The best of `others` that is clearly more accurate, if one is, with the evidence."""
-    better, by_guessing = {}, np.bincount(now.classes).max() / len(now.classes)
+    now: _Candidate, others: Mapping[str, Preprocessing], needed: float
+) -> tuple[_Candidate, str] | None:
+    """The best of `others` that gains `needed` standard errors, if one does, with the evidence."""
+    rows, better = len(now.correct), {}
+    commonest_share = np.bincount(now.answers[1]).max() / rows
+    to_beat = max(commonest_share, now.correct.mean())
     for options, preprocessing in others.items():
         if preprocessing == now.data.preprocessing:
             continue
         try:
-            other = trial(preprocessing)
+            other = now.under(preprocessing)
+            if len(other.correct) != rows or other.correct.mean() <= to_beat:
+                continue
         except (InputError, GraphError):
             continue  # It is for another number of channels, or leaves the clips too short.
-        if len(other.right) != len(now.right) or other.right.mean() <= max(
-            by_guessing, now.right.mean()
-        ):
-            continue
-        if max(_gain(now.right, other.right), _gain(now.tempered, other.tempered)) > needed:
+        if max(_gain(now.correct, other.correct), _gain(now.likelihood, other.likelihood)) > needed:
             better[options] = other
     if not better:
         return None
-    options, best = max(better.items(), key=lambda item: item[1].tempered.mean())
+    options, best = max(better.items(), key=lambda item: item[1].likelihood.mean())
     return best, (
-        f"On {len(now.right)} rows the model's accuracy is {best.right.mean():.0%} with {options}, "
-        f"against {now.right.mean():.0%}"
+        f"On {rows} rows the model's accuracy is {best.correct.mean():.0%} with {options}, "
+        f"against {now.correct.mean():.0%}"
     )
 
 
-def _best_crop(
-    stretched: _Trial, trial: Callable[[Preprocessing], _Trial], *, labelled: bool, keep_edges: bool
-) -> tuple[_Trial, str]:
-    """A zoom must gain more than chance, since it resamples even pictures of the right size."""
-    best, tried = stretched, {"none": stretched}
+def _best_crop(stretched: _Candidate, *, keep_edges: bool) -> tuple[_Candidate, str]:
+    """The best of stretching, the centre square and the usual crop, with a note on the choice."""
+    chosen, tried = "none", {"none": stretched}
+    # The usual crop must gain more than chance, since it resamples even pictures of the right size.
     for crop, needed in ((1, 0), (USUAL_CROP, 1)):
-        tried[f"{crop:g}"] = other = trial(replace(stretched.data.preprocessing, crop=crop))
-        if _gain(best.belief, other.belief) > (_CLEARLY if keep_edges else needed):
-            best = other
-    surest = max(tried.values(), key=lambda each: each.belief.mean())
-    chosen = next(name for name, each in tried.items() if each is best)
-    beliefs = ", ".join(f"{each.belief.mean():.3f} with {name}" for name, each in tried.items())
-    return best, (
-        f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.right)} rows the "
-        f"model's mean probability for {'the label' if labelled else 'its answer'} is {beliefs}."
-        + " A tighter crop gains too little to be sure of."
-        * (best is not surest)
+        other = stretched.under(replace(stretched.data.preprocessing, crop=crop))
+        tried[f"{crop:g}"] = other
+        gain = _gain(tried[chosen].probability, other.probability)
+        if gain > (_CLEARLY if keep_edges else needed):
+            chosen = f"{crop:g}"
+    best, means = tried[chosen], {name: each.probability.mean() for name, each in tried.items()}
+    listed = ", ".join(f"{mean:.3f} with {name}" for name, mean in means.items())
+    note = (
+        f"Chose --crop {chosen}{' (stretch)' * (best is stretched)}. On {len(best.correct)} rows "
+        f"the model's mean probability for {'the label' if best.labels else 'its answer'} is "
+        f"{listed}."
     )
+    if means[chosen] < max(means.values()):
+        note += " A tighter crop gains too little to be sure of."
+    return best, note
 
 
 def _gain(before: Array, after: Array) -> float:
-    """The mean gain over the rows, in standard errors of a true gain of zero."""
+    """The mean gain over the rows, divided by its standard error if the true gain were zero."""
     change = after.astype(np.float64) - before
     return float(change.sum() / max(np.sqrt(np.square(change).sum()), 1e-9))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,7 +21,9 @@ _WORD = re.compile(
     + "|".join(f"(?P<{role}>{words})" for role, words in _ROLES.items())
     + ")(?:set|data|images|imgs)?(?![a-z])"
 )
-_SPLIT_HEADINGS = ("set", "subset", "dataset", "usage", "phase")
+_SPLIT_HEADINGS = ("split", "partition", "fold")
+_VAGUE_HEADINGS = ("set", "subset", "dataset", "usage", "phase")
+"""A column with such a heading gives the splits only if it has values such as train or test."""
 _SPLITS_TO_NAME = 6
 
 
@@ -61,44 +63,55 @@ TRAINING, HELD_OUT = Selection(purpose="training"), Selection(purpose="held out"
 
 
 def role_of(name: str) -> str | None:
-    """train, val, test or fold, for a name such as seg_train, val2017 or fold_0."""
+    """Which of train, val, test and fold a name such as seg_train, val2017 or fold_0 means."""
     word = _WORD.search(_words(name))
     return word.lastgroup if word else None
 
 
 def without_role(name: str) -> str:
-    """What the names of one data set's splits have in common, such as seg."""
+    """The rest of a split's name, such as the seg that seg_train and seg_test share."""
     return re.sub(r"[\W\d_]", "", _WORD.sub("", _words(name)))
 
 
-def splits_in_column(heading: str, values: Sequence[str]) -> list[str] | None:
-    """Each row's split, if a column or an array with this heading gives it."""
-    heading, counts = re.sub(r"[\W_]", "", heading.lower()), Counter(values)
-    names = {value: value for value in counts}
-    if flag := re.fullmatch("is(train|val|test)[a-z]*", heading):
-        other = "test" if flag[1] == "train" else "train"
-        names = {v: flag[1] if v.lower() in ("1", "1.0", "true", "yes") else other for v in counts}
-    elif heading in ("split", "partition") and counts.keys() <= set("012"):
-        # CelebA's numbering, which others follow. Equal parts are rather folds.
-        if counts["0"] > 1.2 * max(counts["1"], counts["2"]):
-            names = {"0": "train", "1": "val", "2": "test"}
-    elif heading not in ("split", "partition", "fold") and not (
-        heading in _SPLIT_HEADINGS and any(map(role_of, counts))
-    ):
-        return None
-    return [names[value] for value in values]
+def find_split_column(
+    headings: Sequence[str], read: Callable[[str], list[str]]
+) -> tuple[int | None, list[str]]:
+    """The place of the column or array that gives each row's split, and those splits.
+
+    `read` gives the values under a heading, and is called only for headings that could be it.
+    """
+    for place, given in enumerate(headings):
+        heading = re.sub(r"[\W_]", "", given.lower())
+        flag = re.fullmatch("is(train|val|test)[a-z]*", heading)
+        values = read(given) if flag or heading in _SPLIT_HEADINGS + _VAGUE_HEADINGS else []
+        counts = Counter(values)
+        if not values or (heading in _VAGUE_HEADINGS and not any(map(role_of, counts))):
+            continue
+        if flag:
+            yes, no = flag[1], "test" if flag[1] == "train" else "train"
+            values = [yes if v.lower() in ("1", "1.0", "true", "yes") else no for v in values]
+        elif heading in ("split", "partition") and _is_celeba_numbering(counts):
+            values = [("train", "val", "test")[int(value)] for value in values]
+        return place, values
+    return None, []
+
+
+def _is_celeba_numbering(counts: Counter[str]) -> bool:
+    """Whether 0, 1 and 2 mean train, val and test. Parts of equal size are rather folds."""
+    return counts.keys() <= set("012") and counts["0"] > 1.2 * max(counts["1"], counts["2"])
 
 
 def choose_splits(sizes: Mapping[str, int], selection: Selection) -> tuple[list[str], list[str]]:
     """The splits to read, and what to tell the user of the choice.
 
-    `sizes` has the rows in each. A nested one is named as fold_0/train, and "" is outside any.
+    `sizes` has the number of rows in each split. A nested split has a name like fold_0/train, and
+    "" stands for the rows that lie in no split.
     """
     roles = {name: _innermost_role(name) for name in sizes}
     named = [name for name in sizes if name]
     if selection.split:
         words = selection.split.split(",") if isinstance(selection.split, str) else selection.split
-        wanted = {name for word in words for name in _called(str(word), roles)}
+        wanted = {name for word in words for name in _splits_named(str(word), roles)}
         chosen, why = [name for name in sizes if name in wanted], ""
     else:
         unwanted = {"training": ("val", "test"), "held out": ("train",), "all": ()}
@@ -116,7 +129,7 @@ def choose_splits(sizes: Mapping[str, int], selection: Selection) -> tuple[list[
     return chosen, [f"Read {_listed(chosen, sizes)}. Left out {_listed(left_out, sizes)}{why}."]
 
 
-def _called(word: str, roles: Mapping[str, str | None]) -> list[str]:
+def _splits_named(word: str, roles: Mapping[str, str | None]) -> list[str]:
     """The splits that a word of `--split` means. val also means valid, or val2017."""
     word = word.strip().strip("/").casefold()
     if word == "all":
@@ -126,14 +139,10 @@ def _called(word: str, roles: Mapping[str, str | None]) -> list[str]:
         found = [name for name, role in roles.items() if role == role_of(word)]
     if not found:
         named = ", ".join(name for name in roles if name)
-        raise InputError(
-            f"the data has no split '{word}'; "
-            + (
-                f"--split takes all, or some of {named}"
-                if named
-                else "it has none, so omit --split"
-            )
+        remedy = (
+            f"--split takes all, or some of {named}" if named else "it has none, so omit --split"
         )
+        raise InputError(f"the data has no split '{word}'; {remedy}")
     return found
 
 
@@ -143,6 +152,7 @@ def _innermost_role(split: str) -> str | None:
 
 
 def _words(name: str) -> str:
+    """Turn TrainingSet into training_set."""
     return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 

@@ -9,8 +9,8 @@ from nccr.toolkit.autodiff.interpreter import Interpreter
 from nccr.toolkit.autodiff.ops import NoGradientsError
 from tests.support.graphs import rows_for
 from tests.support.other_device import other_device
-from tests.training.autodiff.cases import quantised
-from tests.training.autodiff.test_ops import EXACT, model_of
+from tests.toolkit.autodiff.cases import quantised
+from tests.toolkit.autodiff.test_ops import EXACT, model_of
 
 GPU = Target(CUDA, 1)
 

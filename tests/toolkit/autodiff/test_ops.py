@@ -9,8 +9,8 @@ from nccr.detector.graph.index import walk
 from nccr.toolkit.autodiff.interpreter import Interpreter
 from nccr.toolkit.autodiff.ops import OPS, key_of
 from tests.support.graphs import Graph, rows_for, run_bare
-from tests.training.autodiff.cases import basic, control, exported, quantised, recurrent
-from tests.training.autodiff.cases.common import SHAPE
+from tests.toolkit.autodiff.cases import basic, control, exported, quantised, recurrent
+from tests.toolkit.autodiff.cases.common import SHAPE
 
 EXACT = basic.CASES + control.CASES + exported.CASES + recurrent.CASES
 

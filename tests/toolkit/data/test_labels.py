@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from nccr import InputError
-from nccr.toolkit.data.class_names import read_class_names
 from nccr.toolkit.data.labels import UNKNOWN, map_labels
 
 
@@ -56,12 +55,3 @@ def test_a_swap_contradicts_the_mapping_and_a_collapse_does_not():
     )
     for predicted in ([0, 1, 2], [1, 1, 1], [0, 2, 2]):
         assert labels.contradiction(rows, np.repeat(predicted, 9)) is None
-
-
-def test_class_names_from_the_command_line_or_a_file(tmp_path):
-    (tmp_path / "a.txt").write_bytes("cat\r\nhot dog\r\n\r\n".encode("utf-8-sig"))
-    (tmp_path / "a.json").write_text('["cat", "hot dog"]')
-    for given in ("cat, hot dog", *map(str, tmp_path.iterdir())):
-        assert read_class_names(given) == ["cat", "hot dog"]
-    with pytest.raises(InputError, match="cannot read"):
-        read_class_names("absent.txt")

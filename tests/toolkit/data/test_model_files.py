@@ -7,7 +7,6 @@ from nccr import InputError
 from nccr.detector.graph.load import Model
 from nccr.detector.preprocessing.preprocessing import Preprocessing
 from nccr.detector.tensors import TensorSpec
-from nccr.toolkit.data.class_names import read_class_names
 from nccr.toolkit.data.model_files import listed_classes, with_preprocessor
 from tests.support.graphs import cnn
 
@@ -85,14 +84,9 @@ def test_ultralytics_metadata(tmp_path):
     assert listed_classes(tmp_path / "model.onnx", Model(model)) == ["cat", "o'dog"]
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("config.json", '{"id2label": {"1": "no", "0": "yes"}}'),
-        ("config.json", '{"label_names": ["yes", "no"]}'),
-        ("metadata.yaml", "task: classify\nnames:\n  0: yes\n  1: no\n"),
-    ],
-)
-def test_class_names_from_a_config(tmp_path, name, content):
-    (tmp_path / name).write_text(content)
-    assert read_class_names(str(tmp_path / name)) == ["yes", "no"]
+def test_a_config_in_another_encoding_is_not_passed_over(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": TIMM}), "utf-16")
+    with pytest.raises(InputError, match=r"config\.json is not UTF-8"):
+        found(tmp_path, {})
+    with pytest.raises(InputError, match=r"config\.json is not UTF-8"):
+        listed_classes(tmp_path / "model.onnx", Model(cnn()))

@@ -35,3 +35,10 @@ def test_0_to_1_is_called_a_guess_only_for_photographs(side, asked, warned):
     data = chosen(side, boundary=0.5, **asked)
     assert data.preprocessing.to_json() == asked
     assert any("Nothing said" in caution for caution in data.cautions) == warned
+
+
+def test_the_model_is_not_run_where_its_answers_could_change_nothing():
+    x = np.zeros((30, 8, 8, 3), np.uint8)
+    data, no_labels = opened(x, (3, 8, 8)), map_labels(None, len(x), 2, ())
+    data = choose_preprocessing(data, Preprocessing(), no_labels, np.arange(len(x)), pytest.fail)
+    assert (data.preprocessing.to_json(), data.notes, data.cautions) == ({}, [], [])

@@ -1,7 +1,14 @@
 import pytest
 
 from nccr import InputError
-from nccr.toolkit.data.splits import EVERY_ROW, HELD_OUT, TRAINING, Selection, choose_splits
+from nccr.toolkit.data.splits import (
+    EVERY_ROW,
+    HELD_OUT,
+    TRAINING,
+    Selection,
+    choose_splits,
+    find_split_column,
+)
 
 SIZES = {"train": 400, "valid": 150, "test": 100}
 
@@ -38,3 +45,8 @@ def test_training_rows_serve_where_there_are_no_others():
 def test_a_split_that_is_not_there(sizes, remedy):
     with pytest.raises(InputError, match=f"no split 'extra'.*{remedy}"):
         choose_splits(sizes, Selection("extra"))
+
+
+def test_only_a_column_that_could_give_the_splits_is_read():
+    columns = {"Dataset": ["birds", "cars"], "is_valid": ["no", "yes"]}
+    assert find_split_column(["path", *columns], columns.__getitem__) == (2, ["train", "val"])

@@ -1,4 +1,4 @@
-"""Splits of arrays, joined or picked out without reading them."""
+"""Join the arrays of several splits, or pick some rows of one, without reading them."""
 
 from collections.abc import Mapping
 from types import EllipsisType
@@ -10,24 +10,27 @@ from ....detector.tensors import Array
 from .stored_array import StoredArray
 
 
-class JoinedArray:
-    """The arrays of several splits as one, without reading any."""
+class ArrayView:
+    """The arrays of some splits, end to end. Given `numbers`, it has only those of their rows."""
 
-    def __init__(self, parts: Mapping[str, Array | StoredArray]) -> None:
-        self._names, self._parts = list(parts), list(parts.values())
+    def __init__(
+        self, parts: Mapping[str, Array | StoredArray], numbers: Array | None = None
+    ) -> None:
+        self._splits, self._parts = list(parts), list(parts.values())
         first = self._parts[0]
         if any((p.dtype, p.shape[1:]) != (first.dtype, first.shape[1:]) for p in self._parts):
             raise InputError(
                 f"the splits {', '.join(parts)} differ in shape or dtype; choose one with --split"
             )
         self._starts = np.cumsum([0, *map(len, self._parts)])
-        self.dtype, self.shape = first.dtype, (int(self._starts[-1]), *first.shape[1:])
+        self._numbers = np.arange(self._starts[-1]) if numbers is None else numbers
+        self.dtype, self.shape = first.dtype, (len(self._numbers), *first.shape[1:])
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: Array | slice | EllipsisType) -> Array:
-        wanted = rows if isinstance(rows, np.ndarray) else np.arange(len(self))[rows]
+        wanted = self._numbers[rows]
         owners = np.searchsorted(self._starts, wanted, "right") - 1
         joined = np.empty((len(wanted), *self.shape[1:]), self.dtype)
         for owner in np.unique(owners):
@@ -36,26 +39,7 @@ class JoinedArray:
         return joined
 
     def name(self, row: int) -> str:
-        """Its split, and its number there."""
-        owner = int(np.searchsorted(self._starts, row, "right")) - 1
-        return f"{self._names[owner]}/{row - self._starts[owner]}"
-
-
-class ChosenRows:
-    """Some rows of an array, which keep their numbers as names."""
-
-    def __init__(self, array: Array | StoredArray, numbers: Array) -> None:
-        self._array, self._numbers = array, numbers
-        self.dtype, self.shape = array.dtype, (len(numbers), *array.shape[1:])
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, rows: Array | slice | EllipsisType) -> Array:
-        return self._array[self._numbers[rows]]
-
-    def name(self, row: int) -> str:
-        return str(self._numbers[row])
-
-
-ArrayView = JoinedArray | ChosenRows
+        """The row's number in its own array, after the split's name if there are several."""
+        owner = int(np.searchsorted(self._starts, self._numbers[row], "right")) - 1
+        number = self._numbers[row] - self._starts[owner]
+        return f"{self._splits[owner]}/{number}" if len(self._parts) > 1 else str(number)

@@ -12,14 +12,17 @@ from ....detector.preprocessing.preprocessing import Preprocessing
 from ....detector.quarantined import FORMAT_VERSION, RECORD
 from ....detector.tensors import TensorSpec
 from ..array_rows import ArrayRows
-from .arrays import open_arrays, pick_arrays
 from .folders import QUARANTINED
-from .formats import DAMAGE
-from .sources import FileSource, QuarantineSource
+from .named_arrays import pick_arrays
+from .numpy_files import open_npz
+from .sources import DAMAGE, FileSource, QuarantineSource, ReadRequest
 
 
 def as_quarantine(root: Path, listing: FileSource) -> QuarantineSource | None:
-    """`root` is one model's folder, or a folder above if it holds only one model's rows."""
+    """The quarantine in `root`, if its `listing` has quarantined rows and no others.
+
+    `root` is one model's folder, or a folder above it that holds no other model's rows.
+    """
     rows = [PurePosixPath(name) for name, why in listing.skipped.items() if why == QUARANTINED]
     if listing.names or not rows:
         return None
@@ -35,7 +38,7 @@ def as_quarantine(root: Path, listing: FileSource) -> QuarantineSource | None:
 
 
 class QuarantineRows:
-    """Rows as a client sent them, so nothing is converted."""
+    """The rows of a quarantine. They are stored as clients sent them, so none is converted."""
 
     is_sound = is_pixels = resizes = False
 
@@ -56,12 +59,12 @@ class QuarantineRows:
     def read(self, row: int) -> Batch:
         path = self._source.folder / self.name(row)
         try:
-            with open_arrays(path) as (keys, read):
+            with open_npz(path) as (keys, read):
                 if json.loads(str(read(RECORD)[...]))["format_version"] > FORMAT_VERSION:
                     raise UnreadableError("written by a later nccr; upgrade nccr")
                 keys.remove(RECORD)
-                names = [spec.name for spec in self._inputs]
-                source = pick_arrays(keys, read, names, "the file", labels=False)
+                request = ReadRequest([spec.name for spec in self._inputs])
+                source = pick_arrays(keys, read, "the file", request)
             return ArrayRows(source, self._inputs, Preprocessing()).read(np.arange(1))
         except FileNotFoundError as error:
             raise UnreadableError("it was removed after the folder was listed") from error

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from ....training.autodiff.cases.common import (
+from .common import (
     chosen,
     floats,
     many,

@@ -2,7 +2,7 @@
 
 from onnx import TensorProto, helper
 
-from ....training.autodiff.cases.common import batched, floats, many
+from .common import batched, floats, many
 
 
 def body(inputs, outputs, *nodes):

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from ....training.autodiff.cases.common import (
+from .common import (
     ML,
     MS,
     RNG,

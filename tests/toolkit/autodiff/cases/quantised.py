@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....training.autodiff.cases.common import (
+from .common import (
     MS,
     RNG,
     SHAPE,

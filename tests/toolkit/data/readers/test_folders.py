@@ -1,11 +1,7 @@
 import shutil
-import zipfile
 
 import pytest
 
-from nccr import InputError
-from nccr.toolkit.data.readers import folders as listing
-from nccr.toolkit.data.readers import stored_array as stored
 from nccr.toolkit.data.splits import Selection
 from tests.support.data import opened, rows_of, write_picture
 
@@ -38,34 +34,12 @@ def test_names_and_classes(tmp_path, names, labels, zipped):
     assert len(rows_of(path)) == len(names)
 
 
-def test_a_zip_that_does_not_say_its_names_are_utf8(tmp_path):
-    write_picture(tmp_path / "a.png")
-    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
-        archive.write(tmp_path / "a.png", "cafXX.png")
-    path.write_bytes(path.read_bytes().replace(b"cafXX", "café".encode()))
-    assert listed(path)[0] == ["café.png"]
-
-
 def test_links_are_followed_but_not_in_circles(tmp_path):
     write_picture(tmp_path / "elsewhere/a.png")
     (tmp_path / "data").mkdir()
     (tmp_path / "data/cat").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "elsewhere/back").symlink_to(tmp_path / "data")
     assert listed(tmp_path / "data")[0] == ["cat/a.png"]
-
-
-def test_size_limits_in_a_zip(tmp_path, monkeypatch):
-    write_picture(tmp_path / "a.png")
-    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.write(tmp_path / "a.png", "a.png")
-        archive.writestr("b.png", bytes(10**5))
-    monkeypatch.setattr(listing, "MAX_FILE_BYTES", 10**4)
-    data = opened(path)
-    assert len(list(data.scan())) == 1
-    assert "the limit is" in data.skipped["b.png"]
-    monkeypatch.setattr(stored, "MAX_UNPACKED_BYTES", 10**4)
-    with pytest.raises(InputError, match="unpacks to"):
-        opened(path)
 
 
 def test_every_file_is_a_row_or_is_named(tmp_path):
@@ -76,15 +50,6 @@ def test_every_file_is_a_row_or_is_named(tmp_path):
     data = opened(tmp_path)
     assert ([data.name(0)], len(data), sorted(data.lost)) == (["a.png"], 1, others)
     assert data.skipped.keys() - data.lost.keys() == {"LICENSE", "labels.csv"}
-
-
-@pytest.mark.filterwarnings("ignore:Duplicate name")
-def test_a_name_that_a_zip_has_twice(tmp_path):
-    write_picture(tmp_path / "a.png")
-    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
-        for _ in range(2):
-            archive.write(tmp_path / "a.png", "a.png")
-    assert list(opened(path).lost) == ["an earlier a.png"]
 
 
 def test_the_level_of_the_main_data_settles_only_a_doubt_in_other_data(tmp_path):

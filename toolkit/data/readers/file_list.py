@@ -1,26 +1,24 @@
-"""Read a CSV of paths and labels, as a program or a spreadsheet saves it."""
+"""Read a CSV list of paths and labels, as a program or a spreadsheet saves it."""
 
-import codecs
 import csv
 import io
-import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
+from os.path import exists, isfile  # Unlike Path's methods, these take a name that is too long.
 from pathlib import Path
 
 from ....detector.errors import InputError
 from ...reports.csv_files import from_text
-from ..splits import Selection, splits_in_column
+from ..splits import find_split_column
+from ..text_files import read_text
 from .folder_layout import layout_of
-from .folders import is_document, is_media, open_file
-from .sources import FileSource
+from .folders import UNKNOWN_KIND, is_document, is_media, open_file
+from .sources import FileSource, ReadRequest
 
-MAX_MANIFEST_BYTES = 256 * 2**20
-
-_DELIMITERS = ",;\t|"
 _PATH_HEADERS = frozenset({"path", "filepath", "file", "filename", "image", "audio"})
 _LABEL_HEADERS = frozenset(
     {"label", "labels", "class", "classid", "classname", "labelid", "category", "target", "y"}
@@ -30,14 +28,50 @@ _LIKE_A_PATH = re.compile(r".*\.[A-Za-z][A-Za-z0-9]{1,4}|\S*[A-Za-z]\S*[/\\].+")
 _LINES_TO_SNIFF = 200
 
 Line = tuple[int, list[str]]
+"""A line's number in the file, and its cells."""
 
 
-def read_manifest(path: Path, selection: Selection, *, labels: bool) -> FileSource:
+def read_file_list(path: Path, request: ReadRequest) -> FileSource:
+    header, body = _read_table(path)
+    column = _path_column(path, header, body)
+    listed = [(number, cells) for number, cells in body if is_media(_cell(cells, column))]
+    names = [cells[column].replace("\\", "/") for _, cells in listed]
+
+    def values(index: int) -> list[str]:
+        return [from_text(_cell(cells, index)) for _, cells in listed]
+
+    split_column, splits = find_split_column(header, lambda name: values(header.index(name)))
+    labels = None
+    if request.selection.labels is not None:
+        labels = values(_named_column(path, header, str(request.selection.labels)))
+    elif request.labels:
+        found = _label_column(path, header, listed, taken={column, split_column})
+        labels = None if found is None else values(found)
+
+    skipped: dict[str, str] = {}
+    remarks: dict[str, str] = {}
+    for number, cells in body:
+        if is_media(cell := _cell(cells, column)):
+            continue
+        if _names_a_file(cell, path.parent):
+            skipped[cell.replace("\\", "/")] = UNKNOWN_KIND
+        elif list(map(_word, cells)) != header:
+            # Below the rows it is a total or a remark. Among them it is a row that lacks its file.
+            group = remarks if number > listed[-1][0] else skipped
+            group[f"line {number} of {path.name}"] = f"'{cell}' is no image or sound file"
+
+    locate = partial(_locate, path.parent)
+    source = FileSource(
+        names, lambda n: open_file(locate(n)), labels, locate, skipped=skipped, documents=remarks
+    )
+    return source.selected(splits or _splits_in_paths(names), request.selection)
+
+
+def _read_table(path: Path) -> tuple[list[str], list[Line]]:
+    """The header, as `_word` spells it, and the lines below it. A title above it is dropped."""
     text = read_text(path)
     try:
-        delimiter = max(_DELIMITERS, key=lambda mark: _merit(text, mark, path.parent))
-        # Spaces also occur in names, so they count as delimiters only if nothing else works.
-        lines = list(_lines(text, delimiter if _merit(text, delimiter, path.parent)[1] else " "))
+        lines = list(_lines(text, _delimiter(text, path.parent)))
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}); check its quotes") from error
     first = next((i for i, (_, cells) in enumerate(lines) if any(map(is_media, cells))), None)
@@ -47,60 +81,11 @@ def read_manifest(path: Path, selection: Selection, *, labels: bool) -> FileSour
             "extensions, and labels; save a table of numbers with numpy.savez(path, x=rows)"
         )
     header, start = _header(lines[:first], path.parent)
-    body = lines[start:]
-    column = _path_column(path, header, body)
-    listed, skipped = [], {}
-    documents: dict[str, str] = {}
-    last = max(number for number, cells in body if is_media(_cell(cells, column)))
-    for number, cells in body:
-        if is_media(cell := _cell(cells, column)):
-            listed.append((number, cells))
-        elif _names_a_file(cell, path.parent):
-            skipped[cell.replace("\\", "/")] = "not a known kind of image or sound"
-        elif list(map(_word, cells)) != header:
-            # Below the rows it is a total or a remark. Among them it is a row that lacks its file.
-            group = documents if number > last else skipped
-            group[f"line {number} of {path.name}"] = f"'{cell}' is no image or sound file"
-    names = [cells[column].replace("\\", "/") for _, cells in listed]
-
-    def values(index: int) -> list[str]:
-        return [from_text(_cell(cells, index)) for _, cells in listed]
-
-    def locate(name: str) -> Path:
-        return _locate(path.parent, name)
-
-    marked = ((i, splits_in_column(name, values(i))) for i, name in enumerate(header))
-    split, splits = next((found for found in marked if found[1]), (None, None))
-    if selection.labels is not None:
-        other: int | None = _named_column(path, header, str(selection.labels))
-    else:
-        other = _label_column(path, header, listed, {column, split}) if labels else None
-    source = FileSource(
-        names,
-        lambda name: open_file(locate(name)),
-        None if other is None else values(other),
-        locate,
-        skipped=skipped,
-        documents=documents,
-    )
-    return source.selected(splits or _splits_in(names), selection)
-
-
-def read_text(path: Path) -> str:
-    if (size := path.stat().st_size) > MAX_MANIFEST_BYTES:
-        raise InputError(
-            f"{path} holds {size // 2**20} MiB, and the limit is {MAX_MANIFEST_BYTES // 2**20} MiB"
-        )
-    raw = path.read_bytes()
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    return header, lines[start:]
 
 
 def _lines(text: str, delimiter: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         # A cell may span lines, but one that takes in other rows' files has swallowed those rows.
         if any("\n" in cell and any(map(is_media, re.split("[\n,;\t|]", cell))) for cell in row):
@@ -110,18 +95,23 @@ def _lines(text: str, delimiter: str) -> Iterator[Line]:
             yield reader.line_num, cells
 
 
-def _merit(text: str, delimiter: str, folder: Path) -> tuple[int, int, int]:
-    """The right delimiter leaves whole cells that name files, best of all ones that exist."""
-    rows = [cells for _, cells in islice(_lines(text, delimiter), _LINES_TO_SNIFF)]
-    paths = [cell.replace("\\", "/") for cells in rows for cell in cells if is_media(cell)]
-    return sum(_exists(_locate(folder, p)) for p in paths), len(paths), sum(map(len, rows))
+def _delimiter(text: str, folder: Path) -> str:
+    """The right delimiter leaves whole cells that name files, best of all files that exist."""
+    scores = {}
+    for delimiter in ",;\t|":
+        cells = [c for _, line in islice(_lines(text, delimiter), _LINES_TO_SNIFF) for c in line]
+        paths = [_locate(folder, cell.replace("\\", "/")) for cell in cells if is_media(cell)]
+        if paths:
+            scores[delimiter] = sum(map(exists, paths)), len(paths), len(cells)
+    # Spaces also occur in names, so they count as delimiters only if nothing else works.
+    return max(scores, key=scores.__getitem__, default=" ")
 
 
 def _header(above: list[Line], folder: Path) -> tuple[list[str], int]:
     """The header, and the number of lines before the rows.
 
-    `above` ends where the first file of a known kind is listed, so files of other kinds may be in
-    it. The header is the nearest line with a known column name, or else the one above the rows.
+    `above` has the lines before the first image or sound file, which may list other files. The
+    header is the nearest line with a known column name, or else the one above all rows.
     """
     start = len(above)
     is_row = [any(_names_a_file(cell, folder) for cell in cells) for _, cells in above]
@@ -138,10 +128,10 @@ def _header(above: list[Line], folder: Path) -> tuple[list[str], int]:
 
 def _names_a_file(cell: str, folder: Path) -> bool:
     like_a_path = _LIKE_A_PATH.fullmatch(cell) and not is_document(cell)
-    return bool(like_a_path or (cell and os.path.isfile(folder / cell)))  # noqa: PTH113
+    return bool(like_a_path or (cell and isfile(folder / cell)))  # noqa: PTH113
 
 
-def _splits_in(names: list[str]) -> list[str]:
+def _splits_in_paths(names: list[str]) -> list[str]:
     """A list's paths may pass through any folders, so a split counts only beside another."""
     splits = layout_of(names).splits
     return splits if len(set(splits) - {""}) > 1 else [""] * len(names)
@@ -158,6 +148,7 @@ def _named_column(path: Path, header: list[str], name: str) -> int:
 
 
 def _path_column(path: Path, header: list[str], body: list[Line]) -> int:
+    """Of the columns that are full of file names, the only one or the one headed as paths."""
     counts = Counter(i for _, cells in body for i, cell in enumerate(cells) if is_media(cell))
     columns = sorted(i for i, count in counts.items() if 2 * count > max(counts.values()))
     for names in ({"path"}, _PATH_HEADERS):
@@ -172,6 +163,7 @@ def _path_column(path: Path, header: list[str], body: list[Line]) -> int:
 def _label_column(
     path: Path, header: list[str], listed: list[Line], taken: set[int | None]
 ) -> int | None:
+    """The column headed as labels, or else the only one left that does not number the rows."""
     filled = sorted({i for _, cells in listed for i, cell in enumerate(cells) if cell} - taken)
     if header:
         if long := [number for number, cells in listed if any(cells[len(header) :])]:
@@ -191,16 +183,9 @@ def _label_column(
 
 
 def _locate(folder: Path, name: str) -> Path:
-    """macOS stores an accent apart from its letter, and a spreadsheet does not."""
+    """Find a listed file. macOS stores an accent apart from its letter, and spreadsheets do not."""
     forms = (folder / unicodedata.normalize(form, name) for form in ("NFC", "NFD"))
-    return folder / name if name.isascii() else next(filter(_exists, forms), folder / name)
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:
-        return False
+    return folder / name if name.isascii() else next(filter(exists, forms), folder / name)
 
 
 def _columns(columns: list[int], header: list[str]) -> str:
@@ -213,4 +198,5 @@ def _cell(cells: list[str], column: int) -> str:
 
 
 def _word(cell: str) -> str:
+    """One spelling for File Name, file_name and filename."""
     return re.sub(r"[\W_]", "", cell.lower())

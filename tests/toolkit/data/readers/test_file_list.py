@@ -9,7 +9,7 @@ CLEAN = "path,label\npets/a 1.png,cat\npets/é.png,dog\n"
 
 
 @pytest.fixture
-def manifest(tmp_path):
+def file_list(tmp_path):
     for name in ("pets/a 1.png", "pets/e\u0301.png", "a,b.png"):
         write_picture(tmp_path / name)
 
@@ -27,8 +27,8 @@ def manifest(tmp_path):
     [
         CLEAN,
         CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.replace(",", "\t").encode("utf-16"),
-        CLEAN.replace("\n", "\r").encode("cp1252"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", "\r"),
         CLEAN.replace("/", "\\"),
         '"pets/a 1.png" cat\npets/é.png dog\n',
         CLEAN.replace(",", " , ").replace("path", "File Name").replace("label", "CLASS"),
@@ -44,25 +44,31 @@ def manifest(tmp_path):
         ),
     ],
 )
-def test_it_reads_as_a_clean_one_does(manifest, content):
-    data = opened(manifest(content))
+def test_it_reads_as_a_clean_one_does(file_list, content):
+    data = opened(file_list(content))
     assert [data.name(row) for rows, _ in data.scan() for row in rows] == NAMES
     assert (data.labels.tolist(), data.warnings()) == (["cat", "dog"], [])
 
 
-def test_only_an_apostrophe_before_a_formula_is_dropped(manifest):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
+def test_another_encoding_is_refused(file_list, encoding):
+    with pytest.raises(InputError, match=r"list\.csv is not UTF-8 text; save it again"):
+        opened(file_list(CLEAN.encode(encoding)))
+
+
+def test_only_an_apostrophe_before_a_formula_is_dropped(file_list):
     content = CLEAN.replace("cat", "'+1").replace("dog", "'90s")
-    assert opened(manifest(content)).labels.tolist() == ["+1", "'90s"]
+    assert opened(file_list(content)).labels.tolist() == ["+1", "'90s"]
 
 
 @pytest.mark.parametrize("content", ["a,b.png\n", 'id,path\n1,"a,b.png"\n'])
-def test_labels_are_optional(manifest, content):
-    assert opened(manifest(content)).labels is None
-    assert len(rows_of(manifest(content))) == 1
+def test_labels_are_optional(file_list, content):
+    assert opened(file_list(content)).labels is None
+    assert len(rows_of(file_list(content))) == 1
 
 
-def test_lines_that_give_no_row_are_named(manifest, tmp_path):
-    data = opened(manifest(CLEAN + "IMG_7,cat\ngone.png,cat\npets/a 1,dog\nTotal,4\n"))
+def test_lines_that_give_no_row_are_named(file_list, tmp_path):
+    data = opened(file_list(CLEAN + "IMG_7,cat\ngone.png,cat\npets/a 1,dog\nTotal,4\n"))
     assert sum(len(rows) for rows, _ in data.scan()) == 2
     assert data.skipped == {
         "gone.png": f"there is no {tmp_path / 'gone.png'}",
@@ -74,9 +80,9 @@ def test_lines_that_give_no_row_are_named(manifest, tmp_path):
 
 
 @pytest.mark.parametrize("above", ["path,label\n", "photo,animal\n", "My pets\n", ""])
-def test_files_of_an_unknown_kind_at_the_top_are_named(manifest, above):
+def test_files_of_an_unknown_kind_at_the_top_are_named(file_list, above):
     data = opened(
-        manifest(f"{above}IMG_1.HEIC,cat\nIMG_2.HEIC,target\n" + CLEAN.partition("\n")[2])
+        file_list(f"{above}IMG_1.HEIC,cat\nIMG_2.HEIC,target\n" + CLEAN.partition("\n")[2])
     )
     assert (list(data.lost), data.labels.tolist()) == (["IMG_1.HEIC", "IMG_2.HEIC"], ["cat", "dog"])
 
@@ -91,14 +97,14 @@ def test_files_of_an_unknown_kind_at_the_top_are_named(manifest, above):
         "../set/train/cat/a.png,cat\n../set/test/dog/b.png,dog\n",
     ],
 )
-def test_a_list_has_its_splits_in_a_column_or_in_its_paths(manifest, content):
-    assert set(opened(manifest(content), selection=TRAINING).labels) == {"cat"}
-    assert opened(manifest(content), selection=HELD_OUT).labels.tolist() == ["dog"]
+def test_a_list_has_its_splits_in_a_column_or_in_its_paths(file_list, content):
+    assert set(opened(file_list(content), selection=TRAINING).labels) == {"cat"}
+    assert opened(file_list(content), selection=HELD_OUT).labels.tolist() == ["dog"]
 
 
 @pytest.mark.parametrize("column", ["Breed", 2])
-def test_the_label_column_can_be_named(manifest, column):
-    data = opened(manifest("path,breed,age\na.png,cat,3\n"), selection=Selection(labels=column))
+def test_the_label_column_can_be_named(file_list, column):
+    data = opened(file_list("path,breed,age\na.png,cat,3\n"), selection=Selection(labels=column))
     assert data.labels.tolist() == ["cat"]
 
 
@@ -114,6 +120,6 @@ def test_the_label_column_can_be_named(manifest, column):
         ("", "names no image or sound file"),
     ],
 )
-def test_what_is_ambiguous_is_named(manifest, content, message):
+def test_what_is_ambiguous_is_named(file_list, content, message):
     with pytest.raises(InputError, match=message):
-        opened(manifest(content))
+        opened(file_list(content))
