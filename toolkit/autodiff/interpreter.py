@@ -15,7 +15,7 @@ from ...detector.graph.index import GraphIndex, attributes, walk
 from ...detector.graph.load import opset_of
 from .device import HOST
 from .ops import OPS, Node, NoGradientsError, key_of
-from .ops.binarisation import find_binarisers, with_slope
+from .ops.binarisation import find_binarisers, with_step_gradient
 from .ops.dtypes import declared_types, to_tensor, widened
 
 _Values = dict[str, Any]
@@ -24,8 +24,9 @@ _FAILURES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeErr
 
 
 class Interpreter:
-    """Computes some tensors of a model. `weights` is the buffer of its external initializers.
+    """An ONNX model as a differentiable function that gives the tensors named in `output`.
 
+    `weights` is the buffer of the model's external initializers.
     It works on `device`, but takes and gives tensors on the CPU, and gradients flow back there.
     """
 
@@ -81,7 +82,7 @@ class _Program:
         last_use = {name: step for step in steps for name in (*step.reads, *step.outputs)}
         for name, step in last_use.items():
             if name not in outputs:
-                step.spent.append(name)
+                step.last_uses.append(name)
         self._parameters = [value.name for value in graph.input]
         self._outputs = outputs
         stored = {tensor.name: tensor for tensor in graph.initializer}
@@ -102,7 +103,7 @@ class _Program:
                 self._constants[name] = to_tensor(stored.pop(name), weights)
             if all(name in self._constants for name in step.reads):
                 step.run(self._constants)
-                for name in set(step.spent) - kept:
+                for name in set(step.last_uses) - kept:
                     self._constants.pop(name, None)
             else:
                 live.append(step)
@@ -119,16 +120,19 @@ class _Program:
         values = given | self._constants
         for step in self._steps:
             step.run(values)
-            for name in step.spent:
+            for name in step.last_uses:
                 values.pop(name, None)
         return [_read(values, name) for name in self._outputs]
 
     def call(self, scope: _Values, *arguments: Any) -> list[Any]:
+        """Run as a branch or a loop body, which may also read the tensors in `scope`."""
         outer = {name: scope[name] for name in self.outer_names}
         return self.run(outer | dict(zip(self._parameters, arguments, strict=True)))
 
 
 class _Step:
+    """One node, ready to run."""
+
     def __init__(
         self,
         node: onnx.NodeProto,
@@ -150,7 +154,8 @@ class _Step:
         self._compared = binarisers.get(self.outputs[0], ())
         outer = [name for body in self.bodies.values() for name in body.outer_names]
         self.reads: list[str] = [name for name in (*self._inputs, *self._compared, *outer) if name]
-        self.spent: list[str] = []
+        self.last_uses: list[str] = []
+        """The tensors that no later step reads, which can be freed after this one."""
 
     def run(self, values: _Values) -> None:
         node = self._node
@@ -162,7 +167,7 @@ class _Step:
             results = OPS[self._key](node, *inputs)
             if self._compared and isinstance(results, Tensor):
                 high, low = (values[name] for name in self._compared)
-                results = with_slope(results, high, low, inputs[1:])
+                results = with_step_gradient(results, high, low, inputs[1:])
         except torch.OutOfMemoryError:
             raise
         except _FAILURES as error:

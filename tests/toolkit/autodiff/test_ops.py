@@ -30,9 +30,9 @@ def both_answers(build, opset):
     rows = rows_for(model, count=1)
     x = torch.tensor(rows, requires_grad=True)
     got = Interpreter(model, model.graph.output[0].name)(x)
-    (slope,) = torch.autograd.grad(got.square().sum(), x)
-    assert slope.isfinite().all()
-    assert slope.any()
+    (gradient,) = torch.autograd.grad(got.square().sum(), x)
+    assert gradient.isfinite().all()
+    assert gradient.any()
     return got.detach().numpy(), run_bare(model, rows)[0]
 
 

@@ -9,12 +9,13 @@ from torch.nn import functional
 from .registry import Node, op
 
 
-def _heads(x: Tensor, count: int) -> Tensor:
-    """[batch, heads, tokens, width], from that or from [batch, tokens, heads * width]."""
+def _split_heads(x: Tensor, count: int) -> Tensor:
+    """Turn [batch, tokens, heads * width] into [batch, heads, tokens, width], if it is not so."""
     return torch.unflatten(x, 2, (count, -1)).transpose(1, 2) if x.ndim == 3 else x
 
 
-def _like(y: Tensor, x: Tensor) -> Tensor:
+def _merge_heads(y: Tensor, x: Tensor) -> Tensor:
+    """Undo for `y` what `_split_heads` did to `x`."""
     return y.transpose(1, 2).flatten(2) if x.ndim == 3 else y
 
 
@@ -29,8 +30,8 @@ def attention(
     past_value: Tensor | None = None,
     lengths: Tensor | None = None,
 ) -> list[Tensor]:
-    q = _heads(query, node.get("q_num_heads"))
-    key, value = (_heads(x, node.get("kv_num_heads")) for x in (key, value))
+    q = _split_heads(query, node.get("q_num_heads"))
+    key, value = (_split_heads(x, node.get("kv_num_heads")) for x in (key, value))
     past = 0
     if past_key is not None and past_value is not None:
         past = past_key.shape[2]
@@ -41,14 +42,14 @@ def attention(
     scale, cap = node.get("scale", q.shape[-1] ** -0.5), node.get("softcap")
     if node.outputs < 4 and not cap:
         y = functional.scaled_dot_product_attention(q, k, v, bias, scale=scale)
-        return [_like(y, query), key, value]
+        return [_merge_heads(y, query), key, value]
     raw = q @ k.mT * scale
     capped = cap * torch.tanh(raw / cap) if cap else raw
     biased = capped if bias is None else capped + bias
-    blind = biased.isneginf().all(-1, keepdim=True)
-    weights = biased.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)
+    all_masked = biased.isneginf().all(-1, keepdim=True)
+    weights = biased.masked_fill(all_masked, 0).softmax(-1).masked_fill(all_masked, 0)
     stage = (raw, capped, biased, weights)[node.get("qk_matmul_output_mode", 0)]
-    return [_like(weights @ v, query), key, value, stage]
+    return [_merge_heads(weights @ v, query), key, value, stage]
 
 
 def _bias(
@@ -80,7 +81,7 @@ def _bias(
 def rotary_embedding(
     node: Node, x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor | None = None
 ) -> Tensor:
-    heads = _heads(x, node.get("num_heads"))
+    heads = _split_heads(x, node.get("num_heads"))
     width = node.get("rotary_embedding_dim") or heads.shape[-1]
     if positions is not None:
         cos, sin = cos[positions.long()], sin[positions.long()]
@@ -88,4 +89,4 @@ def rotary_embedding(
     axis, shape = (-1, (-1, 2)) if node.get("interleaved") else (-2, (2, -1))
     a, b = torch.unflatten(heads[..., :width], -1, shape).unbind(axis)
     turned = torch.stack([a * cos - b * sin, a * sin + b * cos], axis).flatten(-2)
-    return _like(torch.cat([turned, heads[..., width:]], -1), x)
+    return _merge_heads(torch.cat([turned, heads[..., width:]], -1), x)

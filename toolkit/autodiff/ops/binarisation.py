@@ -9,12 +9,12 @@ from torch import Tensor
 from .registry import straight_through
 
 _ORDER = {"Greater": 1, "GreaterOrEqual": 1, "Less": -1, "LessOrEqual": -1}
-# Branches further apart than this make an attention mask, whose slope would drown all others.
+# Branches further apart than this make an attention mask, whose gradient would drown all others.
 _WIDEST_STEP = 1000
 
 
 def find_binarisers(nodes: Sequence[onnx.NodeProto]) -> dict[str, tuple[str, str]]:
-    """For each step's output, the tensor that switches it on and the one that switches it off."""
+    """For each step's output, the compared tensors. The step is on where the first is higher."""
     compared = {
         node.output[0]: list(node.input)[:: _ORDER[node.op_type]]
         for node in nodes
@@ -31,16 +31,16 @@ def find_binarisers(nodes: Sequence[onnx.NodeProto]) -> dict[str, tuple[str, str
     return found
 
 
-def with_slope(
+def with_step_gradient(
     stepped: Tensor, high: Tensor, low: Tensor, further_inputs: Sequence[Tensor | None]
 ) -> Tensor:
-    if stepped.requires_grad or not (high.requires_grad or low.requires_grad):
+    """Give a step the gradient of `high - low`, times its height if a Where sets that."""
+    needs_one = high.requires_grad or low.requires_grad
+    if stepped.requires_grad or stepped.dtype == torch.bool or not needs_one:
         return stepped
-    if stepped.dtype == torch.bool:
-        return stepped
-    slope = high - low
+    ramp = high - low
     match further_inputs:
         case [Tensor() as on, Tensor() as off]:
             rise = on.float() - off.float()
-            slope = slope * rise.where(rise.abs() <= _WIDEST_STEP, 0)
-    return straight_through(slope, stepped)
+            ramp = ramp * rise.where(rise.abs() <= _WIDEST_STEP, 0)
+    return straight_through(ramp, stepped)

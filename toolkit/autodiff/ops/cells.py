@@ -13,8 +13,8 @@ from .registry import Node
 Activation = Callable[[Tensor], Any]
 
 
-class Weights(NamedTuple):
-    """Those of one direction, with the gates in ONNX's order."""
+class CellWeights(NamedTuple):
+    """The weights of one direction of a recurrent layer, with the gates in ONNX's order."""
 
     w: Tensor
     r: Tensor
@@ -29,13 +29,13 @@ def _clipped(node: Node, x: Tensor) -> Tensor:
 
 
 def _rnn(
-    node: Node, activations: list[Activation], weights: Weights, x: Tensor, hidden: Tensor
+    node: Node, activations: list[Activation], weights: CellWeights, x: Tensor, hidden: Tensor
 ) -> list[Tensor]:
     return [activations[0](_clipped(node, x + hidden @ weights.r.T + weights.r_bias))]
 
 
 def _gru(
-    node: Node, activations: list[Activation], weights: Weights, x: Tensor, hidden: Tensor
+    node: Node, activations: list[Activation], weights: CellWeights, x: Tensor, hidden: Tensor
 ) -> list[Tensor]:
     gate, squash = activations
     split = 2 * hidden.shape[1]
@@ -52,18 +52,19 @@ def _gru(
 def _lstm(
     node: Node,
     activations: list[Activation],
-    weights: Weights,
+    weights: CellWeights,
     x: Tensor,
     hidden: Tensor,
     memory: Tensor,
 ) -> list[Tensor]:
     gate, squash_input, squash_memory = activations
-    admit, emit, keep, candidate = (x + hidden @ weights.r.T + weights.r_bias).chunk(4, 1)
+    # The input, output and forget gates.
+    i, o, f, candidate = (x + hidden @ weights.r.T + weights.r_bias).chunk(4, 1)
     peep = (0, 0, 0) if weights.peepholes is None else weights.peepholes.chunk(3)
-    admit = gate(_clipped(node, admit + peep[0] * memory))
-    keep = 1 - admit if node.get("input_forget") else gate(_clipped(node, keep + peep[2] * memory))
-    memory = keep * memory + admit * squash_input(_clipped(node, candidate))
-    return [gate(_clipped(node, emit + peep[1] * memory)) * squash_memory(memory), memory]
+    i = gate(_clipped(node, i + peep[0] * memory))
+    f = 1 - i if node.get("input_forget") else gate(_clipped(node, f + peep[2] * memory))
+    memory = f * memory + i * squash_input(_clipped(node, candidate))
+    return [gate(_clipped(node, o + peep[1] * memory)) * squash_memory(memory), memory]
 
 
 CELLS: dict[str, Callable[..., list[Tensor]]] = {"GRU": _gru, "LSTM": _lstm, "RNN": _rnn}

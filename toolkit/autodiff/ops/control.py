@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .registry import Node, op
 
-_SCAN_WITHOUT_BATCH_FROM = 9
+_SCAN_WITHOUT_BATCH_OPSET = 9
 
 
 @op("If")
@@ -22,17 +22,17 @@ def loop(node: Node, limit: Tensor | None, condition: Tensor | None, *initial: A
         raise ValueError("the loop has no end")
     going = torch.tensor(True) if condition is None else condition
     carried = list(initial)
-    rounds: list[list[Tensor]] = []
-    while going and (limit is None or len(rounds) < limit):
-        going, *results = node.get("body")(torch.tensor(len(rounds)), going, *carried)
+    iterations: list[list[Tensor]] = []
+    while going and (limit is None or len(iterations) < limit):
+        going, *results = node.get("body")(torch.tensor(len(iterations)), going, *carried)
         carried = results[: len(initial)]
-        rounds.append(results[len(initial) :])
-    return carried + [torch.stack(column) for column in zip(*rounds, strict=True)]
+        iterations.append(results[len(initial) :])
+    return carried + [torch.stack(column) for column in zip(*iterations, strict=True)]
 
 
 @op("Scan")
 def scan(node: Node, *inputs: Tensor) -> list[Tensor]:
-    if node.opset < _SCAN_WITHOUT_BATCH_FROM:
+    if node.opset < _SCAN_WITHOUT_BATCH_OPSET:
         raise ValueError("the form with a batch axis is not supported")
 
     def layouts(side: str, count: int) -> list[tuple[int, int]]:
@@ -47,17 +47,18 @@ def scan(node: Node, *inputs: Tensor) -> list[Tensor]:
         x.unbind(axis)[::order]
         for x, (axis, order) in zip(scanned, layouts("input", len(scanned)), strict=True)
     ]
-    rounds = []
+    iterations = []
     for parts in zip(*slices, strict=True):
         results = node.get("body")(*carried, *parts)
         carried = results[:kept]
-        rounds.append(results[kept:])
-    columns = zip(zip(*rounds, strict=True), layouts("output", node.outputs - kept), strict=True)
+        iterations.append(results[kept:])
+    columns = zip(
+        zip(*iterations, strict=True), layouts("output", node.outputs - kept), strict=True
+    )
     return carried + [torch.stack(column[::order], axis) for column, (axis, order) in columns]
 
 
-@op("SequenceEmpty")
-@op("SequenceConstruct")
+@op("SequenceEmpty", "SequenceConstruct")
 def make_sequence(node: Node, *items: Tensor) -> tuple[list[Tensor]]:
     return (list(items),)
 

@@ -18,7 +18,7 @@ from ....detector.graph.weights import to_array
 from .registry import Node, NoGradientsError, op, straight_through
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE)
-# Bits, whether it is signed, and the dtype that holds it: torch has few ops for the others.
+# Each type's bits, whether it is signed, and a dtype that holds it and that torch's ops support.
 _INTEGERS: dict[int, tuple[int, bool, str]] = {
     TensorProto.INT8: (8, True, "int8"),
     TensorProto.UINT8: (8, False, "uint8"),
@@ -49,6 +49,7 @@ _SAME_TYPE_AS = {
 
 
 def declared_types(graph: onnx.GraphProto, outer: Mapping[str, int]) -> dict[str, int]:
+    """The ONNX type of each tensor for which the graph shows it. `outer` has the outer graph's."""
     types = dict(outer)
     types.update((value.name, value.type.tensor_type.elem_type) for value in graph.input)
     types.update((tensor.name, tensor.data_type) for tensor in graph.initializer)
@@ -70,7 +71,7 @@ def type_of(node: Node, position: int, tensor: Tensor) -> int:
     return onnx.helper.np_dtype_to_tensor_dtype(np.dtype(str(tensor.dtype).removeprefix("torch.")))
 
 
-def is_whole(node: Node, position: int, tensor: Tensor) -> bool:
+def is_integer(node: Node, position: int, tensor: Tensor) -> bool:
     return type_of(node, position, tensor) in _INTEGERS
 
 
@@ -84,7 +85,7 @@ def integer_range(element: int) -> tuple[int, int]:
 
 def to_tensor(proto: TensorProto, weights: memoryview | None = None) -> Tensor:
     """May share the memory of `weights`, so no op may write to its inputs."""
-    array = to_array(proto, weights).astype(_holder(proto.data_type), copy=False)
+    array = to_array(proto, weights).astype(_torch_dtype_name(proto.data_type), copy=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         return torch.from_numpy(array)
@@ -94,7 +95,7 @@ def widened(x: Tensor) -> Tensor:
     return x.float() if x.is_floating_point() else x.to(_WIDER.get(x.dtype, x.dtype))
 
 
-def _holder(element: int) -> str:
+def _torch_dtype_name(element: int) -> str:
     if element in _INTEGERS:
         return _INTEGERS[element][2]
     if element in _FLOATS:
@@ -105,7 +106,8 @@ def _holder(element: int) -> str:
 
 
 def converted(x: Tensor, element: int) -> Tensor:
-    dtype = getattr(torch, _holder(element))
+    """Cast to an ONNX type. Integers wrap around, and stay floats if they carry a gradient."""
+    dtype = getattr(torch, _torch_dtype_name(element))
     if element not in _INTEGERS:
         return x.to(dtype)
     whole = x.detach().long()

@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .dtypes import converted, is_whole, type_of
-from .registry import OPS, Node, Op, op, straight_through
+from .dtypes import converted, is_integer, type_of
+from .registry import Node, op, op_family, straight_through
 
 _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Abs": torch.abs,
     "Add": torch.add,
     "And": torch.logical_and,
+    "Asinh": torch.asinh,
     "BitwiseAnd": torch.bitwise_and,
     "BitwiseOr": torch.bitwise_or,
     "Cos": torch.cos,
@@ -44,33 +45,21 @@ _PLAIN: dict[str, Callable[..., Tensor]] = {
     "Where": torch.where,
     "Xor": torch.logical_xor,
 }
-_STEPS = {"Ceil": torch.ceil, "Floor": torch.floor, "Round": torch.round, "Sign": torch.sign}
-_FOLDS: dict[str, Callable[..., Tensor]] = {
-    "Max": torch.maximum,
-    "Min": torch.minimum,
-    "Sum": torch.add,
-}
 
 
-def _plain(function: Callable[..., Tensor], node: Node, *inputs: Tensor) -> Tensor:
+@op_family(_PLAIN)
+def plain(function: Callable[..., Tensor], node: Node, *inputs: Tensor) -> Tensor:
     return function(*inputs)
 
 
-def _step(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
+@op_family({"Ceil": torch.ceil, "Floor": torch.floor, "Round": torch.round, "Sign": torch.sign})
+def step(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
     return straight_through(x, function(x))
 
 
-def _fold(function: Callable[..., Tensor], node: Node, *inputs: Tensor) -> Tensor:
+@op_family({"Max": torch.maximum, "Min": torch.minimum, "Sum": torch.add})
+def variadic(function: Callable[..., Tensor], node: Node, *inputs: Tensor) -> Tensor:
     return reduce(function, inputs)
-
-
-def _register(form: Op, functions: dict[str, Callable[..., Tensor]]) -> None:
-    OPS.update({name: partial(form, function) for name, function in functions.items()})
-
-
-_register(_plain, _PLAIN)
-_register(_step, _STEPS)
-_register(_fold, _FOLDS)
 
 
 @op("Identity")
@@ -94,7 +83,7 @@ def mean(node: Node, *inputs: Tensor) -> Tensor:
 
 @op("Div")
 def divide(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    if not (is_whole(node, 0, a) or is_whole(node, 1, b)):
+    if not (is_integer(node, 0, a) or is_integer(node, 1, b)):
         return a / b
     whole = torch.div(a, b, rounding_mode="trunc")
     return straight_through(a / b, whole)
@@ -112,7 +101,7 @@ def square_root(node: Node, x: Tensor) -> Tensor:
 
 @op("Pow")
 def power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
-    if is_whole(node, 0, x):
+    if is_integer(node, 0, x):
         return converted(x.pow(exponent), type_of(node, 0, x))
     if exponent.ndim or exponent.requires_grad:
         return x.pow(exponent)
@@ -121,7 +110,7 @@ def power(node: Node, x: Tensor, exponent: Tensor) -> Tensor:
 
 
 def _root(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    """A root's slope at zero is infinite: one silent frame would turn the gradient to NaN."""
+    """A root's gradient at zero is infinite, so one silent frame would turn all others to NaN."""
     zero = x == 0
     return function(x.masked_fill(zero, 1)).masked_fill(zero, 0)
 

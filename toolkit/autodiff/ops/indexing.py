@@ -39,8 +39,7 @@ def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Tensor:
     return x[(*shared, *indices.long().unbind(-1))]
 
 
-@op("Scatter")
-@op("ScatterElements")
+@op("Scatter", "ScatterElements")
 def scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
     axis = node.get("axis", 0)
     return _scattered(node, x, axis, _positions(indices, x.shape[axis]), updates)
@@ -53,20 +52,20 @@ def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Tenso
     for size, column in zip(x.shape, indices.unbind(-1), strict=False):
         rows = rows * size + _positions(column, size)
     width = prod(x.shape[depth:])
-    places = rows.reshape(-1, 1).expand(-1, width)
-    flat = _scattered(node, x.reshape(-1, width), 0, places, updates.reshape(-1, width))
+    positions = rows.reshape(-1, 1).expand(-1, width)
+    flat = _scattered(node, x.reshape(-1, width), 0, positions, updates.reshape(-1, width))
     return flat.reshape(x.shape)
 
 
-def _scattered(node: Node, x: Tensor, axis: int, places: Tensor, updates: Tensor) -> Tensor:
+def _scattered(node: Node, x: Tensor, axis: int, positions: Tensor, updates: Tensor) -> Tensor:
     dtype = torch.result_type(x, updates)
     x, updates = x.to(dtype), updates.to(dtype)
     reduction = node.get("reduction", "none")
     if reduction == "none":
-        return x.scatter(axis, places, updates)
+        return x.scatter(axis, positions, updates)
     if reduction not in _SCATTER_REDUCTIONS:
         raise ValueError(f"the reduction {reduction} is not supported")
-    return x.scatter_reduce(axis, places, updates, _SCATTER_REDUCTIONS[reduction])
+    return x.scatter_reduce(axis, positions, updates, _SCATTER_REDUCTIONS[reduction])
 
 
 @op("Trilu")

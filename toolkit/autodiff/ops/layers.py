@@ -16,7 +16,7 @@ _TRANSPOSED = (
 )
 
 
-def _alike(*operands: Tensor) -> list[Tensor]:
+def _same_dtype(*operands: Tensor) -> list[Tensor]:
     """Integers that carry a gradient are floats, and torch multiplies no mixed matrices."""
     if any(x.is_floating_point() for x in operands):
         return [x.float() for x in operands]
@@ -25,12 +25,12 @@ def _alike(*operands: Tensor) -> list[Tensor]:
 
 @op("MatMul")
 def matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
-    return torch.matmul(*_alike(a, b))
+    return torch.matmul(*_same_dtype(a, b))
 
 
 @op("Einsum")
 def einsum(node: Node, *operands: Tensor) -> Tensor:
-    return torch.einsum(node.get("equation").replace(" ", ""), *_alike(*operands))
+    return torch.einsum(node.get("equation").replace(" ", ""), *_same_dtype(*operands))
 
 
 @op("Gemm")

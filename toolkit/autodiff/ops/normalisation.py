@@ -19,16 +19,11 @@ def batch_norm(
     return functional.batch_norm(x, mean, variance, scale, bias, eps=epsilon)
 
 
-@op("InstanceNormalization")
-def instance_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    return torch.group_norm(x.contiguous(), x.shape[1], scale, bias, node.get("epsilon", 1e-5))
-
-
-@op("GroupNormalization")
+@op("GroupNormalization", "InstanceNormalization")
 def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    # Opset 18 has one scale and bias for each group, later ones for each channel.
+    # GroupNormalization in opset 18 has a scale and a bias for each group, not each channel.
     scale, bias = (each.repeat_interleave(x.shape[1] // len(each)) for each in (scale, bias))
-    groups, epsilon = node.get("num_groups"), node.get("epsilon", 1e-5)
+    groups, epsilon = node.get("num_groups", x.shape[1]), node.get("epsilon", 1e-5)
     return torch.group_norm(x.contiguous(), groups, scale, bias, epsilon)
 
 

@@ -1,5 +1,6 @@
-"""Pools."""
+"""Max and average pooling."""
 
+from collections.abc import Callable
 from math import inf, prod
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .layers import CONVOLUTIONS
-from .registry import Node, op
+from .registry import Node, op, op_family
 from .shapes import pad_axes
 from .windows import overhang, window
 
@@ -36,15 +37,11 @@ def average_pool(node: Node, x: Tensor) -> Tensor:
         weight = torch.full((channels, 1, *kernel), 1 / prod(kernel))
         return CONVOLUTIONS[x.ndim - 3](padded, weight, None, strides, 0, dilations, channels)
 
+    # Pooling ones gives the share of each window that counts towards its average.
     counted = pooled(torch.ones(1, 1, *x.shape[2:]), node.get("count_include_pad", 0))
     return pooled(x, 0) / counted
 
 
-@op("GlobalAveragePool")
-def global_average_pool(node: Node, x: Tensor) -> Tensor:
-    return x.mean(tuple(range(2, x.ndim)), keepdim=True)
-
-
-@op("GlobalMaxPool")
-def global_max_pool(node: Node, x: Tensor) -> Tensor:
-    return x.amax(tuple(range(2, x.ndim)), keepdim=True)
+@op_family({"GlobalAveragePool": torch.mean, "GlobalMaxPool": torch.amax})
+def global_pool(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
+    return function(x, tuple(range(2, x.ndim)), keepdim=True)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from .dtypes import type_of
 from .layers import convolution, gemm
-from .quantisation import centred, quantised, quantised_dynamically
+from .quantisation import centred, quantise_dynamically, quantised
 from .registry import Node, op
 
 
@@ -114,5 +114,5 @@ def dynamic_matmul(
     b_zero: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> Tensor:
-    whole, scale, zero = quantised_dynamically(a)
+    whole, scale, zero = quantise_dynamically(node, a)
     return matmul_to_float(node, whole, b, scale, b_scale, zero, b_zero, bias)

@@ -1,7 +1,6 @@
 """onnxruntime's QLinear ops that are a float op between a dequantisation and a quantisation."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -9,7 +8,9 @@ from torch import Tensor
 
 from .dtypes import type_of
 from .quantisation import dequantised, quantised
-from .registry import OPS, Node, op
+from .registry import OPS, Node, op, op_family
+
+_WRAPPED = ("Add", "AveragePool", "GlobalAveragePool", "LeakyRelu", "Mul", "Sigmoid", "Softmax")
 
 
 def _operands(inputs: tuple[Any, ...]) -> list[Tensor]:
@@ -17,7 +18,9 @@ def _operands(inputs: tuple[Any, ...]) -> list[Tensor]:
     return [dequantised(*inputs[i : i + 3]) for i in range(0, len(inputs), 3)]
 
 
-def _wrapped(name: str, count: int, node: Node, *inputs: Any) -> Tensor:
+@op_family({f"com.microsoft.QLinear{name}": name for name in _WRAPPED})
+def wrapped(name: str, node: Node, *inputs: Any) -> Tensor:
+    count = 2 if name in ("Add", "Mul") else 1
     operands = _operands(inputs[: 3 * count])
     scale = inputs[3 * count]
     zero = inputs[-1] if len(inputs) > 3 * count + 1 else None
@@ -30,20 +33,6 @@ def _wrapped(name: str, count: int, node: Node, *inputs: Any) -> Tensor:
     position = len(inputs) - 1 if zero is not None else 2 if inputs[2] is not None else 0
     element = type_of(node, position, inputs[position])
     return quantised((y.movedim(1, -1) if last else y) / scale, zero, element)
-
-
-_OPERANDS = {
-    "Add": 2,
-    "AveragePool": 1,
-    "GlobalAveragePool": 1,
-    "LeakyRelu": 1,
-    "Mul": 2,
-    "Sigmoid": 1,
-    "Softmax": 1,
-}
-OPS.update(
-    {f"com.microsoft.QLinear{name}": partial(_wrapped, name, n) for name, n in _OPERANDS.items()}
-)
 
 
 @op("com.microsoft.QLinearConcat")

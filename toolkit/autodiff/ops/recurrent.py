@@ -6,16 +6,16 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .cells import CELLS, Activation, Weights
-from .quantisation import dequantised, quantised_dynamically
-from .registry import OPS, Node, op
+from .cells import CELLS, Activation, CellWeights
+from .quantisation import dequantised, quantise_dynamically
+from .registry import OPS, Node, op, op_family
 
 _DEFAULT_ACTIVATIONS = {
     "GRU": ["Sigmoid", "Tanh"],
     "LSTM": ["Sigmoid", "Tanh", "Tanh"],
     "RNN": ["Tanh"],
 }
-_SETTINGS = {
+_ACTIVATION_ATTRIBUTES = {
     "Elu": ("alpha",),
     "HardSigmoid": ("alpha", "beta"),
     "LeakyRelu": ("alpha",),
@@ -24,7 +24,8 @@ _SETTINGS = {
 _TORCH_GATE_ORDER = {"GRU": [1, 0, 2], "LSTM": [0, 2, 3, 1], "RNN": [0]}
 
 
-def _recur(
+@op_family({kind: kind for kind in CELLS})
+def recurrent(
     kind: str,
     node: Node,
     x: Tensor,
@@ -56,7 +57,7 @@ def _recur(
     runs = []
     for d in range(directions):
         peephole = None if peepholes is None else peepholes[d]
-        weights = Weights(w[d], r[d], bias[d, :gates], bias[d, gates:], peephole)
+        weights = CellWeights(w[d], r[d], bias[d, :gates], bias[d, gates:], peephole)
         states = [state[d] for state in initial]
         backward = d == 1 or node.get("direction") == "reverse"
         if built_in:
@@ -72,6 +73,7 @@ def _recur(
 
 
 def _is_plain(kind: str, node: Node) -> bool:
+    """Whether the node's attributes are those that torch's own kernel assumes."""
     if kind == "GRU" and not node.get("linear_before_reset"):
         return False
     return node.get("clip") is None and not node.get("input_forget")
@@ -82,11 +84,13 @@ def _activations(node: Node, names: list[str]) -> Iterator[Activation]:
     known = {name.lower(): name for name in OPS}
     for spelling in names:
         name = known[spelling.lower()]
-        settings = {key: given[key].pop(0) for key in _SETTINGS.get(name, ()) if given[key]}
+        settings = {
+            key: given[key].pop(0) for key in _ACTIVATION_ATTRIBUTES.get(name, ()) if given[key]
+        }
         yield partial(OPS[name], Node(settings, node.opset, 1))
 
 
-def _run_built_in(kind: str, x: Tensor, weights: Weights, states: list[Tensor]) -> list[Tensor]:
+def _run_built_in(kind: str, x: Tensor, weights: CellWeights, states: list[Tensor]) -> list[Tensor]:
     order = torch.tensor(_TORCH_GATE_ORDER[kind])
     parts = weights.w, weights.r, weights.w_bias, weights.r_bias
     ordered = [torch.unflatten(part, 0, (len(order), -1))[order].flatten(0, 1) for part in parts]
@@ -127,9 +131,6 @@ def _run_stepwise(
     return [torch.stack(outputs[::order]), *states]
 
 
-OPS.update({kind: partial(_recur, kind) for kind in CELLS})
-
-
 @op("com.microsoft.DynamicQuantizeLSTM")
 def dynamic_lstm(node: Node, x: Tensor, w: Tensor, r: Tensor, *rest: Tensor) -> list[Tensor]:
     """onnxruntime also rounds the hidden state at each step; leaving that out keeps this fast."""
@@ -138,5 +139,5 @@ def dynamic_lstm(node: Node, x: Tensor, w: Tensor, r: Tensor, *rest: Tensor) -> 
         shape = len(weight), 1, -1
         return dequantised(weight, scale.reshape(shape), zero.reshape(shape)).mT
 
-    x = dequantised(*quantised_dynamically(x))
-    return _recur("LSTM", node, x, restored(w, *rest[5:7]), restored(r, *rest[7:9]), *rest[:5])
+    w, r = restored(w, *rest[5:7]), restored(r, *rest[7:9])
+    return recurrent("LSTM", node, dequantised(*quantise_dynamically(node, x)), w, r, *rest[:5])

@@ -1,13 +1,12 @@
 """Ops that work along axes."""
 
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor
 
-from .dtypes import converted, is_whole, type_of
-from .registry import OPS, Node, op
+from .dtypes import converted, is_integer, type_of
+from .registry import Node, op, op_family
 
 
 def _product(x: Tensor, dim: list[int], keepdim: bool) -> Tensor:
@@ -28,10 +27,11 @@ _REDUCTIONS: dict[str, Callable[..., Tensor]] = {
     "ReduceSum": torch.sum,
     "ReduceSumSquare": lambda x, **along: x.square().sum(**along),
 }
-_SOFTMAX_ALONG_ONE_AXIS_FROM = 13
+_SOFTMAX_ALONG_ONE_AXIS_OPSET = 13
 
 
-def _reduce(
+@op_family(_REDUCTIONS)
+def reduce(
     function: Callable[..., Tensor], node: Node, x: Tensor, axes: Tensor | None = None
 ) -> Tensor:
     chosen = node.integers("axes", axes)
@@ -40,27 +40,22 @@ def _reduce(
         y = function(x[None], dim=[0], keepdim=False)
     else:
         y = function(x, dim=chosen or list(range(x.ndim)), keepdim=bool(node.get("keepdims", 1)))
-    return converted(y, type_of(node, 0, x)) if is_whole(node, 0, x) else y
+    return converted(y, type_of(node, 0, x)) if is_integer(node, 0, x) else y
 
 
-def _softmax(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
-    if node.opset >= _SOFTMAX_ALONG_ONE_AXIS_FROM:
+@op_family({"Softmax": torch.softmax, "LogSoftmax": torch.log_softmax})
+def softmax(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
+    if node.opset >= _SOFTMAX_ALONG_ONE_AXIS_OPSET:
         return function(x, node.get("axis", -1))
     return function(x.flatten(node.get("axis", 1)), -1).reshape(x.shape)
 
 
-def _position(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
+@op_family({"ArgMax": torch.argmax, "ArgMin": torch.argmin})
+def position(function: Callable[..., Tensor], node: Node, x: Tensor) -> Tensor:
     axis, keep = node.get("axis", 0), bool(node.get("keepdims", 1))
     if node.get("select_last_index"):
         return function(x.flip(axis), axis, keep).neg().add(x.shape[axis] - 1)
     return function(x, axis, keep)
-
-
-OPS.update({name: partial(_reduce, function) for name, function in _REDUCTIONS.items()})
-OPS["Softmax"] = partial(_softmax, torch.softmax)
-OPS["LogSoftmax"] = partial(_softmax, torch.log_softmax)
-OPS["ArgMax"] = partial(_position, torch.argmax)
-OPS["ArgMin"] = partial(_position, torch.argmin)
 
 
 @op("TopK")

@@ -1,7 +1,8 @@
 """The table of ops, and what each op is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import onnx
@@ -21,10 +22,13 @@ class NoGradientsError(Exception):
 
 @dataclass(frozen=True)
 class Node:
+    """What an op knows of its ONNX node, besides the input tensors."""
+
     attributes: dict[str, Any]
     """A branch or a loop body is a function from its inputs to the list of its outputs."""
     opset: int
     outputs: int
+    """How many outputs the node has."""
     types: tuple[int, ...] = ()
     """Each input's ONNX element type, or 0 where only the tensor itself can tell."""
 
@@ -41,9 +45,21 @@ def key_of(node: onnx.NodeProto) -> str:
     return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
-def op(name: str) -> Callable[[_Op], _Op]:
+def op(*names: str) -> Callable[[_Op], _Op]:
+    """Register a function as the op of each of these names."""
+
     def register(function: _Op) -> _Op:
-        OPS[name] = function
+        OPS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def op_family(members: Mapping[str, object]) -> Callable[[_Op], _Op]:
+    """Register ops that differ in one value, which the function takes before the `Node`."""
+
+    def register(function: _Op) -> _Op:
+        OPS.update({name: partial(function, value) for name, value in members.items()})
         return function
 
     return register
@@ -58,7 +74,7 @@ def straight_through(x: torch.Tensor, stepped: torch.Tensor) -> torch.Tensor:
 
 
 class _StraightThrough(torch.autograd.Function):
-    """Adding `x - x.detach()` would do, but for an infinite x it is NaN."""
+    """The straight-through estimator. The usual `+ x - x.detach()` is NaN for an infinite x."""
 
     @staticmethod
     def forward(context: Any, x: torch.Tensor, stepped: torch.Tensor) -> torch.Tensor:

@@ -5,17 +5,17 @@ from math import ceil, floor
 import torch
 from torch import Tensor
 
-from .dtypes import is_whole
+from .dtypes import is_integer
 from .registry import Node, op, straight_through
 
-_MODES_FROM = 11
+_MODES_OPSET = 11
+"""From this opset on, attributes say how coordinates are mapped and rounded."""
 
 
-@op("Upsample")
-@op("Resize")
+@op("Resize", "Upsample")
 def resize(node: Node, x: Tensor, *settings: Tensor | None) -> Tensor:
     given = (*settings, None, None, None)
-    scales, sizes = (given[1], given[2]) if node.opset >= _MODES_FROM else (given[0], None)
+    scales, sizes = (given[1], given[2]) if node.opset >= _MODES_OPSET else (given[0], None)
     axes = [axis % x.ndim for axis in node.get("axes", range(x.ndim))]
     old = [x.shape[axis] for axis in axes]
     nearest = node.get("mode", "nearest") == "nearest"
@@ -23,12 +23,12 @@ def resize(node: Node, x: Tensor, *settings: Tensor | None) -> Tensor:
     for axis, scale, size in zip(axes, *_targets(node, old, scales, sizes), strict=True):
         if scale == 1 and size == x.shape[axis]:
             continue
-        places = _places(node, x.shape[axis], size, scale)
+        coordinates = _coordinates(node, x.shape[axis], size, scale)
         if nearest:
-            y = y.index_select(axis, _nearest(node, places, scale).clamp(0, x.shape[axis] - 1))
+            y = y.index_select(axis, _nearest(node, coordinates, scale).clamp(0, x.shape[axis] - 1))
         else:
-            y = _interpolated(node, y, axis, places, scale)
-    return straight_through(y, y.trunc()) if is_whole(node, 0, x) and not nearest else y
+            y = _interpolated(node, y, axis, coordinates, scale)
+    return straight_through(y, y.trunc()) if is_integer(node, 0, x) and not nearest else y
 
 
 def _targets(
@@ -46,10 +46,10 @@ def _targets(
     return [ratio] * len(old), [floor(ratio * size + 0.5) for size in old]
 
 
-def _places(node: Node, old: int, new: int, scale: float) -> Tensor:
+def _coordinates(node: Node, old: int, new: int, scale: float) -> Tensor:
     """Where each output lies along the input. In float32, so that ties fall as in onnxruntime."""
     steps = torch.arange(new, dtype=torch.float32)
-    default = "half_pixel" if node.opset >= _MODES_FROM else "asymmetric"
+    default = "half_pixel" if node.opset >= _MODES_OPSET else "asymmetric"
     match mode := node.get("coordinate_transformation_mode", default):
         case "asymmetric":
             return steps / scale
@@ -66,23 +66,23 @@ def _places(node: Node, old: int, new: int, scale: float) -> Tensor:
     raise ValueError(f"{mode} is not supported")
 
 
-def _nearest(node: Node, places: Tensor, scale: float) -> Tensor:
+def _nearest(node: Node, coordinates: Tensor, scale: float) -> Tensor:
     before_modes = "ceil" if scale < 1 else "floor"
-    mode = node.get("nearest_mode", "round_prefer_floor" if node.opset >= _MODES_FROM else None)
+    mode = node.get("nearest_mode", "round_prefer_floor" if node.opset >= _MODES_OPSET else None)
     return {
-        "ceil": places.ceil(),
-        "floor": places.floor(),
-        "round_prefer_ceil": (places + 0.5).floor(),
-        "round_prefer_floor": (places - 0.5).ceil(),
+        "ceil": coordinates.ceil(),
+        "floor": coordinates.floor(),
+        "round_prefer_ceil": (coordinates + 0.5).floor(),
+        "round_prefer_floor": (coordinates - 0.5).ceil(),
     }[mode or before_modes].long()
 
 
-def _interpolated(node: Node, x: Tensor, axis: int, places: Tensor, scale: float) -> Tensor:
+def _interpolated(node: Node, x: Tensor, axis: int, coordinates: Tensor, scale: float) -> Tensor:
     cubic = node.get("mode") == "cubic"
     shrink = min(scale, 1) if node.get("antialias") else 1
     reach = ceil((2 if cubic else 1) / shrink)
-    taps = places.floor().long() + torch.arange(1 - reach, reach + 1)[:, None]
-    distance = (taps - places).abs() * shrink
+    taps = coordinates.floor().long() + torch.arange(1 - reach, reach + 1)[:, None]
+    distance = (taps - coordinates).abs() * shrink
     weights = _cubic(node, distance) if cubic else (1 - distance).clamp(min=0)
     inside = taps.clamp(0, x.shape[axis] - 1)
     if node.get("exclude_outside"):

@@ -136,16 +136,10 @@ def pad(
     x = pad_axes(x, [(min(before, 0), min(after, 0)) for before, after in pairs])
     for axis, (before, after) in enumerate(pairs):
         if before > 0 or after > 0:
-            positions = _padded_positions(x.shape[axis], max(before, 0), max(after, 0), mode)
-            x = x.index_select(axis, positions)
+            # Unlike torch, NumPy pads any axis by any width, and has ONNX's names for the modes.
+            positions = np.pad(np.arange(x.shape[axis]), (max(before, 0), max(after, 0)), mode)
+            x = x.index_select(axis, torch.tensor(positions))
     return x
-
-
-def _padded_positions(size: int, before: int, after: int, mode: str) -> Tensor:
-    positions = torch.arange(-before, size + after)
-    if mode == "reflect":
-        return (size - 1) - (positions % max(2 * size - 2, 1) - (size - 1)).abs()
-    return positions % size if mode == "wrap" else positions.clamp(0, size - 1)
 
 
 def pad_axes(x: Tensor, pairs: Sequence[tuple[int, int]], value: float = 0) -> Tensor:

@@ -12,7 +12,7 @@ from .common import (
 )
 
 UNARY = (
-    "Abs Ceil Cos Dropout Elu Erf Exp Floor Gelu GlobalAveragePool GlobalMaxPool HardSigmoid "
+    "Abs Asinh Ceil Cos Dropout Elu Erf Exp Floor Gelu GlobalAveragePool GlobalMaxPool HardSigmoid "
     "HardSwish Identity LeakyRelu LogSoftmax Mish Neg Reciprocal Relu Round Selu Sigmoid Sign "
     "Sin Softmax Softplus Softsign Tanh Celu ThresholdedRelu LpNormalization Trilu"
 )
