@@ -1,7 +1,7 @@
-"""Pass: let the model take any number of rows.
+"""Let a model take any number of rows.
 
-Leaves true: no declared shape, and no constant Reshape of a live tensor, fixes the batch.
-A batch size can hide elsewhere too, so the result holds only once it has been verified.
+Afterwards no declared shape, and no constant Reshape of the input's values, fixes the batch size.
+A batch size can hide elsewhere too, so the caller must verify the result.
 """
 
 from collections import Counter
@@ -32,10 +32,8 @@ def free_batch_axis(
         value.type.tensor_type.ClearField("shape")
 
     index = GraphIndex(graph)
-    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants = _constants([graph])
     for node in index.nodes:
-        if node.op_type == "Constant" and (tensor := attributes(node).get("value")):
-            constants[node.output[0]] = tensor
         if node.op_type == "Reshape" and node.input[0] in index.live and node.input[1] in constants:
             shape = numpy_helper.to_array(constants[node.input[1]]).tolist()
             if shape[:1] == [declared_batch]:
@@ -47,11 +45,9 @@ def baked_batch_sizes(graph: onnx.GraphProto) -> list[int]:
     """The batch sizes that tracing may have left in the graph's constants, commonest first."""
     nodes = [inner for node in graph.node for inner in walk(node)]
     branches = [entry.g for node in nodes for entry in node.attribute if entry.HasField("g")]
-    constants = {t.name: t for scope in (graph, *branches) for t in scope.initializer}
+    constants = _constants([graph, *branches])
     sizes = Counter(d.dim_value for out in graph.output for d in out.type.tensor_type.shape.dim[:1])
     for node in nodes:
-        if node.op_type == "Constant" and (tensor := attributes(node).get("value")):
-            constants[node.output[0]] = tensor
         for position, tensor in enumerate(map(constants.get, node.input)):
             if tensor is None:
                 continue
@@ -64,6 +60,14 @@ def baked_batch_sizes(graph: onnx.GraphProto) -> list[int]:
             elif node.op_type in ("Add", "Concat", "Mul") and prod(tensor.dims[1:]) > 1:
                 sizes.update(tensor.dims[:1])  # A class token or a mask, repeated for each row.
     return [size for size, _ in sizes.most_common() if size > 1]
+
+
+def _constants(graphs: Sequence[onnx.GraphProto]) -> dict[str, onnx.TensorProto]:
+    constants = {tensor.name: tensor for graph in graphs for tensor in graph.initializer}
+    for node in (node for graph in graphs for node in graph.node):
+        if node.op_type == "Constant" and (tensor := attributes(node).get("value")):
+            constants[node.output[0]] = tensor
+    return constants
 
 
 def _free_reshape(editor: GraphEditor, node: onnx.NodeProto, shape: list[int]) -> None:

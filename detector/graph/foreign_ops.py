@@ -1,4 +1,4 @@
-"""Pass: refuse ops that are neither ONNX's nor onnxruntime's.
+"""Refuse ops that are neither ONNX's nor onnxruntime's.
 
 A converter that cannot translate an op may leave it in under its own name.
 """
@@ -13,7 +13,7 @@ _MOST_NAMED = 5
 
 
 def refuse_foreign_ops(graph: onnx.GraphProto) -> None:
-    """Needs the model's own functions to be inlined. Looks into branches and loops too."""
+    """The model's own functions must be inlined first. Branches and loops are searched too."""
     used = (
         ("" if node.domain == "ai.onnx" else node.domain, node.op_type)
         for outer in graph.node

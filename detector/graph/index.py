@@ -1,4 +1,4 @@
-"""Look-ups that several passes share."""
+"""Look-ups in an ONNX graph, and the kinds of op that several passes care about."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,11 +32,15 @@ def walk(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
 
 
 def reads(node: onnx.NodeProto) -> list[str]:
+    """The tensors that the node reads, in its branches and loop bodies too."""
     return [name for inner in walk(node) for name in inner.input if name]
 
 
 class GraphIndex:
-    """Who produces each tensor, and which tensors carry the guarded input's values."""
+    """An index of a graph: the node that produces each tensor, and which tensors are live.
+
+    A live tensor depends on the guarded input's values, and not only on its shape.
+    """
 
     def __init__(self, graph: onnx.GraphProto) -> None:
         self.nodes = list(graph.node)
@@ -47,17 +51,18 @@ class GraphIndex:
                 self.live.update(name for name in node.output if name)
 
     def data_input(self, node: onnx.NodeProto) -> str:
-        """The first of a live node's inputs that carries the model input's values."""
+        """The node's first live input."""
         return next(name for name in reads(node) if name in self.live)
 
     def is_weighted(self, node: onnx.NodeProto) -> bool:
         """Whether the node is a layer: it applies learned weights to one live tensor."""
-        if node.op_type in ("Loop", "Scan"):  # A recurrent layer, spelt out.
+        if node.op_type in ("Loop", "Scan"):  # A recurrent layer may be written as a loop.
             inner = any(step.op_type in _LAYERS for step in walk(node))
             return inner and not self.live.isdisjoint(reads(node))
         if node.op_type not in _LAYERS:
             return False
-        # Attention multiplies two live tensors. Quantised, it has constant scales besides.
+        # Attention multiplies two live tensors, and is no layer. QLinearMatMul has a scale and a
+        # zero point between its two operands.
         operands = node.input[:4:3] if node.op_type == "QLinearMatMul" else node.input[:2]
         return sum(name in self.live for name in operands) == 1 < len(operands)
 

@@ -1,4 +1,4 @@
-"""Pass: choose the input that is guarded, and read what each input takes."""
+"""Choose the input that is guarded, and read what each input takes."""
 
 from dataclasses import replace
 
@@ -9,28 +9,29 @@ from ..tensors import FREE, TensorSpec
 from .index import PASS_THROUGH, RESHAPES, attributes
 
 _NORMALISING = frozenset({"Add", "Div", "Mul", "Sub"})
-_NOISE_TAKING = ("float32", "float16", "float64", "uint8", "int8", "int16")
+_GUARDABLE_DTYPES = ("float32", "float16", "float64", "uint8", "int8", "int16")
 
 _Dimension = onnx.TensorShapeProto.Dimension
 
 
 def put_guarded_input_first(graph: onnx.GraphProto, wanted: str | None) -> None:
-    """Also drops weights that are listed as inputs."""
+    """Reorder the inputs in place, and drop any weights that are listed among them."""
     weights = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in weights]
     names = [value.name for value in inputs]
     if not inputs:
         raise InputError("the model has no input; export it again")
     if wanted is None:
-        fit = [value for value in inputs if _obstacle(graph, value) is None]
-        # Beside a batch of rows, a lone vector is a length or a weight for each.
-        able = [v.name for v in [v for v in fit if len(v.type.tensor_type.shape.dim) > 1] or fit]
-        if len(able) > 1:
+        usable = [value for value in inputs if _why_not_guardable(graph, value) is None]
+        # Beside a batch of rows, an input with one axis gives each row's length or weight.
+        batches = [value for value in usable if len(value.type.tensor_type.shape.dim) > 1]
+        candidates = [value.name for value in batches or usable]
+        if len(candidates) > 1:
             raise InputError(
-                f"the model has several inputs that could be guarded ({', '.join(able)}); "
+                f"the model has several inputs that could be guarded ({', '.join(candidates)}); "
                 "name the one that an attacker controls with --input"
             )
-        wanted = (able or names)[0]
+        wanted = (candidates or names)[0]
     elif wanted not in names:
         raise InputError(f"the model has no input '{wanted}'; choose from {', '.join(names)}")
     inputs.sort(key=lambda value: value.name != wanted)
@@ -41,8 +42,8 @@ def put_guarded_input_first(graph: onnx.GraphProto, wanted: str | None) -> None:
 def read_inputs(model: onnx.ModelProto) -> tuple[tuple[TensorSpec, ...], int | None]:
     """The inputs, the guarded one first, and the batch size if the model fixes it."""
     guarded, *others = model.graph.input
-    if obstacle := _obstacle(model.graph, guarded):
-        raise InputError(obstacle)
+    if problem := _why_not_guardable(model.graph, guarded):
+        raise InputError(problem)
     axis = _own_batch_axis(guarded, model.graph)
     batch = _Dimension(dim_value=1) if axis is None else guarded.type.tensor_type.shape.dim[axis]
     first = _with_channels(_spec(guarded, axis), model.graph)
@@ -51,7 +52,7 @@ def read_inputs(model: onnx.ModelProto) -> tuple[tuple[TensorSpec, ...], int | N
 
 
 def _with_channels(spec: TensorSpec, graph: onnx.GraphProto) -> TensorSpec:
-    """An open number of channels is really that of the first convolution's weights."""
+    """If the number of channels is declared open, take it from the first convolution's weights."""
     if spec.axis != 0 or FREE not in spec.row_shape:
         return spec
     weights = {tensor.name: tensor.dims for tensor in graph.initializer}
@@ -62,10 +63,8 @@ def _with_channels(spec: TensorSpec, graph: onnx.GraphProto) -> TensorSpec:
             continue
         if node.op_type in PASS_THROUGH | _NORMALISING:
             axes[node.output[0]] = order
-        elif node.op_type == "Transpose" and len(perm := attributes(node).get("perm", ())) == len(
-            order
-        ):
-            axes[node.output[0]] = [order[axis] for axis in perm]
+        elif node.op_type == "Transpose" and len(attributes(node).get("perm", ())) == len(order):
+            axes[node.output[0]] = [order[axis] for axis in attributes(node)["perm"]]
         elif node.op_type == "Conv" and len(weights.get(node.input[1], ())) == len(order):
             shape = list(spec.shape)
             if shape[order[1]] == FREE:
@@ -74,12 +73,12 @@ def _with_channels(spec: TensorSpec, graph: onnx.GraphProto) -> TensorSpec:
     return spec
 
 
-def _obstacle(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:
+def _why_not_guardable(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:
     dtype = _dtype(value)
-    if dtype not in _NOISE_TAKING:
+    if dtype not in _GUARDABLE_DTYPES:
         return (
             f"input '{value.name}' is {dtype}: token ids, categories and text take no noise; "
-            f"nccr needs one of {', '.join(_NOISE_TAKING)}"
+            f"nccr needs one of {', '.join(_GUARDABLE_DTYPES)}"
         )
     if not value.type.tensor_type.shape.dim:
         return (
@@ -97,22 +96,23 @@ def _obstacle(graph: onnx.GraphProto, value: onnx.ValueInfoProto) -> str | None:
 
 
 def _own_batch_axis(value: onnx.ValueInfoProto, graph: onnx.GraphProto) -> int | None:
-    """The first axis, unless the outputs show that it is time, or that there is no batch."""
+    """The guarded input's batch axis: the first, unless the outputs show it is time or no batch."""
     dims = list(value.type.tensor_type.shape.dim)
     shapes = [output.type.tensor_type.shape.dim for output in graph.output]
-    leads = [shape[0] for shape in shapes if shape]
+    output_batches = [shape[0] for shape in shapes if shape]
     if len(dims) == 1:
         return None
-    if dims[0] in leads or dims[0].dim_value == 1 or not leads:
+    if dims[0] in output_batches or dims[0].dim_value == 1 or not output_batches:
         return 0
     # Many exporters free the input's batch and leave a 1 on the output, or the other way round.
     fixed = dims[0].dim_value > 1
-    if len(dims) == 3 and dims[1] in leads and (fixed or dims[1].dim_param):
+    if len(dims) == 3 and dims[1] in output_batches and (fixed or dims[1].dim_param):
         return 1
-    return None if fixed and all(lead.dim_value > 0 for lead in leads) else 0
+    return None if fixed and all(dim.dim_value > 0 for dim in output_batches) else 0
 
 
 def _batch_axis(value: onnx.ValueInfoProto, batch: _Dimension) -> int | None:
+    """Another input's batch axis, given the guarded input's `batch`."""
     dims = list(value.type.tensor_type.shape.dim)
     if batch.WhichOneof("value") and batch in dims[:1]:
         return 0

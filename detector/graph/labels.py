@@ -1,4 +1,4 @@
-"""Pass: read the class labels that scikit-learn's exporter builds in, and undo its ZipMap."""
+"""Read the class labels that scikit-learn's exporter builds in, and undo its ZipMap."""
 
 import onnx
 from onnx import helper, numpy_helper
@@ -7,15 +7,15 @@ from .index import attributes
 
 
 def class_names(graph: onnx.GraphProto) -> tuple[str, ...]:
-    """The table in which the model looks up its winner, or nothing."""
-    winners = {node.output[0] for node in graph.node if node.op_type == "ArgMax"}
+    """The labels in which the model looks up its predicted class, if it has any."""
+    predictions = {node.output[0] for node in graph.node if node.op_type == "ArgMax"}
     tables = {t.name: t for t in graph.initializer if len(t.dims) == 1 and not t.external_data}
     for node in graph.node:
         labels = []
         if node.op_type == "ZipMap":
             settings = attributes(node)
             labels = settings.get("classlabels_strings") or settings.get("classlabels_int64s", [])
-        elif node.op_type == "ArrayFeatureExtractor" and node.input[1] in winners:
+        elif node.op_type == "ArrayFeatureExtractor" and node.input[1] in predictions:
             table = tables.get(node.input[0])
             labels = [] if table is None else numpy_helper.to_array(table).tolist()
         if labels:

@@ -1,8 +1,8 @@
-"""Pass: read a model file.
+"""Read a model file, and put its graph in the form that every other pass expects.
 
-Leaves true: the graph needs no other file, calls no function of its own, has no op that
-onnxruntime has not heard of, and its outputs are tensors. Its inputs are only what a client must
-send, and the guarded one comes first.
+The graph then needs no other file, calls no function of its own, and has only ops that
+onnxruntime knows. Its outputs are tensors. Its inputs are only what a client must send, and the
+guarded one comes first.
 """
 
 from dataclasses import dataclass
@@ -19,15 +19,17 @@ from .labels import class_names, unzip_maps
 from .weights import gather_weights
 
 MAX_FILE_BYTES = 2**31 - 1
-"""Where protocol buffers end. A larger model has its weights in external data."""
+"""The size limit of a protocol buffer. A larger model has its weights in external data."""
 MIN_OPSET = 7
 
 
 @dataclass(frozen=True)
 class Model:
+    """An ONNX model as `load_model` leaves it."""
+
     proto: onnx.ModelProto
     weights: memoryview | None = None
-    """The buffer of `weights.py`, for a large model."""
+    """A large model's weights, which are kept outside the graph. See `weights.py`."""
     class_names: tuple[str, ...] = ()
     """What the model itself calls its classes, if it says."""
 

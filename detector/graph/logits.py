@@ -1,4 +1,4 @@
-"""Pass: find the class scores before any Softmax, Sigmoid or ArgMax."""
+"""Find the class scores before any Softmax, Sigmoid or ArgMax."""
 
 import onnx
 
@@ -6,13 +6,13 @@ from ..errors import InputError
 from .index import PASS_THROUGH, RESHAPES, GraphIndex
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
-_MOVES = PASS_THROUGH | RESHAPES
-_SQUASHES = frozenset(
+_KEEP_VALUES = PASS_THROUGH | RESHAPES
+_OUTPUT_ACTIVATIONS = frozenset(
     {"ArgMax", "Hardmax", "LogSoftmax", "QLinearSigmoid", "QLinearSoftmax", "Relu", "Sigmoid"}
     | {"Softmax", "TopK"}
 )
-# What follows a squash: a label's look-up, a threshold, rounding, a change of unit.
-_DRESSINGS = frozenset(
+# These may follow the output activation, to look up a label, apply a threshold, round or rescale.
+_POSTPROCESSING = frozenset(
     {"ArrayFeatureExtractor", "Binarizer", "Clip", "DequantizeLinear", "Greater", "GreaterOrEqual"}
     | {"LabelEncoder", "Log", "Normalizer", "QuantizeLinear", "Round"}
 )
@@ -34,7 +34,7 @@ def choose_output(model: onnx.ModelProto, wanted: str | None) -> str:
     names = [name for name in names if name in index.live] or names
     scores = [v.name for v in model.graph.output if v.type.tensor_type.elem_type in _FLOATS]
     layers = {name: _layers_behind(index, name) for name in names}
-    # An embedding or a state is given on the way to the scores, so it has fewer of the layers.
+    # An output such as an embedding depends on only some of the layers that the scores do.
     last = [name for name in names if not any(layers[name] < other for other in layers.values())]
     candidates = [name for name in last if name in scores] or last
     if len({find_logits(index, name) for name in candidates}) > 1:
@@ -46,14 +46,15 @@ def choose_output(model: onnx.ModelProto, wanted: str | None) -> str:
 
 
 def find_logits(index: GraphIndex, output: str) -> str:
+    """Walk back from `output` to the tensor before its earliest output activation."""
     logits = tensor = output
     while tensor in index.live and (node := index.producer.get(tensor)):
-        if squashed := _squashed(index, node):
-            logits = tensor = squashed
-        elif node.op_type in _MOVES:
+        if before := _activation_input(index, node):
+            logits = tensor = before
+        elif node.op_type in _KEEP_VALUES:
             logits = node.input[0] if logits == tensor else logits
             tensor = node.input[0]
-        elif _is_dressing(index, node):
+        elif _is_postprocessing(index, node):
             tensor = index.data_input(node)
         else:
             break
@@ -68,24 +69,24 @@ def joins_heads(index: GraphIndex, logits: str) -> bool:
     return len({frozenset(_layers_behind(index, name)) for name in node.input}) > 1
 
 
-def _squashed(index: GraphIndex, node: onnx.NodeProto) -> str | None:
+def _activation_input(index: GraphIndex, node: onnx.NodeProto) -> str | None:
     """The tensor that this node turns into probabilities or a decision, if it does."""
-    if node.op_type in _SQUASHES:
+    if node.op_type in _OUTPUT_ACTIVATIONS:
         return str(node.input[0])
     makers = [index.producer.get(name) for name in node.input]
     if len(makers) != 2 or makers[0] is None:
         return None
-    if node.op_type == "Div" and makers[0].op_type == "Exp":  # A Softmax, spelt out.
+    if node.op_type == "Div" and makers[0].op_type == "Exp":  # A Softmax written as two ops.
         return str(makers[0].input[0])
     if node.op_type == "Concat" and makers[0].op_type == "Sub":  # [1 - p, p].
         return str(node.input[1]) if makers[0].input[1] == node.input[1] else None
     return None
 
 
-def _is_dressing(index: GraphIndex, node: onnx.NodeProto) -> bool:
+def _is_postprocessing(index: GraphIndex, node: onnx.NodeProto) -> bool:
     live = [name in index.live for name in node.input]
     return (
-        node.op_type in _DRESSINGS
+        node.op_type in _POSTPROCESSING
         or (node.op_type == "Gather" and live == [False, True])
         or (node.op_type == "Mul" and sum(live) == 1)
     )

@@ -1,6 +1,6 @@
-"""Pass: recognise quantised graphs that a rewrite disturbs on some rows only.
+"""Recognise quantised graphs whose answers a rewrite would change on some rows only.
 
-Verification on a few rows could miss that, so the route is restricted beforehand.
+Verifying the rewrite on a few rows could miss that, so such rewrites are ruled out beforehand.
 """
 
 import onnx

@@ -1,7 +1,7 @@
-"""Pass: find the tensors whose neurons could be watched.
+"""Find the taps: the tensors whose neurons could be watched.
 
-A tap is what a layer reads from the layers before it. That finds the activations whatever op
-made them, or none, and leaves out an activation that belongs to the output head.
+A tap is what a layer reads from the layers before it. This finds the activations whichever
+activation function made them, if any did, and leaves out those after the last layer.
 """
 
 import onnx

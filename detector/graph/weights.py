@@ -1,6 +1,6 @@
 """Keep a large model's weights in one buffer beside its graph.
 
-A protocol buffer ends at 2 GiB. Well before that, every rewrite of the graph would copy them.
+A protocol buffer holds at most 2 GiB. And weights inside the graph are copied by every rewrite.
 """
 
 from pathlib import Path
@@ -13,11 +13,12 @@ from ..errors import InputError
 from ..tensors import Array
 
 LOCATION = "weights.bin"
-"""What the graph calls the buffer."""
+"""The file name by which the graph's external tensors refer to the buffer."""
 MAX_WEIGHT_BYTES = 16 * 2**30
 SEPARATE_FROM_BYTES = 32 * 2**20
 
-_INLINE_BYTES = 1024  # onnxruntime reads shapes and axes before it has the buffer.
+_INLINE_BYTES = 1024
+"""Small tensors stay in the graph, since onnxruntime reads shapes before it has the buffer."""
 _ALIGNMENT = 64
 
 
@@ -61,8 +62,8 @@ def to_array(tensor: onnx.TensorProto, weights: memoryview | None) -> Array:
     """A tensor's values. Those in the buffer are a view of it, which must not be written to."""
     if weights is None or not external_data_helper.uses_external_data(tensor):
         return numpy_helper.to_array(tensor)
-    place = {entry.key: entry.value for entry in tensor.external_data}
-    raw = weights[int(place["offset"]) :][: int(place["length"])]
+    place = external_data_helper.ExternalDataInfo(tensor)
+    raw = weights[place.offset :][: place.length]
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
     if len(raw) == dtype.itemsize * np.prod(tensor.dims):
         return np.frombuffer(raw, dtype).reshape(tuple(tensor.dims))
@@ -95,10 +96,11 @@ def _take(tensor: onnx.TensorProto, model: Path, target: Array) -> Array:
 
 
 def _place(tensor: onnx.TensorProto, model: Path) -> tuple[Path, int, int | None]:
-    """A model must not pull other files of the machine into a bundle."""
+    """An external tensor's file, offset and length."""
     place = {entry.key: entry.value for entry in tensor.external_data}
     location = place.get("location", "")
     file = (model.parent / location).resolve()
+    # A model must not pull other files of the machine into a bundle.
     # In a download cache, the model and its weights are both links into one other folder.
     if not any(map(file.is_relative_to, (model.parent.resolve(), model.resolve().parent))):
         raise ValueError(f"{location} lies outside the model's folder")

@@ -13,6 +13,7 @@ MAX_PIXELS = 64_000_000
 # Pillow would hand some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _WHITE_IS_ZERO, _REDUCED_COPY, _SIGNED, _PLANES = 0, 1, 2, 2
+"""Values of TIFF tags."""
 _OVERSHOOT = 0.25
 """Resampling and filtering leave floats up to this share of their range outside it."""
 _DIMMEST = 16
@@ -20,7 +21,7 @@ _DIMMEST = 16
 
 
 def decode_image(file: IO[bytes]) -> Image.Image:
-    """Upright, with eight bits a channel. The size is checked before any pixel is decoded."""
+    """Give the image upright, with 8 bits a channel. Its size is checked before it is decoded."""
     too_large = UnreadableError(f"over the limit of {MAX_PIXELS // 10**6} million pixels")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Pillow remarks on odd metadata.
@@ -57,25 +58,20 @@ def _has_more_pictures(image: Image.Image) -> bool:
 
 
 def _is_misread_by_pillow(image: Image.Image) -> bool:
-    """Signed bytes, deep uncompressed colour planes, and compressed big-endian 32-bit values."""
+    """Pillow gives wrong pixels, and no error, for these three kinds of TIFF."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile):
         return False
     tags, names = image.tag_v2, ExifTags.Base
-    bits, plain = tags.get(names.BitsPerSample, [1]), tags.get(names.Compression, 1) == 1
-    return bool(
-        (bits[0] == 8 and _SIGNED in tags.get(names.SampleFormat, ()))
-        or (
-            bits[0] > 8
-            and len(bits) > 1
-            and plain
-            and tags.get(names.PlanarConfiguration) == _PLANES
-        )
-        or (bits[0] == 32 and not plain and tags.prefix == b"MM")
-    )
+    bits, compressed = tags.get(names.BitsPerSample, [1]), tags.get(names.Compression, 1) != 1
+    planar = len(bits) > 1 and tags.get(names.PlanarConfiguration) == _PLANES
+    signed_bytes = bits[0] == 8 and _SIGNED in tags.get(names.SampleFormat, ())
+    deep_planes = bits[0] > 8 and planar and not compressed
+    big_endian_words = bits[0] == 32 and compressed and tags.prefix == b"MM"
+    return bool(signed_bytes or deep_planes or big_endian_words)
 
 
 def _with_eight_bits(image: Image.Image, opened: Image.Image) -> Image.Image:
-    """Pillow would clip deep values at 255, and leaves them inverted where white is zero."""
+    """Rescale 16 or 32 bits. Pillow would clip them at 255, and ignore a tag that white is zero."""
     deep, tags = np.asarray(image, np.float32), getattr(opened, "tag_v2", {})
     low, high = float(deep.min()), float(deep.max())
     if image.mode.startswith("I;16") or (image.mode, opened.format) == ("I", "PPM"):
@@ -94,10 +90,10 @@ def _with_eight_bits(image: Image.Image, opened: Image.Image) -> Image.Image:
 
 
 def _with_alpha(image: Image.Image) -> Image.Image:
-    """A drawing in one colour on nothing would be blank without its alpha, so it gets a ground."""
+    """A drawing in one colour on nothing is blank without its alpha, so it gets a background."""
     image = image.convert("RGBA")
     pixels = np.asarray(image).reshape(-1, 4)
     if np.ptp(pixels[:, :3], axis=0).any() or not np.ptp(pixels[:, 3]):
         return image
-    ground = "black" if pixels[0, :3].mean() > 127 else "white"
-    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image)
+    background = "black" if pixels[0, :3].mean() > 127 else "white"
+    return Image.alpha_composite(Image.new("RGBA", image.size, background), image)

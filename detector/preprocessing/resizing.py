@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
 USUAL_CROP = 0.875
-"""A resize to 256 and a centre crop to 224."""
+"""The crop fraction of ImageNet's recipe: a resize to 256, and a centre crop to 224."""
 
 _ALIASED = "-no-antialias"
 INTERPOLATIONS = (
@@ -18,11 +18,11 @@ INTERPOLATIONS = (
 
 @dataclass(frozen=True)
 class Framing:
-    """A resize to the model's size over `crop`, and then a centre crop to the model's size."""
+    """A recipe for resizing: scale to the model's size divided by `crop`, then keep the centre."""
 
     crop: float = 1
     stretch: bool = True
-    """The resize changes the picture's proportions. Otherwise its longer side is cut."""
+    """Whether the resize changes the picture's proportions. Otherwise its longer side is cut."""
     interpolation: str = "bilinear"
 
     def apply(self, image: "Image.Image", height: int, width: int) -> "Image.Image":
@@ -71,3 +71,4 @@ RARER_FRAMINGS = (
     Framing(USUAL_CROP, False, "bicubic"),
     Framing(1, True, "nearest"),
 )
+"""Recipes that fewer clients use than those of `client_framings`."""

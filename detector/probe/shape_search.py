@@ -16,7 +16,7 @@ _SIDES = (224, 32, 28, 64, 96, 128, 256, 299, 384, 16, 48, 112, 160, 192, 227, 2
 _RARER_SIDES = (150, 180, 200, 320, 380, 416, 448, 456, 512, *range(8, 128, 2), *range(2, 64))
 _LENGTHS = (16000, 8000, 22050, 32000, 44100, 48000, *(2**power for power in range(2, 17)))
 _MOST_VALUES = 2**25
-"""In all the inputs that are tried at one batch size, which bounds the time and the memory."""
+"""The most input values that are tried at one batch size, which bounds the time and the memory."""
 _BATCHES_FOR_EACH_SHAPE = 3
 
 
@@ -24,7 +24,7 @@ Shape = tuple[int, ...]
 
 
 class RowShapeError(InputError):
-    """The model does not take rows of the `given` shape, and does take those of `shape`."""
+    """The error for a model that fails on rows of the `given` shape, and runs on `shape`."""
 
     def __init__(self, given: Shape, shape: Shape) -> None:
         self.shape = shape
@@ -46,7 +46,7 @@ def has_a_score_row_each(logits: Array, rows: int) -> bool:
 
 
 class ShapeSearch:
-    """Trial runs on a model that did not give one row of scores for one row of input."""
+    """A search for input shapes on which a model gives one row of scores for each row of input."""
 
     def __init__(
         self, model: Model, inputs: Sequence[TensorSpec], logits: str, fixed_batch: int | None
@@ -59,7 +59,7 @@ class ShapeSearch:
         return next((batch for batch in self._batches if self._takes(row, batch)), None)
 
     def shape_for(self, row: Batch) -> Shape | None:
-        """Only usual lengths and square pictures are tried."""
+        """A row shape that the model takes. Only usual lengths and square pictures are tried."""
         shapes: list[Shape] = list(dict.fromkeys(self._shapes(row.x.shape[1:])))
         for batch in self._batches[: 1 + _BATCHES_FOR_EACH_SHAPE]:
             left = _MOST_VALUES // batch

@@ -17,7 +17,10 @@ MAX_CHANNELS = 4096
 def size_taps(
     axes: Mapping[str, int], seen: Values, batch: int, more: Values | None, longer: Values | None
 ) -> tuple[Tap, ...]:
-    """`seen` is a run of `batch` rows, `more` a run of two, and `longer` one of a longer row."""
+    """Describe the tensors in `axes`, which gives their channel axes, from up to three trial runs.
+
+    `seen` is a run of `batch` rows, `more` a run of two rows, and `longer` a run of a longer row.
+    """
     taps = [_tap(name, axis, seen, batch, more) for name, axis in axes.items()]
     # Attention folds the rows and the tokens into one axis, in an order that shapes do not show.
     plain = [tap for tap in taps if tap.layout]
@@ -40,7 +43,7 @@ def _tap(name: str, axis: int, seen: Values, batch: int, more: Values | None) ->
 
 
 def _open_ended(tap: Tap, shape: tuple[int, ...], longer: tuple[int, ...]) -> Tap | None:
-    """None if the number of channels depends on the row's length."""
+    """The tap for rows of any length, or None if its number of channels depends on the length."""
     if shape == longer:
         return _narrowed(tap)
     if len(shape) != len(longer) or longer[tap.layout.index("c")] != tap.channels:
@@ -49,6 +52,7 @@ def _open_ended(tap: Tap, shape: tuple[int, ...], longer: tuple[int, ...]) -> Ta
 
 
 def _narrowed(tap: Tap) -> Tap:
+    """Group the channels of a wide tap, so that there are at most `MAX_CHANNELS`."""
     groups = max(n for n in range(1, min(tap.channels, MAX_CHANNELS) + 1) if not tap.channels % n)
     if groups < MAX_CHANNELS // 16:  # Small already, or without a useful divisor.
         return tap

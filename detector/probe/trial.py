@@ -14,13 +14,16 @@ from ..runtime.session import GraphError, RuntimeOptions, Session
 from ..tensors import FREE, Array, TensorSpec, fit_to
 
 Values = dict[str, Array]
+"""Tensors by name."""
 
-_OF_VERSIONS = re.compile(
+_VERSION_ERROR = re.compile(
     "opset|IR version|domain_version|not find an implementation", re.IGNORECASE
 )
 
 
 class Trial:
+    """A CPU session of a model that also outputs the inner tensors in `names`."""
+
     def __init__(self, model: Model, inputs: Sequence[TensorSpec], names: Sequence[str]) -> None:
         editor = GraphEditor(model.proto)
         editor.expose(names)
@@ -31,7 +34,7 @@ class Trial:
         except GraphError as error:
             remedy = (
                 "if its opset or IR version is too new, upgrade onnxruntime or export an older one"
-                if _OF_VERSIONS.search(str(error))
+                if _VERSION_ERROR.search(str(error))
                 else "export it again, and try the file in onnxruntime alone"
             )
             raise InputError(f"onnxruntime cannot load the model; {remedy} ({error})") from error
@@ -49,7 +52,7 @@ class Trial:
 
 
 def doubled(row: Batch, inputs: Sequence[TensorSpec], axes: Sequence[int]) -> Batch:
-    """A row twice as long on these axes, and so is any other input of that length, as a mask is."""
+    """The row, twice as long on these axes. Other inputs of its length, such as masks, grow too."""
     shape = row.x.shape[1:]
     lengths = {shape[axis] for axis in axes}
     others = {}

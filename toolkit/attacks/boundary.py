@@ -1,4 +1,4 @@
-"""Finding a decision boundary, and which way it faces, from labels alone."""
+"""HopSkipJump's two searches, from labels alone: for the decision boundary, and its normal."""
 
 from collections.abc import Callable
 from math import sqrt
@@ -9,7 +9,7 @@ from torch import Tensor
 from ..data.domain import STEPS
 
 Fooled = Callable[[Tensor], Tensor]
-"""From variants of one row to whether the model gives each another class."""
+"""Takes variants of one row, and tells for each whether the model gives it another class."""
 
 _CANDIDATES = 6
 _NOISE_DRAWS = 16
@@ -40,14 +40,14 @@ def estimate_normal(
     fooled: Fooled, point: Tensor, *, radius: float, probes: int, eight_bit: bool
 ) -> Tensor:
     """The unit direction across the boundary at `point`, from probes at an L2 `radius`."""
-    spread = radius / sqrt(point.numel())
+    sigma = radius / sqrt(point.numel())
     noise = torch.randn(probes, *point.shape)
     if eight_bit:
         # It is the rounded point that lies on the boundary, and only whole steps leave it.
         point = (point * STEPS).round() / STEPS
-        offsets = (noise * max(spread * STEPS, 0.5)).round() / STEPS
+        offsets = (noise * max(sigma * STEPS, 0.5)).round() / STEPS
     else:
-        offsets = noise * spread
+        offsets = noise * sigma
     variants = (point + offsets).clamp(0, 1)
     votes = 2.0 * fooled(variants) - 1
     if votes.min() < votes.max():

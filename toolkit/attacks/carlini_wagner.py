@@ -1,7 +1,7 @@
 """The L-infinity and L0 attacks of Carlini and Wagner (2017), untargeted.
 
 The paper runs thousands of steps for each value of its constant c. To do with hundreds in all,
-each row starts at a c that suits its own slope, and begins its next round at the step after it
+each row starts at a c that suits its own gradient, and begins its next round at the step after it
 succeeds. Values are clipped to their range: the paper's tanh takes many steps to leave either end.
 """
 
@@ -12,13 +12,13 @@ from .base import Method, Model
 from .queries import rival_lead
 
 _TINY = 1e-12
-_CLEAR_LEAD = 1e-3
-"""A success by less might not survive another runtime's arithmetic."""
+_CLEAR_MARGIN = 1e-3
+"""A success by a smaller margin might not survive another runtime's arithmetic."""
 
 _SHRINK = 0.9
 _LINF_ROUND, _LINF_PATIENCE = 10, 50
 _L0_ROUND, _L0_PATIENCE = 3, 30
-"""The steps without a success after which c doubles, and after which the goal is given up."""
+"""After a round of steps without a success c doubles. After the patience, the row stops trying."""
 
 
 def carlini_wagner_linf(*, stepsize: float, steps: int = 200) -> Method:
@@ -28,16 +28,16 @@ def carlini_wagner_linf(*, stepsize: float, steps: int = 200) -> Method:
     """
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        search = _Search(model, x, classes)
+        search = _AdamSearch(model, x, classes)
         smallest = torch.full((len(x),), torch.inf)
         tau, c = torch.ones(len(x)), torch.ones(len(x))
         for step in range(steps):
             if not search.active.any():
                 break
-            lead, slope = search.measure()
-            if step == 0:  # At first the penalty outweighs every value's slope.
-                c = 0.25 / slope.abs().amax(dim=1).clamp(min=_TINY)
-            fooled, size = lead > _CLEAR_LEAD, search.change.abs().amax(dim=1)
+            margin, gradient = search.measure()
+            if step == 0:  # At first the penalty outweighs every value's gradient.
+                c = 0.25 / gradient.abs().amax(dim=1).clamp(min=_TINY)
+            fooled, size = margin > _CLEAR_MARGIN, search.change.abs().amax(dim=1)
             better = fooled & (size < smallest)
             search.keep(better)
             smallest[better], tau[better] = size[better], _SHRINK * size[better]
@@ -46,7 +46,7 @@ def carlini_wagner_linf(*, stepsize: float, steps: int = 200) -> Method:
             search.active &= smallest.isinf() | (search.waited < _LINF_PATIENCE) & (smallest > 0)
 
             rate = (tau / 4).clamp(max=stepsize)[:, None]
-            direction, scale = search.adam(slope)
+            direction, scale = search.adam(gradient)
             change = search.change + rate * direction * ~fooled[:, None]
             # The penalty's own step stops at tau. Left to Adam, values would swing across it.
             excess = (change.abs() - tau[:, None]).clamp(min=0)
@@ -68,10 +68,11 @@ def carlini_wagner_l0(
         raise ValueError(f"share must be between 0 and 1, got {share}")
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        search = _Search(model, x, classes)
+        search = _AdamSearch(model, x, classes)
         pixel_of = _pixel_of(x.shape[1:], channel_axis)
         pixels = int(pixel_of.max()) + 1
-        # At each row's last success: the pixels in order of use, and how many had changed.
+        # As of each row's last success, `rank` orders its pixels by usefulness, and `used` counts
+        # those that had changed. `cut` is how many of them are now frozen.
         rank = torch.zeros(len(x), pixels, dtype=torch.long)
         used = torch.full((len(x),), pixels + 1)
         cut = torch.zeros_like(used)
@@ -83,13 +84,13 @@ def carlini_wagner_l0(
         for step in range(steps):
             if not search.active.any():
                 break
-            lead, slope = search.measure()
+            margin, gradient = search.measure()
             if step == 0:  # Twice the c at which a linear model would just be fooled.
-                c = 4 * lead.abs().clamp(min=0.1) / slope.square().sum(dim=1).clamp(min=_TINY)
-            fooled = lead > _CLEAR_LEAD
+                c = 4 * margin.abs().clamp(min=0.1) / gradient.square().sum(dim=1).clamp(min=_TINY)
+            fooled = margin > _CLEAR_MARGIN
             search.keep(fooled)
             changed = by_pixel(search.change.abs())[fooled] > 0
-            gain = by_pixel(slope * search.change)[fooled].masked_fill(~changed, -torch.inf)
+            gain = by_pixel(gradient * search.change)[fooled].masked_fill(~changed, -torch.inf)
             rank[fooled] = gain.argsort(dim=1, descending=True).argsort(dim=1)
             used[fooled] = changed.sum(dim=1)
 
@@ -100,7 +101,7 @@ def carlini_wagner_l0(
             shares[stuck] = cut[stuck] / used[stuck] / 2
             cut[fooled | stuck] = (shares * used).long().clamp(min=1)[fooled | stuck]
 
-            pull = slope * ~fooled[:, None] - 2 * search.change / c[:, None]
+            pull = gradient * ~fooled[:, None] - 2 * search.change / c[:, None]
             change = search.change + stepsize * search.adam(pull)[0] * ~fooled[:, None]
             change[stuck] = search.best[stuck]
             search.move_to(change * (rank < (used - cut)[:, None])[:, pixel_of])
@@ -117,8 +118,8 @@ def _pixel_of(shape: torch.Size, channel_axis: int | None) -> Tensor:
     return torch.arange(torch.Size(sizes).numel()).reshape(sizes).expand(1, *shape).flatten()
 
 
-class _Search:
-    """Each row's flattened change, its best so far, and Adam's memory."""
+class _AdamSearch:
+    """The state of a search: each row's flattened change, its best so far, and Adam's moments."""
 
     def __init__(self, model: Model, x: Tensor, classes: Tensor) -> None:
         self._model, self._x, self._classes = model, x, classes
@@ -129,16 +130,16 @@ class _Search:
         self.waited = torch.zeros(len(x), dtype=torch.long)
 
     def measure(self) -> tuple[Tensor, Tensor]:
-        """The rival's lead and its slope. Rows that are no longer active get zeros."""
+        """The margin loss and its gradient. Rows that are no longer active get zeros."""
         rows = self.active.nonzero()[:, 0]
         moved = (self._flat + self.change)[rows].requires_grad_()
         logits = self._model(moved.reshape(-1, *self._x.shape[1:]), rows)
         found = rival_lead(logits, self._classes[rows])
-        lead, slope = torch.zeros(len(self._flat)), torch.zeros_like(self._flat)
-        lead[rows] = found.detach()
-        slope[rows] = torch.autograd.grad(found.sum(), moved)[0].nan_to_num(0, 0, 0)
+        margin, gradient = torch.zeros(len(self._flat)), torch.zeros_like(self._flat)
+        margin[rows] = found.detach()
+        gradient[rows] = torch.autograd.grad(found.sum(), moved)[0].nan_to_num(0, 0, 0)
         self.waited += 1
-        return lead, slope
+        return margin, gradient
 
     def keep(self, chosen: Tensor) -> None:
         self.best[chosen], self.waited[chosen] = self.change[chosen], 0
@@ -147,12 +148,12 @@ class _Search:
         """Which rows have gone another `length` steps with nothing to keep."""
         return torch.logical_and(self.waited > 0, self.waited % length == 0)
 
-    def adam(self, slope: Tensor) -> tuple[Tensor, Tensor]:
-        """The direction of the next step, and the scale by which each slope was divided."""
+    def adam(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """The direction of the next step, and the scale by which each gradient was divided."""
         self._steps += 1
-        # A short memory, since the goal changes every few steps.
-        self._mean.lerp_(slope, 0.3 / (1 - 0.7**self._steps))
-        self._square.lerp_(slope.square(), 0.1 / (1 - 0.9**self._steps))
+        # The moments decay faster than usual, since the loss changes every few steps.
+        self._mean.lerp_(gradient, 0.3 / (1 - 0.7**self._steps))
+        self._square.lerp_(gradient.square(), 0.1 / (1 - 0.9**self._steps))
         scale = self._square.sqrt() + _TINY
         return self._mean / scale, scale
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .base import Method, Model
+from .queries import random_targets
 
 
 def jsma(*, max_share: float = 0.1, steps: int = 40) -> Method:
@@ -19,9 +20,7 @@ def jsma(*, max_share: float = 0.1, steps: int = 40) -> Method:
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
         flat = x.flatten(1).clone()
         free = torch.ones_like(flat, dtype=torch.bool)
-        with torch.no_grad():
-            count = model(x[:1], torch.arange(1)).shape[1]
-        targets = (classes + torch.randint(1, count, classes.shape)) % count
+        targets = random_targets(model, x, classes)
         active = torch.arange(len(x))
         for picks in _schedule(ceil(max_share * flat.shape[1]), steps):
             rows = flat[active].requires_grad_()
@@ -41,20 +40,23 @@ def jsma(*, max_share: float = 0.1, steps: int = 40) -> Method:
     return method
 
 
-def _schedule(budget: int, steps: int) -> list[int]:
+def _schedule(total: int, steps: int) -> list[int]:
     """How many values each step changes: few at first, so that easy rows stay sparse."""
-    totals = sorted({ceil(budget * (step / steps) ** 2) for step in range(steps + 1)})
+    totals = sorted({ceil(total * (step / steps) ** 2) for step in range(steps + 1)})
     return [after - before for before, after in pairwise(totals)]
 
 
 def _saliency(logits: Tensor, rows: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """Each value's worth to the target, and the end of the range to which it should move."""
+    """Each value's saliency for the target, and the end of the range to which it should move."""
     target = logits.gather(1, targets[:, None])
-    rivals = logits.scatter(1, targets[:, None], -torch.inf).logsumexp(dim=1)
-    (raises_target,) = torch.autograd.grad(target.sum(), rows, retain_graph=True)
-    (raises_rivals,) = torch.autograd.grad(rivals.sum(), rows)
+    others = logits.scatter(1, targets[:, None], -torch.inf).logsumexp(dim=1)
+    (target_gradient,) = torch.autograd.grad(target.sum(), rows, retain_graph=True)
+    (others_gradient,) = torch.autograd.grad(others.sum(), rows)
     if logits.shape[1] == 2:  # Only the difference counts, and one logit may be a constant.
-        raises_target, raises_rivals = raises_target - raises_rivals, raises_rivals - raises_target
-    ends = (raises_target > 0).float()
+        target_gradient, others_gradient = (
+            target_gradient - others_gradient,
+            others_gradient - target_gradient,
+        )
+    ends = (target_gradient > 0).float()
     room = (ends - rows.detach()).abs()
-    return (-raises_target * raises_rivals).clamp(min=0) * room**2, ends
+    return (-target_gradient * others_gradient).clamp(min=0) * room**2, ends

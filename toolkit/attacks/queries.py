@@ -1,4 +1,4 @@
-"""What attacks ask of a model."""
+"""The losses and model queries that several attacks share."""
 
 import torch
 from torch import Tensor
@@ -7,9 +7,15 @@ from .base import Model, batch_rows
 
 
 def rival_lead(logits: Tensor, classes: Tensor) -> Tensor:
-    """How far each row's best other class is ahead of its own. Above 0 the model is fooled."""
+    """The margin loss: the best other logit less the row's own. Above 0 the model is fooled."""
     own = classes[:, None]
     return logits.scatter(1, own, -torch.inf).amax(dim=1) - logits.gather(1, own)[:, 0]
+
+
+def random_targets(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    """For each row, a class other than its own."""
+    count = logits_of_variants(model, x[:1], 0).shape[1]
+    return (classes + torch.randint(1, count, classes.shape)) % count
 
 
 @torch.no_grad()

@@ -16,7 +16,7 @@ _HALVINGS = (0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
 def square(
     *, budget: float, queries: int = 1000, channel_axis: int | None = None, share: float = 0.3
 ) -> Method:
-    """Search the corners of the budget's box, from squares that cover `share` of a row.
+    """Move every value fully up or down. The first squares cover `share` of a row.
 
     `channel_axis` is that of a 4-D batch of pictures. Without it, a square is a run of
     consecutive values of the flattened row.
@@ -31,7 +31,7 @@ def square(
                 signs = signs.movedim(1, channel_axis)
             return (x[rows] + budget * signs.reshape(-1, *x.shape[1:])).clamp(0, 1)
 
-        def leads(signs: Tensor, rows: Tensor) -> Tensor:
+        def margins(signs: Tensor, rows: Tensor) -> Tensor:
             return rival_lead(model(perturbed(signs, rows), rows), classes[rows])
 
         pictures = (
@@ -40,23 +40,23 @@ def square(
         count, channels, height, width = pictures.shape
         everyone = torch.arange(count)
         signs = _random_signs(count, channels, 1, width).repeat(1, 1, height, 1)
-        best = leads(signs, everyone)
+        best = margins(signs, everyone)
         for query in range(queries - 1):
             active = everyone[best <= 0]
             if not len(active):
                 break
             area = share * height * width / 2 ** bisect_left(_HALVINGS, query / queries)
             tried = _repaint(signs[active], area)
-            lead = leads(tried, active)
-            better = lead > best[active]
-            signs[active[better]], best[active[better]] = tried[better], lead[better]
+            margin = margins(tried, active)
+            better = margin > best[active]
+            signs[active[better]], best[active[better]] = tried[better], margin[better]
         return perturbed(signs, everyone)
 
     return method
 
 
 def _repaint(signs: Tensor, area: float) -> Tensor:
-    """Give a random square of each row [channels, height, width] one new sign a channel."""
+    """In a random square of each row [channels, height, width], draw each channel's sign anew."""
     count, channels, height, width = signs.shape
     tall = min(max(round(sqrt(area)), 1), height)
     wide = min(max(round(area / tall), 1) if tall == height else tall, width)

@@ -1,4 +1,4 @@
-"""The attacks that Foolbox has."""
+"""The attacks that come from Foolbox: FGSM, PGD, DeepFool, C&W L2 and HopSkipJump."""
 
 import os
 import warnings
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .base import Method, Model
 from .boundary import Fooled, estimate_normal, find_start
-from .queries import logits_of_variants
+from .queries import logits_of_variants, random_targets
 
 # Foolbox imports GitPython, which otherwise raises on a machine without git.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
@@ -23,7 +23,7 @@ _BOUNDARY_PRECISION = 2**-12
 
 
 def fgsm(*, budget: float) -> Method:
-    return _unsaturated(_method(foolbox.attacks.LinfFastGradientAttack(), epsilon=budget))
+    return _unsaturated(_from_foolbox(foolbox.attacks.LinfFastGradientAttack(), epsilon=budget))
 
 
 def pgd(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
@@ -31,17 +31,17 @@ def pgd(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
     attack = foolbox.attacks.LinfProjectedGradientDescentAttack(
         rel_stepsize=2.5 / steps, steps=steps
     )
-    return _unsaturated(_method(attack, epsilon=budget), targeted=targeted)
+    return _unsaturated(_from_foolbox(attack, epsilon=budget), targeted=targeted)
 
 
 def pgd_l2(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
     """As `pgd`, within an L2 radius. Rounding to 8 bits afterwards may add a little to it."""
     attack = foolbox.attacks.L2ProjectedGradientDescentAttack(rel_stepsize=2.5 / steps, steps=steps)
-    return _unsaturated(_method(attack, epsilon=budget), targeted=targeted)
+    return _unsaturated(_from_foolbox(attack, epsilon=budget), targeted=targeted)
 
 
 def deepfool(*, overshoot: float = 0.02, steps: int = 15, candidates: int = 3) -> Method:
-    return _method(
+    return _from_foolbox(
         foolbox.attacks.L2DeepFoolAttack(steps=steps, candidates=candidates, overshoot=overshoot)
     )
 
@@ -49,17 +49,17 @@ def deepfool(*, overshoot: float = 0.02, steps: int = 15, candidates: int = 3) -
 def carlini_wagner(
     *, stepsize: float, steps: int = 25, searches: int = 3, confidence: float = 0
 ) -> Method:
-    """C&W L2. A row on which no rival comes to lead by `confidence` comes back unchanged."""
+    """C&W L2. A row whose margin never reaches `confidence` comes back unchanged."""
     attack = foolbox.attacks.L2CarliniWagnerAttack(
         binary_search_steps=searches,
         steps=steps,
         stepsize=stepsize,
         confidence=confidence,
-        # A wider lead is further away, and a few searches cannot raise the constant far.
+        # A wider margin is further away, and a few searches cannot raise the constant far.
         initial_const=0.1 * (1 + confidence),
         abort_early=False,
     )
-    search = _method(attack)
+    search = _from_foolbox(attack)
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
         found = search(model, x, classes)
@@ -82,7 +82,7 @@ def hop_skip_jump(*, eight_bit: bool, steps: int = 20, probes: int = 35) -> Meth
         if fooled(row[None]):
             return row
         start = find_start(fooled, row, others)
-        # Asked alone, as Foolbox will ask: a batch's arithmetic may differ.
+        # Foolbox will test the start alone, and in a batch the arithmetic may have differed.
         if start is None or not fooled(start[None]):
             return row
 
@@ -90,7 +90,7 @@ def hop_skip_jump(*, eight_bit: bool, steps: int = 20, probes: int = 35) -> Meth
             return torch.nn.functional.one_hot(fooled(unit).long(), 2).float()
 
         attack = _HopSkipJump(fooled, eight_bit, steps=steps, probes=probes, values=row.numel())
-        run = _method(attack, starting_points=start[None])
+        run = _from_foolbox(attack, starting_points=start[None])
         found = run(votes, row[None], torch.zeros(1, dtype=torch.long))
         # On the boundary itself, another runtime's arithmetic could undo the success.
         beyond = (row + 1.01 * (found - row)).clamp(0, 1)
@@ -109,7 +109,7 @@ def hop_skip_jump(*, eight_bit: bool, steps: int = 20, probes: int = 35) -> Meth
 
 
 class _HopSkipJump(foolbox.attacks.HopSkipJumpAttack):
-    """For one row, with probes that are sent together and are not lost to rounding."""
+    """HopSkipJump on one row, with probes that go in one batch and survive rounding."""
 
     def __init__(
         self, fooled: Fooled, eight_bit: bool, *, steps: int, probes: int, values: int
@@ -130,42 +130,41 @@ class _HopSkipJump(foolbox.attacks.HopSkipJumpAttack):
 
 
 def _unsaturated(attack: Method, *, targeted: bool = False) -> Method:
-    """Give an attack with normalised steps the slope of cross-entropy, however sure the model is.
+    """Give an attack with normalised steps a usable gradient, however sure the model is.
 
-    Cross-entropy rises with the rivals' lead over the true class, so the two slopes have the
-    same direction. But its own rounds to zero on large logits, and the model would look robust.
-    If `targeted`, the lead is that of a random other class over all the rest.
+    The gradient of cross-entropy rounds to zero on large logits, and the model would look robust.
+    The margin of the other classes' log-sum-exp over the true class has a gradient in the same
+    direction, which does not. If `targeted`, it is a random other class's margin over the rest.
     """
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        own = (_other_classes(model, x, classes) if targeted else classes)[:, None]
+        own = (random_targets(model, x, classes) if targeted else classes)[:, None]
 
         def tied(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
-            """Two logits of 0, the second of which has the lead's gradient."""
+            """Two logits of 0, the second of which has the margin's gradient."""
             logits = model(unit, rows)
-            rivals = logits.scatter(1, own, -torch.inf).logsumexp(dim=1, keepdim=True)
-            lead = (rivals - logits.gather(1, own)) * (-1 if targeted else 1)
-            return torch.cat([torch.zeros_like(lead), lead - lead.detach()], dim=1)
+            others = logits.scatter(1, own, -torch.inf).logsumexp(dim=1, keepdim=True)
+            margin = (others - logits.gather(1, own)) * (-1 if targeted else 1)
+            return torch.cat([torch.zeros_like(margin), margin - margin.detach()], dim=1)
 
         return attack(tied, x, torch.zeros_like(classes))
 
     return method
 
 
-def _other_classes(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-    count = logits_of_variants(model, x[:1], 0).shape[1]
-    return (classes + torch.randint(1, count, classes.shape)) % count
+class _TorchModule(torch.nn.Module):
+    """A model as a torch module, which is all that Foolbox accepts."""
 
-
-class _Module(torch.nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.forward = model
 
 
-def _method(attack: Any, **settings: float | Tensor) -> Method:
+def _from_foolbox(attack: Any, **settings: float | Tensor) -> Method:
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        wrapped = foolbox.models.PyTorchModel(_Module(model).eval(), bounds=(0, 1), device="cpu")
+        wrapped = foolbox.models.PyTorchModel(
+            _TorchModule(model).eval(), bounds=(0, 1), device="cpu"
+        )
         result: Tensor = attack.run(wrapped, x, classes, **settings)
         return result
 
