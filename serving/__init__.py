@@ -1,6 +1,6 @@
-"""The gRPC sidecar."""
+"""The sidecar: `grpc` receives requests, `dataplane` answers them, and `monitoring` watches."""
 
 import os
 
-# Read when grpc is imported. It would otherwise print a line for each stranger's failed handshake.
+# gRPC reads this when it is imported. It would otherwise print a line for each failed handshake.
 os.environ.setdefault("GRPC_VERBOSITY", "ERROR")

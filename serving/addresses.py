@@ -1,4 +1,4 @@
-"""Hosts and ports."""
+"""Parse and format HOST:PORT addresses."""
 
 import re
 from contextlib import suppress

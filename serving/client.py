@@ -13,7 +13,7 @@ import grpc
 import numpy as np
 
 from ..detector.tensors import Array
-from .grpc.protocol.datatypes import DATATYPES
+from .dataplane.tensors import DATATYPES
 from .grpc.protocol.messages import SERVICE, ModelInferRequest, ModelInferResponse
 
 _TIMEOUT_SECONDS = 60
@@ -28,7 +28,7 @@ def child_sidecar(bundle: Path, *options: str) -> Iterator[dict[str, str]]:
             line = process.stdout.readline() if process.stdout else b""
             if not line:
                 raise RuntimeError(f"the sidecar did not start; its status was {process.wait()}")
-            # Nobody wants the log, but the sidecar waits at its end for it to be read.
+            # The log is discarded. It must be read, or the sidecar would wait for that as it stops.
             threading.Thread(target=deque, args=(process.stdout, 0), daemon=True).start()
             yield json.loads(line)
         finally:

@@ -1,105 +1,111 @@
-"""Certificates and bearer tokens. Both are read again when their files change."""
+"""Bearer tokens and TLS certificates. Both are read again when their files change."""
 
 import hmac
 import os
 import re
 import ssl
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import grpc
+from cryptography import x509
 
 from ..detector.errors import InputError
-from .errors import TokenError
-from .expiry import expiry_of
-from .file_watcher import Watched
+from .errors import Status, StatusError
+from .file_watcher import FileWatcher
 from .monitoring.log import Log
-from .records import Call
+from .records import Caller
 
-_LEAST_TOKEN_LENGTH = 16
+_MIN_TOKEN_LENGTH = 16
 _MAX_FILE_BYTES = 2**20
 
 
 class Tokens:
-    """One on each line of a file, so that an old and a new one can overlap."""
+    """The accepted bearer tokens. Their file has one on each line, so old and new can overlap."""
 
     def __init__(self, path: Path, log: Log) -> None:
-        self._path, self._log, self._file = path, log, Watched(path)
+        self._path, self._log, self._watcher = path, log, FileWatcher(path)
         self._tokens = _read_tokens(path)
         self.is_stale = False
 
-    def require(self, call: Call) -> None:
-        scheme, _, token = (call.header("authorization") or "").partition(" ")
+    def require(self, caller: Caller) -> None:
+        scheme, _, token = caller.header("authorization").partition(" ")
         given = token.strip().encode(errors="replace")
         if scheme.lower() != "bearer":
-            raise TokenError("nccr: send the header 'authorization: Bearer TOKEN'")
+            message = "nccr: send the header 'authorization: Bearer TOKEN'"
+            raise StatusError(Status.UNAUTHENTICATED, message)
+        # Unlike `any`, a sum takes the same time whichever token matches.
         if not sum(hmac.compare_digest(given, known) for known in self._tokens):
-            raise TokenError("nccr: the bearer token is wrong")
+            raise StatusError(Status.UNAUTHENTICATED, "nccr: the bearer token is wrong")
 
-    def refresh(self, *, force: bool) -> None:
-        if self._file.has_changed() or force:
+    def reload(self, *, force: bool) -> None:
+        if self._watcher.has_changed() or force:
             try:
                 self._tokens, self.is_stale = _read_tokens(self._path), False
-                self._log.say("info", "reloaded", f"read {self._path} again")
+                self._log.write("info", "reloaded", f"read {self._path} again")
             except InputError as error:
                 self._tokens, self.is_stale = self._still_listed(), True
                 message = f"{len(self._tokens)} of the old tokens stay in use: {error}"
-                self._log.say("error", "reload_failed", message)
+                self._log.write("error", "reload_failed", message)
 
     def _still_listed(self) -> list[bytes]:
-        """A slip elsewhere in the file must not keep a token that was removed from it."""
+        """A mistake elsewhere in the file must not keep a token that was removed from it."""
         try:
-            listed = {entry.encode() for entry in _entries(self._path)}
+            listed = {line.encode() for line in _token_lines(self._path, errors="replace")}
         except InputError:
             return self._tokens if os.path.lexists(self._path) else []
         return [token for token in self._tokens if token in listed]
 
 
+@dataclass(frozen=True)
+class TlsFiles:
+    """The PEM contents that a front needs to serve TLS."""
+
+    key: bytes = field(repr=False)
+    chain: bytes
+    client_authority: bytes | None
+    """If there is one, a client must show a certificate that it has signed."""
+    expiry: float
+
+
 class Certificates:
-    """With `authority`, a client must show a certificate that it has signed."""
+    """The server's TLS files. A front takes `current` for each new connection."""
 
     def __init__(self, certificate: Path, key: Path, authority: Path | None, log: Log) -> None:
         self._certificate, self._key, self._authority, self._log = certificate, key, authority, log
-        self._files = Watched(*filter(None, (certificate, key, authority)))
-        self._fresh: list[grpc.ServerCertificateConfiguration] = []
+        self._watcher = FileWatcher(*filter(None, (certificate, key, authority)))
         self._failed = False
-        self._expiry: float | None = None
-        self.credentials = grpc.dynamic_ssl_server_credentials(
-            self._read(),
-            lambda: self._fresh.pop() if self._fresh else None,  # type: ignore[arg-type,return-value]
-            require_client_authentication=authority is not None,
-        )
+        self.current = self._read()
 
     @property
     def is_stale(self) -> bool:
-        return self._failed or _has_passed(self._expiry)
+        return self._failed or self.current.expiry < time.time()
 
-    def refresh(self, *, force: bool) -> None:
-        """New connections get the new certificate. Open ones go on."""
-        if self._files.has_changed() or force:
+    def reload(self, *, force: bool) -> None:
+        if self._watcher.has_changed() or force:
             try:
-                self._fresh[:], self._failed = [self._read()], False
-                self._log.say("info", "reloaded", f"read {self._certificate} again")
+                self.current, self._failed = self._read(), False
+                self._log.write("info", "reloaded", f"read {self._certificate} again")
             except InputError as error:
                 self._failed = True
-                self._log.say("error", "reload_failed", f"the old certificate stays: {error}")
+                self._log.write("error", "reload_failed", f"the old certificate stays: {error}")
 
-    def _read(self) -> grpc.ServerCertificateConfiguration:
-        """gRPC would only say that it cannot bind the port, so the pair is tried here first."""
-        pair = _read(self._key), _read(self._certificate)
+    def _read(self) -> TlsFiles:
+        key, chain = _read(self._key), _read(self._certificate)
         try:
+            # Of a key that does not match, gRPC would only say that it cannot bind the port.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(self._certificate, self._key, password=lambda: b"")
-        except OSError as error:
+            expiry = x509.load_pem_x509_certificate(chain).not_valid_after_utc.timestamp()
+        except (OSError, ValueError, x509.InvalidVersion) as error:
             raise InputError(
                 f"{self._certificate} and {self._key} are not a PEM certificate and its "
                 f"unencrypted key ({error})"
             ) from error
-        if _has_passed(expiry := expiry_of(context, self._certificate)):
+        if expiry < time.time():
             raise InputError(f"the certificate in {self._certificate} has expired; renew it")
         authority = read_authority(self._authority) if self._authority else None
-        self._expiry = expiry
-        return grpc.ssl_server_certificate_configuration([pair], authority)
+        return TlsFiles(key, chain, authority, expiry)
 
 
 def read_authority(path: Path) -> bytes:
@@ -111,32 +117,29 @@ def read_authority(path: Path) -> bytes:
     return content
 
 
-def _has_passed(expiry: float | None) -> bool:
-    return expiry is not None and expiry < time.time()
-
-
-def _entries(path: Path) -> list[str]:
+def _token_lines(path: Path, errors: str = "strict") -> list[str]:
     """Each line of a token file, without its comment."""
-    content = _read(path)
-    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # As PowerShell writes.
-    lines = content.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
-    return [re.sub(r"(^|\s)#.*", "", line).strip() for line in lines]
+    try:
+        text = _read(path).decode("utf-8-sig", errors)
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text; save it as UTF-8 (in PowerShell, with -Encoding utf8)"
+        ) from error
+    return [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()]
 
 
 def _read_tokens(path: Path) -> list[bytes]:
-    tokens = []
-    for number, token in enumerate(_entries(path), 1):
-        if not token:
-            continue
-        if len(token) < _LEAST_TOKEN_LENGTH or not all("!" <= c <= "~" for c in token):
+    lines = _token_lines(path)
+    for number, token in enumerate(lines, 1):
+        if token and (len(token) < _MIN_TOKEN_LENGTH or not re.fullmatch("[!-~]+", token)):
             raise InputError(
-                f"line {number} of {path} is not a token, which has {_LEAST_TOKEN_LENGTH} or more "
-                "ASCII characters and no spaces; make one with: openssl rand -hex 32"
+                f"line {number} of {path} is not a token, which has {_MIN_TOKEN_LENGTH} or more "
+                "ASCII characters and no spaces, in a UTF-8 file; make one with: "
+                "openssl rand -hex 32"
             )
-        tokens.append(token.encode())
-    if not tokens:
+    if not any(lines):
         raise InputError(f"{path} holds no token; make one with: openssl rand -hex 32")
-    return tokens
+    return [token.encode() for token in lines if token]
 
 
 def _read(path: Path) -> bytes:

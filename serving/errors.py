@@ -1,81 +1,59 @@
-"""Why a call is refused, and the one place where that becomes a status code."""
+"""Why a request fails, as a status and a message that each front passes on to its client."""
 
-from grpc import StatusCode
+from enum import Enum
 
 from ..detector.errors import InputError
 
+Status = Enum(
+    "Status",
+    "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS "
+    "PERMISSION_DENIED RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED "
+    "INTERNAL UNAVAILABLE DATA_LOSS UNAUTHENTICATED",
+)
+"""How a request ended. The names are gRPC's, and are the values of the metrics' `code` label."""
 
-class UnknownModelError(Exception):
-    """No such model or version is served."""
-
-
-class FlaggedError(Exception):
-    """The policy refuses a request that has a flagged row."""
-
-
-class UnguardedError(Exception):
-    """The policy refuses a request for a model that no bundle guards."""
-
-
-class DisagreementError(Exception):
-    """The upstream's answer is not that of the bundle's model, so the verdict does not cover it."""
+MAX_MESSAGE_CHARACTERS = 500
+"""Messages quote names that the client chose, and travel in a header that must stay short."""
 
 
-class OverloadedError(Exception):
+class StatusError(Exception):
+    """A failure that the client is told of, and that is no fault of nccr's."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class OverloadedError(StatusError):
     """There is no room for the request."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(Status.RESOURCE_EXHAUSTED, message)
 
-class LateError(Exception):
-    """The verdict missed the scoring deadline."""
 
-
-class UnsupportedError(Exception):
+class UnsupportedError(StatusError):
     """The request uses a part of the protocol that the sidecar lacks."""
 
-
-class TokenError(Exception):
-    """The bearer token is missing or wrong."""
-
-
-class StoppingError(Exception):
-    """The sidecar takes no more requests."""
+    def __init__(self, message: str) -> None:
+        super().__init__(Status.UNIMPLEMENTED, message)
 
 
-class UpstreamError(Exception):
-    """The upstream's own status, which the client gets as it is."""
-
-    def __init__(self, code: StatusCode, message: str) -> None:
-        super().__init__(message)
-        self.code = code
+class UpstreamError(StatusError):
+    """The upstream's own status and message, which the client gets unchanged."""
 
 
-_CODES: dict[type[Exception], StatusCode] = {
-    InputError: StatusCode.INVALID_ARGUMENT,
-    UnknownModelError: StatusCode.NOT_FOUND,
-    FlaggedError: StatusCode.FAILED_PRECONDITION,
-    UnguardedError: StatusCode.PERMISSION_DENIED,
-    DisagreementError: StatusCode.FAILED_PRECONDITION,
-    OverloadedError: StatusCode.RESOURCE_EXHAUSTED,
-    LateError: StatusCode.DEADLINE_EXCEEDED,
-    UnsupportedError: StatusCode.UNIMPLEMENTED,
-    TokenError: StatusCode.UNAUTHENTICATED,
-    StoppingError: StatusCode.UNAVAILABLE,
-}
-
-# Messages quote the client's names, and travel in a header that gRPC drops if it is long.
-_MAX_MESSAGE_CHARACTERS = 500
-
-
-def is_fault(error: Exception) -> bool:
+def is_fault(error: BaseException) -> bool:
     """Whether nccr or the model failed, and not the request or the upstream."""
-    return type(error) not in _CODES and not isinstance(error, UpstreamError)
+    return not isinstance(error, InputError | StatusError)
 
 
-def status_of(error: Exception) -> tuple[StatusCode, str]:
+def status_of(error: Exception) -> tuple[Status, str]:
+    """What the client is told. It never learns the details of a fault."""
     if isinstance(error, UpstreamError):
-        return error.code, str(error)
+        return error.status, str(error)
     if isinstance(error, MemoryError):
-        return StatusCode.RESOURCE_EXHAUSTED, "nccr: the model's device ran out of memory"
+        return Status.RESOURCE_EXHAUSTED, "nccr: the model's device ran out of memory"
     if is_fault(error):
-        return StatusCode.INTERNAL, "nccr: internal fault; the sidecar's log has the cause"
-    return _CODES[type(error)], str(error)[:_MAX_MESSAGE_CHARACTERS]
+        return Status.INTERNAL, "nccr: internal fault; the sidecar's log has the cause"
+    status = error.status if isinstance(error, StatusError) else Status.INVALID_ARGUMENT
+    return status, str(error)[:MAX_MESSAGE_CHARACTERS]

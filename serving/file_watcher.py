@@ -3,23 +3,19 @@
 from pathlib import Path
 
 
-class Watched:
-    """Links are followed, since Kubernetes replaces a mounted file by moving one.
+class FileWatcher:
+    """Polls some files. It follows links, since Kubernetes replaces a mounted file by moving one.
 
     Make it before the files are first read, or a change in between would be missed.
     """
 
     def __init__(self, *paths: Path) -> None:
-        self._paths = paths
-        self._stamps = self._look()
+        self._stamps = {path: _stamp(path) for path in paths}
 
     def has_changed(self) -> bool:
-        """Since the last time that this was asked."""
-        before, self._stamps = self._stamps, self._look()
+        """Whether any file has changed since the last time that this was asked."""
+        before, self._stamps = self._stamps, {path: _stamp(path) for path in self._stamps}
         return before != self._stamps
-
-    def _look(self) -> list[tuple[int, ...] | None]:
-        return [_stamp(path) for path in self._paths]
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

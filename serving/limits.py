@@ -1,24 +1,24 @@
-"""What bounds the sidecar's memory."""
+"""The limits that bound the sidecar's memory."""
 
 MAX_REQUEST_ROWS = 4096
 MAX_BATCH_ROWS = 64
 """Requests are merged up to this many rows. A larger request runs in slices."""
 MAX_QUEUED_REQUESTS = 1024
 MAX_OPEN_REQUESTS = 4096
-"""Over all models, those that wait for the upstream included."""
+"""This counts the requests of all models, including those that wait for the upstream."""
 MESSAGES_HELD = 4
-"""Open requests may come to this many of the largest message, and so may each queue."""
+"""The open requests may add up to this many times the largest message, and so may each queue."""
 MAX_READS = 8
-"""Messages of plain calls that are received at once."""
+"""How many messages of unary calls are received at once."""
 MAX_UNREAD_CALLS = 1024
 MAX_STREAM_REQUESTS = 32
-"""Open at once on one stream. Later ones wait unread."""
+"""How many requests may be open on one stream. Later ones wait unread."""
 
 MAX_FIELDS = 1024
 MAX_TYPED_BYTES = 16 * 2**20
-"""All but the raw contents. One byte on the wire can become dozens once it is parsed."""
+"""A message's size without its raw contents. One such byte can become dozens once it is parsed."""
 MAX_CLASSIFICATIONS = 2**16
-"""Rows times `class_count`. Each is a string to format."""
+"""A request's rows times its `class_count`, since each of those is a string to format."""
 
 REMEMBERED_ROWS = 2**15
 REMEMBERED_FLAGGED_ROWS = 2**13

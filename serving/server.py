@@ -2,46 +2,41 @@
 
 import asyncio
 import signal
-import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
 
-import grpc
-from grpc_health.v1 import health
-from grpc_reflection.v1alpha import reflection
-
-from ..detector.errors import InputError
-from .addresses import join_address
-from .admission import Admission
-from .backends import Backend, LocalBackend, UpstreamBackend
 from .credentials import Certificates, Tokens
-from .dataplane.plane import Inference
-from .grpc.health import Health
-from .grpc.protocol.messages import POOL, SERVICE
-from .grpc.read_limiter import CHANNEL_OPTIONS
-from .grpc.servicer import Servicer
-from .grpc.upstream import Upstream
-from .guard import Guard
-from .monitoring.log import Log
+from .dataplane.plane import DataPlane, open_data_plane
+from .grpc.front import grpc_front
+from .grpc.health import Readiness
+from .monitoring.log import Log, in_background
 from .monitoring.metrics import Metrics
-from .monitoring.metrics_port import http_port
+from .monitoring.metrics_port import metrics_port
 from .options import ServeOptions
 
 
 @dataclass(frozen=True)
 class Running:
+    """A sidecar whose ports are open."""
+
     grpc_address: str
     metrics_url: str
-    guards: Mapping[str, Guard]
+    plane: DataPlane
     reload: Callable[[], None]
-    """Read every file again, changed or not."""
+    """Has every file read again, whether it has changed or not."""
+
+    @property
+    def guards(self) -> dict[str, SimpleNamespace]:
+        """Each model's bundle, in the shape in which the `serve` command reads it."""
+        slots = {name: SimpleNamespace(engine=m.bundle) for name, m in self.plane.models.items()}
+        return {name: SimpleNamespace(slot=slot) for name, slot in slots.items()}
 
 
 async def serve(
-    bundles: Mapping[str, Path], settings: ServeOptions, on_ready: Callable[[Running], None]
+    bundles: Mapping[str, Path], options: ServeOptions, on_ready: Callable[[Running], None]
 ) -> None:
     """Serve until SIGINT or SIGTERM, then finish the calls already accepted."""
     stop = asyncio.Event()
@@ -56,138 +51,54 @@ async def serve(
 
     on("SIGINT", stop.set)
     on("SIGTERM", stop.set)
-    on("SIGHUP", lambda: None)
-    async with sidecar(bundles, settings) as running:
+    on("SIGHUP", lambda: None)  # It would otherwise end a sidecar that is still loading.
+    async with sidecar(bundles, options) as running:
         on("SIGHUP", running.reload)
         on_ready(running)
         await stop.wait()
 
 
 @asynccontextmanager
-async def sidecar(bundles: Mapping[str, Path], settings: ServeOptions) -> AsyncIterator[Running]:
-    """The ports open only once every bundle has been loaded and warmed."""
-    if both := sorted(bundles.keys() & settings.pass_through):
-        raise InputError(f"'{both[0]}' has a bundle and is in --pass-through; drop one of the two")
+async def sidecar(bundles: Mapping[str, Path], options: ServeOptions) -> AsyncIterator[Running]:
+    """The ports open once every bundle is loaded and warmed. The parts stop in reverse order."""
     async with AsyncExitStack() as stack:
         metrics = Metrics()
         log = Log(metrics.dropped_lines.inc)
         stack.callback(log.close)
-        tokens = Tokens(settings.token_file, log) if settings.token_file else None
+        tokens = Tokens(options.token_file, log) if options.token_file else None
         certificates = None
-        if settings.tls_cert and settings.tls_key:
+        if options.tls_cert and options.tls_key:
             certificates = Certificates(
-                settings.tls_cert, settings.tls_key, settings.tls_client_ca, log
+                options.tls_cert, options.tls_key, options.tls_client_ca, log
             )
-        guards = {}
-        for name, path in bundles.items():
-            guards[name] = Guard(name, path, settings, metrics, log)
-            stack.push_async_callback(guards[name].close)
+        secrets = [secret for secret in (tokens, certificates) if secret]
 
-        upstream = Upstream(settings.upstream, settings) if settings.upstream else None
-        backend: Backend = (
-            UpstreamBackend(guards, upstream, metrics) if upstream else LocalBackend(guards)
-        )
-        stack.push_async_callback(backend.close)
-        admission, status = Admission(settings.held_bytes), Health(log)
-        servicer = Servicer(
-            Inference(guards, backend, admission, metrics),
-            backend,
-            status,
-            tokens=tokens,
-            stopping=admission.closed,
-            log=log,
-        )
+        plane = await stack.enter_async_context(open_data_plane(bundles, options, metrics, log))
+        for model in plane.models.values():
+            model.metrics.stale_credentials.set_function(lambda: any(s.is_stale for s in secrets))
+        readiness = Readiness()
+        host, port = options.metrics_host, options.metrics_port
         url = stack.enter_context(
-            http_port(
-                settings.metrics_host, settings.metrics_port, metrics.registry, lambda: status.ready
-            )
+            metrics_port(host, port, metrics.registry, lambda: readiness.ready)
         )
-        await status.set_ready(upstream is None)
-        server, address = await _listen(servicer, status, certificates, settings)
-        stack.push_async_callback(_drain, server, admission, status, settings.grace)
+        front = grpc_front(plane, readiness, tokens, certificates)
+        address = await stack.enter_async_context(front)
 
         asked = asyncio.Event()
-        secrets = [secret for secret in (tokens, certificates) if secret]
-        for name in guards:
-            gauge = metrics.stale_credentials.labels(name)
-            gauge.set_function(lambda: any(secret.is_stale for secret in secrets))
-        chores = [_keep_fresh(list(guards.values()), secrets, settings.reload_interval, asked)]
-        if upstream:
-            chores.append(status.follow(upstream, list(guards), metrics))
-        await stack.enter_async_context(_in_background(chores, log))
-        yield Running(address, url, guards, asked.set)
+        await stack.enter_async_context(in_background(_keep_reloading(plane, secrets, asked), log))
+        yield Running(address, url, plane, asked.set)
 
 
-async def _listen(
-    servicer: Servicer, status: Health, certificates: Certificates | None, settings: ServeOptions
-) -> tuple[grpc.aio.Server, str]:
-    options = [
-        ("grpc.max_receive_message_length", settings.max_message_mib * 2**20),
-        # With the default, a second server binds the same port silently and takes half the calls.
-        ("grpc.so_reuseport", 0),
-        *CHANNEL_OPTIONS,
-    ]
-    server = grpc.aio.server(handlers=[servicer], options=options)
-    status.add_to(server)
-    services = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
-    reflection.enable_server_reflection(services, server, POOL)
-    wanted = join_address(settings.host, settings.port)
-    try:
-        if certificates:
-            port = server.add_secure_port(wanted, certificates.credentials)
-        else:
-            port = server.add_insecure_port(wanted)
-    except RuntimeError as error:
-        raise InputError(
-            f"cannot listen on {wanted}: the port is in use or not allowed; choose another --port"
-        ) from error
-    await server.start()
-    return server, join_address(settings.host, port)
-
-
-async def _drain(
-    server: grpc.aio.Server, admission: Admission, status: Health, grace: float
-) -> None:
-    """Until the last answer, new calls get UNAVAILABLE, which clients and proxies retry."""
-    end = time.monotonic() + grace
-    await status.set_ready(False)
-    with suppress(TimeoutError):
-        await asyncio.wait_for(admission.close(), grace)
-    await server.stop(max(end - time.monotonic(), 0))
-
-
-async def _keep_fresh(
-    guards: Sequence[Guard],
-    secrets: Sequence[Tokens | Certificates],
-    interval: float,
-    asked: asyncio.Event,
+async def _keep_reloading(
+    plane: DataPlane, secrets: Sequence[Tokens | Certificates], asked: asyncio.Event
 ) -> None:
     while True:
         with suppress(TimeoutError):
-            async with asyncio.timeout(interval or None):
+            async with asyncio.timeout(plane.options.reload_interval or None):
                 await asked.wait()
         force = asked.is_set()
         asked.clear()
         for secret in secrets:
-            await asyncio.to_thread(secret.refresh, force=force)
-        for guard in guards:
-            await guard.slot.refresh(force=force)
-
-
-@asynccontextmanager
-async def _in_background(
-    chores: Sequence[Coroutine[Any, Any, None]], log: Log
-) -> AsyncIterator[None]:
-    def report(task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()):
-            log.fault(error)
-
-    tasks = [asyncio.create_task(chore) for chore in chores]
-    for task in tasks:
-        task.add_done_callback(report)
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+            await asyncio.to_thread(secret.reload, force=force)
+        for model in plane.models.values():
+            await model.reload(force=force)

@@ -1,50 +1,52 @@
-"""Is the upstream's answer that of the bundle's model? If not, the verdict is not about it.
+"""Check that the upstream's answer is that of the bundle's model, which the verdict is about.
 
 Whatever the client is given is compared, so no choice of version, outputs or `class_count` avoids
 the comparison.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...detector.probe.model_spec import ModelSpec
 from ...detector.result import Result
 from ...detector.tensors import Array, TensorSpec
-from ..grpc.protocol.classification import listed_scores
-from ..grpc.protocol.messages import Message
-from ..grpc.protocol.outputs import read_output
+from .classification import listed_scores
 
-# Shares of a row's spread, from its least value to its greatest. They let through float16 and
-# bfloat16 copies of a CIFAR-10 ResNet-20, and not another model that was trained on the same data.
+# These are shares of a row's spread. They were tuned to let through float16 and bfloat16 copies of
+# a CIFAR-10 ResNet-20, and not another model that was trained on the same data.
 _ROUNDING, _NEAR_TIE = 0.1, 0.01
-_LEAST_TIE = 0.05
-"""In logits."""
+_MIN_TIE_LOGITS = 0.05
 
 
 def differing_rows(
-    response: Message, result: Result, model_spec: ModelSpec, logit_spread: float
+    outputs: Sequence[tuple[str, Array | None]],
+    result: Result,
+    model_spec: ModelSpec,
+    logit_spread: float,
 ) -> int | None:
-    """How many rows the upstream answers otherwise. None if its answer cannot be compared.
+    """Count the rows that the upstream answers differently, or give None if that cannot be told.
 
-    `logit_spread` is the model's usual one. Rounding grows with it, even where a row's own logits
-    lie close together.
+    `logit_spread` is the usual spread of the model's logits. Rounding errors grow with it, even
+    where a row's own logits lie close together.
     """
     specs = {spec.name: spec for spec in model_spec.outputs}
-    has_classes = any(tensor.name == model_spec.class_output for tensor in response.outputs)
-    rows = _Rows(result.logits, logit_spread)
+    has_classes = any(name == model_spec.class_output for name, _ in outputs)
+    rows = _RowComparison(result.logits, logit_spread)
     agreed = []
-    for position, tensor in enumerate(response.outputs):
-        renamed = tensor.name not in specs
+    for name, value in outputs:
+        renamed = name not in specs
         if renamed and has_classes:
             continue
-        # Under another name it may be the same classes' probabilities, in place of their logits.
-        spec = specs[model_spec.class_output if renamed else tensor.name]
+        # A renamed output may hold probabilities in place of logits, so only its winner counts.
+        spec = specs[model_spec.class_output if renamed else name]
         ours = result.outputs[spec.name]
         if not ours.size:
             continue
-        found = _laid_out_as(read_output(response, position), ours, spec)
+        found = _laid_out_as(value, ours, spec)
         if found is None:
             return None
-        theirs, given, ours = (value.reshape(len(result), -1) for value in (*found, ours))
+        theirs, given, ours = (part.reshape(len(result), -1) for part in (*found, ours))
         if spec.name == model_spec.class_output and _holds_scores(ours, model_spec.classes):
             agreed.append(rows.same_winner(theirs, ours, given))
             if renamed:
@@ -54,24 +56,26 @@ def differing_rows(
 
 
 def spread_of(values: Array) -> Array:
-    """From each row's least finite value to its greatest. A lone value is measured from 0."""
+    """Each row's greatest finite value less its least. A lone value is measured from 0."""
     finite = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
     spread: Array = np.ptp(finite, axis=1) if values.shape[1] > 1 else np.abs(finite[:, 0])
     return spread
 
 
-class _Rows:
-    """Compares [rows, values] arrays where `given` is true, and says which rows agree."""
+class _RowComparison:
+    """Tests of which rows of two [rows, values] arrays agree, wherever `given` is true."""
 
     def __init__(self, logits: Array, usual_spread: float) -> None:
         logits = logits.astype(np.float64)
-        self._tie = np.maximum(_NEAR_TIE * np.maximum(spread_of(logits), usual_spread), _LEAST_TIE)
+        self._tie = np.maximum(
+            _NEAR_TIE * np.maximum(spread_of(logits), usual_spread), _MIN_TIE_LOGITS
+        )
         self._could_win = logits >= (logits.max(axis=1) - self._tie)[:, None]
 
     def same_winner(self, theirs: Array, ours: Array, given: Array) -> Array:
         rows, winner = np.arange(len(ours)), np.where(given, theirs, -np.inf).argmax(axis=1)
-        level = ours[rows, winner] == ours.max(axis=1)
-        same: Array = level | self._could_win[rows, winner] | ~given.any(axis=1)
+        exact_tie = ours[rows, winner] == ours.max(axis=1)
+        same: Array = exact_tie | self._could_win[rows, winner] | ~given.any(axis=1)
         return same
 
     def same_values(self, theirs: Array, ours: Array, given: Array) -> Array:
@@ -116,7 +120,7 @@ def _holds_scores(values: Array, classes: int) -> bool:
 
 
 def _holds_labels(values: Array, classes: int) -> bool:
-    """Bytes are quantised scores unless they stand alone. Some exporters cast a label to float."""
+    """8-bit values are quantised scores unless they stand alone. A label may be cast to float."""
     if values.dtype.kind == "f":
         return classes > 2 and values.shape[1] == 1 and bool((values == values.round()).all())
     return values.dtype.name not in ("int8", "uint8") or values.shape[1] == 1

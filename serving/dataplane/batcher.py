@@ -9,37 +9,36 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from ...detector.batch import Batch
 from ..errors import OverloadedError
 from ..limits import MAX_BATCH_ROWS, MAX_QUEUED_REQUESTS
+from .statistics import ModelStatistics
 
 _T = TypeVar("_T")
 
-_FORGETTING = 0.8
-"""How much of the earlier runs' weight is left after each run, in the estimate of the pace."""
+_PACE_DECAY = 0.8
+"""The seconds per byte are a moving average, in which each run multiplies older ones by this."""
 _SLICE_SHARE = 0.25
-"""Of the longest wait."""
-
-
-class RunObserver(Protocol):
-    def __call__(self, *, rows: int, requests: int, waited: float, seconds: float) -> None: ...
+"""One run is sized to take at most this share of `max_wait`."""
 
 
 @dataclass
-class _Job(Generic[_T]):
+class _QueuedRequest(Generic[_T]):
+    """A request in the queue."""
+
     rest: Batch
     """The rows that have not been run."""
     size: int
-    turn: int
-    """The bytes that it runs in one turn, as far as was known when it came."""
+    slice_size: int
+    """The bytes of one of its slices, as estimated when it arrived."""
     arrival: float
     parts: list[_T] = field(default_factory=list)
 
 
 class Batcher(Generic[_T]):
-    """Owns the one thread that calls `run`. Use it from one event loop.
+    """A bounded queue in front of the one thread that calls `run`. Use it from one event loop.
 
     `split` cuts the outcome of a merged run into parts with the given numbers of rows, and `join`
     puts the outcomes of a request's slices together.
@@ -53,12 +52,12 @@ class Batcher(Generic[_T]):
         *,
         max_wait: float,
         max_bytes: int,
-        observe: RunObserver,
+        statistics: ModelStatistics,
     ) -> None:
-        self._run, self._split, self._join, self._observe = run, split, join, observe
+        self._run, self._split, self._join, self._statistics = run, split, join, statistics
         self._max_wait, self._max_bytes = max_wait, max_bytes
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="nccr-model")
-        self._queue: OrderedDict[asyncio.Future[_T], _Job[_T]] = OrderedDict()
+        self._queue: OrderedDict[asyncio.Future[_T], _QueuedRequest[_T]] = OrderedDict()
         self._queued_bytes = self._round_bytes = 0
         self._worker: asyncio.Task[None] | None = None
         self._past_seconds, self._past_bytes = 0.0, 1.0
@@ -70,9 +69,10 @@ class Batcher(Generic[_T]):
     def submit(self, batch: Batch) -> asyncio.Future[_T]:
         """Raises `OverloadedError` at once if the queue is too long, in size or in time."""
         size = batch.nbytes
-        turn = min(size, size // len(batch) * self._slice_rows(size / len(batch)))
-        # A short request waits for one round, and a long one for as many as it has slices.
-        ahead = self._round_bytes if turn == size else self._queued_bytes
+        slice_size = min(size, size // len(batch) * self._slice_rows(size / len(batch)))
+        # A short request waits for one round, in which each queued request runs one slice. A long
+        # request may wait for everything that is queued.
+        ahead = self._round_bytes if slice_size == size else self._queued_bytes
         if (
             len(self._queue) >= MAX_QUEUED_REQUESTS
             or (self._queue and self._queued_bytes + size > self._max_bytes)
@@ -80,15 +80,15 @@ class Batcher(Generic[_T]):
         ):
             raise OverloadedError("nccr: the queue is full; retry later, or add replicas")
         outcome: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
-        self._queue[outcome] = _Job(batch, size, turn, time.monotonic())
+        self._queue[outcome] = _QueuedRequest(batch, size, slice_size, time.monotonic())
         self._queued_bytes += size
-        self._round_bytes += turn
+        self._round_bytes += slice_size
         if self._worker is None:
             self._worker = asyncio.create_task(self._drain())
         return outcome
 
     def withdraw(self, outcome: asyncio.Future[_T]) -> None:
-        """Cancel it, unless its last run has begun."""
+        """Cancel a request, unless its last run has begun."""
         if self._remove(outcome):
             outcome.cancel()
 
@@ -100,7 +100,7 @@ class Batcher(Generic[_T]):
     def _remove(self, outcome: asyncio.Future[_T]) -> bool:
         if job := self._queue.pop(outcome, None):
             self._queued_bytes -= job.size
-            self._round_bytes -= job.turn
+            self._round_bytes -= job.slice_size
         return job is not None
 
     def _seconds_for(self, size: float) -> float:
@@ -121,21 +121,21 @@ class Batcher(Generic[_T]):
             size, start = sum(batch.nbytes for batch in batches), time.monotonic()
             ending = [job for future, job, _ in taken if future not in self._queue]
             self._due = start + self._seconds_for(size)
-            outcomes = await loop.run_in_executor(self._thread, self._attempt, batches)
+            outcomes = await loop.run_in_executor(self._thread, self._run_together, batches)
             seconds, self._due = time.monotonic() - start, None
-            self._past_seconds = _FORGETTING * self._past_seconds + seconds
-            self._past_bytes = _FORGETTING * self._past_bytes + size
+            self._past_seconds = _PACE_DECAY * self._past_seconds + seconds
+            self._past_bytes = _PACE_DECAY * self._past_bytes + size
             waited = sum(start - job.arrival for job in ending)
-            self._observe(
+            self._statistics.count_run(
                 rows=sum(map(len, batches)), requests=len(ending), waited=waited, seconds=seconds
             )
             for (future, job, _), outcome in zip(taken, outcomes, strict=True):
-                self._settle(future, job, outcome)
+                self._deliver(future, job, outcome)
         self._worker = None
 
-    def _take_batch(self) -> list[tuple[asyncio.Future[_T], _Job[_T], Batch]]:
-        """Whole requests, which leave the queue, or else one slice of a request, which stays."""
-        taken: list[tuple[asyncio.Future[_T], _Job[_T], Batch]] = []
+    def _take_batch(self) -> list[tuple[asyncio.Future[_T], _QueuedRequest[_T], Batch]]:
+        """Take whole requests, which leave the queue, or one slice of a request, which stays."""
+        taken: list[tuple[asyncio.Future[_T], _QueuedRequest[_T], Batch]] = []
         rows, most, form = 0, 0, None
         for future, job in self._queue.items():
             rest = job.rest
@@ -152,7 +152,9 @@ class Batcher(Generic[_T]):
             self._remove(future)
         return taken
 
-    def _settle(self, future: asyncio.Future[_T], job: _Job[_T], outcome: _T | Exception) -> None:
+    def _deliver(
+        self, future: asyncio.Future[_T], job: _QueuedRequest[_T], outcome: _T | Exception
+    ) -> None:
         if future.cancelled():
             self._remove(future)
         elif isinstance(outcome, Exception):
@@ -164,7 +166,7 @@ class Batcher(Generic[_T]):
         else:
             future.set_result(self._join([*job.parts, outcome]) if job.parts else outcome)
 
-    def _attempt(self, batches: list[Batch]) -> list[_T | Exception]:
+    def _run_together(self, batches: list[Batch]) -> list[_T | Exception]:
         try:
             if len(batches) == 1:
                 return [self._run(batches[0])]
@@ -173,4 +175,4 @@ class Batcher(Generic[_T]):
             if len(batches) == 1:
                 return [error]
         # One of them broke the run. Alone, each gets its own answer or its own error.
-        return [outcome for batch in batches for outcome in self._attempt([batch])]
+        return [outcome for batch in batches for outcome in self._run_together([batch])]

@@ -1,101 +1,100 @@
-"""A model that the sidecar answers for itself."""
+"""A model that the sidecar runs itself."""
 
 import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from pathlib import Path
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.probe.run import Outputs, join_outputs
 from ..errors import UnsupportedError
-from ..grpc.protocol.classification import class_count, top_classes
-from ..grpc.protocol.inputs import decode_inputs, reject_shared_memory
-from ..grpc.protocol.messages import VERSION, Message, ModelInferResponse
-from ..grpc.protocol.outputs import add_output
-from ..guard import Guard
-from ..monitoring.traffic import Inquiry
-from ..records import Call
+from ..monitoring.log import Log
+from ..monitoring.metrics import Metrics
+from ..options import ServeOptions
+from ..records import ScoringRequest
+from .api import InferenceRequest, InferenceResponse
 from .batcher import Batcher
+from .classification import checked_class_count, top_classes
+from .model import GuardedModel
 from .policy import masked, verdict_tensor
+from .tensors import shared_memory_error
 
-_MAX_WAIT_SECONDS = 5
-"""In the bare model's queue."""
+_BARE_QUEUE_SECONDS = 5
 
 
-class LocalModel:
-    """The probe gives the answer with the verdict. The bare model answers when there is none."""
+class LocalModel(GuardedModel):
+    """A model whose answer comes from the detector's own run, or from the bare model without it."""
 
-    def __init__(self, guard: Guard) -> None:
-        self.guard = guard
-        self.inputs = guard.model_spec.inputs
-        self._own = {spec.name: spec for spec in guard.model_spec.outputs}
-        self.outputs = {**self._own, **{spec.name: spec for spec in guard.policy.outputs}}
+    def __init__(
+        self, name: str, path: Path, options: ServeOptions, metrics: Metrics, log: Log
+    ) -> None:
+        super().__init__(name, path, options, metrics, log)
+        # The bare model has a thread of its own, so that a hung detector stops no answers.
         self._bare = Batcher(
-            lambda batch: guard.slot.engine.answer(batch),
+            lambda batch: self.bundle.run_bare(batch),
             _split,
             join_outputs,
-            max_wait=_MAX_WAIT_SECONDS,
-            max_bytes=guard.settings.held_bytes,
-            observe=guard.statistics.count_run,
+            max_wait=_BARE_QUEUE_SECONDS,
+            max_bytes=options.held_bytes,
+            statistics=self.statistics,
         )
 
-    async def infer(self, request: Message, call: Call) -> Message:
+    async def infer(self, request: InferenceRequest) -> InferenceResponse:
         start, answered = time.perf_counter(), 0
         try:
-            if "sequence_id" in request.parameters:
+            if request.in_sequence:
                 raise UnsupportedError("the sidecar keeps no state for sequences; drop sequence_id")
-            inquiry = Inquiry(decode_inputs(request, self.inputs), request.id, call)
-            response = await self._respond(inquiry, self._wanted(request, len(inquiry.batch)))
-            answered = len(inquiry.batch)
+            rows = ScoringRequest(request.read_inputs(self.spec.inputs), request.id, request.caller)
+            response = await self._answer(rows, self._wanted(request, len(rows.batch)))
+            answered = len(rows.batch)
             return response
         finally:
-            self.guard.statistics.count_request(answered, time.perf_counter() - start)
+            self.statistics.count_request(answered, time.perf_counter() - start)
 
     async def close(self) -> None:
         await self._bare.close()
+        await super().close()
 
-    async def _respond(self, inquiry: Inquiry, wanted: dict[str, int]) -> Message:
-        guard = self.guard
+    async def _answer(self, rows: ScoringRequest, wanted: dict[str, int]) -> InferenceResponse:
         try:
-            verdict = await guard.scoring.before_answer(inquiry)
-            hidden = guard.policy.rows_to_mask(verdict)
-            outputs = verdict.result.outputs if verdict else await self._ask_bare(inquiry.batch)
+            scored = await self._score_before_answer(rows, self._options.deadline)
+            verdict = self._accept(rows, scored) if scored else None
+            hidden = self.policy.rows_to_mask(scored.result) if scored else None
+            values = scored.result.outputs if scored else await self._run_bare(rows.batch)
         finally:
-            guard.scoring.after_answer(inquiry)
+            self._score_after_answer(rows, self._accept)
 
-        response = ModelInferResponse(
-            model_name=guard.name, model_version=VERSION, id=inquiry.request_id
-        )
-        guard.policy.annotate(response, verdict)
-        for name, count in wanted.items():
-            spec = self._own.get(name)
-            if spec is None:
-                add_output(response, name, verdict_tensor(name, verdict, len(inquiry.batch)))
+        outputs = {}
+        for name, class_count in wanted.items():
+            if name not in values:
+                outputs[name] = verdict_tensor(name, verdict, len(rows.batch))
                 continue
-            rows = top_classes(outputs[name], count) if count else outputs[name]
-            rows = rows if hidden is None else masked(rows, hidden)
-            add_output(response, name, rows if count else spec.from_rows(rows))
-        return response
+            value = top_classes(values[name], class_count) if class_count else values[name]
+            value = value if hidden is None else masked(value, hidden)
+            outputs[name] = value if class_count else self.outputs[name].from_rows(value)
+        return InferenceResponse(outputs, self.policy.parameters(verdict))
 
-    async def _ask_bare(self, batch: Batch) -> Outputs:
+    async def _run_bare(self, batch: Batch) -> Outputs:
         outcome = self._bare.submit(batch)
         try:
             return await outcome
         finally:
             self._bare.withdraw(outcome)
 
-    def _wanted(self, request: Message, rows: int) -> dict[str, int]:
-        """Each output's `class_count`."""
+    def _wanted(self, request: InferenceRequest, rows: int) -> dict[str, int]:
+        """The outputs to give, each with its `class_count`. By default, the model's own."""
         wanted = {}
-        for output in request.outputs:
-            self.guard.policy.require_exposed(output.name)
-            if output.name not in self.outputs:
+        for name, class_count, shared_memory in request.outputs:
+            self.policy.require_exposed(name)
+            if name not in self.outputs:
                 raise InputError(
-                    f"the outputs are {', '.join(self.outputs)}; '{output.name}' is not one of them"
+                    f"the outputs are {', '.join(self.outputs)}; '{name}' is not one of them"
                 )
-            reject_shared_memory(output)
-            wanted[output.name] = class_count(output, self.outputs[output.name], rows)
-        return wanted or dict.fromkeys(self._own, 0)
+            if shared_memory:
+                raise shared_memory_error(name)
+            wanted[name] = checked_class_count(class_count, self.outputs[name], rows)
+        return wanted or {spec.name: 0 for spec in self.spec.outputs}
 
 
 def _split(outputs: Outputs, sizes: Sequence[int]) -> Iterator[Outputs]:

@@ -7,67 +7,80 @@ import numpy as np
 from ...detector.errors import InputError
 from ...detector.result import Result
 from ...detector.tensors import Array, TensorSpec
-from ..errors import FlaggedError
-from ..grpc.protocol.messages import Message
+from ..errors import Status, StatusError
+from ..monitoring.traffic import Action
 from ..options import ServeOptions
-from .model import Verdict
 
-REFUSAL_PREFIX = "nccr: input flagged"
-"""Clients match on this, since tritonclient drops trailing metadata."""
+_REFUSAL_PREFIX = "nccr: input flagged"
+"""Clients match on this text, since tritonclient drops trailing metadata."""
+_UNSCORED = "unscored"
+_ACTIONS: dict[str, Action] = {"shadow": "answered", "enforce": "refused", "mask": "masked"}
 
 _FLAGGED = TensorSpec("nccr_flagged", "bool", ())
 _REASON = TensorSpec("nccr_reason", "object", ())
 _P_VALUE = TensorSpec("nccr_p_value", "float32", ())
-_OUTPUTS = {"none": (), "verdict": (_FLAGGED, _REASON), "scores": (_FLAGGED, _REASON, _P_VALUE)}
-_UNSCORED = "unscored"
-
-VERDICT_OUTPUTS = frozenset(spec.name for spec in _OUTPUTS["scores"])
+_EXPOSED = {"none": (), "verdict": (_FLAGGED, _REASON), "scores": (_FLAGGED, _REASON, _P_VALUE)}
+VERDICT_OUTPUTS = frozenset(spec.name for spec in _EXPOSED["scores"])
 
 
 @dataclass(frozen=True)
+class RequestVerdict:
+    """The verdict on a request. None takes its place for a request that is answered unscored."""
+
+    result: Result
+    probing: bool
+    """Whether any row looks like part of a query attack."""
+
+
 class Policy:
-    """A verdict of None stands for a request that is answered without one."""
+    """The rules that `--mode`, `--on-error` and `--expose` set."""
 
-    settings: ServeOptions
-
-    @property
-    def outputs(self) -> tuple[TensorSpec, ...]:
-        """The per-row verdict outputs that a client may ask for by name."""
-        return _OUTPUTS[self.settings.expose]
+    def __init__(self, options: ServeOptions) -> None:
+        self._options = options
+        self.action = _ACTIONS[options.mode]
+        """What happens to a flagged row."""
+        self.only_observes = options.mode == "shadow" and options.fails_open
+        self.outputs = {spec.name: spec for spec in _EXPOSED[options.expose]}
+        """The verdict's per-row outputs that a client may ask for by name."""
 
     def require_exposed(self, name: str) -> None:
-        if name in VERDICT_OUTPUTS and all(spec.name != name for spec in self.outputs):
+        if name in VERDICT_OUTPUTS and name not in self.outputs:
             raise InputError(f"the output '{name}' is not offered (see nccr serve --expose)")
 
-    def rows_to_mask(self, verdict: Verdict | None) -> Array | None:
-        """Raises `FlaggedError` if the request is to be refused instead."""
-        if self.settings.mode == "shadow" or not verdict or not verdict.result.flagged.any():
+    def answers_despite(self, error: Exception) -> bool:
+        """Whether to answer when scoring has failed. A client can cause an `InputError` at will."""
+        return self.only_observes if isinstance(error, InputError) else self._options.fails_open
+
+    def rows_to_mask(self, result: Result) -> Array | None:
+        """Returns None if the answer may stand as it is, and raises if the request is refused."""
+        if self._options.mode == "shadow" or not result.flagged.any():
             return None
-        if self.settings.mode == "enforce":
-            raise self.refusal(verdict.result)
-        return verdict.result.flagged
+        if self._options.mode == "enforce":
+            raise self.refusal(result)
+        return result.flagged
 
-    def refusal(self, result: Result) -> FlaggedError:
-        if self.settings.expose == "none":
-            return FlaggedError(REFUSAL_PREFIX)
-        rows = np.flatnonzero(result.flagged)
-        return FlaggedError(
-            f"{REFUSAL_PREFIX}: {len(rows)} of {len(result)} rows, first row {rows[0]} "
-            f"({result.reason[rows[0]]})"
-        )
+    def refusal(self, result: Result) -> StatusError:
+        message = _REFUSAL_PREFIX
+        if self._options.expose != "none":
+            rows = np.flatnonzero(result.flagged)
+            first = f"first row {rows[0]} ({result.reason[rows[0]]})"
+            message += f": {len(rows)} of {len(result)} rows, {first}"
+        return StatusError(Status.FAILED_PRECONDITION, message)
 
-    def annotate(self, response: Message, verdict: Verdict | None) -> None:
-        if self.settings.expose == "none":
-            return
+    def parameters(self, verdict: RequestVerdict | None) -> dict[str, bool | str]:
+        """The response parameters that sum up the verdict."""
+        if self._options.expose == "none":
+            return {}
         reason = verdict.result.reason[verdict.result.p_value.argmin()] if verdict else _UNSCORED
-        parameters = response.parameters
-        parameters["nccr_scored"].bool_param = verdict is not None
-        parameters["nccr_flagged"].bool_param = bool(verdict and reason)
-        parameters["nccr_reason"].string_param = reason
-        parameters["nccr_probing"].bool_param = bool(verdict and verdict.probing)
+        return {
+            "nccr_scored": verdict is not None,
+            "nccr_flagged": bool(verdict and reason),
+            "nccr_reason": str(reason),
+            "nccr_probing": bool(verdict and verdict.probing),
+        }
 
 
-def verdict_tensor(name: str, verdict: Verdict | None, rows: int) -> Array:
+def verdict_tensor(name: str, verdict: RequestVerdict | None, rows: int) -> Array:
     if name == _FLAGGED.name:
         return verdict.result.flagged if verdict else np.zeros(rows, bool)
     if name == _REASON.name:
@@ -76,9 +89,9 @@ def verdict_tensor(name: str, verdict: Verdict | None, rows: int) -> Array:
 
 
 def masked(value: Array, rows: Array, axis: int | None = 0) -> Array:
-    """A copy with the flagged rows blanked, or all of it if `axis` does not count the rows.
+    """A copy with the flagged rows blanked, or with all blanked if `axis` does not count the rows.
 
-    The blank is no class and no score: zeros would read as a vote for class 0.
+    The blank is no valid class or score, since zeros would read as a vote for class 0.
     """
     kind = value.dtype.kind
     blanks = {"f": np.nan, "i": -1, "b": False}

@@ -1,13 +1,11 @@
 """Whether the sidecar should get traffic. It is live for as long as it answers at all."""
 
 import asyncio
-from collections.abc import Sequence
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from ..monitoring.log import Log
-from ..monitoring.metrics import Metrics
+from ..dataplane.plane import DataPlane
 from .protocol.messages import SERVICE
 from .upstream import Upstream
 
@@ -19,40 +17,40 @@ _MISSING = (
 _STATUS = health_pb2.HealthCheckResponse
 
 
-class Health:
-    """In `grpc.health.v1`, the service "" is liveness and the inference service is readiness."""
+class Readiness:
+    """The ready flag. `grpc.health.v1` shows it as the inference service, and liveness as ""."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self) -> None:
         self.ready = False
-        self._log = log
         self._servicer = health.aio.HealthServicer()
 
     def add_to(self, server: grpc.aio.Server) -> None:
         health_pb2_grpc.add_HealthServicer_to_server(self._servicer, server)
 
-    async def set_ready(self, ready: bool) -> None:
+    async def set(self, ready: bool) -> None:
         self.ready = ready
         status = _STATUS.SERVING if ready else _STATUS.NOT_SERVING
         await self._servicer.set(SERVICE.full_name, status)
 
-    async def follow(self, upstream: Upstream, models: Sequence[str], metrics: Metrics) -> None:
-        """Be ready whenever the upstream is, and has every guarded model, until cancelled."""
-        was_up, missing = None, set[str]()
+    async def follow(self, upstream: Upstream, plane: DataPlane) -> None:
+        """Until cancelled, be ready whenever the upstream is ready and has every guarded model."""
+        log, was_up, missing = plane.log, None, frozenset[str]()
         while True:
             problem = await upstream.why_unready()
             if (up := problem is None) != was_up:
                 was_up = up
                 state = "ready" if up else f"not ready: {problem}"
                 message = f"the upstream {upstream.address} is {state}"
-                self._log.say("info" if up else "warning", "upstream", message)
+                log.write("info" if up else "warning", "upstream", message)
             if up:
-                before, missing = missing, {m for m in models if not await upstream.serves(m)}
+                before = missing
+                missing = frozenset([m for m in plane.models if not await upstream.serves(m)])
                 for model in sorted(missing - before):
-                    self._log.say("warning", "upstream", _MISSING, model=model)
+                    log.write("warning", "upstream", _MISSING, model=model)
                 for model in sorted(before - missing):
-                    self._log.say("info", "upstream", "the upstream has it now", model=model)
+                    log.write("info", "upstream", "the upstream has it now", model=model)
             if (ready := up and not missing) != self.ready:
-                await self.set_ready(ready)
-            for model in models:
-                metrics.upstream_up.labels(model).set(up and model not in missing)
+                await self.set(ready)
+            for model in plane.models:
+                plane.metrics.upstream_up.labels(model).set(up and model not in missing)
             await asyncio.sleep(_POLL_SECONDS)

@@ -18,11 +18,11 @@ CHANNEL_OPTIONS = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 2
 """Left to itself, gRPC lets each call send megabytes that nobody has asked for."""
 
 _TURN_SECONDS = 1
-"""A slower upload goes on, but no longer keeps others waiting."""
+"""An upload that takes longer than this goes on, but no longer keeps others waiting."""
 
 
-class Intake:
-    """The newest call goes first, so that a backlog of stalled uploads cannot shut others out."""
+class ReadLimiter:
+    """A queue of calls to read. The newest goes first, so stalled uploads shut nobody out."""
 
     def __init__(self) -> None:
         self._free = MAX_READS

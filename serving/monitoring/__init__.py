@@ -1,1 +1,1 @@
-"""What is learned from the traffic as a whole, and the record that is kept of it."""
+"""What the sidecar learns from its traffic and tells its operator: metrics, logs and alerts."""

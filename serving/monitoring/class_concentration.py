@@ -1,6 +1,6 @@
-"""A backdoor's sign: atypical rows that pile onto one class.
+"""Notice a sign of a backdoor: atypical rows that pile onto one class.
 
-It is worked out here, since a label for each class would give Prometheus a thousand series.
+This is worked out here, since a label for each class could give Prometheus a thousand series.
 """
 
 from collections import Counter, deque
@@ -9,12 +9,14 @@ _RECENT_ATYPICAL = 16
 _RECENT_CLEAN = 10_000
 _PRIOR_ROWS = 100
 """Until clean rows have come, the classes are taken to be equally common."""
-_LEAST_SHARE = 0.5
-_LEAST_EXCESS = 0.3
-"""Over the class's share of clean rows. Mere drift piles onto the commonest class too."""
+_MIN_SHARE = 0.5
+_MIN_EXCESS = 0.3
+"""How far above its share of clean rows a class must lie, since drift favours common classes."""
 
 
-class Pile:
+class ClassConcentration:
+    """The predicted classes of the latest atypical rows, beside those of the latest clean ones."""
+
     def __init__(self, classes: int) -> None:
         self._classes = classes
         self._atypical: deque[int] = deque(maxlen=_RECENT_ATYPICAL)
@@ -27,11 +29,11 @@ class Pile:
         if len(self._clean) > _RECENT_CLEAN:
             self._clean_counts[self._clean.popleft()] -= 1
 
-    def piles(self, prediction: int) -> bool:
-        """Remember an atypical row, and say whether its class holds the pile."""
+    def add_atypical(self, prediction: int) -> bool:
+        """Remember an atypical row, and say whether such rows are concentrated in its class."""
         self._atypical.append(prediction)
         share = self._atypical.count(prediction) / _RECENT_ATYPICAL
         usual = (self._clean_counts[prediction] + _PRIOR_ROWS / self._classes) / (
             len(self._clean) + _PRIOR_ROWS
         )
-        return share >= max(_LEAST_SHARE, usual + _LEAST_EXCESS)
+        return share >= max(_MIN_SHARE, usual + _MIN_EXCESS)

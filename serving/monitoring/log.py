@@ -1,12 +1,14 @@
 """JSON lines. A thread writes them, since a pipe that nobody reads must not stall a request."""
 
+import asyncio
 import json
 import os
 import queue
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -21,8 +23,8 @@ def timestamp(when: datetime) -> str:
     return when.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Lines:
-    """A line that there is no room for, or that cannot be written, is dropped and counted."""
+class LineWriter:
+    """A bounded queue of lines for one file. `on_drop` is called for each line that is lost."""
 
     def __init__(self, descriptor: int, on_drop: Callable[[], None]) -> None:
         self._descriptor, self._on_drop = descriptor, on_drop
@@ -54,14 +56,14 @@ class Lines:
 
 
 class Log:
-    """Findings go to stdout, and the sidecar's own news to stderr."""
+    """The sidecar's two logs: flagged rows go to stdout, and its own events to stderr."""
 
     def __init__(self, on_drop: Callable[[], None]) -> None:
-        self.findings = Lines(_STDOUT, on_drop)
-        self._news = Lines(_STDERR, on_drop)
+        self.findings = LineWriter(_STDOUT, on_drop)
+        self._events = LineWriter(_STDERR, on_drop)
         self._last: dict[tuple[str, str | None], float] = {}
 
-    def say(
+    def write(
         self,
         level: Literal["info", "warning", "error"],
         event: str,
@@ -70,20 +72,20 @@ class Log:
         model: str | None = None,
     ) -> None:
         record = {"time": timestamp(datetime.now(UTC)), "level": level, "event": event}
-        self._news.write(record | ({"model": model} if model else {}) | {"message": message})
+        self._events.write(record | ({"model": model} if model else {}) | {"message": message})
 
-    def warn_seldom(self, event: str, message: str, *, model: str | None = None) -> None:
-        """For what every request could set off: at most one line a minute."""
+    def warn_throttled(self, event: str, message: str, *, model: str | None = None) -> None:
+        """Write at most one line a minute, for a warning that every request could set off."""
         if self._is_due(event, model):
-            self.say("warning", event, message, model=model)
+            self.write("warning", event, message, model=model)
 
     def fault(self, error: BaseException, *, model: str | None = None) -> None:
         if self._is_due(type(error).__name__, model):
-            self.say("error", "fault", "".join(traceback.format_exception(error)), model=model)
+            self.write("error", "fault", "".join(traceback.format_exception(error)), model=model)
 
     def close(self) -> None:
         self.findings.close()
-        self._news.close()
+        self._events.close()
 
     def _is_due(self, event: str, model: str | None) -> bool:
         now = time.monotonic()
@@ -91,3 +93,20 @@ class Log:
             return False
         self._last[event, model] = now
         return True
+
+
+@asynccontextmanager
+async def in_background(work: Coroutine[None, None, None], log: Log) -> AsyncIterator[None]:
+    """Run `work` as a task until the block ends. If it fails before that, log the fault."""
+
+    def report(task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            log.fault(error)
+
+    task = asyncio.create_task(work)
+    task.add_done_callback(report)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

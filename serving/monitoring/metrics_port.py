@@ -1,4 +1,4 @@
-"""The plain HTTP port: /metrics, and probes that need no TLS and that no flood of calls delays."""
+"""The metrics port: /metrics, and probes that need no TLS and that no flood of calls delays."""
 
 import asyncio
 import threading
@@ -11,14 +11,14 @@ from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_serve
 from ...detector.errors import InputError
 from ..addresses import join_address
 
-_PATIENCE_SECONDS = 3
+_LOOP_TIMEOUT_SECONDS = 3
 
 
 @contextmanager
-def http_port(
+def metrics_port(
     host: str, port: int, registry: CollectorRegistry, is_ready: Callable[[], bool]
 ) -> Iterator[str]:
-    """Yields the URL of the metrics. Enter it on the event loop whose life it is to report."""
+    """Yields the URL of the metrics. Enter it on the event loop that /livez is to report on."""
     loop = asyncio.get_running_loop()
     metrics = make_wsgi_app(registry)
 
@@ -27,7 +27,7 @@ def http_port(
         if path not in ("/healthz", "/livez"):
             page: Iterable[bytes] = metrics(environment, start)
             return page
-        good = _is_turning(loop) and (path == "/livez" or is_ready())
+        good = _responds(loop) and (path == "/livez" or is_ready())
         start("200 OK" if good else "503 Service Unavailable", [("Content-Type", "text/plain")])
         return [b"ok\n" if good else b"not ready\n"]
 
@@ -46,10 +46,10 @@ def http_port(
         server.server_close()
 
 
-def _is_turning(loop: asyncio.AbstractEventLoop) -> bool:
-    turned = threading.Event()
-    loop.call_soon_threadsafe(turned.set)
-    return turned.wait(_PATIENCE_SECONDS)
+def _responds(loop: asyncio.AbstractEventLoop) -> bool:
+    reached = threading.Event()
+    loop.call_soon_threadsafe(reached.set)
+    return reached.wait(_LOOP_TIMEOUT_SECONDS)
 
 
 def _url(host: str, port: int) -> str:

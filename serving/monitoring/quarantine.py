@@ -24,47 +24,36 @@ _SWEEP_SECONDS = 1
 _FLUSH_SECONDS = 5
 
 _Row = tuple[str, Mapping[str, Array], Mapping[str, object]]
+_Report = Callable[[str | None], None]
 
 
 class Quarantine:
-    """The oldest rows go first. `report` gets None for a stored row, or why one was dropped."""
+    """A folder with one file for each flagged row. The oldest files make room for new ones."""
 
-    def __init__(
-        self,
-        root: Path,
-        model: str,
-        *,
-        max_bytes: float,
-        max_age: timedelta,
-        report: Callable[[str | None], None],
-    ) -> None:
+    def __init__(self, root: Path, model: str, *, max_bytes: float, max_age: timedelta) -> None:
         self._folder = root / _folder_name(model)
-        self._max_bytes, self._max_age, self._report = max_bytes, max_age, report
+        self._max_bytes, self._max_age = max_bytes, max_age
         self._files: deque[tuple[str, datetime, int]] = deque()
         self._stored_bytes = 0
         self._pending: queue.SimpleQueue[_Row | None] = queue.SimpleQueue()
-        self._waiting: dict[str, Callable[[bool], None]] = {}
-        # Each is changed by one thread only.
+        self._waiting: dict[str, _Report] = {}
+        # Their difference is what waits. Only one thread changes each, so they need no lock.
         self._offered_bytes = self._handled_bytes = 0
-        self._adopt()
+        self._count_existing()
         self._thread = threading.Thread(target=self._drain, name="nccr-quarantine", daemon=True)
         self._thread.start()
 
     def offer(
-        self,
-        name: str,
-        inputs: Mapping[str, Array],
-        record: Mapping[str, object],
-        then: Callable[[bool], None],
+        self, name: str, inputs: Mapping[str, Array], record: Mapping[str, object], report: _Report
     ) -> None:
-        """`then` is told whether the file was written, once that is known, from any thread."""
-        self._waiting[name] = then
+        """`report` is called once, from any thread: with None, or with why the row was dropped."""
+        self._waiting[name] = report
         if self._offered_bytes - self._handled_bytes >= MAX_PENDING_QUARANTINE_BYTES:
             self._finish(name, "rows come faster than the disk takes them")
             return
         # A view would keep its whole request in memory.
         copies = {key: value.copy() for key, value in inputs.items()}
-        self._offered_bytes += _weight(copies)
+        self._offered_bytes += _pending_size(copies)
         self._pending.put((name, copies, record))
 
     def close(self) -> None:
@@ -74,21 +63,21 @@ class Quarantine:
             self._finish(name, "the sidecar stopped before the disk took them")
 
     def _finish(self, name: str, problem: str | None) -> None:
-        if then := self._waiting.pop(name, None):
-            then(problem is None)
-            self._report(problem)
+        if report := self._waiting.pop(name, None):
+            report(problem)
 
-    def _adopt(self) -> None:
-        """Earlier runs' rows count towards the bounds. Other files are never touched."""
+    def _count_existing(self) -> None:
+        """The rows of earlier runs count towards the bounds. Other files are never touched."""
         try:
             self._make_folder()
             for path in sorted(self._folder.iterdir()):
                 if when := time_of(path.name):
-                    self._note(path.name, when, path.stat().st_size)
+                    self._count_file(path.name, when, path.stat().st_size)
             if not os.access(self._folder, os.W_OK):
                 raise OSError(errno.EACCES, "it is read-only")
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):  # These must not stop a restart.
+            # A full disk must not stop a restart.
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise InputError(
                     f"cannot keep a quarantine in {self._folder}: {error.strerror}"
                 ) from error
@@ -109,7 +98,7 @@ class Quarantine:
             except (InputError, MemoryError, OSError) as error:
                 problem = str(error) or "memory ran out"
             self._finish(name, problem)
-            self._handled_bytes += _weight(inputs)
+            self._handled_bytes += _pending_size(inputs)
 
     def _store(
         self, name: str, inputs: Mapping[str, Array], record: Mapping[str, object]
@@ -123,13 +112,13 @@ class Quarantine:
         self._make_folder()
         with atomic_write(self._folder / name) as file:
             file.write(content.getbuffer())
-        self._note(name, datetime.now(UTC), size)
+        self._count_file(name, datetime.now(UTC), size)
         return None
 
     def _make_folder(self) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def _note(self, name: str, when: datetime, size: int) -> None:
+    def _count_file(self, name: str, when: datetime, size: int) -> None:
         self._files.append((name, when, _on_disk(size)))
         self._stored_bytes += _on_disk(size)
 
@@ -145,6 +134,7 @@ class Quarantine:
 
 
 def _folder_name(model: str) -> str:
+    """Escape the name, so that one such as "../a" stays inside the root."""
     quoted = quote(model, safe="")
     return "%2E" + quoted[1:] if quoted.startswith(".") else quoted
 
@@ -153,5 +143,5 @@ def _on_disk(size: int) -> int:
     return size + -size % _BLOCK
 
 
-def _weight(inputs: Mapping[str, Array]) -> int:
+def _pending_size(inputs: Mapping[str, Array]) -> int:
     return _on_disk(sum(value.nbytes for value in inputs.values()))

@@ -1,12 +1,10 @@
-"""Sees every verdict of one model: counts the evidence for alerts, and records what is flagged."""
+"""See every verdict of one model: count the evidence for alerts, and record what is flagged."""
 
 import hashlib
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from collections import Counter, OrderedDict
+from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 import numpy as np
 
@@ -14,120 +12,124 @@ from ...detector.batch import Batch
 from ...detector.heads.profile import ProfileHead
 from ...detector.probe.model_spec import ModelSpec
 from ...detector.quarantined import file_name
-from ...detector.result import Result
 from ..limits import REMEMBERED_FLAGGED_ROWS, REMEMBERED_ROWS
-from ..records import Call
-from .class_concentration import Pile
-from .fingerprints import Fingerprinter, near_bits
-from .log import Lines, timestamp
+from ..options import ServeOptions
+from ..records import RowIdentity, ScoredRows, ScoringRequest
+from .class_concentration import ClassConcentration
+from .log import Log, timestamp
 from .metrics import ModelMetrics
 from .quarantine import Quarantine
-from .query_attacks import Probing
-from .recent import Recent
+from .query_attacks import Fingerprinter, QueryAttackDetector, near_bits
 
 Action = Literal["answered", "refused", "masked", "unanswered"]
+"""What happened to a row, as the log says it."""
 
-_MAX_TEXT = 128
-"""Of what a client chooses, in a log line."""
-
-
-class Mark(NamedTuple):
-    sha256: bytes
-    fingerprint: int | None
-    bundle: str
-    """The one that judged the row. A reload can fall between two slices of a long request."""
+_MAX_CLIENT_TEXT = 128
+"""A log line holds at most this many characters of any text that the client chose."""
+_RETRY_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A request's verdict, with a mark for each row."""
+class RecentRows:
+    """The hashes of the last `capacity` distinct rows, to tell a retry from a new row."""
 
-    result: Result
-    marks: Sequence[Mark]
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._seen: OrderedDict[bytes, float] = OrderedDict()
+
+    def is_new(self, sha256: bytes, now: float) -> bool:
+        """Remember a row. One that has stayed away for an hour is new again."""
+        before = self._seen.pop(sha256, None)
+        self._seen[sha256] = now
+        if len(self._seen) > self._capacity:
+            self._seen.popitem(last=False)
+        return before is None or now - before > _RETRY_SECONDS
 
 
-@dataclass(frozen=True)
-class Inquiry:
-    """A request's rows, and who sent them."""
+class TrafficMonitor:
+    """The observer of one model's scored rows. Only distinct rows are evidence for the alerts."""
 
-    batch: Batch
-    request_id: str
-    call: Call
-
-
-class Witness:
     def __init__(
-        self,
-        model: str,
-        model_spec: ModelSpec,
-        *,
-        probing: bool,
-        metrics: ModelMetrics,
-        lines: Lines,
-        quarantine: Quarantine | None,
+        self, model: str, spec: ModelSpec, options: ServeOptions, metrics: ModelMetrics, log: Log
     ) -> None:
-        self._model, self._guarded = model, model_spec.input.name
-        self._metrics, self._lines, self._quarantine = metrics, lines, quarantine
-        self._fingerprinter = Fingerprinter(np.random.default_rng()) if probing else None
-        self._probing = Probing(REMEMBERED_ROWS if probing else 1)
-        self._pile = Pile(model_spec.classes)
-        # Apart, so that clean traffic cannot make a flagged retry look new.
-        self._recent = {False: Recent(REMEMBERED_ROWS), True: Recent(REMEMBERED_FLAGGED_ROWS)}
+        self._model, self._input_name = model, spec.input.name
+        self._metrics, self._log = metrics, log
+        self._fingerprinter = Fingerprinter(np.random.default_rng()) if options.probing else None
+        self._queries = QueryAttackDetector(REMEMBERED_ROWS if options.probing else 1)
+        self._concentration = ClassConcentration(spec.classes)
+        # Flagged rows are remembered apart, so that clean traffic cannot make a retry look new.
+        self._recent_clean = RecentRows(REMEMBERED_ROWS)
+        self._recent_flagged = RecentRows(REMEMBERED_FLAGGED_ROWS)
+        self._quarantine = None
+        if options.quarantine:
+            self._quarantine = Quarantine(
+                options.quarantine,
+                model,
+                max_bytes=options.quarantine_mib * 2**20,
+                max_age=timedelta(hours=options.quarantine_hours),
+            )
 
-    def mark(self, batch: Batch, bundle: str) -> list[Mark]:
-        """The part that takes time and keeps no state, for the model's thread."""
+    def identify(self, batch: Batch, bundle: str) -> list[RowIdentity]:
+        """Hash and fingerprint each row. This keeps no state, and runs on the model's thread."""
         digests = [hashlib.sha256(row.tobytes()).digest() for row in batch.x]
         prints = self._fingerprinter(batch.x) if self._fingerprinter else [None] * len(batch)
-        return [Mark(*pair, bundle) for pair in zip(digests, prints, strict=True)]
+        return [RowIdentity(*pair, bundle) for pair in zip(digests, prints, strict=True)]
 
-    def observe(self, inquiry: Inquiry, scored: Scored, action: Action) -> bool:
-        """`action` is what befell the flagged rows. Returns whether any row is probing."""
+    def observe(self, request: ScoringRequest, scored: ScoredRows, action: Action) -> bool:
+        """`action` is what happened to the flagged rows. Returns whether any row is probing."""
         now, result = time.monotonic(), scored.result
+        reasons, predictions = result.reason.tolist(), result.prediction.tolist()
         distinct: Counter[str] = Counter()
-        probes, near = 0, near_bits(inquiry.batch.x[0].size)
-        for row, ((digest, fingerprint, _), reason, prediction) in enumerate(
-            zip(scored.marks, result.reason.tolist(), result.prediction.tolist(), strict=True)
-        ):
-            new = self._recent[bool(reason)].is_new(digest, now)
-            probing = new and fingerprint is not None and self._probing.sees(fingerprint, now, near)
+        probes, near = 0, near_bits(request.batch.x[0].size)
+        for row, (sha256, fingerprint, _) in enumerate(scored.identities):
+            reason = reasons[row]
+            new = (self._recent_flagged if reason else self._recent_clean).is_new(sha256, now)
+            probing = new and fingerprint is not None and self._queries.add(fingerprint, now, near)
             probes += probing
             if new:
                 distinct[reason] += 1
-                self._add_to_pile(reason, prediction)
+                self._track_concentration(reason, predictions[row])
             if reason or probing:
-                self._record(inquiry, scored, row, action, new=new, probing=probing)
-        self._metrics.count_distinct(distinct, probes)
+                self._record(request, scored, row, action, new=new, probing=probing)
+        for reason, rows in distinct.items():
+            self._metrics.count_distinct(reason, rows)
+        if probes:
+            self._metrics.probing.inc(probes)
         return probes > 0
 
-    def _add_to_pile(self, reason: str, prediction: int) -> None:
+    def close(self) -> None:
+        if self._quarantine:
+            self._quarantine.close()
+
+    def _track_concentration(self, reason: str, prediction: int) -> None:
         if not reason:
-            self._pile.add_clean(prediction)
-        elif reason == ProfileHead.reason and self._pile.piles(prediction):
-            self._metrics.count_piled(prediction)
+            self._concentration.add_clean(prediction)
+        elif reason == ProfileHead.reason and self._concentration.add_atypical(prediction):
+            self._metrics.piled.inc()
+            self._metrics.piled_class.set(prediction)
 
     def _record(
         self,
-        inquiry: Inquiry,
-        scored: Scored,
+        request: ScoringRequest,
+        scored: ScoredRows,
         row: int,
         action: Action,
         *,
         new: bool,
         probing: bool,
     ) -> None:
-        result, call, when = scored.result, inquiry.call, datetime.now(UTC)
-        flagged, sha256 = bool(result.flagged[row]), scored.marks[row].sha256.hex()
-        kept = file_name(when, sha256) if flagged and new and self._quarantine else None
+        result, identity, when = scored.result, scored.identities[row], datetime.now(UTC)
+        flagged, sha256 = bool(result.flagged[row]), identity.sha256.hex()
+        # A row that is only probing is answered, unless another row gets its request refused.
         if not flagged and action != "unanswered":
             action = "refused" if action == "refused" and result.flagged.any() else "answered"
         record = {
             "time": timestamp(when),
             "event": "flagged" if flagged else "probing",
             "model": self._model,
-            "bundle": scored.marks[row].bundle,
-            "request_id": inquiry.request_id[:_MAX_TEXT],
-            "peer": call.peer,
-            "forwarded_for": (call.header("x-forwarded-for") or "")[:_MAX_TEXT],
+            "bundle": identity.bundle,
+            "request_id": request.request_id[:_MAX_CLIENT_TEXT],
+            "peer": request.caller.peer,
+            "forwarded_for": request.caller.header("x-forwarded-for")[:_MAX_CLIENT_TEXT],
             "row": row,
             "sha256": sha256,
             "prediction": int(result.prediction[row]),
@@ -136,14 +138,19 @@ class Witness:
             "probing": probing,
             "repeat": not new,
             "action": action,
-            "quarantine": kept,
+            "quarantine": None,
         }
-        if not (kept and self._quarantine):
-            self._lines.write(record)
+        if not (flagged and new and self._quarantine):
+            self._log.findings.write(record)
             return
+        name, one = file_name(when, sha256), request.batch[row : row + 1]
+        with_file = record | {"quarantine": name}
 
-        def log(stored: bool) -> None:
-            self._lines.write(record if stored else record | {"quarantine": None})
+        def report(problem: str | None) -> None:
+            self._log.findings.write(record if problem else with_file)
+            self._metrics.quarantined["dropped" if problem else "stored"].inc()
+            if problem:
+                message = f"flagged rows are not being kept: {problem}"
+                self._log.warn_throttled("quarantine", message, model=self._model)
 
-        one = inquiry.batch[row : row + 1]
-        self._quarantine.offer(kept, {self._guarded: one.x, **one.others}, record, log)
+        self._quarantine.offer(name, {self._input_name: one.x, **one.others}, with_file, report)

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from nccr.detector.detector import Detector
+from nccr.detector.detector import check_rows
 
 
 class Stall:
@@ -15,18 +15,28 @@ class Stall:
 
 
 @pytest.fixture
-def stall(monkeypatch):
+def instead_of_scoring(monkeypatch):
+    """Call it with a stand-in for `check_rows`, or with None to have the real one back."""
+
+    def replace(function):
+        monkeypatch.setattr("nccr.serving.dataplane.model.check_rows", function or check_rows)
+
+    return replace
+
+
+@pytest.fixture
+def stall(instead_of_scoring):
     """Call it once the sidecar is up. Release it before the sidecar stops."""
-    held, real = Stall(), Detector._check
+    held = Stall()
 
     def check(*given):
         held.runs += 1
         held.entered.set()
         held.release.wait(60)
-        return real(*given)
+        return check_rows(*given)
 
     def start():
-        monkeypatch.setattr(Detector, "_check", check)
+        instead_of_scoring(check)
         return held
 
     return start

@@ -88,7 +88,14 @@ def test_a_revocation_that_fails_is_reported(golden_path, tmp_path, clean):
 
 
 @pytest.mark.parametrize(
-    ("content", "second_works"), [("", False), (None, False), (f"{SECOND}\noops", True)]
+    ("content", "second_works"),
+    [
+        (b"", False),
+        (None, False),
+        (f"{SECOND}\noops".encode(), True),
+        (f"{SECOND}  # Zoë's.".encode("latin-1"), True),
+        (SECOND.encode("utf-16"), False),
+    ],
 )
 def test_a_removed_token_stops_working_though_the_file_is_unusable(
     golden_path, tmp_path, content, second_works
@@ -105,7 +112,7 @@ def test_a_removed_token_stops_working_though_the_file_is_unusable(
     with running({"digits": golden_path}, token_file=path, reload_interval=0) as sidecar:
         path.unlink()
         if content is not None:
-            path.write_text(content)
+            path.write_bytes(content)
         sidecar.reload()
         assert (works(FIRST), works(SECOND)) == (False, second_works)
 
@@ -171,17 +178,19 @@ def test_a_token_guards_all_but_health_and_can_be_changed(golden_path, tmp_path,
 @pytest.mark.parametrize(
     ("option", "content", "message"),
     [
-        ("token_file", "\n", "holds no token"),
-        ("token_file", "secret", "line 1 of .* is not a token"),
+        ("token_file", b"\n", "holds no token"),
+        ("token_file", b"secret", "line 1 of .* is not a token"),
+        ("token_file", FIRST.encode("utf-16"), "is not UTF-8 text; save it as UTF-8"),
+        ("token_file", FIRST.encode("utf-16-le"), "line 1 of .* in a UTF-8 file"),
         ("token_file", None, "cannot read"),
-        ("tls_key", "nonsense", "not a PEM certificate and its unencrypted key"),
-        ("tls_client_ca", "", "holds no PEM certificate"),
+        ("tls_key", b"nonsense", "not a PEM certificate and its unencrypted key"),
+        ("tls_client_ca", b"", "holds no PEM certificate"),
     ],
 )
 def test_a_bad_file_stops_the_start(golden_path, tmp_path, option, content, message):
     _, cert, key = issue(tmp_path, "server")
     if content is not None:
-        (tmp_path / "bad").write_text(content)
+        (tmp_path / "bad").write_bytes(content)
     options = {"tls_cert": cert, "tls_key": key, option: tmp_path / "bad"}
     with pytest.raises(InputError, match=message), running({"digits": golden_path}, **options):
         pass

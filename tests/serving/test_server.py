@@ -1,17 +1,13 @@
-import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from urllib.error import HTTPError
 
 import grpc
 import numpy as np
 import onnx
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from prometheus_client import CollectorRegistry
 
 import nccr
 from nccr.detector.detector import bundle_of
-from nccr.serving.monitoring.metrics_port import http_port
 from tests.support import graphs
 from tests.support.sidecars import fetch, refusal, running
 
@@ -124,32 +120,6 @@ def test_expose_scores_adds_the_p_value(golden, mixed):
     np.testing.assert_array_equal(p_value, golden.check(mixed).p_value.astype(np.float32))
 
 
-def test_metrics_start_at_zero_and_count(golden, golden_rows):
-    expected = [
-        ("nccr_inputs_total", {"verdict": "clean"}, (~golden_rows["flagged"]).sum()),
-        ("nccr_inputs_total", {"verdict": "flagged"}, golden_rows["flagged"].sum()),
-        ("nccr_inputs_total", {"verdict": "unscored"}, 0),
-        *(
-            ("nccr_flagged_total", {"reason": reason}, (golden_rows["reason"] == reason).sum())
-            for reason in ("adversarial", "atypical", "out_of_range")
-        ),
-        ("nccr_requests_total", {"code": "OK"}, 1),
-        ("nccr_requests_total", {"code": "INVALID_ARGUMENT"}, 1),
-        ("nccr_requests_total", {"code": "NOT_FOUND", "model": "(unknown)"}, 1),
-        ("nccr_request_duration_seconds_count", {}, 2),
-        ("nccr_second_passes_total", {}, len(golden_rows["x"])),
-        ("nccr_batch_rows_sum", {}, len(golden_rows["x"])),
-    ]
-    with running({"digits": golden}) as sidecar:
-        assert {sidecar.metric(name, **labels) for name, labels, _ in expected} == {0}
-        assert sidecar.metric("nccr_calibrated_false_alarm_ratio") == 0.05
-        sidecar.infer(golden_rows["x"])
-        refusal(sidecar.infer, golden_rows["x"][:0])
-        refusal(sidecar.infer, golden_rows["x"], model="made up")
-        for name, labels, count in expected:
-            assert sidecar.metric(name, **labels) == count, (name, labels)
-
-
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.usefixtures("no_gradients")
 def test_several_models_with_outputs_of_other_types(tmp_path):
@@ -167,14 +137,3 @@ def test_several_models_with_outputs_of_other_types(tmp_path):
                     answer.as_numpy(output.name), expected, atol=1e-3, strict=True
                 )
             assert sidecar.metric("nccr_requests_total", model=name, code="OK") == 1
-
-
-def test_a_stuck_event_loop_is_not_live(monkeypatch):
-    monkeypatch.setattr("nccr.serving.monitoring.metrics_port._PATIENCE_SECONDS", 0.01)
-
-    async def block():
-        with http_port("127.0.0.1", 0, CollectorRegistry(), lambda: True) as url:
-            fetch(url.replace("metrics", "livez"))
-
-    with pytest.raises(HTTPError, match="503"):
-        asyncio.run(block())

@@ -18,8 +18,17 @@ from ....detector.errors import InputError
 Message = Any
 """Message classes are made at run time, so a type checker knows nothing of their fields."""
 
-VERSION = "1"
-"""Of every model that the sidecar runs itself."""
+TYPED_FIELDS = {
+    "BOOL": "bool_contents",
+    **dict.fromkeys(["UINT8", "UINT16", "UINT32"], "uint_contents"),
+    **dict.fromkeys(["INT8", "INT16", "INT32"], "int_contents"),
+    "UINT64": "uint64_contents",
+    "INT64": "int64_contents",
+    "FP32": "fp32_contents",
+    "FP64": "fp64_contents",
+    "BYTES": "bytes_contents",
+}
+"""The field that holds a tensor's values, if they are not sent as raw bytes."""
 
 DESCRIPTOR_SET = resources.files(__package__).joinpath("inference.binpb").read_bytes()
 
@@ -42,6 +51,10 @@ def parse(name: str, payload: bytes) -> Message:
         return message_class(name).FromString(payload)
     except (DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"the message is not a valid inference.{name}") from error
+
+
+def serialise(name: str, /, **fields: object) -> bytes:
+    return bytes(message_class(name)(**fields).SerializeToString())
 
 
 ModelInferRequest = message_class("ModelInferRequest")

@@ -6,14 +6,29 @@ from math import prod
 import numpy as np
 
 from ....detector.tensors import Array
-from .datatypes import DATATYPES, DTYPES, TYPED_FIELDS
-from .messages import Message
+from ...dataplane.api import InferenceResponse
+from ...dataplane.tensors import DATATYPES
+from .messages import TYPED_FIELDS, Message
 
 _LENGTH = struct.Struct("<I")
+"""In raw contents, each value of a BYTES tensor begins with its length."""
+_DTYPES = {datatype: dtype for dtype, datatype in DATATYPES.items()}
+
+
+def add_response(message: Message, response: InferenceResponse) -> Message:
+    """Add the data plane's outputs and parameters to a ModelInferResponse, and return it."""
+    for name, value in response.outputs.items():
+        add_output(message, name, value)
+    for name, parameter in response.parameters.items():
+        if isinstance(parameter, bool):
+            message.parameters[name].bool_param = parameter
+        else:
+            message.parameters[name].string_param = parameter
+    return message
 
 
 def add_output(response: Message, name: str, value: Array) -> None:
-    """As raw contents, unless the response has typed ones already: the two may not be mixed."""
+    """Use raw contents, unless the response has typed ones already. The two may not be mixed."""
     typed = len(response.outputs) > len(response.raw_output_contents)
     datatype = "BYTES" if value.dtype.kind in "OU" else DATATYPES[value.dtype.name]
     response.outputs.add(name=name, datatype=datatype, shape=value.shape)
@@ -37,11 +52,15 @@ def write_output(response: Message, position: int, value: Array) -> None:
         response.raw_output_contents[position] = b"".join(_LENGTH.pack(len(t)) + t for t in texts)
 
 
-def read_output(response: Message, position: int) -> Array | None:
-    """None if its datatype is one that NumPy lacks, or its values do not fit its shape."""
+def read_outputs(response: Message) -> list[tuple[str, Array | None]]:
+    """An output's values are None if NumPy lacks their datatype, or they do not fit its shape."""
+    return [(t.name, _read_output(response, i)) for i, t in enumerate(response.outputs)]
+
+
+def _read_output(response: Message, position: int) -> Array | None:
     tensor = response.outputs[position]
     try:
-        dtype = DTYPES[tensor.datatype]
+        dtype = _DTYPES[tensor.datatype]
         if not response.raw_output_contents:
             flat = np.array(list(getattr(tensor.contents, TYPED_FIELDS[tensor.datatype])), dtype)
         elif tensor.datatype == "BYTES":

@@ -6,13 +6,16 @@ from typing import Literal
 from ..metrics import UNKNOWN_MODEL
 from .evidence import BY, EVIDENCE, SUSPECTS, increase
 
-_CONVINCING = 12
-_LEAST_PROBING_ROWS = 20
+_MIN_EVIDENCE = 12
+"""Clean traffic reaches this in a window with a chance of at most exp(-12), or 6 in a million."""
+_MIN_PROBING_ROWS = 20
 _FAILURES = "INTERNAL|UNKNOWN|UNAVAILABLE|DEADLINE_EXCEEDED|RESOURCE_EXHAUSTED|DATA_LOSS"
 
 
 @dataclass(frozen=True)
 class Alert:
+    """An alerting rule, which fires once `expression` has held for the time `held_for`."""
+
     name: str
     severity: Literal["page", "ticket"]
     held_for: str
@@ -25,10 +28,10 @@ def alerts(*, latency: float) -> list[Alert]:
     return [*_attacks(), *_traffic(), *_service(latency)]
 
 
-def _convincing(signal: str, also: str = "") -> str:
-    """`also` must hold in the same window."""
+def _enough_evidence(signal: str, also: str = "") -> str:
+    """There is enough evidence for `signal` in some window, and `also` holds in the same one."""
     condition = f"\n  and on ({BY}, window) ({also})" if also else ""
-    return f'max by ({BY}) (\n  {EVIDENCE}{{signal="{signal}"}} > {_CONVINCING}{condition}\n)'
+    return f'max by ({BY}) (\n  {EVIDENCE}{{signal="{signal}"}} > {_MIN_EVIDENCE}{condition}\n)'
 
 
 def _suspects(signal: str) -> str:
@@ -47,21 +50,21 @@ def _attacks() -> list[Alert]:
             "page",
             "2m",
             "Far more distinct inputs look adversarial than false alarms explain",
-            _convincing("adversarial"),
+            _enough_evidence("adversarial"),
         ),
         Alert(
             "NccrLikelyBackdoor",
             "page",
             "2m",
             "Atypical inputs are piling onto one class",
-            _convincing("piled", mostly_piled),
+            _enough_evidence("piled", mostly_piled),
         ),
         Alert(
             "NccrProbing",
             "page",
             "2m",
             "Many near-duplicates of one input: a query attack",
-            _convincing("probing", f"{_suspects('probing')} >= {_LEAST_PROBING_ROWS}"),
+            _enough_evidence("probing", f"{_suspects('probing')} >= {_MIN_PROBING_ROWS}"),
         ),
     ]
 
@@ -81,14 +84,14 @@ def _traffic() -> list[Alert]:
             "ticket",
             "5m",
             "Inputs are on another scale than the fitted data",
-            _convincing("out_of_range"),
+            _enough_evidence("out_of_range"),
         ),
         Alert(
             "NccrDrift",
             "ticket",
             "15m",
             "Many inputs are atypical, in many classes",
-            _convincing("scattered"),
+            _enough_evidence("scattered"),
         ),
         Alert(
             "NccrUnscoredInputs",

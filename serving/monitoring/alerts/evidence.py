@@ -9,15 +9,16 @@ pages a quiet service all day.
 Rule = dict[str, object]
 
 BY = "namespace, job, model"
-"""Replicas are added up. A label that a set-up lacks is simply left out."""
+"""The labels to sum by, which adds up replicas. Prometheus ignores one that a set-up lacks."""
 EVIDENCE = "nccr:evidence"
 SUSPECTS = "nccr:suspect_rows"
 
 _ROWS, _NORMAL, _SHARE = "nccr:distinct_rows", "nccr:normal_share", "nccr:suspect_share"
 _WINDOWS = ("5m", "1h")
 _MARGIN = 3
-"""Times the calibrated rate. Real traffic is never quite the calibration set."""
+"""Clean traffic may reach this many times the calibrated rate, as it differs from the fit's."""
 _PROBING_SHARE = 0.002
+"""The share of clean rows that may be called probing."""
 
 
 def increase(series: str, window: str) -> str:
@@ -25,7 +26,7 @@ def increase(series: str, window: str) -> str:
 
 
 def evidence_rules() -> list[Rule]:
-    """In the order in which they depend on each other."""
+    """The recording rules, each after those that it depends on."""
     rate = f"max by ({BY}) (nccr_calibrated_false_alarm_ratio)"
     # A high calibrated rate must still leave room above it.
     flagged = f"clamp_max({_MARGIN} * {rate}, 0.75)"

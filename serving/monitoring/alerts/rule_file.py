@@ -14,6 +14,8 @@ _SLOWEST_BUCKET = 10
 
 
 class _Dumper(yaml.SafeDumper):
+    """A YAML writer that keeps the line breaks of long expressions."""
+
     def represent_text(self, text: str) -> yaml.ScalarNode:
         return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
 
@@ -22,7 +24,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def rule_file(*, latency: float, runbook: str, operator: bool) -> str:
-    """With `operator`, a PrometheusRule for the Prometheus Operator."""
+    """With `operator`, the file is a PrometheusRule for the Prometheus Operator."""
     if not 0 < latency < _SLOWEST_BUCKET:
         raise InputError(
             f"--latency must be above 0 and below {_SLOWEST_BUCKET} seconds, which is as far as "

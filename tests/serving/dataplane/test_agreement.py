@@ -9,9 +9,9 @@ from nccr.detector.probe.model_spec import ModelSpec
 from nccr.detector.result import Result
 from nccr.detector.tensors import TensorSpec
 from nccr.serving.dataplane.agreement import differing_rows
-from nccr.serving.grpc.protocol.classification import top_classes
+from nccr.serving.dataplane.classification import top_classes
 from nccr.serving.grpc.protocol.messages import ModelInferResponse
-from nccr.serving.grpc.protocol.outputs import add_output
+from nccr.serving.grpc.protocol.outputs import add_output, read_outputs
 
 # The last row is a near tie between classes 0 and 1.
 LOGITS = np.array([[9, 1, -4], [-2, 7, 5], [3.001, 3, -8]], np.float32)
@@ -41,7 +41,7 @@ def differing(theirs, ours, logits=LOGITS, spread=10):
     for name, value in theirs.items():
         add_output(response, name, value)
     return differing_rows(
-        response, Result(outputs=ours, logits=logits, **columns), model_spec, spread
+        read_outputs(response), Result(outputs=ours, logits=logits, **columns), model_spec, spread
     )
 
 

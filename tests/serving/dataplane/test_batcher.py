@@ -7,12 +7,13 @@ import pytest
 from nccr.detector.batch import Batch
 from nccr.detector.result import join, split
 from nccr.serving.dataplane import batcher
+from nccr.serving.dataplane.statistics import ModelStatistics
 from nccr.serving.errors import OverloadedError
 
 
 def batcher_of(run, max_wait=60, max_bytes=2**20):
     return batcher.Batcher(
-        run, split, join, max_wait=max_wait, max_bytes=max_bytes, observe=lambda **_: None
+        run, split, join, max_wait=max_wait, max_bytes=max_bytes, statistics=ModelStatistics()
     )
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tritonclient.grpc as triton
 
-from nccr.detector.detector import Detector
 from tests.support.sidecars import eventually, refusal, running, tensors
 
 
@@ -17,13 +16,13 @@ def assert_unscored(answer, expected):
     assert parameters["nccr_reason"].string_param == "unscored"
 
 
-def test_a_fault_is_answered_by_the_bare_model(golden, mixed, monkeypatch, logged):
+def test_a_fault_is_answered_by_the_bare_model(golden, mixed, instead_of_scoring, logged):
     expected = golden.check(mixed)
     with running({"digits": golden}, expose="scores") as sidecar:
-        with monkeypatch.context() as patch:
-            patch.setattr(Detector, "_check", lambda *_: 1 / 0)
-            answer = sidecar.infer(mixed, "logits", "nccr_reason", "nccr_p_value")
-            sidecar.infer(mixed)
+        instead_of_scoring(lambda *_: 1 / 0)
+        answer = sidecar.infer(mixed, "logits", "nccr_reason", "nccr_p_value")
+        sidecar.infer(mixed)
+        instead_of_scoring(None)
         assert sidecar.unscored("fault") == 2 * len(mixed)
         assert sidecar.infer(mixed).get_response().parameters["nccr_scored"].bool_param
     assert_unscored(answer, expected)
@@ -34,9 +33,9 @@ def test_a_fault_is_answered_by_the_bare_model(golden, mixed, monkeypatch, logge
 
 
 @pytest.mark.parametrize("closed", [{"on_error": "closed"}, {"mode": "enforce"}, {"mode": "mask"}])
-def test_a_fault_is_refused_when_closed(golden_path, clean, monkeypatch, closed):
+def test_a_fault_is_refused_when_closed(golden_path, clean, instead_of_scoring, closed):
     with running({"digits": golden_path}, **closed) as sidecar:
-        monkeypatch.setattr(Detector, "_check", lambda *_: 1 / 0)
+        instead_of_scoring(lambda *_: 1 / 0)
         assert refusal(sidecar.infer, clean[:3])[0] == "INTERNAL"
         assert sidecar.metric("nccr_inputs_total", verdict="unscored") == 3
 

@@ -5,9 +5,9 @@ import grpc
 import pytest
 
 from nccr.serving.errors import OverloadedError
-from nccr.serving.grpc import read_limiter as intake
+from nccr.serving.grpc import read_limiter
 from nccr.serving.grpc.protocol.messages import SERVICE
-from nccr.serving.grpc.read_limiter import Intake
+from nccr.serving.grpc.read_limiter import ReadLimiter
 from tests.support.sidecars import eventually, running
 
 INFER = f"/{SERVICE.full_name}/ModelInfer"
@@ -15,16 +15,16 @@ INFER = f"/{SERVICE.full_name}/ModelInfer"
 
 @pytest.fixture
 def narrow(monkeypatch):
-    monkeypatch.setattr(intake, "MAX_READS", 2)
-    monkeypatch.setattr(intake, "MAX_UNREAD_CALLS", 3)
-    monkeypatch.setattr(intake, "_TURN_SECONDS", 600)
+    monkeypatch.setattr(read_limiter, "MAX_READS", 2)
+    monkeypatch.setattr(read_limiter, "MAX_UNREAD_CALLS", 3)
+    monkeypatch.setattr(read_limiter, "_TURN_SECONDS", 600)
 
 
 class Uploads:
     """Each goes on until it is finished by hand."""
 
     def __init__(self):
-        self.gate, self.begun, self.ends, self.tasks = Intake(), [], [], []
+        self.gate, self.begun, self.ends, self.tasks = ReadLimiter(), [], [], []
 
     async def start(self, count):
         for _ in range(count):
@@ -100,7 +100,7 @@ def test_stalled_uploads_do_not_shut_others_out(golden, clean, stalled):
         assert {call.details() for call in calls} == {"the call has no message"}
 
 
-def test_a_full_intake_refuses_and_counts_and_still_reports_its_health(golden, narrow, stalled):
+def test_a_full_queue_refuses_and_counts_and_still_reports_its_health(golden, narrow, stalled):
     with running({"digits": golden}) as served:
         calls = stalled(served.address, 7)
         eventually(lambda: sum(call.done() for call in calls) == 2)

@@ -11,7 +11,7 @@ import tritonclient.grpc as triton
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from nccr import InputError
-from nccr.serving import admission
+from nccr.serving.dataplane import plane
 from tests.support.sidecars import eventually, fetch, refusal, running, tensors
 from tests.support.upstreams import reply, scripted, zeros
 
@@ -67,7 +67,7 @@ def test_a_slow_upstream_gets_the_clients_deadline_or_the_default(golden_path, c
 
 
 def test_requests_that_wait_for_the_upstream_are_bounded(golden_path, clean, monkeypatch):
-    monkeypatch.setattr(admission, "MAX_OPEN_REQUESTS", 1)
+    monkeypatch.setattr(plane, "MAX_OPEN_REQUESTS", 1)
     hang = Hang()
     with scripted(hang) as address, running({"digits": golden_path}, upstream=address) as sidecar:
         call = sidecar.client.async_infer("digits", tensors(clean[:1]), lambda **_: None)

@@ -3,13 +3,13 @@ import json
 import os
 
 from nccr.serving.limits import MAX_PENDING_LINES
-from nccr.serving.monitoring.log import Lines
+from nccr.serving.monitoring.log import LineWriter
 
 
 def test_a_pipe_that_nobody_reads_costs_lines_and_blocks_nothing():
     dropped, count = [], 2 * MAX_PENDING_LINES
     source, sink = os.pipe()
-    lines = Lines(sink, lambda: dropped.append(1))
+    lines = LineWriter(sink, lambda: dropped.append(1))
     for number in range(count):
         lines.write({"number": number, "text": "a\n\x1b" * 100})
     with os.fdopen(source) as reader:
@@ -31,7 +31,7 @@ def test_a_line_that_a_full_disk_cuts_short_does_not_spoil_the_next(tmp_path, mo
     dropped = []
     with (tmp_path / "log").open("wb") as file, monkeypatch.context() as patch:
         patch.setattr(os, "write", filling)
-        lines = Lines(file.fileno(), lambda: dropped.append(1))
+        lines = LineWriter(file.fileno(), lambda: dropped.append(1))
         for number in range(3):
             lines.write({"number": number})
         lines.close()

@@ -31,9 +31,10 @@ def test_check_reads_it_and_agrees_with_the_log(golden_path, mixed, tmp_path, lo
     assert {path.stat().st_mode & 0o777 for path in (tmp_path / "q/digits").iterdir()} == {0o600}
 
 
-def test_the_first_format_still_opens(golden, golden_rows):
+def test_the_first_format_still_opens(golden):
     rows = np.concatenate([batch.x for _, batch in open_for_bundle(golden, GOLDEN).scan()])
-    np.testing.assert_array_equal(rows, golden_rows["x"][golden_rows["flagged"]][:2])
+    stored = [np.load(path)["image"] for path in sorted(GOLDEN.iterdir())]
+    np.testing.assert_array_equal(rows, np.concatenate(stored), strict=True)
 
 
 def test_files_that_are_damaged_newer_or_gone_are_named(golden, clean, tmp_path, monkeypatch):

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 
 from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump
-from nccr.serving.monitoring.fingerprints import BITS, Fingerprinter, near_bits
-from nccr.serving.monitoring.query_attacks import Probing
+from nccr.serving.monitoring.query_attacks import (
+    BITS,
+    Fingerprinter,
+    QueryAttackDetector,
+    near_bits,
+)
 from nccr.toolkit.attacks.square import square
 from tests.support.digits import digits
 from tests.support.sidecars import running
@@ -69,9 +73,9 @@ def test_flat_and_short_rows_have_no_fingerprint(fingerprints):
 def test_a_chain_survives_other_traffic_but_not_time_or_the_capacity(
     fingerprints, gap, between, noticed
 ):
-    watch, rng, seen = Probing(64), np.random.default_rng(1), []
+    watch, rng, seen = QueryAttackDetector(64), np.random.default_rng(1), []
     for step, query in enumerate(fingerprints(variants(30))):
-        seen.append(watch.sees(query, gap * step, near_bits(1000)))
+        seen.append(watch.add(query, gap * step, near_bits(1000)))
         for _ in range(between):
-            assert not watch.sees(int.from_bytes(rng.bytes(32)), gap * step, near_bits(1000))
+            assert not watch.add(int.from_bytes(rng.bytes(32)), gap * step, near_bits(1000))
     assert seen == [False] * 7 + [noticed] * 23

@@ -1,11 +1,9 @@
 import hashlib
 
 import numpy as np
-import pytest
 
-from nccr.serving.monitoring.class_concentration import Pile
-from nccr.serving.monitoring.recent import Recent
-from tests.support.sidecars import fetch, refusal, running
+from nccr.serving.monitoring.traffic import RecentRows
+from tests.support.sidecars import refusal, running
 
 
 def test_each_flagged_row_is_one_line(golden_path, golden, mixed, logged):
@@ -34,44 +32,8 @@ def test_a_retry_is_logged_but_is_no_new_evidence(golden_path, adversarial, clea
     assert [line["repeat"] for line in logged()[0]] == [False] + [True] * 29
 
 
-def test_no_request_adds_a_series(golden_path, mixed):
-    def series():
-        lines = fetch(sidecar.metrics_url).splitlines()
-        return {line.rpartition(" ")[0] for line in lines if line.startswith("nccr_")}
-
-    with running({"digits": golden_path}) as sidecar:
-        before = series()
-        sidecar.infer(mixed)
-        refusal(sidecar.infer, mixed, model="made up")
-        refusal(sidecar.infer, mixed, name="made up")
-        assert series() == before
-
-
 def test_recent_forgets_by_count_and_by_time():
-    recent = Recent(2)
+    recent = RecentRows(2)
     keys = [b"a", b"b", b"a", b"c", b"a", b"b"]
     assert [recent.is_new(key, 0) for key in keys] == [True, True, False, True, False, True]
     assert [recent.is_new(b"b", now) for now in (3000, 6000, 10_000)] == [False, False, True]
-
-
-@pytest.mark.parametrize(
-    ("classes", "commonest", "target", "piled"),
-    [
-        (1000, 0, 0.8, True),
-        (2, 0.5, 1, True),
-        (10, 0, 0, False),
-        (2, 0, 0, False),
-        (10, 0.9, 0.9, False),
-    ],
-)
-def test_a_pile_is_more_than_the_classs_usual_share(classes, commonest, target, piled):
-    rng, pile = np.random.default_rng(0), Pile(classes)
-
-    def draw(share, count):
-        others = rng.integers(bool(share), classes, size=count)
-        return np.where(rng.random(count) < share, 0, others).tolist()
-
-    for prediction in draw(commonest, 20_000):
-        pile.add_clean(prediction)
-    share = np.mean([pile.piles(prediction) for prediction in draw(target, 1000)])
-    assert share > 0.7 if piled else share < 0.05

@@ -10,7 +10,7 @@ from nccr import InputError
 from nccr.detector.tensors import FREE, TensorSpec
 from nccr.serving.grpc.protocol.inputs import decode_inputs
 from nccr.serving.grpc.protocol.messages import ModelInferRequest
-from nccr.serving.grpc.protocol.requests import parse_request
+from nccr.serving.grpc.protocol.parsing import parse_request
 
 FLOATS, BYTES = TensorSpec("x", "float32", (2,)), TensorSpec("x", "uint8", (2,))
 
@@ -91,18 +91,3 @@ def test_a_damaged_message_is_refused_or_decodes_to_the_rows_that_it_holds(data,
     except InputError:
         return
     assert (x.shape, cut) == ((2, width), 0)
-
-
-@pytest.mark.parametrize(
-    ("make", "message"),
-    [
-        (lambda: b"\x2a\x00" * 10**6, "more than 1,024 tensors"),  # Empty inputs.
-        (lambda: request([1], raw=[b""] * 10**5).SerializeToString(), "more than 1,024 tensors"),
-        (lambda: ModelInferRequest(id="x" * 2**24).SerializeToString(), "as raw contents"),
-        (lambda: b"\x3a\xff\xff\xff\xff\x0f" + bytes(2**17), "not a valid"),  # Claims 4 GiB.
-        (lambda: b"\xff" * 2**17, "not a valid"),
-    ],
-)
-def test_a_message_that_would_swell_is_not_parsed(make, message):
-    with pytest.raises(InputError, match=message):
-        parse_request("ModelInferRequest", make())

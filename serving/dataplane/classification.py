@@ -4,19 +4,14 @@ from math import prod
 
 import numpy as np
 
-from ....detector.errors import InputError
-from ....detector.tensors import FREE, Array, TensorSpec
-from ...limits import MAX_CLASSIFICATIONS
-from .messages import Message
+from ...detector.errors import InputError
+from ...detector.tensors import FREE, Array, TensorSpec
+from ..limits import MAX_CLASSIFICATIONS
 
 
-def class_count(output: Message, spec: TensorSpec, rows: int) -> int:
-    """What a requested output asks for; 0 for the plain tensor."""
-    if "classification" not in output.parameters:
-        return 0
-    parameter = output.parameters["classification"]
-    count: int = parameter.int64_param or parameter.uint64_param
-    if count < 0 or parameter.WhichOneof("parameter_choice") not in ("int64_param", "uint64_param"):
+def checked_class_count(count: object, spec: TensorSpec, rows: int) -> int:
+    """How many classes to give for each row, from what the client asked for."""
+    if type(count) is not int or count < 0:
         raise InputError(f"the classification of '{spec.name}' must be a whole number from 0")
     if count and np.dtype(spec.dtype).kind not in "fiu":
         raise InputError(f"output '{spec.name}' holds no scores to rank; drop its class_count")
@@ -41,10 +36,10 @@ def top_classes(rows: Array, count: int) -> Array:
 
 
 def listed_scores(texts: Array, size: int) -> tuple[Array, Array] | None:
-    """Undo `top_classes` for a tensor of `size` values: all of them flat, and which were listed.
+    """Undo `top_classes`. Returns a tensor's `size` values, flat, and which of them were listed.
 
     Triton may add ":label" to a text, and ranks the whole tensor at once if the model does not
-    batch. None if the texts are no such ranking.
+    batch. Returns None if the texts are no such ranking.
     """
     lists = len(texts) if texts.ndim > 1 else 1
     if not texts.size or size % lists:

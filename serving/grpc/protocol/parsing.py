@@ -24,7 +24,7 @@ def parse_request(name: str, payload: bytes) -> Message:
 
 
 def _raw_bytes(payload: bytes) -> int:
-    """Step over the outermost fields, and add up those that are raw contents."""
+    """Add up the sizes of the raw contents, by stepping over the message's outermost fields."""
     position = total = 0
     for _ in range(MAX_FIELDS):
         tag, position = _varint(payload, position)
