@@ -7,13 +7,17 @@ import numpy as np
 import onnxruntime
 
 from ..tensors import Array
-from .devices import Target
+from .devices import Target, make_current
 
 _NO_CAPTURE = -1
+"""The graph id with which onnxruntime runs a model without capturing a CUDA graph."""
 
 
 class Bindings:
-    """The caller keeps the shapes few, since no set of buffers is ever freed."""
+    """A session's buffers, with one set for each shape of input.
+
+    The caller must keep the shapes few, since no set is ever freed.
+    """
 
     def __init__(self, session: onnxruntime.InferenceSession, target: Target) -> None:
         self._session, self._target = session, target
@@ -25,6 +29,7 @@ class Bindings:
 
     def run(self, feed: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
         key = (*((name, value.shape, value.dtype) for name, value in feed.items()), *outputs)
+        make_current(self._target)
         with self._lock:
             if key not in self._sets:
                 number = len(self._sets) + 1
@@ -33,7 +38,10 @@ class Bindings:
 
 
 class _Buffers:
-    """A CUDA graph replays on the addresses that it was captured with, so each set has its own."""
+    """The input and output buffers for one shape of input.
+
+    Each set has its own CUDA graph, since a graph replays on the addresses of its capture.
+    """
 
     def __init__(
         self,

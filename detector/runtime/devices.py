@@ -25,6 +25,8 @@ _PROVIDERS = {"cuda": CUDA, "tensorrt": TENSORRT}
 
 @dataclass(frozen=True)
 class Target:
+    """An execution provider of onnxruntime, and the number of the GPU that it runs on."""
+
     provider: str = CPU
     index: int = 0
 
@@ -34,7 +36,7 @@ class Target:
 
 
 def named(device: Device) -> Target | None:
-    """What the name asks for, whether or not this machine has it. None for `auto`."""
+    """Parse a device's name, without asking whether this machine has it. `auto` gives None."""
     if device in ("auto", "cpu"):
         return None if device == "auto" else Target()
     match = re.fullmatch(r"(cuda|tensorrt)(?::([0-9]{1,3}))?", str(device))
@@ -47,7 +49,7 @@ def named(device: Device) -> Target | None:
 
 
 def choose(device: Device) -> Target:
-    """A GPU that is asked for and cannot be had is an error, never a CPU."""
+    """Resolve a device's name on this machine. Only `auto` falls back to the CPU."""
     wanted = named(device)
     warn_of_two_runtimes()
     if wanted is None:
@@ -76,6 +78,7 @@ def _installed(distribution: str) -> bool:
 
 
 def _obstacle(target: Target) -> str | None:
+    """Why this GPU cannot be used, or None if it can."""
     if target.provider not in onnxruntime.get_available_providers():
         return f"this build of onnxruntime has no {target.provider}"
     count = _count_gpus()
@@ -86,11 +89,43 @@ def _obstacle(target: Target) -> str | None:
     return None
 
 
+def make_current(target: Target) -> None:
+    """Direct this thread's CUDA calls to the target's GPU.
+
+    Every new thread starts on GPU 0, and onnxruntime copies to and from a buffer on whichever GPU
+    is current. That would take memory on GPU 0, and wait for the copy on the wrong GPU.
+    """
+    if target.is_gpu and target.index:
+        _check(_driver().cuCtxSetCurrent(_primary_context(target.index)))
+
+
+@cache
+def _primary_context(index: int) -> ctypes.c_void_p:
+    """The context that onnxruntime and torch use on this GPU. It is held until the process ends."""
+    device, context = ctypes.c_int(), ctypes.c_void_p()
+    _check(_driver().cuDeviceGet(ctypes.byref(device), index))
+    _check(_driver().cuDevicePrimaryCtxRetain(ctypes.byref(context), device))
+    return context
+
+
+def _check(status: int) -> None:
+    if status:
+        raise RuntimeError(f"CUDA failure {status}: the driver would not select the GPU")
+
+
+@cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+
+
 @cache
 def _count_gpus() -> int | None:
-    """onnxruntime-gpu lists CUDA on any machine, so only the driver knows. None without one."""
+    """The number of GPUs that the NVIDIA driver sees, or None if there is no driver.
+
+    onnxruntime cannot tell, since its GPU build lists the CUDA provider on any machine.
+    """
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = _driver()
     except OSError:
         return None
     count = ctypes.c_int()

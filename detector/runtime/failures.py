@@ -5,11 +5,11 @@ import re
 from ..errors import OutOfMemoryError
 from .devices import Target
 
-_FULL = re.compile(
+_OUT_OF_MEMORY = re.compile(
     "Failed to allocate memory|is smaller than requested bytes|out of memory|OutOfMemory"
     "|_ALLOC_FAILED|_ALLOCATION_FAILED|bad.alloc"
 )
-_LIBRARY = re.compile(
+_LIBRARY_FAILURE = re.compile(
     r"(CUDA|CUDNN|CUDNN_FE|CUBLAS|CUFFT|CURAND) failure -?\d+: [^;\n]*[^;\s]"
     r"|CUDA error:? cudaError[^;\n]*[^;\s]"
     r"|cu(DNN|FFT) is (unavailable|not available)[^\n]*"
@@ -19,18 +19,19 @@ _LIBRARY = re.compile(
 
 
 class GraphError(RuntimeError):
-    """onnxruntime would not load or run a graph."""
+    """The error for a graph that onnxruntime would not load or run."""
 
 
 def failure(error: Exception, target: Target) -> GraphError | OutOfMemoryError:
-    if isinstance(error, MemoryError) or _FULL.search(str(error)):
+    """The error to raise in place of one from onnxruntime."""
+    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
         return out_of_memory(target)
     return GraphError(str(error))
 
 
 def library_failure(error: GraphError) -> str | None:
     """What one of NVIDIA's libraries said, if it and not the graph is at fault."""
-    match = _LIBRARY.search(str(error))
+    match = _LIBRARY_FAILURE.search(str(error))
     return match[0] if match else None
 
 

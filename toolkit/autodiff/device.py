@@ -1,4 +1,4 @@
-"""Where torch works. Rows and attacks stay on the CPU; only a network's own passes move."""
+"""Choose torch's device. Rows and attacks stay on the CPU; only a network's passes move."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ HOST = torch.device("cpu")
 
 
 def device_for(target: Target) -> torch.device:
-    """The GPU that onnxruntime is using, if torch can use it too."""
+    """The GPU that onnxruntime is using if torch can use it too, and otherwise the CPU."""
     if not target.is_gpu:
         return HOST
     if not torch.cuda.is_available():
@@ -28,6 +28,9 @@ def device_for(target: Target) -> torch.device:
         )
         return HOST
     device = torch.device("cuda", target.index)
+    # By default torch rounds a convolution's operands to TF32, which onnxruntime is told not to
+    # do. An attack that ends just across the boundary in one would then fail in the other.
+    torch.backends.cudnn.allow_tf32 = False
     try:
         with reporting_a_full_gpu(target):
             _try_out(device)
@@ -39,16 +42,17 @@ def device_for(target: Target) -> torch.device:
 
 
 def _try_out(device: torch.device) -> None:
-    """CUDA can start without cuDNN, cuBLAS or kernels for this GPU. Only using them shows it."""
+    """Raise if cuDNN, cuBLAS or this GPU's kernels are missing. CUDA starts without them."""
     x = torch.ones(1, 1, 4, 4, device=device, requires_grad=True)
     with torch.enable_grad():
         (torch.conv2d(x, x[..., :3, :3]) @ x[..., :2, :2]).sum().backward()  # type: ignore[no-untyped-call]
 
 
 def on_best_device(build: Callable[[torch.device], _T], target: Target) -> _T:
-    """`build` raises `NoGradientsError` where its result does not verify.
+    """Call `build` with the GPU, and if that fails, with the CPU and a warning.
 
-    torch has some kernels only for the CPU, such as products of integers.
+    `build` must try what it builds, and raise `NoGradientsError` if the result is wrong. A model
+    can fail on the GPU alone, since torch has some kernels only for the CPU.
     """
     device = device_for(target)
     if device == HOST:
@@ -65,6 +69,7 @@ def on_best_device(build: Callable[[torch.device], _T], target: Target) -> _T:
 
 @contextmanager
 def reporting_a_full_gpu(target: Target) -> Iterator[None]:
+    """Turn torch's out-of-memory error into one that names the GPU and the remedy."""
     try:
         yield
     except torch.OutOfMemoryError as error:

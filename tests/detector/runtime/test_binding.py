@@ -1,5 +1,6 @@
 """The GPU's buffers and buckets, on the CPU provider."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
@@ -58,6 +59,16 @@ def test_threads_never_see_each_others_rows(golden_path, golden, mixed):
         got = [result.outputs["logits"] for result in pool.map(detector.check, rows)]
     wanted = golden.check(np.concatenate(rows)).outputs["logits"]
     np.testing.assert_allclose(np.concatenate(got), wanted, atol=1e-4)
+
+
+def test_the_calling_thread_selects_the_gpu(golden_path, mixed, monkeypatch):
+    detector, threads = load_detector(golden_path, BOUND), set()
+    monkeypatch.setattr(
+        "nccr.detector.runtime.binding.make_current", lambda _: threads.add(threading.get_ident())
+    )
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(detector.check, mixed[:1]).result()
+        assert threads == {pool.submit(threading.get_ident).result()}
 
 
 def test_the_bare_model_has_buckets_too():

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import pytest
 
 import nccr
@@ -44,6 +46,24 @@ def test_bad_settings_are_named(golden_path):
     for device in ("auto", "cpu", "tensorrt"):
         with pytest.raises(nccr.InputError, match="CUDA graphs need device cuda"):
             RuntimeOptions(device, cuda_graphs=True)
+
+
+def test_a_thread_is_directed_to_any_gpu_but_the_first(monkeypatch):
+    driver = Mock()
+    for call in (driver.cuDeviceGet, driver.cuDevicePrimaryCtxRetain, driver.cuCtxSetCurrent):
+        call.return_value = 0
+    monkeypatch.setattr(devices, "_driver", lambda: driver)
+    monkeypatch.setattr(devices, "_primary_context", devices._primary_context.__wrapped__)
+    devices.make_current(Target(CPU))
+    devices.make_current(Target(CUDA, 0))
+    assert not driver.mock_calls
+    devices.make_current(Target(CUDA, 2))
+    assert driver.cuDeviceGet.call_args.args[1] == 2
+    driver.cuCtxSetCurrent.assert_called_once()
+
+    driver.cuDevicePrimaryCtxRetain.return_value = 2
+    with pytest.raises(RuntimeError, match="CUDA failure 2"):
+        devices.make_current(Target(CUDA, 2))
 
 
 def test_two_installed_runtimes_are_reported(monkeypatch):

@@ -8,9 +8,8 @@ from nccr import InputError
 from nccr.detector.detector import probe_of
 from nccr.detector.errors import OutOfMemoryError
 from nccr.detector.runtime import session
-from nccr.detector.runtime.devices import CUDA, TENSORRT, Target
-from nccr.detector.runtime.failures import GraphError, failure
-from nccr.detector.runtime.providers import providers_for
+from nccr.detector.runtime.devices import CUDA, Target
+from nccr.detector.runtime.failures import GraphError
 from nccr.detector.runtime.session import RuntimeOptions, Session
 from nccr.serving.errors import status_of
 from tests.support.graphs import CPU, Graph, mlp
@@ -26,18 +25,6 @@ def test_a_model_that_outgrows_memory_says_so():
     assert status_of(caught.value)[0].name == "RESOURCE_EXHAUSTED"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "CUDA failure 2: out of memory ; GPU=1",
-        "CUBLAS failure 3: CUBLAS_STATUS_ALLOC_FAILED",
-        "Available memory of 0 is smaller than requested bytes of 256",
-    ],
-)
-def test_a_full_gpu_is_named(text):
-    assert "GPU 1 ran out of memory" in str(failure(RuntimeError(text), Target(CUDA, 1)))
-
-
 def test_other_failures_keep_their_text():
     with pytest.raises(GraphError, match="invalid dimensions"):
         Session(mlp().SerializeToString(), CPU).run({"x": np.ones((1, 5), "f")}, [])
@@ -46,14 +33,6 @@ def test_other_failures_keep_their_text():
 def test_the_nodes_on_the_cpu_are_counted():
     model = mlp("Erf").SerializeToString()
     assert Session(model, CPU).ops_on_cpu() == {"Gemm": 2, "Erf": 1}
-
-
-def test_tf32_is_off_and_every_provider_is_on_the_chosen_gpu(monkeypatch):
-    environment = {}
-    monkeypatch.setattr("os.environ", environment)
-    tensorrt, cuda, _ = providers_for(Target(TENSORRT, 3), fixed_shapes=True, cuda_graphs=False)
-    assert (tensorrt[1]["device_id"], cuda[1]["device_id"], cuda[1]["use_tf32"]) == ("3", "3", "0")
-    assert environment == {"NVIDIA_TF32_OVERRIDE": "0"}
 
 
 def test_cuda_graphs_need_fixed_shapes():

@@ -35,6 +35,11 @@ def test_the_stand_in_refuses_a_mix():
         torch.ones(2).to(elsewhere) + torch.ones(2)
 
 
+@pytest.fixture(autouse=True)
+def tf32_as_torch_starts(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+
+
 @pytest.fixture
 def has_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
@@ -44,6 +49,13 @@ def has_gpu(monkeypatch):
 def test_torch_takes_the_gpu_that_onnxruntime_has(has_gpu):
     assert device.on_best_device(str, GPU) == "cuda:1"
     assert device.on_best_device(str, Target()) == "cpu"
+
+
+def test_tf32_is_turned_off_once_a_gpu_is_used(has_gpu):
+    device.device_for(Target())
+    assert torch.backends.cudnn.allow_tf32
+    device.device_for(GPU)
+    assert not torch.backends.cudnn.allow_tf32
 
 
 def test_a_torch_without_cuda_says_so(monkeypatch):

@@ -1,0 +1,10 @@
+from nccr.detector.runtime.devices import TENSORRT, Target
+from nccr.detector.runtime.providers import providers_for
+
+
+def test_tf32_is_off_and_every_provider_is_on_the_chosen_gpu(monkeypatch):
+    environment = {}
+    monkeypatch.setattr("os.environ", environment)
+    tensorrt, cuda, _ = providers_for(Target(TENSORRT, 3), fixed_shapes=True, cuda_graphs=False)
+    assert (tensorrt[1]["device_id"], cuda[1]["device_id"], cuda[1]["use_tf32"]) == ("3", "3", "0")
+    assert environment == {"NVIDIA_TF32_OVERRIDE": "0"}
