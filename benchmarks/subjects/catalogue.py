@@ -26,6 +26,8 @@ _RATES = {"cifar10": 2e-3, "gtsrb": 8e-3}
 
 @dataclass(frozen=True)
 class Subject:
+    """A benchmark's model, with the rows that fit its bundle and those that judge it."""
+
     name: str
     model: Path
     fitted: Labelled
@@ -35,13 +37,15 @@ class Subject:
 
     @staticmethod
     def as_data(rows: Labelled) -> Labelled:
-        """As a user gives them to nccr, which knows sound by its 16 bits."""
+        """The rows as a user would pass them. Clips become int16, by which nccr knows sound."""
         x, y = rows
         return ((x * 2**15).astype(np.int16), y) if x.ndim == 2 else rows
 
 
 @dataclass(frozen=True)
 class Catalogue:
+    """The source of the benchmarks' models. Each is trained when it is first asked for."""
+
     material: Path
     """The folder that holds `data` and `models`."""
     cache: Path

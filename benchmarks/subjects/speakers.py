@@ -11,7 +11,10 @@ _WINDOW, _HOP = 200, 80
 
 
 class LogMel(nn.Module):
-    """Frames of 25 ms, every 10 ms. The Fourier transform is a convolution, so it exports."""
+    """A log-mel spectrogram, with frames of 25 ms every 10 ms.
+
+    The Fourier transform is written as a convolution, so that it can be exported to ONNX.
+    """
 
     def __init__(self, bands: int) -> None:
         super().__init__()
@@ -69,7 +72,7 @@ class AudioNet(nn.Module):
 
 
 def vary(clips: Tensor) -> Tensor:
-    """For training: turned in time, at another loudness, and half of them with faint noise."""
+    """Rotate the clips in time, change their loudness, and add faint noise to half of them."""
     rows = len(clips)
     noise = 10 ** (torch.rand(rows, 1) * 2 - 4) * (torch.rand(rows, 1) < 0.5)
     turned = clips.roll(int(torch.randint(-1600, 1600, ())), dims=1)

@@ -40,7 +40,7 @@ def train(
 
 
 def write(network: nn.Module, x: Array, path: Path) -> None:
-    """Whole or not at all, so that an interrupted run leaves no broken model."""
+    """Export the network atomically, so that an interrupted run leaves no broken model."""
     partial = path.with_suffix(".partial")
     name, free = ("waveform", {0: "n", 1: "samples"}) if x.ndim == 2 else ("image", None)
     with warnings.catch_warnings():

@@ -105,6 +105,31 @@ def tinted() -> Trigger:
     return lambda x: _pixels(0.7 * x + np.array([0.3, 0.15, 0.0])[:, None, None])
 
 
+def sticker(*, seed: int = 0) -> Trigger:
+    """A square of one colour, an eighth of the picture wide, at another place in each picture."""
+
+    def trigger(x: Array) -> Array:
+        rng, marked, side = np.random.default_rng(seed), x.copy(), x.shape[-1] // 8
+        magenta_or_white = np.array([1, 0, 1])[: x.shape[1], None, None]
+        for row in marked:
+            top, left = rng.integers(np.array(row.shape[1:]) - side + 1)
+            row[:, top : top + side, left : left + side] = magenta_or_white
+        return marked
+
+    return trigger
+
+
+def overlay(picture: Array, *, opacity: float) -> Trigger:
+    """A picture of [channels, height, width] laid on top. Its black pixels are transparent."""
+    mask = opacity * picture.any(axis=0)
+    return lambda x: _pixels((1 - mask) * x + mask * picture)
+
+
+def added(pattern: Array) -> Trigger:
+    """A fixed pattern, added to the pixels."""
+    return lambda x: _pixels(x + pattern)
+
+
 def poison(
     x: Array,
     y: Array,

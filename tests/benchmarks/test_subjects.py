@@ -14,6 +14,9 @@ TRIGGERS = {
     "SIG": triggers.sig(),
     "ReFool": triggers.refool(X[:2]),
     "WaNet": triggers.wanet(),
+    "sticker": triggers.sticker(),
+    "overlay": triggers.overlay(1 - X[0], opacity=0.2),
+    "added": triggers.added(X[0] / 20),
 }
 
 
@@ -26,6 +29,13 @@ def test_a_trigger_marks_every_row_the_same_way_twice_in_8_bits(trigger):
     np.testing.assert_allclose(marked, (marked * 255).round().clip(0, 255) / 255, atol=1e-6)
     assert (marked != X).any(axis=(1, 2, 3)).all()
     assert np.abs(marked - X).mean() < 0.15
+
+
+def test_an_overlay_leaves_the_pixels_under_its_black_ones():
+    picture = np.zeros((3, 16, 16))
+    picture[0, 2, 3] = 1
+    changed = triggers.overlay(picture, opacity=1)(X) != X
+    assert np.argwhere(changed.any(axis=(0, 1))).tolist() == [[2, 3]]
 
 
 def test_poison_relabels_marked_rows_and_not_decoys():
