@@ -1,4 +1,4 @@
-# The sidecar, without torch. docs/deploy.md says how to build and run it.
+# The sidecar, without torch. docs/guide/deploy.md says how to build and run it.
 # scripts/replay-image reads this file, and carries out the steps of the last target.
 
 FROM python:3.11-slim-bookworm AS base

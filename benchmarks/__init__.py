@@ -1,1 +1,1 @@
-"""Measurements behind the figures in docs/. Run each as `python -m benchmarks.NAME`."""
+"""Measurements behind the figures in docs/results/. Run each as `python -m benchmarks.NAME`."""

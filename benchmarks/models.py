@@ -1,4 +1,4 @@
-"""Take many models through inspect, fit, check and serve, and print the tables of docs/models.md.
+"""Take many models through inspect, fit, check and serve, for docs/results/models.md.
 
 Each model's result is cached, so an interrupted run goes on where it stopped. Only the
 costs are measured anew, so that one more run on a quiet machine gives them truly.

@@ -9,13 +9,15 @@ from benchmarks.store import locked
 from nccr.detector.files import atomic_write
 
 Table = list[Sequence[str]]
-"""The first row is the heading."""
+"""A table's rows of cells. The first row is the heading."""
 Tables = Mapping[str, Callable[[], Table]]
+"""A function that measures each table, under the name in its page's `<!-- table: NAME -->`."""
 
 _ROOT = Path(__file__).parents[1]
 
 
 def markdown(table: Table) -> str:
+    """The table as Markdown, ending in a newline."""
     heading, *rows = (f"| {' | '.join(row)} |\n" for row in table)
     return "".join([heading, "|---" * len(table[0]) + "|\n", *rows])
 
@@ -41,7 +43,12 @@ def fill_page(
     options: argparse.ArgumentParser | None = None,
     write: bool = True,
 ) -> None:
-    """`tables_of` takes the folder of material, and the cache. The caller has read `options`."""
+    """Run a benchmark's command line: measure the named tables, and write them into `page`.
+
+    `tables_of` is given the folder of models and data, and then the cache folder. `options` holds
+    any further arguments that the caller has already read, so that `--help` lists them too. Without
+    `write`, the tables are only printed.
+    """
     parser = argparse.ArgumentParser(description=description, parents=[options] if options else [])
     parser.add_argument("material", type=Path, help="the folder that holds data/ and models/")
     parser.add_argument("tables", nargs="*", help="the tables to make; all if none is named")
@@ -50,7 +57,7 @@ def fill_page(
     arguments = parser.parse_args()
     tables = tables_of(arguments.material, arguments.cache)
     if not (arguments.material / "data").is_dir():
-        parser.error(f"{arguments.material} has no data folder; see {page}")
+        parser.error(f"{arguments.material} has no data folder; see docs/results/README.md")
     if unknown := set(arguments.tables) - tables.keys():
         parser.error(f"there is no table {min(unknown)}; choose from {', '.join(tables)}")
 

@@ -1,4 +1,5 @@
-# The sidecar, Prometheus and Grafana on one machine. docs/deploy.md explains the variables.
+# The sidecar, Prometheus and Grafana on one machine.
+# docs/reference/deployment.md explains the variables.
 name: nccr
 
 x-confined: &confined

@@ -1,6 +1,6 @@
 # nccr in front of a model server, in one pod. Needs Kubernetes 1.30 or later, your own build of the
-# image, a volume claim named nccr-models and a Secret named nccr-tokens. docs/deploy.md says what
-# they hold.
+# image, a volume claim named nccr-models and a Secret named nccr-tokens. docs/guide/deploy.md says
+# what they hold.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-"""Measure detection, and write the tables into docs/detection.md.
+"""Measure detection, and write the tables into docs/results/detection.md.
 
 Every model, bundle, attack and score is cached, so an interrupted run goes on where it stopped.
 A run uses one thread. To use more cores, start several runs with different tables.
@@ -12,4 +12,6 @@ from benchmarks.tables import fill_page
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    fill_page("docs/detection.md", __doc__, lambda *folders: Sections(Catalogue(*folders)).tables)
+    fill_page(
+        "docs/results/detection.md", __doc__, lambda *folders: Sections(Catalogue(*folders)).tables
+    )

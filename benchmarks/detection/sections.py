@@ -1,4 +1,4 @@
-"""Each table of `docs/detection.md`, from the steps that measure it."""
+"""Each table of `docs/results/detection.md`, from the steps that measure it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial

@@ -1,4 +1,4 @@
-"""Time nccr beside its peers, and write the tables of docs/performance.md.
+"""Time nccr beside its peers, and write the tables of docs/results/performance.md.
 
 Each server gets one thread for its model, and the load another core, so run nothing beside it.
 With `--device cuda` the tables are only printed, and MLServer, which has no GPU, is left out.
@@ -22,4 +22,6 @@ if __name__ == "__main__":
     def tables(material: Path, cache: Path) -> Tables:
         return Sections(Catalogue(material, cache), device).tables
 
-    fill_page("docs/performance.md", __doc__, tables, options=options, write=device == "cpu")
+    fill_page(
+        "docs/results/performance.md", __doc__, tables, options=options, write=device == "cpu"
+    )

@@ -1,4 +1,4 @@
-"""The tables of docs/performance.md."""
+"""The tables of docs/results/performance.md."""
 
 from functools import cached_property
 

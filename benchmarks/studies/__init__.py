@@ -1,1 +1,1 @@
-"""The tables of docs/studies.md."""
+"""The tables of docs/results/studies.md."""

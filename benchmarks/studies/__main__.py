@@ -1,4 +1,4 @@
-"""Put the papers' claims to the test, and write the tables of docs/studies.md.
+"""Put the papers' claims to the test, and write the tables of docs/results/studies.md.
 
 Each study keeps its folder in the cache, with its page. Data sets can run side by side: name one
 with --only in each of several processes, and then run without it to write the tables.
@@ -29,4 +29,4 @@ if __name__ == "__main__":
 
         return {**Claims(sets).tables, **Peers(sets[0]).tables}
 
-    fill_page("docs/studies.md", __doc__, tables, options=options, write=not only)
+    fill_page("docs/results/studies.md", __doc__, tables, options=options, write=not only)

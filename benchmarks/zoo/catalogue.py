@@ -1,4 +1,4 @@
-"""The models of docs/models.md, each with its data and the options that a user would give."""
+"""The models of docs/results/models.md, each with its data and the options a user would give."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ def test_a_table_replaces_the_one_at_its_marker_and_nothing_else():
 
 
 def test_the_docs_have_a_filled_place_for_every_table(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "detection.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/results/detection.md").read_text(encoding="utf-8")
     for name in Sections(Catalogue(tmp_path, tmp_path)).tables:
         assert page.count(f"<!-- table: {name} -->\n\n|") == 1
 
