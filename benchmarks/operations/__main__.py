@@ -8,14 +8,14 @@ from pathlib import Path
 import torch
 
 from benchmarks.operations.attack_sections import AttackSections
-from benchmarks.operations.sections import Sections
+from benchmarks.operations.load_sections import LoadSections
 from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Tables, fill_page
 
 
 def _tables(material: Path, cache: Path) -> Tables:
     catalogue = Catalogue(material, cache)
-    return {**Sections(catalogue).tables, **AttackSections(catalogue).tables}
+    return {**LoadSections(catalogue).tables, **AttackSections(catalogue).tables}
 
 
 if __name__ == "__main__":

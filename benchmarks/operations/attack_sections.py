@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.detection.bundles import fitted
 from benchmarks.images import load_images
+from benchmarks.operations.load_sections import bundle_path
 from benchmarks.operations.paging import ROWS_PER_SECOND, first_firings, mixed
 from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump, with_noise
-from benchmarks.operations.sections import bundle_path
 from benchmarks.operations.sidecar import sidecar
 from benchmarks.operations.traffic import MODEL, logits
 from benchmarks.store import Store
@@ -29,6 +29,8 @@ _MINUTES = 20
 
 
 class AttackSections:
+    """The builders of the tables on attacks, by the name of each table."""
+
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._resnet = catalogue, catalogue.resnet()
         self.tables = {"queries": self._queries, "harmless": self._harmless, "alerts": self._alerts}
@@ -59,7 +61,7 @@ class AttackSections:
     def _noticed(self, subject: Subject, method: Method) -> list[str]:
         path, (x, y) = bundle_path(subject, self._catalogue.cache), subject.judged
         right = fitted(subject, Store(path.parent)).detector.check(x[:200]).prediction == y[:200]
-        with sidecar(f"{MODEL}={path}") as guard, asking(guard.address) as ask:
+        with sidecar(f"{MODEL}={path}") as served, asking(served.address) as ask:
             trials = [
                 attack(ask, method, x[row], int(y[row]), limit=_LIMIT, seed=row)
                 for row in np.flatnonzero(right)[:_ATTACKED].tolist()
@@ -87,9 +89,9 @@ class AttackSections:
             ("A fixed camera: one image with noise of 2/255", self._resnet, _still(cifar, 1000)),
         ):
             path = bundle_path(subject, self._catalogue.cache)
-            with sidecar(f"{MODEL}={path}") as guard, asking(guard.address) as ask:
+            with sidecar(f"{MODEL}={path}") as served, asking(served.address) as ask:
                 rows = sum(len(logits(ask(part))) for part in np.array_split(x, len(x) // 50))
-                count = int(guard.total("nccr_probing_total"))
+                count = int(served.total("nccr_probing_total"))
             table.append([name, f"{rows:,}", f"{count:,} ({count / rows:.2%})"])
         return table
 
@@ -141,9 +143,9 @@ def _pgd(victim: Victim, x: Array, y: Array) -> Array:
 
 
 def _square_queries(path: Path, x: Array, y: Array) -> Array:
-    """Recorded against a sidecar of their own, to be sent again at the traffic's pace."""
+    """Record Square's queries to a sidecar, so that they can be mixed into other traffic."""
     queries: list[Array] = []
-    with sidecar(f"{MODEL}={path}") as guard, asking(guard.address) as ask:
+    with sidecar(f"{MODEL}={path}") as served, asking(served.address) as ask:
 
         def note(row: Array) -> Message:
             queries.append(row)

@@ -2,18 +2,20 @@
 
 import asyncio
 
-from benchmarks.operations.sidecar import Sidecar
-from benchmarks.operations.traffic import End, connect, request
+from benchmarks.operations.sidecar import SidecarProcess
+from benchmarks.operations.traffic import RequestOutcome, connect, request
 from nccr.detector.tensors import Array
 
 
-async def burst(sidecar: Sidecar, x: Array, *, clients: int) -> tuple[list[End], float]:
+async def burst(
+    sidecar: SidecarProcess, x: Array, *, clients: int
+) -> tuple[list[RequestOutcome], float]:
     """How the requests ended, and the most memory that the sidecar has ever held, in MB."""
     payload = request(x)
 
-    async def send() -> End:
+    async def send() -> RequestOutcome:
         async with connect(sidecar.address) as client:
             return await client.send(payload)
 
-    ends = await asyncio.gather(*(send() for _ in range(clients)))
-    return ends, sidecar.status("VmHWM") / 1000
+    outcomes = await asyncio.gather(*(send() for _ in range(clients)))
+    return outcomes, sidecar.status("VmHWM") / 1000

@@ -12,17 +12,19 @@ import numpy as np
 
 from benchmarks.mlserver.launch import mlserver
 from benchmarks.operations.sidecar import seconds_until, sidecar
-from benchmarks.operations.traffic import MODEL, End, at_rate, connect, request
+from benchmarks.operations.traffic import MODEL, RequestOutcome, at_rate, connect, request
 from nccr.detector.tensors import Array
 
 _RATE, _SECONDS, _DEADLINE = 100, 10, 2
 
 
-def ends_text(ends: Sequence[End]) -> str:
+def outcomes_text(outcomes: Sequence[RequestOutcome]) -> str:
     def median(code: str) -> float:
-        return 1000 * float(np.median([end.seconds for end in ends if end.code == code]))
+        return 1000 * float(
+            np.median([outcome.seconds for outcome in outcomes if outcome.code == code])
+        )
 
-    counts = Counter(end.code for end in ends).most_common()
+    counts = Counter(outcome.code for outcome in outcomes).most_common()
     return "; ".join(f"{count:,} {code} in {median(code):,.1f} ms" for code, count in counts)
 
 
@@ -31,11 +33,11 @@ async def upstream_failures(bundle: Path, model: bytes, x: Array) -> list[Sequen
     table: list[Sequence[str]] = []
     with (
         mlserver({MODEL: model}) as first,
-        sidecar(f"{MODEL}={bundle}", f"--upstream={first.address}") as guard,
+        sidecar(f"{MODEL}={bundle}", f"--upstream={first.address}") as served,
     ):
-        async with connect(guard.address) as client:
+        async with connect(served.address) as client:
 
-            async def send(number: int) -> End:
+            async def send(number: int) -> RequestOutcome:
                 return await client.send(request(x[number % len(x)][None]), timeout=_DEADLINE)
 
             async def note(state: str, *, expect_answers: bool) -> None:
@@ -43,9 +45,11 @@ async def upstream_failures(bundle: Path, model: bytes, x: Array) -> list[Sequen
                 while expect_answers and (await send(0)).code != "OK":
                     await asyncio.sleep(0.02)
                 wait = f"{time.monotonic() - start:.2f} s" if expect_answers else ""
-                ends = await at_rate(_RATE, _SECONDS, send)
-                ready = "yes" if guard.total("nccr_upstream_up") else "no"
-                table.append([state, wait, ends_text(ends), ready, f"{guard.memory_mb():.0f} MB"])
+                outcomes = await at_rate(_RATE, _SECONDS, send)
+                ready = "yes" if served.total("nccr_upstream_up") else "no"
+                table.append(
+                    [state, wait, outcomes_text(outcomes), ready, f"{served.memory_mb():.0f} MB"]
+                )
 
             await note("Healthy", expect_answers=True)
             first.process.send_signal(signal.SIGSTOP)
@@ -65,16 +69,16 @@ def small_disk(folder: Path) -> list[str]:
     return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(folder)]
 
 
-async def full_disk(bundle: Path, flagged: Array) -> tuple[list[End], int, int]:
+async def full_disk(bundle: Path, flagged: Array) -> tuple[list[RequestOutcome], int, int]:
     """How the requests ended, and the rows that were stored and dropped."""
     with tempfile.TemporaryDirectory() as name:
         options = (f"{MODEL}={bundle}", f"--quarantine={name}")
-        with sidecar(*options, inside=small_disk(Path(name))) as guard:
-            async with connect(guard.address) as client:
-                ends = [await client.send(request(row[None])) for row in flagged]
+        with sidecar(*options, inside=small_disk(Path(name))) as served:
+            async with connect(served.address) as client:
+                outcomes = [await client.send(request(row[None])) for row in flagged]
             counter = "nccr_quarantine_rows_total"
             seconds_until(
-                lambda: guard.total(counter) == guard.total("nccr_distinct_flagged_total")
+                lambda: served.total(counter) == served.total("nccr_distinct_flagged_total")
             )
-            stored, dropped = (int(guard.total(counter, outcome=o)) for o in ("stored", "dropped"))
-    return ends, stored, dropped
+            stored, dropped = (int(served.total(counter, outcome=o)) for o in ("stored", "dropped"))
+    return outcomes, stored, dropped

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.operations.sidecar import Sidecar, seconds_until
-from benchmarks.operations.traffic import Client, End, in_turns, request
+from benchmarks.operations.sidecar import SidecarProcess, seconds_until
+from benchmarks.operations.traffic import InferenceClient, RequestOutcome, in_turns, request
 from nccr.detector.tensors import Array
 
 
 @dataclass(frozen=True)
-class Drain:
-    ends: list[End]
+class DrainResult:
+    """What happened when a busy sidecar got SIGTERM."""
+
+    outcomes: list[RequestOutcome]
     queued: float
     """Requests that waited to be scored, just before the signal."""
     answered_after: int
@@ -23,45 +25,47 @@ class Drain:
     status: int
 
 
-async def drain(sidecar: Sidecar, x: Array, *, clients: int) -> Drain:
-    """Each client sends until it is turned away."""
-    payload, ends = request(x), []
+async def drain(sidecar: SidecarProcess, x: Array, *, clients: int) -> DrainResult:
+    """Send SIGTERM while the clients are busy. Each goes on sending until it is refused."""
+    payload, outcomes = request(x), []
 
-    async def turn(client: Client, number: int) -> bool:
-        ends.append(await client.send(payload))
-        return ends[-1].code == "OK"
+    async def turn(client: InferenceClient, number: int) -> bool:
+        outcomes.append(await client.send(payload))
+        return outcomes[-1].code == "OK"
 
     load = asyncio.create_task(in_turns(sidecar.address, clients, turn))
-    await asyncio.to_thread(seconds_until, lambda: len(ends) > 2 * clients)
+    await asyncio.to_thread(seconds_until, lambda: len(outcomes) > 2 * clients)
     queued = await asyncio.to_thread(sidecar.total, "nccr_queued_requests")
     signalled = time.monotonic()
     sidecar.process.terminate()
     status = await asyncio.to_thread(sidecar.process.wait, 60)
     seconds = time.monotonic() - signalled
     await load
-    after = sum(e.code == "OK" and e.start + e.seconds > signalled for e in ends)
-    return Drain(ends, queued, after, seconds, status)
+    after = sum(e.code == "OK" and e.start + e.seconds > signalled for e in outcomes)
+    return DrainResult(outcomes, queued, after, seconds, status)
 
 
 @dataclass(frozen=True)
-class Reloads:
-    calm: list[End]
-    ends: list[End]
+class ReloadResult:
+    """The requests before (`calm`) and during a series of reloads."""
+
+    calm: list[RequestOutcome]
+    outcomes: list[RequestOutcome]
     memory_mb: list[float]
-    """After each change."""
+    """The sidecar's memory after each change."""
 
 
 async def reloads(
-    sidecar: Sidecar, live: Path, versions: Sequence[Path], x: Array, *, changes: int
-) -> Reloads:
+    sidecar: SidecarProcess, live: Path, versions: Sequence[Path], x: Array, *, changes: int
+) -> ReloadResult:
     """Put each of `versions` in turn in the place of `live`, which the sidecar serves."""
     payload = request(x)
     memory: list[float] = []
-    ends: list[End] = []
+    outcomes: list[RequestOutcome] = []
 
     def change_all() -> int:
-        seconds_until(lambda: len(ends) > 200)
-        calm = len(ends)
+        seconds_until(lambda: len(outcomes) > 200)
+        calm = len(outcomes)
         for version in islice(cycle(versions), changes):
             Path(shutil.copy(version, live.with_suffix(".next"))).replace(live)
             seconds_until(lambda: sidecar.total("nccr_reloads_total") > len(memory))
@@ -70,10 +74,10 @@ async def reloads(
 
     changing = asyncio.create_task(asyncio.to_thread(change_all))
 
-    async def turn(client: Client, number: int) -> bool:
-        ends.append(await client.send(payload))
+    async def turn(client: InferenceClient, number: int) -> bool:
+        outcomes.append(await client.send(payload))
         return not changing.done()
 
     await in_turns(sidecar.address, 8, turn)
     calm = await changing
-    return Reloads(ends[:calm], ends[calm:], memory)
+    return ReloadResult(outcomes[:calm], outcomes[calm:], memory)

@@ -10,8 +10,15 @@ from typing import Any
 import grpc
 import numpy as np
 
-from benchmarks.operations.sidecar import Sidecar, fetch
-from benchmarks.operations.traffic import Client, End, at_rate, connect, in_turns, request
+from benchmarks.operations.sidecar import SidecarProcess, fetch
+from benchmarks.operations.traffic import (
+    InferenceClient,
+    RequestOutcome,
+    at_rate,
+    connect,
+    in_turns,
+    request,
+)
 from nccr.detector.tensors import Array
 
 _FACTOR = 10
@@ -20,14 +27,16 @@ _PROBE_SECONDS = 3
 
 
 @dataclass(frozen=True)
-class Overload:
+class OverloadResult:
+    """How a sidecar fared under more load than it can score."""
+
     capacity: float
     """Requests scored in a second, with nothing refused."""
     offered: float
-    ends: list[End]
+    outcomes: list[RequestOutcome]
     idle_mb: float
     memory_mb: list[float]
-    """Under load, at each probe."""
+    """The sidecar's memory under load, at each health check."""
     probes: Counter[str]
     """How the gRPC health checks and the requests for /livez ended."""
     recovery_seconds: float
@@ -35,14 +44,18 @@ class Overload:
 
     @property
     def codes(self) -> Counter[str]:
-        return Counter(end.code for end in self.ends)
+        return Counter(outcome.code for outcome in self.outcomes)
 
     def quantile(self, code: str, share: float) -> float:
-        return float(np.quantile([end.seconds for end in self.ends if end.code == code], share))
+        return float(
+            np.quantile(
+                [outcome.seconds for outcome in self.outcomes if outcome.code == code], share
+            )
+        )
 
 
-async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
-    """Every request holds the rows `x`."""
+async def overload(sidecar: SidecarProcess, x: Array, *, seconds: float) -> OverloadResult:
+    """Measure the capacity, then send ten times that. Each request holds the rows `x`."""
     payload = request(x)
     capacity = await _capacity(sidecar, payload, seconds / 10)
     idle_mb, memory = sidecar.memory_mb(), []
@@ -69,12 +82,12 @@ async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
             await all_sent.wait()
             start = time.monotonic()
             while True:
-                end = await prober.send(payload)
-                if end.scored and end.seconds < max(5 / capacity, 0.1):
-                    return end.start - start
+                outcome = await prober.send(payload)
+                if outcome.scored and outcome.seconds < max(5 / capacity, 0.1):
+                    return outcome.start - start
                 await asyncio.sleep(0.05)
 
-        def send(number: int) -> Awaitable[End]:
+        def send(number: int) -> Awaitable[RequestOutcome]:
             # The sender can fall behind its schedule, so the clock does not say when it ends.
             if number + 1 == round(rate * seconds):
                 all_sent.set()
@@ -82,19 +95,21 @@ async def overload(sidecar: Sidecar, x: Array, *, seconds: float) -> Overload:
 
         watcher, all_sent, rate = asyncio.create_task(watch()), asyncio.Event(), _FACTOR * capacity
         load = at_rate(rate, seconds, send)
-        ends, recovery = await asyncio.gather(load, asyncio.wait_for(recover(), 3 * seconds + 100))
+        outcomes, recovery = await asyncio.gather(
+            load, asyncio.wait_for(recover(), 3 * seconds + 100)
+        )
         watcher.cancel()
-    offered = len(ends) / (ends[-1].start - ends[0].start)
-    return Overload(capacity, offered, ends, idle_mb, memory, probes, recovery)
+    offered = len(outcomes) / (outcomes[-1].start - outcomes[0].start)
+    return OverloadResult(capacity, offered, outcomes, idle_mb, memory, probes, recovery)
 
 
-async def _capacity(sidecar: Sidecar, payload: bytes, seconds: float) -> float:
+async def _capacity(sidecar: SidecarProcess, payload: bytes, seconds: float) -> float:
     start, scored = time.monotonic(), 0
 
-    async def turn(client: Client, number: int) -> bool:
+    async def turn(client: InferenceClient, number: int) -> bool:
         nonlocal scored
-        end = await client.send(payload)
-        scored += end.scored
+        outcome = await client.send(payload)
+        scored += outcome.scored
         return time.monotonic() - start < seconds
 
     await in_turns(sidecar.address, _CLIENTS, turn)

@@ -29,14 +29,14 @@ def first_firings(traffic: Mapping[str, tuple[Path, Array]]) -> dict[str, dict[s
     fired: dict[str, dict[str, float]] = {name: {} for name in names}
     bundles = (f"{number}={traffic[name][0]}" for number, name in enumerate(names))
     with (
-        sidecar(*bundles) as guard,
-        prometheus(guard.metrics_url, RULES.read_text(), scrape="15s") as server,
+        sidecar(*bundles) as served,
+        prometheus(served.metrics_url, RULES.read_text(), scrape="15s") as server,
     ):
         start = time.monotonic()
         for second in range(min(len(x) for _, x in traffic.values()) // ROWS_PER_SECOND):
             time.sleep(max(start + second - time.monotonic(), 0))
             for number, (_, x) in enumerate(traffic.values()):
-                with asking(guard.address, str(number)) as ask:
+                with asking(served.address, str(number)) as ask:
                     ask(x[second * ROWS_PER_SECOND :][:ROWS_PER_SECOND])
             for model, alert in server.alerts():
                 fired[names[int(model)]].setdefault(alert, time.monotonic() - start)

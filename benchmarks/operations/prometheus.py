@@ -16,6 +16,8 @@ from benchmarks.operations.sidecar import fetch, seconds_until
 
 @dataclass(frozen=True)
 class Prometheus:
+    """A client of Prometheus's HTTP API."""
+
     url: str
 
     def get(self, path: str, **parameters: str) -> Any:
@@ -26,7 +28,7 @@ class Prometheus:
         return [(series["metric"], float(series["value"][1])) for series in found]
 
     def alerts(self, state: str = "firing") -> set[tuple[str, str]]:
-        """Each with its model first."""
+        """The alerts in this state, as pairs of a model and an alert's name."""
         found = self.query(f'ALERTS{{alertstate=~"{state}"}}')
         return {(labels["model"], labels["alertname"]) for labels, _ in found}
 

@@ -27,7 +27,7 @@ def asking(address: str, model: str = MODEL) -> Iterator[Ask]:
 
 
 def foolbox_hop_skip_jump(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-    """As it comes, with its own search for a start and no rounding."""
+    """Foolbox's attack unchanged, with its own search for a start and no rounding."""
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import foolbox
 
@@ -41,22 +41,26 @@ def foolbox_hop_skip_jump(model: Model, x: Tensor, classes: Tensor) -> Tensor:
 
 
 @dataclass
-class Trial:
+class QueryAttackResult:
+    """How many queries an attack made, and the first that the sidecar called probing."""
+
     queries: int = 0
     noticed_at: int | None = None
 
 
-class _Enough(Exception):
-    pass
+class _QueryLimitReached(Exception):
+    """Ends an attack that has made all the queries that it may."""
 
 
-def attack(ask: Ask, method: Method, row: Array, label: int, *, limit: int, seed: int) -> Trial:
+def attack(
+    ask: Ask, method: Method, row: Array, label: int, *, limit: int, seed: int
+) -> QueryAttackResult:
     """Runs until the attack ends or has made `limit` queries."""
-    trial = Trial()
+    trial = QueryAttackResult()
 
     def query(one: Array) -> Array:
         if trial.queries == limit:
-            raise _Enough
+            raise _QueryLimitReached
         response = ask(one[None])
         trial.queries += 1
         if response.parameters["nccr_probing"].bool_param and not trial.noticed_at:
@@ -66,18 +70,18 @@ def attack(ask: Ask, method: Method, row: Array, label: int, *, limit: int, seed
     def model(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
         return torch.tensor(np.concatenate([query(one) for one in unit.detach().numpy()]))
 
-    with suppress(_Enough), seeded(np.random.default_rng(seed)):
+    with suppress(_QueryLimitReached), seeded(np.random.default_rng(seed)):
         method(model, torch.tensor(row[None]), torch.tensor([label]))
     return trial
 
 
 def with_noise(method: Method, deviation: float) -> Method:
-    """An attacker who knows of the watch, and adds fresh noise to each query."""
+    """An attacker who adds fresh noise to each query, so that they are no near-duplicates."""
 
     def noisy(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        def blurred(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
+        def noisy_model(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
             return model((unit + deviation * torch.randn_like(unit)).clamp(0, 1))
 
-        return method(blurred, x, classes)
+        return method(noisy_model, x, classes)
 
     return noisy

@@ -36,7 +36,9 @@ def process_status(pid: int, key: str) -> int:
 
 
 @dataclass(frozen=True)
-class Sidecar:
+class SidecarProcess:
+    """A running `nccr serve`, with readers of its metrics and of its use of resources."""
+
     process: "subprocess.Popen[bytes]"
     address: str
     metrics_url: str
@@ -60,8 +62,8 @@ class Sidecar:
 
 
 @contextmanager
-def sidecar(*arguments: str | Path, inside: Sequence[str] = ()) -> Iterator[Sidecar]:
-    """`inside` is a command that ends by running its arguments."""
+def sidecar(*arguments: str | Path, inside: Sequence[str] = ()) -> Iterator[SidecarProcess]:
+    """Run `nccr serve`. `inside` is a wrapper command, such as `unshare`, to run it under."""
     command = [sys.executable, "-m", "nccr", "serve", "--json", "--port=0", "--metrics-port=0"]
     with tempfile.TemporaryDirectory() as folder:
         out, err = Path(folder, "out"), Path(folder, "err")
@@ -79,7 +81,7 @@ def sidecar(*arguments: str | Path, inside: Sequence[str] = ()) -> Iterator[Side
                 if process.returncode is not None:
                     raise RuntimeError(f"the sidecar did not start: {err.read_text()}")
                 ready = json.loads(out.read_text().partition("\n")[0])
-                yield Sidecar(process, ready["grpc"], ready["metrics"])
+                yield SidecarProcess(process, ready["grpc"], ready["metrics"])
             finally:
                 process.kill()
             if "Traceback" in (news := err.read_text()):

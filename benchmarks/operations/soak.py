@@ -8,8 +8,8 @@ from typing import Any
 import grpc
 import numpy as np
 
-from benchmarks.operations.sidecar import Sidecar
-from benchmarks.operations.traffic import MODEL, Client, in_turns, logits, request
+from benchmarks.operations.sidecar import SidecarProcess
+from benchmarks.operations.traffic import MODEL, InferenceClient, in_turns, logits, request
 from nccr import Detector
 from nccr.detector.tensors import Array
 from nccr.serving.grpc.protocol.messages import SERVICE, Message, ModelInferRequest, message_class
@@ -31,7 +31,9 @@ _REFUSED = {"short": "INVALID_ARGUMENT", "garbage": "INVALID_ARGUMENT", "unknown
 
 
 @dataclass
-class Soak:
+class SoakResult:
+    """What a long run sent, what went wrong in it, and what the sidecar held meanwhile."""
+
     kinds: Counter[str] = field(default_factory=Counter)
     checked_rows: int = 0
     wrong: list[str] = field(default_factory=list)
@@ -39,9 +41,11 @@ class Soak:
     """After so many requests: memory in MB, open files and threads."""
 
 
-async def soak(sidecar: Sidecar, detector: Detector, pool: Array, *, requests: int) -> Soak:
+async def soak(
+    sidecar: SidecarProcess, detector: Detector, pool: Array, *, requests: int
+) -> SoakResult:
     """The sidecar serves `detector` under both names. Rows are noisy copies of `pool`'s."""
-    found, rng = Soak(), np.random.default_rng(0)
+    found, rng = SoakResult(), np.random.default_rng(0)
     kinds = rng.choice(np.repeat(list(_KINDS), list(_KINDS.values())), requests).tolist()
     # Replaying each request here would take a core from the sidecar, so they are checked later.
     answers: list[tuple[int, Message]] = []
@@ -52,7 +56,7 @@ async def soak(sidecar: Sidecar, detector: Detector, pool: Array, *, requests: i
         noisy: Array = x + own.standard_normal(x.shape, np.float32) * np.float32(0.004)
         return noisy
 
-    async def turn(client: Client, number: int) -> bool:
+    async def turn(client: InferenceClient, number: int) -> bool:
         if number >= requests:
             return False
         kind = kinds[number]
@@ -80,7 +84,7 @@ async def soak(sidecar: Sidecar, detector: Detector, pool: Array, *, requests: i
     return found
 
 
-async def _send(client: Client, kind: str, x: Array, number: str) -> tuple[str, Message]:
+async def _send(client: InferenceClient, kind: str, x: Array, number: str) -> tuple[str, Message]:
     model = {"second model": SECOND_MODEL, "unknown": f"unknown {number}"}.get(kind, MODEL)
     payload = request(x, model=model, request_id=number)
     options: dict[str, Any] = {"compression": grpc.Compression.Gzip} if kind == "gzip" else {}
@@ -103,5 +107,5 @@ async def _send(client: Client, kind: str, x: Array, number: str) -> tuple[str, 
     ):
         sending.cancel()
         return "CANCELLED", None
-    end = await sending
-    return end.code, end.response
+    outcome = await sending
+    return outcome.code, outcome.response

@@ -37,7 +37,9 @@ def logits(response: Message) -> Array:
 
 
 @dataclass(frozen=True)
-class End:
+class RequestOutcome:
+    """How one request ended: its status code, its times, and its response if it got one."""
+
     code: str
     start: float
     seconds: float
@@ -48,29 +50,33 @@ class End:
         return self.code == "OK" and self.response.parameters["nccr_scored"].bool_param
 
 
-class Client:
+class InferenceClient:
+    """A ModelInfer client that turns errors into outcomes."""
+
     def __init__(self, channel: grpc.aio.Channel) -> None:
         self.channel = channel
         self._infer: Any = channel.unary_unary(INFER)
 
-    async def send(self, payload: bytes, *, timeout: float = 60, **options: Any) -> End:
+    async def send(self, payload: bytes, *, timeout: float = 60, **options: Any) -> RequestOutcome:
         start = time.monotonic()
         try:
             answer = await self._infer(payload, timeout=timeout, **options)
         except grpc.aio.AioRpcError as error:
-            return End(error.code().name, start, time.monotonic() - start, None)
-        return End("OK", start, time.monotonic() - start, ModelInferResponse.FromString(answer))
+            return RequestOutcome(error.code().name, start, time.monotonic() - start, None)
+        return RequestOutcome(
+            "OK", start, time.monotonic() - start, ModelInferResponse.FromString(answer)
+        )
 
 
 @asynccontextmanager
-async def connect(address: str) -> AsyncIterator[Client]:
+async def connect(address: str) -> AsyncIterator[InferenceClient]:
     """Each client has a connection of its own."""
     async with grpc.aio.insecure_channel(address, OPTIONS) as channel:
-        yield Client(channel)
+        yield InferenceClient(channel)
 
 
 async def in_turns(
-    address: str, clients: int, turn: Callable[[Client, int], Awaitable[bool]]
+    address: str, clients: int, turn: Callable[[InferenceClient, int], Awaitable[bool]]
 ) -> None:
     """Each client takes numbered turns, one after another, until one gives False."""
     numbers = iter(range(10**7))
@@ -84,7 +90,9 @@ async def in_turns(
     await asyncio.gather(*(work() for _ in range(clients)))
 
 
-async def at_rate(rate: float, seconds: float, send: Callable[[int], Awaitable[End]]) -> list[End]:
+async def at_rate(
+    rate: float, seconds: float, send: Callable[[int], Awaitable[RequestOutcome]]
+) -> list[RequestOutcome]:
     """Send on a schedule, whether or not earlier requests have been answered."""
     start, sent = time.monotonic(), []
     for number in range(round(rate * seconds)):

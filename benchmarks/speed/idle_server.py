@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import grpc
 
 
-class _Handler(grpc.GenericRpcHandler):
+class _EmptyHandler(grpc.GenericRpcHandler):
     def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[bytes, bytes]":
         return grpc.unary_unary_rpc_method_handler(_nothing)
 
@@ -19,7 +19,7 @@ async def _nothing(request: bytes, context: object) -> bytes:
 
 
 async def _serve() -> None:
-    server = grpc.aio.server(handlers=[_Handler()])
+    server = grpc.aio.server(handlers=[_EmptyHandler()])
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(f"127.0.0.1:{port}", flush=True)
@@ -28,7 +28,7 @@ async def _serve() -> None:
 
 @contextmanager
 def idle_server() -> Iterator[tuple[str, int]]:
-    """Its address and process id."""
+    """Start the server in a child process. Yields its address and its process id."""
     with subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout

@@ -9,11 +9,11 @@ from itertools import cycle
 
 from benchmarks.mlserver.launch import mlserver
 from benchmarks.operations.sidecar import process_status, sidecar
-from benchmarks.operations.traffic import MODEL, Client, connect, request
+from benchmarks.operations.traffic import MODEL, InferenceClient, connect, request
 from benchmarks.speed.idle_server import idle_server
 from benchmarks.speed.models import TINY, Timed
 
-MLSERVER, SIDECAR, IDLE = "MLServer", "Sidecar", "Empty server"
+MLSERVER, SIDECAR, IDLE = "MLServer", "SidecarProcess", "Empty server"
 
 LONGEST_WAVE_SECONDS = 20
 """A load is left out if one request from each client would take longer."""
@@ -21,7 +21,9 @@ _ROUNDS, _TURN_SECONDS = 3, 1
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerProcess:
+    """A running server to put under load."""
+
     address: str
     pid: int
 
@@ -32,6 +34,8 @@ class Server:
 
 @dataclass
 class Load:
+    """The latencies of one server's answers, and the time in which it gave them."""
+
     latencies: list[float] = field(default_factory=list)
     seconds: float = 0
 
@@ -41,7 +45,7 @@ class Load:
 
 
 @contextmanager
-def servers(timed: Timed, device: str) -> Iterator[dict[str, Server]]:
+def servers(timed: Timed, device: str) -> Iterator[dict[str, ServerProcess]]:
     # Every request waits for its verdict, so none is answered cheaply.
     options = (f"--device={device}", "--on-error=closed", "--scoring-deadline=600")
     runtimes = {
@@ -53,47 +57,54 @@ def servers(timed: Timed, device: str) -> Iterator[dict[str, Server]]:
     with ExitStack() as stack:
         for name, (runtime, model) in runtimes.items() if device == "cpu" else ():
             peer = stack.enter_context(mlserver({MODEL: model}, runtime=runtime))
-            found[name] = Server(peer.address, peer.process.pid)
+            found[name] = ServerProcess(peer.address, peer.process.pid)
         for name, bundle in ((SIDECAR, timed.bundle), (f"{SIDECAR}, fast", timed.fast)):
             ours = stack.enter_context(sidecar(f"{MODEL}={bundle}", *options))
-            found[name] = Server(ours.address, ours.process.pid)
+            found[name] = ServerProcess(ours.address, ours.process.pid)
         if timed.name == TINY:
-            found[IDLE] = Server(*stack.enter_context(idle_server()))
+            found[IDLE] = ServerProcess(*stack.enter_context(idle_server()))
         yield found
 
 
 def loads(
-    timed: Timed, rivals: Mapping[str, Server], sizes: Sequence[int], clients: Sequence[int]
+    timed: Timed,
+    contenders: Mapping[str, ServerProcess],
+    sizes: Sequence[int],
+    clients: Sequence[int],
 ) -> dict[tuple[int, int], dict[str, Load]]:
-    """By rows in a request and by clients, both ascending from 1."""
+    """Each server's load, by rows in a request and by clients. Both must ascend from 1."""
     found: dict[tuple[int, int], dict[str, Load]] = {}
     name = timed.input
     for rows in sizes:
         payloads = [request(x, name=name) for x in timed.batches(rows)]
-        queues = {rival: cycle(payloads) for rival in rivals}
+        queues = {contender: cycle(payloads) for contender in contenders}
         for count in clients:
-            pace = {rival: 1 / load.rate for rival, load in found.get((1, 1), {}).items()}
+            pace = {contender: 1 / load.rate for contender, load in found.get((1, 1), {}).items()}
             if (rows, 1) in found:
-                pace |= {rival: 1 / load.rate / rows for rival, load in found[rows, 1].items()}
+                pace |= {
+                    contender: 1 / load.rate / rows for contender, load in found[rows, 1].items()
+                }
             cell = found[rows, count] = {
-                rival: Load()
-                for rival in rivals
-                if pace.get(rival, 0) * rows * count <= LONGEST_WAVE_SECONDS
+                contender: Load()
+                for contender in contenders
+                if pace.get(contender, 0) * rows * count <= LONGEST_WAVE_SECONDS
             }
             for _ in range(_ROUNDS):
-                for rival, load in cell.items():
+                for contender, load in cell.items():
                     if load.seconds < 2 * _ROUNDS * _TURN_SECONDS:
-                        asyncio.run(_turn(rivals[rival].address, queues[rival], count, load))
+                        asyncio.run(
+                            _turn(contenders[contender].address, queues[contender], count, load)
+                        )
     return found
 
 
 async def _turn(address: str, payloads: Iterator[bytes], clients: int, load: Load) -> None:
-    async def work(client: Client) -> None:
+    async def work(client: InferenceClient) -> None:
         while time.monotonic() < start + _TURN_SECONDS:
-            end = await client.send(next(payloads), timeout=600)
-            if end.code != "OK":
-                raise RuntimeError(f"a request to {address} ended with {end.code}")
-            load.latencies.append(end.seconds)
+            outcome = await client.send(next(payloads), timeout=600)
+            if outcome.code != "OK":
+                raise RuntimeError(f"a request to {address} ended with {outcome.code}")
+            load.latencies.append(outcome.seconds)
 
     async with AsyncExitStack() as stack:
         connected = [await stack.enter_async_context(connect(address)) for _ in range(clients)]

@@ -24,10 +24,10 @@ def heavy(clean):
 
 def test_overload_is_refused_counted_and_recovered_from(golden_path, heavy):
     options = ("--on-error=closed", "--scoring-deadline=0.5")
-    with sidecar(f"model={golden_path}", *options) as guard:
-        run = asyncio.run(overload(guard, heavy, seconds=3))
-        refused = guard.total("nccr_requests_total", code="RESOURCE_EXHAUSTED")
-        assert guard.total("nccr_unscored_total", cause="overload") == refused * len(heavy)
+    with sidecar(f"model={golden_path}", *options) as served:
+        run = asyncio.run(overload(served, heavy, seconds=3))
+        refused = served.total("nccr_requests_total", code="RESOURCE_EXHAUSTED")
+        assert served.total("nccr_unscored_total", cause="overload") == refused * len(heavy)
     assert run.codes["OK"] > 0
     assert list(run.probes) == ["sent"]
     assert 0 < run.codes["RESOURCE_EXHAUSTED"] <= refused
@@ -35,20 +35,23 @@ def test_overload_is_refused_counted_and_recovered_from(golden_path, heavy):
 
 
 def test_no_client_gets_anothers_rows_and_nothing_stays_queued(golden_path, golden, clean):
-    with sidecar(f"model={golden_path}", f"second={golden_path}") as guard:
-        found = asyncio.run(soak(guard, golden, clean, requests=2000))
-        assert guard.total("nccr_queued_requests") == 0
-        assert guard.total("nccr_batch_rows_count") < 1700
+    with sidecar(f"model={golden_path}", f"second={golden_path}") as served:
+        found = asyncio.run(soak(served, golden, clean, requests=2000))
+        assert served.total("nccr_queued_requests") == 0
+        assert served.total("nccr_batch_rows_count") < 1700
     assert not found.wrong
     assert found.checked_rows > 2000
 
 
 def test_sigterm_answers_every_accepted_request(golden_path, heavy):
-    with sidecar(f"model={golden_path}") as guard:
-        run = asyncio.run(drain(guard, heavy, clients=16))
+    with sidecar(f"model={golden_path}") as served:
+        run = asyncio.run(drain(served, heavy, clients=16))
     assert run.status == 0
     assert run.answered_after > 1
-    assert sorted(end.code for end in run.ends if not end.scored) == ["UNAVAILABLE"] * 16
+    assert (
+        sorted(outcome.code for outcome in run.outcomes if not outcome.scored)
+        == ["UNAVAILABLE"] * 16
+    )
 
 
 def test_reloads_under_load_lose_nothing(golden_path, clean, tmp_path):
@@ -58,16 +61,16 @@ def test_reloads_under_load_lose_nothing(golden_path, clean, tmp_path):
         golden_path.with_suffix(".npz"),
         golden_path,
     ]
-    with sidecar(f"model={live}", "--reload-interval=0.02") as guard:
-        run = asyncio.run(reloads(guard, live, versions, clean[:1], changes=6))
-        assert guard.total("nccr_reloads_total", outcome="loaded") == 4
-    assert {end.scored for end in run.ends} == {True}
+    with sidecar(f"model={live}", "--reload-interval=0.02") as served:
+        run = asyncio.run(reloads(served, live, versions, clean[:1], changes=6))
+        assert served.total("nccr_reloads_total", outcome="loaded") == 4
+    assert {outcome.scored for outcome in run.outcomes} == {True}
 
 
 def test_a_disk_that_really_fills(golden_path, tmp_path):
     if not shutil.which("unshare") or subprocess.run([*small_disk(tmp_path), "true"]).returncode:
         pytest.skip("needs leave to mount a small file system in a namespace")
     flagged = 255 * np.random.default_rng(0).random((100, 1, 8, 8), np.float32)
-    ends, stored, dropped = asyncio.run(full_disk(golden_path, flagged))
-    assert {end.scored for end in ends} == {True}
+    outcomes, stored, dropped = asyncio.run(full_disk(golden_path, flagged))
+    assert {outcome.scored for outcome in outcomes} == {True}
     assert 0 < stored == 100 - dropped < 100

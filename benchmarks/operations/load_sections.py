@@ -13,12 +13,12 @@ import nccr
 from benchmarks.detection.bundles import fitted
 from benchmarks.mlserver.launch import mlserver
 from benchmarks.operations.burst import burst
-from benchmarks.operations.failures import ends_text, full_disk, upstream_failures
+from benchmarks.operations.failures import full_disk, outcomes_text, upstream_failures
 from benchmarks.operations.lifecycle import drain, reloads
 from benchmarks.operations.overload import overload
 from benchmarks.operations.sidecar import sidecar
 from benchmarks.operations.soak import SECOND_MODEL, soak
-from benchmarks.operations.traffic import MODEL, End, at_rate, connect, request
+from benchmarks.operations.traffic import MODEL, RequestOutcome, at_rate, connect, request
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Catalogue, Subject
 from benchmarks.tables import Table
@@ -31,7 +31,9 @@ def bundle_path(subject: Subject, cache: Path) -> Path:
     return store.path("seed 0.nccr")
 
 
-class Sections:
+class LoadSections:
+    """The builders of the tables on load and failures, by the name of each table."""
+
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._resnet = catalogue, catalogue.resnet()
         self._x = self._resnet.judged[0]
@@ -56,9 +58,9 @@ class Sections:
         }
         cells = []
         for rows, options in columns.values():
-            with sidecar(f"{MODEL}={self._bundle}", *options) as guard:
-                run = asyncio.run(overload(guard, self._x[:rows], seconds=60))
-            scored, refused = sum(end.scored for end in run.ends), "RESOURCE_EXHAUSTED"
+            with sidecar(f"{MODEL}={self._bundle}", *options) as served:
+                run = asyncio.run(overload(served, self._x[:rows], seconds=60))
+            scored, refused = sum(outcome.scored for outcome in run.outcomes), "RESOURCE_EXHAUSTED"
             others = [
                 f"{n:,} {code}" for code, n in run.codes.items() if code not in ("OK", refused)
             ]
@@ -93,9 +95,9 @@ class Sections:
         path = bundle_path(lenet, self._catalogue.cache)
         with tempfile.TemporaryDirectory() as folder:
             options = (f"--quarantine={folder}", "--quarantine-mib=1")
-            with sidecar(f"{MODEL}={path}", f"{SECOND_MODEL}={path}", *options) as guard:
+            with sidecar(f"{MODEL}={path}", f"{SECOND_MODEL}={path}", *options) as served:
                 detector = nccr.load(path, device="cpu", threads=1)
-                found = asyncio.run(soak(guard, detector, lenet.judged[0], requests=300_000))
+                found = asyncio.run(soak(served, detector, lenet.judged[0], requests=300_000))
         print(found.kinds, *found.wrong[:10], sep="\n")
         last = max(found.levels)
         return [
@@ -110,8 +112,8 @@ class Sections:
     def _lifecycle(self) -> Table:
         drains = []
         for _ in range(10):
-            with sidecar(f"{MODEL}={self._bundle}") as guard:
-                drains.append(asyncio.run(drain(guard, self._x[:8], clients=64)))
+            with sidecar(f"{MODEL}={self._bundle}") as served:
+                drains.append(asyncio.run(drain(served, self._x[:8], clients=64)))
         stopped = (
             f"{sum(run.answered_after for run in drains)} answers came after the signal. It took "
             f"at most {max(run.seconds for run in drains):.1f} s, and gave status "
@@ -123,39 +125,39 @@ class Sections:
             other = bundle_path(
                 self._catalogue.backdoored("cifar10", "BadNets"), self._catalogue.cache
             )
-            with sidecar(f"{MODEL}={live}", "--reload-interval=0.1") as guard:
+            with sidecar(f"{MODEL}={live}", "--reload-interval=0.1") as served:
                 versions = [other, self._bundle, bad]
-                run = asyncio.run(reloads(guard, live, versions, self._x[:1], changes=90))
+                run = asyncio.run(reloads(served, live, versions, self._x[:1], changes=90))
         thirds = ", ".join(f"{max(third):.0f}" for third in np.array_split(run.memory_mb, 3))
         reloaded = (
-            f"{sum(not end.scored for end in run.ends)} unscored. The slowest took "
-            f"{_slowest(run.ends)}, against {_slowest(run.calm)} before. Most memory in each "
+            f"{sum(not outcome.scored for outcome in run.outcomes)} unscored. The slowest took "
+            f"{_slowest(run.outcomes)}, against {_slowest(run.calm)} before. Most memory in each "
             f"third: {thirds} MB"
         )
-        ends, stored, dropped = asyncio.run(full_disk(self._bundle, self._x[:1000] * 255))
-        with sidecar(f"{MODEL}={self._bundle}", "--max-message-mib=16") as guard:
-            idle = guard.memory_mb()
-            large, peak = asyncio.run(burst(guard, self._x[:1300], clients=200))
+        outcomes, stored, dropped = asyncio.run(full_disk(self._bundle, self._x[:1000] * 255))
+        with sidecar(f"{MODEL}={self._bundle}", "--max-message-mib=16") as served:
+            idle = served.memory_mb()
+            large, peak = asyncio.run(burst(served, self._x[:1300], clients=200))
         return [
             ["Event", "Requests, with their median time", "Also"],
             [
                 "SIGTERM under 64 clients, 10 times",
-                ends_text([e for d in drains for e in d.ends]),
+                outcomes_text([e for d in drains for e in d.outcomes]),
                 stopped,
             ],
             [
                 "90 changes of the bundle under 8 clients, a third to a damaged file",
-                ends_text(run.ends),
+                outcomes_text(run.outcomes),
                 reloaded,
             ],
             [
                 "200 clients send 16 MB at once, with `--max-message-mib 16`",
-                ends_text(large),
+                outcomes_text(large),
                 f"Memory went from {idle:.0f} MB to at most {peak:.0f}",
             ],
             [
                 "Flagged rows, with a 256 KiB quarantine disk",
-                ends_text(ends),
+                outcomes_text(outcomes),
                 f"{stored} stored, {dropped} counted as dropped",
             ],
         ]
@@ -179,7 +181,7 @@ class Sections:
             "With `--sample 0.1`": ["--sample=0.1"],
             "With `--scoring after`": ["--scoring=after"],
         }
-        times: dict[str, list[End]] = {}
+        times: dict[str, list[RequestOutcome]] = {}
         with mlserver({MODEL: self._resnet.model.read_bytes()}) as server, ExitStack() as stack:
             base = (f"{MODEL}={self._bundle}", f"--upstream={server.address}")
             addresses = {"MLServer itself": server.address} | {
@@ -190,7 +192,8 @@ class Sections:
                 for way, address in addresses.items():
                     times.setdefault(way, []).extend(asyncio.run(_one_by_one(address, rows)))
         figures = {
-            w: np.quantile([e.seconds for e in ends], [0.5, 0.99]) for w, ends in times.items()
+            w: np.quantile([e.seconds for e in outcomes], [0.5, 0.99])
+            for w, outcomes in times.items()
         }
         direct = figures["MLServer itself"][0]
         return [
@@ -202,13 +205,13 @@ class Sections:
         ]
 
 
-async def _one_by_one(address: str, x: Array) -> list[End]:
+async def _one_by_one(address: str, x: Array) -> list[RequestOutcome]:
     async with connect(address) as client:
         await client.send(request(x[:1]))
-        ends = await at_rate(50, len(x) / 50, lambda row: client.send(request(x[row][None])))
-    assert all(end.code == "OK" for end in ends)
-    return ends
+        outcomes = await at_rate(50, len(x) / 50, lambda row: client.send(request(x[row][None])))
+    assert all(outcome.code == "OK" for outcome in outcomes)
+    return outcomes
 
 
-def _slowest(ends: Sequence[End]) -> str:
-    return f"{1000 * max(end.seconds for end in ends):.0f} ms"
+def _slowest(outcomes: Sequence[RequestOutcome]) -> str:
+    return f"{1000 * max(outcome.seconds for outcome in outcomes):.0f} ms"
