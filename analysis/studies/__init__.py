@@ -1,1 +1,1 @@
-"""Offline studies of coverage and robustness. `nccr.study` is their public face."""
+"""Offline studies of coverage and robustness. Users call them through `nccr.study`."""

@@ -1,4 +1,7 @@
-"""Run a study in its folder. Each imports only what it needs, and coverage needs no torch."""
+"""Run a study in its output folder.
+
+A study is imported only when it runs, since coverage must work without torch.
+"""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StudyRunner:
+    """The options that all studies share, with a method that runs each study."""
+
     folder: Path | None = None
     seed: int = 0
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -31,42 +36,40 @@ class StudyRunner:
     progress: Progress = silent
 
     def coverage(
-        self, model: Path, data: Data, train: Data, criteria: "CoverageOptions"
+        self, model: Path, data: Data, train: Data, options: "CoverageOptions"
     ) -> StudyResult:
         from .coverage.study import study_coverage
 
         return self._run(
-            "coverage", study_coverage, model, data, train, criteria, data=data, train=train
+            "coverage", study_coverage, model, data, train, options, data=data, train=train
         )
 
     def robustness(
-        self, models: Sequence[Path], data: Data, settings: "RobustnessOptions"
+        self, models: Sequence[Path], data: Data, options: "RobustnessOptions"
     ) -> StudyResult:
         _require_gradients()
         from .robustness.study import study_robustness
 
         return self._run(
-            "robustness", study_robustness, models, data, settings, reads=models, data=data
+            "robustness", study_robustness, models, data, options, reads=models, data=data
         )
 
-    def fuzz(self, model: Path, data: Data, train: Data, settings: "FuzzOptions") -> StudyResult:
+    def fuzz(self, model: Path, data: Data, train: Data, options: "FuzzOptions") -> StudyResult:
         _require_gradients()
         from .fuzzing.study import study_fuzz
 
-        return self._run("fuzz", study_fuzz, model, data, train, settings, data=data, train=train)
+        return self._run("fuzz", study_fuzz, model, data, train, options, data=data, train=train)
 
     def retrain(
-        self, model: Path, data: Data, test: Data | None, settings: "RetrainOptions"
+        self, model: Path, data: Data, test: Data | None, options: "RetrainOptions"
     ) -> StudyResult:
         _require_gradients()
         from .retraining.study import study_retrain
 
-        return self._run(
-            "retrain", study_retrain, model, data, test, settings, data=data, test=test
-        )
+        return self._run("retrain", study_retrain, model, data, test, options, data=data, test=test)
 
     def correlate(self, path: Path | None) -> StudyResult:
-        """The file has the seed, and says how the data is read. None is the example."""
+        """The file overrides the seed and how the data is read. None runs the example."""
         _require_gradients()
         from .correlation.plan import EXAMPLE, read_plan
         from .correlation.study import study_correlate
@@ -84,16 +87,17 @@ class StudyRunner:
         reads: Sequence[Path] = (),
         **sources: object,
     ) -> StudyResult:
+        """Call `study` with `given`. `reads` are its further inputs, and `sources` its data."""
         with open_folder(self.folder, name, [*given, *reads]) as (folder, cache):
-            result = study(
-                *given, StudyContext(cache, self.seed, self.reading, self.runtime, self.progress)
-            )
-            result = replace(result, settings=result.settings | self._described(sources))
+            context = StudyContext(cache, self.seed, self.reading, self.runtime, self.progress)
+            result = study(*given, context)
+            settings = result.settings | {"seed": self.seed} | self._data_settings(sources)
+            result = replace(result, study=name, settings=settings, warnings=context.warnings)
             if self.folder:
                 result.write(folder)
         return result
 
-    def _described(self, sources: Mapping[str, object]) -> Record:
+    def _data_settings(self, sources: Mapping[str, object]) -> Record:
         named = {
             name: str(data) if isinstance(data, str | os.PathLike) else "arrays"
             for name, data in sources.items()

@@ -111,7 +111,7 @@ class Peers:
         table: Table = [["Norm", "nccr", "ART", "nccr to ART", "nccr to nccr", "ART to ART"]]
         np.random.seed(0)
         for name, norm in clever.NORMS.items():
-            radius = clever.radius_for(norm, self._mnist.setup.steps / 255, sample.x[0].size)
+            radius = clever.ball_radius(norm, self._mnist.setup.steps / 255, sample.x[0].size)
             rng, units = np.random.default_rng(0), sample.domain.to_unit(sample.x)
             ours, again = (
                 np.array([clever.clever(model.logits, x, norm, radius, rng) for x in units])

@@ -10,6 +10,7 @@ import jinja2
 
 from ... import __version__
 from ..shares import FEWEST_FOR_A_SHARE
+from .images import house_style
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -25,4 +26,6 @@ def render(template: str, **values: Any) -> bytes:
     environment.filters["percent"] = "{:.1%}".format
     environment.filters["rate"] = lambda rate: f"{100 * float(rate):g}%"
     environment.filters["count"] = "{:,}".format
-    return environment.get_template(template).render(values).encode(errors="backslashreplace")
+    with house_style():  # A template may call functions that draw plots.
+        page = environment.get_template(template).render(values)
+    return page.encode(errors="backslashreplace")

@@ -1,1 +1,1 @@
-"""What every study uses: models, rows, the cache and the results."""
+"""What every study uses: models, rows, attacks, the cache and the results."""

@@ -1,4 +1,4 @@
-"""Finished steps, each under a hash of everything that it depends on."""
+"""Keep a study's finished steps, so that it can be resumed or extended."""
 
 import hashlib
 import json
@@ -15,15 +15,17 @@ from .... import __version__
 from ....detector.files import atomic_write
 
 Step = dict[str, Any]
-"""Each value is an array, or something that JSON can hold."""
+"""The result of one step. Each value is an array, or something that JSON can hold."""
 
 _METHODS = 1
-"""Raise it when a step would now give another result."""
+"""Part of every key. Raise it after a change that makes any step give another result."""
 _PLAIN = "json"
 
 
 @dataclass(frozen=True)
 class Cache:
+    """A folder of files, each named after a hash of everything that it depends on."""
+
     folder: Path
 
     def path(self, name: str, key: object, suffix: str) -> Path:
@@ -39,6 +41,7 @@ class Cache:
         return path
 
     def step(self, name: str, key: object, make: Callable[[], Mapping[str, Any]]) -> Step:
+        """Read the step, or make and store it if its file is missing or damaged."""
         path = self.path(name, key, ".npz")
         with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return _read(path)

@@ -1,6 +1,6 @@
-"""What a study works with, whatever it measures."""
+"""The settings and services that every study is given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,22 +10,24 @@ from ....detector.runtime.session import RuntimeOptions
 from ....toolkit.data.splits import EVERY_ROW, Selection
 from ....toolkit.progress import Progress, silent
 from . import checks
-from .cache import Cache
+from .cache import Cache, Step
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How data becomes a model's rows, and its output classes."""
+    """The options that say how data becomes a model's rows and labels, and which output is read."""
 
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     classes: Sequence[str] = ()
     output: str | None = None
     selection: Selection = EVERY_ROW
-    """Of the study's DATA. Its other sets take only a level of folders from it."""
+    """The split and the labels of DATA. The study's other sets share only its level of folders."""
 
 
 @dataclass(frozen=True)
 class StudyContext:
+    """One run's cache, seed, options, progress bars and warnings."""
+
     cache: Cache
     seed: int = 0
     reading: ReadOptions = field(default_factory=ReadOptions)
@@ -37,12 +39,16 @@ class StudyContext:
         checks.whole("seed", self.seed, 0, 2**32 - 1)
 
     def rng(self, purpose: str) -> np.random.Generator:
-        """Each step has its own, so that a resumed study draws what a whole one does."""
+        """A generator for one step, so that a resumed study draws the same numbers."""
         return np.random.default_rng([self.seed, *purpose.encode()])
+
+    def cached(self, name: str, key: Sequence[object], make: Callable[[], Step]) -> Step:
+        """A step that depends on the seed and on everything in `key`."""
+        return self.cache.step(name, [*key, self.seed], make)
 
     def warn(self, *texts: str) -> None:
         self.warnings.extend(text for text in texts if text not in self.warnings)
 
     def quiet(self) -> "StudyContext":
-        """For a part whose own stages would be too many to show."""
+        """This context without progress bars, for work that would show too many."""
         return replace(self, progress=silent)

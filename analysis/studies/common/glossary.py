@@ -1,4 +1,4 @@
-"""Each measure in a line, for the pages. docs/measures.md defines them."""
+"""One line on each measure, for the foot of a study's page."""
 
 from collections.abc import Collection
 

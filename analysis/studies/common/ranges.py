@@ -1,4 +1,4 @@
-"""The range that a radius is a share of, and the mistakes that would make it meaningless."""
+"""Find the range of values that epsilon is a share of, and refuse data on the wrong scale."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,7 +17,7 @@ _SURVEYED_ROWS, _TRIAL_ROWS = 128, 32
 
 
 def domain_of(x: Array, data: Dataset) -> Domain:
-    """Pixels span black to white, however dim these are. Other rows span what they are seen to."""
+    """For pixels, the range from black to white. For other rows, the range that `x` spans."""
     domain, preprocessing = Domain.of(x, sound=data.is_sound), data.preprocessing
     shared_levels = max(len(preprocessing.mean), len(preprocessing.std)) <= 1
     if data.is_pixels and (domain.picture_axis or shared_levels):
@@ -28,7 +28,7 @@ def domain_of(x: Array, data: Dataset) -> Domain:
 
 
 def joint_domain(first: Array, second: Array, own: Domain, other: Domain) -> Domain:
-    """One range for two samples, so that a radius means the same in both."""
+    """One range for two samples, so that epsilon means the same in both."""
     if all(np.array_equal(getattr(own, end), getattr(other, end)) for end in ("low", "span")):
         return replace(own, eight_bit=own.eight_bit and other.eight_bit)
     joint = Domain.of([first, second], sound=own.sound)
@@ -52,7 +52,7 @@ def check_scale(data: Dataset, labels: Labels, logits_of: Callable[[Array], Arra
 
 
 def _on_its_grid(domain: Domain, x: Array) -> Domain:
-    """A few rows have few distinct values, which does not make them 8-bit."""
+    """Keep `eight_bit` only if the values lie on 8-bit steps. A few rows of floats do not."""
     if not domain.eight_bit:
         return domain
     steps = domain.to_unit(x[:_SURVEYED_ROWS]) * STEPS

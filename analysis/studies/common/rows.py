@@ -22,11 +22,12 @@ _ROWS_FOR_THE_RANGE, _ROWS_PER_BATCH = 256, 1024
 
 @dataclass(frozen=True)
 class LabelledSample:
+    """Some rows of a data set in memory, with their classes and the range of their values."""
+
     x: Array
     y: Array
-    """Each row's class."""
     numbers: Array
-    """Each row's place in the data."""
+    """Each row's number in the data set."""
     domain: Domain
 
     def __len__(self) -> int:
@@ -35,20 +36,25 @@ class LabelledSample:
     def __getitem__(self, rows: slice | Array) -> "LabelledSample":
         return LabelledSample(self.x[rows], self.y[rows], self.numbers[rows], self.domain)
 
+    def __add__(self, other: "LabelledSample") -> "LabelledSample":
+        pairs = (self.x, other.x), (self.y, other.y), (self.numbers, other.numbers)
+        x, y, numbers = map(np.concatenate, pairs)
+        return LabelledSample(x, y, numbers, self.domain)
+
     @cached_property
     def digest(self) -> str:
         return digest_of([self.x, self.y, self.domain])
 
 
 class LabelledDataset:
-    """Rows of other sizes, such as clips, are tiled or cropped to `shape`."""
+    """A data set and its labels. Rows of another size, such as clips, are tiled or cropped."""
 
     def __init__(self, data: Dataset, labels: Labels, shape: tuple[int, ...]) -> None:
         self.data, self.labels, self._shape = data, labels, shape
         self.labelled = bool((labels.indices != UNKNOWN).any())
 
     def stream(self, order: Array | None = None) -> Iterator[tuple[Array, Array]]:
-        """Batches of readable rows, after their numbers."""
+        """Yield the readable rows in batches, each as the rows' numbers and their values."""
         for numbers, batch in self.data.scan(order, limit=_ROWS_PER_BATCH):
             yield numbers, fit_to(batch.x, self._shape)
 
@@ -61,7 +67,7 @@ class LabelledDataset:
         return digest.hexdigest()
 
     def sample(self, count: int, rng: np.random.Generator) -> LabelledSample:
-        """Up to `count` rows at random: labelled ones, if there are any. Else `y` is UNKNOWN."""
+        """Up to `count` random labelled rows. If the data has no labels, every `y` is UNKNOWN."""
         order = rng.permutation(len(self.data))
         if self.labelled:
             order = order[self.labels.indices[order] != UNKNOWN]
@@ -72,6 +78,7 @@ class LabelledDataset:
                 f"{MAX_SAMPLE_BYTES // 2**30} GiB that a study holds in memory; lower rows to "
                 f"{MAX_SAMPLE_BYTES // row_bytes:,} or fewer"
             )
+        # A small sample would give a poor range, so more rows are read than are returned.
         wanted = max(count, min(_ROWS_FOR_THE_RANGE, MAX_SAMPLE_BYTES // row_bytes))
         parts: list[tuple[Array, Array]] = []
         while len(order) and (missing := wanted - sum(len(x) for _, x in parts)):

@@ -1,26 +1,23 @@
-"""From every model's measures to the correlations, in four scopes."""
+"""Correlate the measures across models, retrainings, nested suites and the suites' gains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ....detector.tensors import Array
 from ..common.result import Measures, Record
 from .measures import ROWS, ModelMeasures
-from .statistics import LEAST_POINTS, METHODS, across, corrected, lead, within
+from .statistics import LEAST_POINTS, METHODS, across, corrected, lead_interval, within
 
 TARGET = "ER PGD"
 CHANGE_RATES = {"nccr": "NCCR", "relative_nccr": "relative NCCR"}
 
 
-def correlations(
-    measured: Mapping[str, ModelMeasures], changes: Sequence[Measures]
-) -> list[Record]:
+def correlations(models: Sequence[ModelMeasures], changes: Sequence[Measures]) -> list[Record]:
     """`changes` has an entry for each retrained model."""
-    models = list(measured.values())
     names = [name for name in models[0].suites[0] if name not in ("LSA", "DSA")]
     suites = np.stack([_matrix(own.suites, names) for own in models])
-    # The first suite's coverage is no gain, and the steps are equal in rows.
+    # Every suite adds as many rows, so the number of rows is left out of the gains.
     gains = np.diff(suites, axis=1)[..., [name != ROWS for name in names]].round(12)
     scopes = {
         "models": (across, [*models[0].all], _matrix([own.all for own in models], models[0].all)),
@@ -38,27 +35,30 @@ def correlations(
 
 
 def predictors(
-    measured: Mapping[str, ModelMeasures], found: Sequence[Record], rng: np.random.Generator
+    models: Sequence[ModelMeasures], found: Sequence[Record], rng: np.random.Generator
 ) -> list[Record]:
     """How well each measure that needs no attack orders the models by robustness, best first."""
-    models = list(measured.values())
-    free = [
+    candidates = [
         name for name in models[0].coverage | models[0].robustness if not name.startswith("ER ")
     ]
-    values = _matrix([own.all for own in models], [*free, TARGET])
-    column = dict(zip([*free, TARGET], values.T, strict=True))
+    values = _matrix([own.all for own in models], [*candidates, TARGET])
+    column = dict(zip([*candidates, TARGET], values.T, strict=True))
     pairs = {
         frozenset((r["first"], r["second"])): r
         for r in found
         if (r["scope"], r["method"]) == ("models", "kendall")
     }
     records = []
-    for name in free:
+    for name in candidates:
         pair = pairs[frozenset((name, TARGET))]
         kept = ("models", "coefficient", "low", "high", "p", "p_corrected", "label")
         record = {"measure": name, **{key: pair[key] for key in kept}}
         for prefix, rate in CHANGE_RATES.items():
-            ends = None if name == rate else lead(column[rate], column[name], column[TARGET], rng)
+            ends = (
+                None
+                if name == rate
+                else lead_interval(column[rate], column[name], column[TARGET], rng)
+            )
             record[f"{prefix}_lead_low"], record[f"{prefix}_lead_high"] = ends or (None, None)
         records.append(record)
     return sorted(corrected(records), key=lambda record: -abs(record["coefficient"] or 0))

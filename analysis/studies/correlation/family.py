@@ -1,7 +1,7 @@
 """Make a plan's models: the natural ones, and each of them after each retraining."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,14 +22,9 @@ from ..retraining.trainer import TrainingSchedule, train
 from .lenets import lenet
 from .plan import NaturalModel, Plan
 
-_TRAINING_DIGITS, _RATE = 4000, 0.05
-
-
-@dataclass(frozen=True)
-class Relative:
-    classifier: Classifier
-    kind: str
-    parent: str | None = None
+_TRAINING_DIGITS = 4000
+"""Of the 5,000 built-in digits. The rest are the test data."""
+_RATE = 0.05
 
 
 def data_of(plan: Plan) -> tuple[Data, Data]:
@@ -43,6 +38,7 @@ def data_of(plan: Plan) -> tuple[Data, Data]:
 
 
 def natural_model(member: NaturalModel, data: Data, context: StudyContext) -> Classifier:
+    """Open the user's model, or train a LeNet without attacks."""
     if member.path:
         return open_classifier(member.path, data, context, member.name, purpose="training")[0]
     untrained = _untrained(member, data, context)
@@ -58,22 +54,23 @@ def natural_model(member: NaturalModel, data: Data, context: StudyContext) -> Cl
     return blank.sibling(member.name, path)
 
 
-def relatives(
+def with_retrainings(
     natural: Classifier, data: Data, plan: Plan, epsilon: float, context: StudyContext
-) -> Iterator[Relative]:
-    yield Relative(natural, "natural")
+) -> Iterator[tuple[Classifier, str]]:
+    """Yield the model and each retraining of it, with its kind."""
+    yield natural, "natural"
     rows = natural.rows_of(data, "training")
-    for suffix, settings in plan.retrainings.items():
+    for suffix, options in plan.retrainings.items():
         name = f"{natural.name} + {suffix}"
         context.progress(f"Training {name}", 0, 1)
-        sample = training_sample(natural, rows, settings.rows)
-        radius = whole_steps(settings.epsilon or epsilon, sample.domain)
-        # Its own seed, so that a plan can repeat one retraining under several names.
+        sample = training_sample(natural, rows, options.rows)
+        own_epsilon = whole_steps(options.epsilon or epsilon, sample.domain)
+        # Each name gives another seed, so that a plan can repeat one retraining several times.
         own = replace(context.quiet(), seed=int(context.rng(suffix).integers(2**32)))
-        best = best_round(harden(natural, sample, settings, radius, own))
+        best = best_round(harden(natural, sample, options, own_epsilon, own))
         context.progress(f"Training {name}", 1, 1)
-        kind = "adversarially trained" if settings.strategy == ADVERSARIAL else "retrained"
-        yield Relative(natural.sibling(name, best.classifier.path), kind, natural.name)
+        kind = "adversarially trained" if options.strategy == ADVERSARIAL else "retrained"
+        yield natural.sibling(name, best.classifier.path), kind
 
 
 def _untrained(member: NaturalModel, data: Data, context: StudyContext) -> Path:

@@ -49,11 +49,8 @@ def within(method: str, names: Sequence[str], values: Array) -> list[Record]:
             continue
         mean, reach = float(own.mean()), float(stats.t.ppf(0.975, len(own) - 1) * stats.sem(own))
         signed = own[np.abs(own) > 1e-9]
-        p = (
-            float(stats.binomtest(int((signed > 0).sum()), len(signed)).pvalue)
-            if len(signed)
-            else 1
-        )
+        positive = int((signed > 0).sum())
+        p = float(stats.binomtest(positive, len(signed)).pvalue) if len(signed) else 1
         ends = max(mean - reach, -1), min(mean + reach, 1)
         records.append(_record(names[i], names[j], len(own), mean, ends, p))
     return corrected(records)
@@ -72,12 +69,12 @@ def coefficients(method: str, values: Array) -> Array:
     return np.asarray(np.clip(columns.swapaxes(-1, -2) @ columns, -1, 1))
 
 
-def lead(
+def lead_interval(
     first: Array, second: Array, target: Array, rng: np.random.Generator
 ) -> list[float] | None:
     """A 95% interval for how much stronger the first's τ with `target` is than the second's.
 
-    The models are drawn again with replacement, the same ones for both.
+    It is a paired bootstrap over the models.
     """
     values = np.column_stack([first, second, target])
     values = values[~np.isnan(values).any(axis=1)]
@@ -91,14 +88,16 @@ def lead(
 
 
 def interval(method: str, value: float, points: int) -> tuple[float, float]:
-    """95%, by Fisher's z. A perfect order of a few points is no certainty, so ranks stop short."""
+    """A 95% interval by Fisher's z."""
     scale, lost = _VARIANCES[method]
+    # A few points in perfect order prove little, so a rank coefficient is kept short of 1.
     most = 1 - (1e-12 if method == "pearson" else 1 / (points * (points - 1)))
     z, reach = atanh(min(max(value, -most), most)), 1.96 * sqrt(scale / (points - lost))
     return min(tanh(z - reach), value), max(tanh(z + reach), value)
 
 
 def guilford(value: float) -> str:
+    """Guilford's word for the strength of a correlation."""
     return next((word for limit, word in _GUILFORD if round(abs(value), 9) < limit), "very high")
 
 
@@ -128,7 +127,7 @@ def _record(
 
 
 def corrected(records: list[Record]) -> list[Record]:
-    """By Benjamini and Yekutieli's rule, which holds however the tests depend on each other."""
+    """Set `p_corrected` by Benjamini and Yekutieli's rule, which allows for dependent tests."""
     if tested := [record for record in records if record["p"] is not None]:
         adjusted = stats.false_discovery_control([record["p"] for record in tested], method="by")
         for record, p in zip(tested, adjusted.tolist(), strict=True):

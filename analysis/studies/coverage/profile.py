@@ -1,4 +1,4 @@
-"""What a model's neurons did on its training data."""
+"""Record what a model's neurons do on its training data, which coverage is measured against."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,13 +19,16 @@ MOST_TRACE_VALUES = 2**24
 
 @dataclass(frozen=True)
 class TrainingProfile:
+    """Each neuron's range in training, and a sample of activation traces for surprise."""
+
     widths: Sequence[int]
+    """The number of neurons in each layer."""
     low: Array
     high: Array
     traces: Array
     """The last hidden layer, for a sample of the rows."""
     classes: Array
-    """What the model predicted for them."""
+    """The classes that the model gave those rows."""
 
     @cached_property
     def likelihood(self) -> LikelihoodSurprise:
@@ -52,8 +55,7 @@ def training_profile(
             yield x, traced[numbers]
             context.progress("Reading the training data", int(numbers[-1]) + 1, total)
 
-    key = [classifier, train, context.seed]
-    step = context.cache.step("reference", key, lambda: observe(classifier, batches()))
+    step = context.cached("profile", [classifier, train], lambda: observe(classifier, batches()))
     context.warn(*train.data.warnings())
     return TrainingProfile(**step)
 

@@ -1,4 +1,4 @@
-"""`nccr study coverage`."""
+"""`nccr study coverage`: stream a test set through a model, and measure every criterion."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -12,31 +12,32 @@ from ....toolkit.reports.csv_files import as_text, csv_lines
 from ..common.cache import Step
 from ..common.classifier import Classifier, open_classifier
 from ..common.context import StudyContext
-from ..common.result import StudyResult, tidy
+from ..common.result import StudyResult, pivot, tidy
 from ..common.rows import LabelledDataset
 from .options import CoverageOptions
-from .page import sections
 from .profile import TrainingProfile, training_profile
 from .tracker import CoverageTracker
 
-_MARKS = frozenset(digit * 10**power for power in range(12) for digit in (1, 2, 5))
+_CHECKPOINTS = frozenset(digit * 10**power for power in range(12) for digit in (1, 2, 5))
+"""The growth of coverage is recorded after 1, 2, 5, 10, 20, 50... rows."""
 _SHARE_TO_MENTION = 0.05
 
 
 def study_coverage(
-    model: Path, data: Data, train: Data, criteria: CoverageOptions, context: StudyContext
+    model: Path, data: Data, train: Data, options: CoverageOptions, context: StudyContext
 ) -> StudyResult:
     classifier, rows = open_classifier(model, data, context)
     training = classifier.rows_of(train, "training")
-    reference = training_profile(classifier, training, context)
+    profile = training_profile(classifier, training, context)
     if training.digest == rows.digest:
         context.warn("The test set is the training set, so nothing in it can surprise the model.")
-    key = [classifier, reference, rows, rows.labels.indices, criteria, _ids(rows)]
+    ids = [*map(rows.data.name, range(len(rows.data)))] if rows.data.has_names else []
+    key = [classifier, profile, rows, rows.labels.indices, options, ids]
     listing = context.cache.path("surprise", key, ".csv")
-    if not listing.exists():
+    if not listing.exists():  # The step writes it, so the step must run again.
         context.cache.path("coverage", key, ".npz").unlink(missing_ok=True)
     found = context.cache.step(
-        "coverage", key, lambda: _cover(classifier, reference, rows, criteria, listing, context)
+        "coverage", key, lambda: _measure(classifier, profile, rows, options, listing, context)
     )
     count, measures = found["growth"][-1]
     _warn(classifier, rows, found, context)
@@ -49,24 +50,20 @@ def study_coverage(
         f"{classifier.name} has {sum(classifier.widths):,} neurons in {len(classifier.widths)} "
         f"hidden layers, and was run on {count:,} row{'s' * (count > 1)}.{accuracy}"
     )
-    settings = {"model": str(model), "rows": count, **asdict(criteria), "seed": context.seed}
-    parts, files = sections(tables, found), {"surprise.csv": listing}
-    return StudyResult("coverage", summary, settings, tables, parts, context.warnings, files)
+    used = {"model": str(model), "rows": count, **asdict(options)}
+    overview = pivot(tables["coverage"], "measure", "model")
+    return StudyResult(summary, used, tables, overview, {"surprise.csv": listing}, {"found": found})
 
 
-def _ids(rows: LabelledDataset) -> list[str]:
-    return [*map(rows.data.name, range(len(rows.data)))] if rows.data.has_names else []
-
-
-def _cover(
+def _measure(
     classifier: Classifier,
-    reference: TrainingProfile,
+    profile: TrainingProfile,
     rows: LabelledDataset,
-    criteria: CoverageOptions,
+    options: CoverageOptions,
     listing: Path,
     context: StudyContext,
 ) -> Step:
-    tracker, right, known = CoverageTracker(reference, criteria, marks=_MARKS), 0, 0
+    tracker, right, known = CoverageTracker(profile, options, checkpoints=_CHECKPOINTS), 0, 0
     with atomic_write(listing) as file:
         file.write(csv_lines([["id", "prediction", "lsa", "dsa"]]))
         for numbers, x in rows.stream():
@@ -84,7 +81,7 @@ def _cover(
     found: Step = {
         "growth": list((tracker.growth | {tracker.rows: tracker.measures()}).items()),
         "accuracy": right / known if known else None,
-        "borrowing": len(reference.likelihood.borrowing),
+        "pooled": len(profile.likelihood.pooled_classes),
         "without DSA": tracker.rows - tracker.dsa.rows,
     }
     for name, buckets in (("LSA", tracker.lsa), ("DSA", tracker.dsa)):
@@ -99,7 +96,7 @@ def _warn(
     context.warn(*rows.data.warnings())
     if found["accuracy"] is not None:
         classifier.doubt_if_poor(found["accuracy"])
-    if count := found["borrowing"]:
+    if count := found["pooled"]:
         context.warn(
             f"{count:,} of the classes had too few training rows for a density of their own "
             "shape, so LSA used one that is pooled over all classes."

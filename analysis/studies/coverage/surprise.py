@@ -8,49 +8,55 @@ import numpy as np
 from ....detector.tensors import Array
 
 MOST_NEURONS = 300
-"""The density is estimated on those that vary most."""
+"""The density is estimated on at most this many neurons, those that vary most."""
 
-_DEAD, _FLATTEST = 1e-6, 1e-9
-"""Variances, as shares of the largest: of a neuron that is left out, and the least of any axis."""
+_DEAD = 1e-6
+"""A neuron is left out if its variance is below this share of the largest."""
+_FLATTEST = 1e-9
+"""The variance along any axis is raised to this share of the largest."""
 _ROWS_PER_NEURON = 2
+"""A class needs this many rows for each neuron to get a covariance of its own."""
 _PAIRS_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
-class _Spread:
-    """The live neurons of some traces, and the map that whitens them."""
+class _Covariance:
+    """The covariance of the neurons that vary in some traces, as the matrix that whitens them."""
 
     neurons: Array
     whitening: Array
     log_deviations: float
 
     @staticmethod
-    def of(centred: Array, freedom: int) -> "_Spread":
+    def of(centred: Array, degrees: int) -> "_Covariance":
         variances = np.square(centred).sum(axis=0)
         widest = np.argsort(-variances, kind="stable")[:MOST_NEURONS]
         neurons = widest[variances[widest] > _DEAD * variances.max()]
         live = centred[:, neurons]
-        sizes, axes = np.linalg.eigh(live.T @ live / max(freedom, 1))
+        sizes, axes = np.linalg.eigh(live.T @ live / max(degrees, 1))
         sizes = np.maximum(sizes, _FLATTEST * sizes.max(initial=0))
-        return _Spread(neurons, axes / np.sqrt(sizes), float(np.log(sizes).sum() / 2))
+        return _Covariance(neurons, axes / np.sqrt(sizes), float(np.log(sizes).sum() / 2))
 
 
 class _Density:
-    """A Gaussian kernel at each trace, with Scott's bandwidth."""
+    """A Gaussian kernel density estimate with Scott's bandwidth.
 
-    def __init__(self, traces: Array, spread: _Spread) -> None:
-        count, width = len(traces), len(spread.neurons)
-        self._spread, self._centre = spread, traces.mean(axis=0)
+    SciPy's `gaussian_kde` takes no pooled covariance, and fails where two neurons move together.
+    """
+
+    def __init__(self, traces: Array, covariance: _Covariance) -> None:
+        count, width = len(traces), len(covariance.neurons)
+        self._covariance, self._centre = covariance, traces.mean(axis=0)
         self._factor = count ** (-1 / (width + 4))
         self._points = self._whitened(traces)
-        self._halves = np.square(self._points).sum(axis=1) / 2
-        self.floor = spread.log_deviations + width * np.log(np.sqrt(2 * np.pi) * self._factor)
+        self._half_norms = np.square(self._points).sum(axis=1) / 2
+        self.floor = covariance.log_deviations + width * np.log(np.sqrt(2 * np.pi) * self._factor)
 
     def surprise(self, traces: Array) -> Array:
-        """In logarithms throughout, since a far row's density is below the smallest float."""
+        """Minus the log density. It stays in logarithms, as a far row's density would underflow."""
         parts = []
         for z in _chunks(self._whitened(traces), len(self._points)):
-            exponents = z @ self._points.T - self._halves
+            exponents = z @ self._points.T - self._half_norms
             peak = exponents.max(axis=1)
             exponents -= peak[:, None]
             mean = np.exp(np.maximum(exponents, -60), dtype=np.float32).mean(axis=1)
@@ -58,8 +64,8 @@ class _Density:
         return np.concatenate(parts)
 
     def _whitened(self, traces: Array) -> Array:
-        live = (traces - self._centre)[:, self._spread.neurons]
-        whitened: Array = live @ self._spread.whitening / self._factor
+        live = (traces - self._centre)[:, self._covariance.neurons]
+        whitened: Array = live @ self._covariance.whitening / self._factor
         return whitened
 
 
@@ -74,20 +80,20 @@ class LikelihoodSurprise:
         traces = traces.astype(np.float64)
         groups = {int(label): traces[classes == label] for label in np.unique(classes)}
         centred = {label: rows - rows.mean(axis=0) for label, rows in groups.items()}
-        whole = _Spread.of(traces - traces.mean(axis=0), len(traces) - 1)
-        pooled = _Spread.of(np.concatenate([*centred.values()]), len(traces) - len(groups))
+        whole = _Covariance.of(traces - traces.mean(axis=0), len(traces) - 1)
+        pooled = _Covariance.of(np.concatenate([*centred.values()]), len(traces) - len(groups))
         pooled = pooled if len(pooled.neurons) else whole
         self._all, self._densities = _Density(traces, whole), {}
-        self.borrowing: list[int] = []
+        self.pooled_classes: list[int] = []
         for label, rows in groups.items():
             enough = len(rows) >= _ROWS_PER_NEURON * len(pooled.neurons)
-            spread = _Spread.of(centred[label], len(rows) - 1) if enough else None
-            if spread is None or not len(spread.neurons):
-                spread = pooled
-                self.borrowing.append(label)
-            self._densities[label] = _Density(rows, spread)
+            covariance = _Covariance.of(centred[label], len(rows) - 1) if enough else None
+            if covariance is None or not len(covariance.neurons):
+                covariance = pooled
+                self.pooled_classes.append(label)
+            self._densities[label] = _Density(rows, covariance)
         self.floor = float(min(each.floor for each in (self._all, *self._densities.values())))
-        """No LSA is lower."""
+        """The lowest LSA that any trace can have."""
 
     def __call__(self, traces: Array, classes: Array) -> Array:
         lsa = np.empty(len(traces))
@@ -98,8 +104,10 @@ class LikelihoodSurprise:
 
 
 class DistanceSurprise:
-    """DSA: from a trace to the nearest of its class, over from that one to another class.
+    """DSA: a ratio of two distances, which is high near the edge of a class.
 
+    The first is from a trace to the nearest training trace of its predicted class, and the second
+    from that one to the nearest of any other class.
     It is NaN for a class that training never predicted, and where it predicted no other.
     """
 
@@ -107,7 +115,7 @@ class DistanceSurprise:
         order = np.argsort(classes, kind="stable")
         self._centre, self._classes = traces.mean(axis=0), classes[order]
         self._traces = traces[order] - self._centre
-        self._halves = np.square(self._traces).sum(axis=1) / 2
+        self._half_norms = np.square(self._traces).sum(axis=1) / 2
         self._to_others = np.full(len(traces), np.nan)
 
     def __call__(self, traces: Array, classes: Array) -> Array:
@@ -129,7 +137,7 @@ class DistanceSurprise:
         found = []
         for part in _chunks(traces, _size(among)):
             nearness = part @ self._traces[among].T
-            nearness -= self._halves[among]
+            nearness -= self._half_norms[among]
             found.append(nearness.argmax(axis=1))
         nearest = among.start + np.concatenate(found)
         return nearest, np.linalg.norm(traces - self._traces[nearest], axis=1)

@@ -1,4 +1,4 @@
-"""Every criterion at once, and how each grew."""
+"""Track neuron coverage and surprise coverage together."""
 
 from collections.abc import Collection
 from itertools import pairwise
@@ -14,44 +14,44 @@ from .surprise import SurpriseCoverage
 
 
 class CoverageTracker:
-    """Its memory does not grow with the rows, but for TKNP's patterns."""
+    """Every coverage criterion of the rows that have been added so far.
+
+    Only TKNP's patterns take more memory as rows are added. `growth` holds the measures at each
+    number of rows in `checkpoints`. Surprise is measured only if the profile has traces.
+    """
 
     def __init__(
-        self,
-        reference: TrainingProfile,
-        criteria: CoverageOptions,
-        *,
-        marks: Collection[int] = (),
-        surprise: bool = True,
+        self, profile: TrainingProfile, options: CoverageOptions, checkpoints: Collection[int] = ()
     ) -> None:
-        """`growth` gets the measures when each of `marks` rows have been added."""
-        self.reference, self._marks, self._surprise = reference, marks, surprise
-        self.neurons = NeuronCoverage(reference.widths, reference.low, reference.high, criteria)
+        self.profile, self._checkpoints = profile, checkpoints
+        self.neurons = NeuronCoverage(profile.widths, profile.low, profile.high, options)
         # A density above 1 has a negative LSA, which buckets from 0 would never count.
-        start = min(reference.likelihood.floor, 0) if surprise else 0
-        self.lsa = SurpriseCoverage(start, criteria.lsa_span, criteria.buckets)
-        self.dsa = SurpriseCoverage(0, criteria.dsa_span, criteria.buckets)
+        start = min(profile.likelihood.floor, 0) if len(profile.traces) else 0
+        self.lsa = SurpriseCoverage(start, options.lsa_span, options.buckets)
+        self.dsa = SurpriseCoverage(0, options.dsa_span, options.buckets)
         self.rows = 0
         self.growth: dict[int, Measures] = {}
 
     def add(self, neurons: Array, predicted: Array) -> tuple[Array, Array]:
-        """Returns each row's LSA and DSA."""
+        """Add [rows, neurons] and the predicted classes. Return each row's LSA and DSA."""
         lsa = dsa = np.full(len(neurons), np.nan)
-        if self._surprise:
-            traces = neurons[:, -self.reference.widths[-1] :]
-            lsa = self.reference.likelihood(traces, predicted)
-            dsa = self.reference.distance(traces, predicted)
-        cuts = sorted(m - self.rows for m in self._marks if 0 < m - self.rows < len(neurons))
+        if len(self.profile.traces):
+            traces = neurons[:, -self.profile.widths[-1] :]
+            lsa = self.profile.likelihood(traces, predicted)
+            dsa = self.profile.distance(traces, predicted)
+        cuts = sorted(n - self.rows for n in self._checkpoints if 0 < n - self.rows < len(neurons))
         for start, stop in pairwise([0, *cuts, len(neurons)]):
             self.neurons.add(neurons[start:stop])
             self.lsa.add(lsa[start:stop])
             self.dsa.add(dsa[start:stop])
             self.rows += stop - start
-            if self.rows in self._marks:
+            if self.rows in self._checkpoints:
                 self.growth[self.rows] = self.measures()
         return lsa, dsa
 
+    def coverage(self) -> Measures:
+        return {**self.neurons.measures(), "LSC": self.lsa.coverage, "DSC": self.dsa.coverage}
+
     def measures(self) -> Measures:
-        lsa, dsa = self.lsa, self.dsa
-        surprise = {"LSC": lsa.coverage, "DSC": dsa.coverage, "LSA": lsa.mean, "DSA": dsa.mean}
-        return {**self.neurons.measures(), **surprise}
+        """The coverage, and the mean surprise."""
+        return self.coverage() | {"LSA": self.lsa.mean, "DSA": self.dsa.mean}

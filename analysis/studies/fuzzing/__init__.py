@@ -1,1 +1,1 @@
-"""Test generators, at equal budgets."""
+"""Compare generators of failing tests, each with the same number of passes of the model."""

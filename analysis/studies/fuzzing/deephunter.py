@@ -1,8 +1,10 @@
 """DeepHunter (Xie et al., 2019): change pictures at random, and breed from those that raise KMNC.
 
-A line of mutants has at most one affine change. Its other changes stay near its reference: the
-seed, after that affine change.
+A mutant and its ancestors get at most one affine change between them. The other changes are clipped
+to stay near the mutant's reference, which is its seed with that affine change applied.
 """
+
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -12,7 +14,7 @@ from .target import FuzzTarget, by_row
 
 _LARGEST_CHANGE = 0.2
 _PATIENCE, _LEAST_CHANCE = 20, 0.05
-"""A parent's chance falls to the least over this many uses."""
+"""A parent's chance of being drawn falls to `_LEAST_CHANCE` over `_PATIENCE` uses."""
 _QUEUE_PER_SEED = 16
 
 
@@ -20,20 +22,23 @@ def deephunter(target: FuzzTarget) -> None:
     count = len(target.seeds)
     room = count * _QUEUE_PER_SEED
     owners = torch.arange(room) % count
-    queue, references = (target.view(target.seeds)[owners] for _ in range(2))
+    queue, references = (target.as_pictures(target.seeds)[owners] for _ in range(2))
     moved, uses, added = torch.zeros(room, dtype=torch.bool), torch.zeros(room), 0
-    while target.left:
+    while target.passes_left:
         chances = (1 - uses[: min(count + added, room)] / _PATIENCE).clamp(min=_LEAST_CHANCE)
         parents = torch.multinomial(chances, count, replacement=True)
         uses += torch.bincount(parents, minlength=room)
         x, reference = queue[parents], references[parents]
         moves = (torch.rand(count) < 0.5) & ~moved[parents] & bool(target.pictures)
         grid = functional.affine_grid(affine_changes(count), [*x.shape], align_corners=False)
-        x = torch.where(by_row(moves, x), _warped(x, grid), value_changes(x))
-        reference = torch.where(by_row(moves, x), _warped(reference, grid), reference)
+        warp = partial(
+            functional.grid_sample, grid=grid, padding_mode="border", align_corners=False
+        )
+        x = torch.where(by_row(moves, x), warp(x), value_changes(x))
+        reference = torch.where(by_row(moves, x), warp(reference), reference)
         x = x.clamp(reference - _LARGEST_CHANGE, reference + _LARGEST_CHANGE).clamp(0, 1)
         with torch.no_grad():
-            kept = target.run(target.unview(x), owners[parents]).new_section
+            kept = target.run(target.as_rows(x), owners[parents]).raised_kmnc
         # Once the queue is full, the oldest mutants make way. Seeds never do.
         slots = count + (added + torch.arange(int(kept.sum()))) % (room - count)
         owners[slots], moved[slots] = owners[parents][kept], (moved[parents] | moves)[kept]
@@ -61,7 +66,3 @@ def affine_changes(count: int) -> Tensor:
     cos, sin = (0.35 * turn).cos() * (1 + 0.2 * scale), (0.35 * turn).sin()
     entries = [cos, 0.3 * shear - sin, 0.2 * shift, sin, cos, 0.2 * other * (kinds == 0)]
     return torch.stack(entries, dim=1).reshape(count, 2, 3)
-
-
-def _warped(x: Tensor, grid: Tensor) -> Tensor:
-    return functional.grid_sample(x, grid, padding_mode="border", align_corners=False)

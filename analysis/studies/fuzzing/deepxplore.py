@@ -10,35 +10,36 @@ from .target import FuzzTarget, by_row
 
 _STEP, _NEURON_WEIGHT, _MOST_STEPS = 10 / 255, 0.1, 20
 _OCCLUSION, _DIRT = 1 / 3, 1 / 5
-"""The sides of rectangles, as shares of the picture's."""
+"""The sides of the window and of a fleck, as shares of the picture's sides."""
 
 
 def deepxplore(target: FuzzTarget) -> None:
-    seeds, count = target.view(target.seeds), len(target.seeds)
+    seeds, count = target.as_pictures(target.seeds), len(target.seeds)
     x, windows = seeds.clone(), torch.zeros_like(seeds[:, :1])
     age, kinds, neurons = (torch.zeros(count, dtype=torch.long) for _ in range(3))
-    while target.left >= 2:
+    while target.passes_left >= 2:
         new = age == 0
         x[new], windows[new] = seeds[new], rectangles(seeds, _OCCLUSION)[new]
         kinds[new] = torch.randint(3, (count,))[new]
-        rarest = (target.counts == target.counts.min()).nonzero()[:, 0]
+        rarest = (target.activations == target.activations.min()).nonzero()[:, 0]
         neurons[new] = rarest[torch.randint(len(rarest), (count,))][new]
 
-        seen = target.run(target.unview(x).clone().requires_grad_())
-        own = seen.logits.gather(1, target.classes[:, None])
-        objective = _NEURON_WEIGHT * seen.neurons.gather(1, neurons[:, None]) - own
-        slope = target.view(target.slope(objective, seen))
-        slope = slope / (by_row(slope.flatten(1).square().mean(dim=1).sqrt(), slope) + 1e-12)
-        x = (x + _STEP * constrained(slope, windows)[kinds, torch.arange(count)]).clamp(0, 1)
-        age = torch.where(target.is_wrong(seen), 0, (age + 1) % _MOST_STEPS)
+        forward = target.run(target.as_rows(x).clone().requires_grad_())
+        own = forward.logits.gather(1, target.classes[:, None])
+        objective = _NEURON_WEIGHT * forward.neurons.gather(1, neurons[:, None]) - own
+        gradient = target.as_pictures(target.gradient(objective, forward))
+        rms = gradient.flatten(1).square().mean(dim=1).sqrt()
+        gradient = gradient / (by_row(rms, gradient) + 1e-12)
+        x = (x + _STEP * constrained(gradient, windows)[kinds, torch.arange(count)]).clamp(0, 1)
+        age = torch.where(forward.wrong, 0, (age + 1) % _MOST_STEPS)
 
 
-def constrained(slope: Tensor, windows: Tensor) -> Tensor:
-    """[3, *slope.shape]: as a change of lighting, within a window, and as a fleck of dirt."""
-    light = slope.mean(dim=(1, 2, 3), keepdim=True).expand_as(slope)
-    fleck = rectangles(slope, _DIRT).expand_as(slope)
-    darker_helps = (slope * fleck).sum(dim=(1, 2, 3), keepdim=True) < 0
-    return torch.stack([light, slope * windows, -fleck * darker_helps])
+def constrained(gradient: Tensor, windows: Tensor) -> Tensor:
+    """Stack three forms of the gradient: a change of lighting, a window, and a fleck of dirt."""
+    light = gradient.mean(dim=(1, 2, 3), keepdim=True).expand_as(gradient)
+    fleck = rectangles(gradient, _DIRT).expand_as(gradient)
+    darker_helps = (gradient * fleck).sum(dim=(1, 2, 3), keepdim=True) < 0
+    return torch.stack([light, gradient * windows, -fleck * darker_helps])
 
 
 def rectangles(like: Tensor, share: float) -> Tensor:

@@ -1,32 +1,28 @@
-"""DLFuzz (Guo et al., 2018): raise the four best rivals and ten neurons, and lower the class."""
+"""DLFuzz (Guo et al., 2018): raise four other classes and ten neurons, and lower the true class."""
 
 import torch
 from torch import Tensor
 
-from .search import ByCoverage, walk
-from .target import ACTIVE, FuzzTarget
+from .search import CoverageSearch, top_neurons
+from .target import ACTIVE
 
-_RIVALS, _WEIGHT = 4, 0.5
-
-
-def dlfuzz(target: FuzzTarget) -> None:
-    walk(target, _Guide(target))
+_RUNNERS_UP, _WEIGHT = 4, 0.5
+"""As in the authors' code."""
 
 
-class _Guide(ByCoverage):
+class DLFuzz(CoverageSearch):
     def begin(self, parents: Tensor, at_seed: Tensor) -> None:
-        """Each seed draws a strategy: the most covered, the least, or those near the threshold."""
-        seen, own = self.look(parents), self._target.classes[:, None]
-        counts = self._target.counts.float().expand_as(seen.scaled)
-        scores = torch.stack([counts, -counts, -(seen.scaled - ACTIVE).abs()])
+        """Each seed draws a strategy: the most active neurons, the least, or the nearly active."""
+        self.execute(parents)
+        counts = self.target.activations.float().expand_as(self.last.scaled)
+        scores = torch.stack([counts, -counts, -(self.last.scaled - ACTIVE).abs()])
         drawn = torch.randint(len(scores), (len(parents),))
-        self._neurons = self.best(scores[drawn, torch.arange(len(parents))])
-        others = seen.logits.detach().scatter(1, own, -torch.inf)
-        self._rivals = others.topk(min(_RIVALS, others.shape[1] - 1)).indices
+        self._neurons = top_neurons(scores[drawn, torch.arange(len(parents))])
+        others = self.last.logits.detach().scatter(1, self.target.classes[:, None], -torch.inf)
+        self._runners_up = others.topk(min(_RUNNERS_UP, others.shape[1] - 1)).indices
 
-    def slope(self) -> Tensor:
-        logits, own = self.seen.logits, self._target.classes[:, None]
-        raised = (
-            logits.gather(1, self._rivals).sum() + self.seen.neurons.gather(1, self._neurons).sum()
-        )
-        return self._target.slope(_WEIGHT * raised - logits.gather(1, own).sum(), self.seen)
+    def gradient(self) -> Tensor:
+        logits, neurons = self.last.logits, self.last.neurons
+        raised = logits.gather(1, self._runners_up).sum() + neurons.gather(1, self._neurons).sum()
+        true = logits.gather(1, self.target.classes[:, None]).sum()
+        return self.target.gradient(_WEIGHT * raised - true, self.last)

@@ -6,44 +6,56 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .search import walk
+from ....detector.errors import InputError
+from .search import GradientSearch
 from .target import FuzzTarget
 
 _CONVERGED = 1e-18
+"""A first-order loss (FOL) below this counts as none."""
 
 
-def fol_fuzz(target: FuzzTarget) -> None:
-    walk(target, _Guide(target))
+class NoSecondDerivativesError(InputError):
+    """torch cannot differentiate this model twice, so FOL-Fuzz cannot run."""
 
 
-class _Guide:
-    cost = 2
+class FolFuzz(GradientSearch):
+    cost = 2  # The objective holds a gradient of the loss.
 
     def __init__(self, target: FuzzTarget) -> None:
-        self._target, self._highest = target, torch.zeros(len(target.seeds), dtype=torch.double)
-        self._radius = target.epsilon * sqrt(target.seeds[0].numel())
+        super().__init__(target)
+        self._highest = torch.zeros(len(target.seeds), dtype=torch.double)
+        self._l2_radius = target.epsilon * sqrt(target.seeds[0].numel())
+
+    def run(self) -> None:
+        try:
+            super().run()
+        except RuntimeError as error:
+            if "not implemented" not in str(error):
+                raise
+            raise NoSecondDerivativesError(
+                f"FOL-Fuzz needs second derivatives, which torch lacks for this model ({error})"
+            ) from error
 
     def begin(self, parents: Tensor, at_seed: Tensor) -> None:
-        self._look(parents)
+        self._execute(parents)
         self._highest[at_seed] = 0
 
-    def slope(self) -> Tensor:
-        own = self._target.classes[:, None]
-        probabilities = self._seen.logits.double().softmax(dim=1)
-        lead = probabilities.scatter(1, own, 0).amax(dim=1) - probabilities.gather(1, own)[:, 0]
-        return self._target.slope(lead + self._fol, self._seen, cost=2)
+    def gradient(self) -> Tensor:
+        true = self.target.classes[:, None]
+        probabilities = self._last.logits.double().softmax(dim=1)
+        lead = probabilities.scatter(1, true, 0).amax(dim=1) - probabilities.gather(1, true)[:, 0]
+        return self.target.gradient(lead + self._fol, self._last, cost=2)
 
     def keeps(self, mutants: Tensor) -> Tensor:
-        self._look(mutants)
+        self._execute(mutants)
         fol = self._fol.detach()
         kept: Tensor = (fol >= self._highest) | (fol < _CONVERGED)
         self._highest = self._highest.maximum(fol)
-        self._target.report(self._seen, kept)
+        self.target.record_faults(self._last, kept)
         return kept
 
-    def _look(self, tests: Tensor) -> None:
-        target = self._target
-        self._seen = seen = target.run(tests, report=False)
-        loss = functional.cross_entropy(seen.logits.double(), target.classes, reduction="sum")
-        slope = target.slope(loss, seen, again=True)
-        self._fol = self._radius * slope.flatten(1).double().norm(dim=1)
+    def _execute(self, tests: Tensor) -> None:
+        self._last = last = self.target.run(tests, record=False)
+        loss = functional.cross_entropy(last.logits.double(), self.target.classes, reduction="sum")
+        gradient = self.target.gradient(loss, last, create_graph=True)
+        self._fol = self._l2_radius * gradient.flatten(1).double().norm(dim=1)

@@ -1,26 +1,28 @@
-"""Run one generator over all seeds."""
+"""Run one test generator over all seeds, and keep the faults that onnxruntime confirms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from ....detector.errors import InputError
 from ....detector.runtime.devices import choose
-from ....detector.tensors import Array
 from ....toolkit.attacks.base import batch_rows, seeded
 from ....toolkit.attacks.standard import pgd
 from ....toolkit.autodiff.device import reporting_a_full_gpu
+from ..common.cache import Step
+from ..common.classifier import Classifier
 from ..common.context import StudyContext
 from ..common.gradients import Differentiable
+from ..common.result import Measures
 from ..common.rows import LabelledSample
+from ..coverage.options import CoverageOptions
+from ..coverage.profile import TrainingProfile
 from ..coverage.tracker import CoverageTracker
-from .adapt import adapt
+from .adapt import Adapt
 from .deephunter import deephunter
 from .deepxplore import deepxplore
-from .dlfuzz import dlfuzz
-from .fol_fuzz import fol_fuzz
+from .dlfuzz import DLFuzz
+from .fol_fuzz import FolFuzz
 from .options import TITLES
 from .target import ACTIVE, FuzzTarget
 
@@ -28,9 +30,10 @@ _PGD_STEPS = 10
 
 
 def restarted_pgd(target: FuzzTarget) -> None:
-    while steps := min(_PGD_STEPS, max(target.left - 1, 0) // 2):
+    """The baseline: PGD from new random starts, until the passes are spent."""
+    while steps := min(_PGD_STEPS, max(target.passes_left - 1, 0) // 2):
         attack = pgd(budget=target.epsilon, steps=steps)
-        found = attack(target.run_with_slope, target.seeds, target.classes).detach()
+        found = attack(target.logits_for_attack, target.seeds, target.classes).detach()
         target.run(torch.where(found.isnan(), target.seeds, found))
 
 
@@ -38,67 +41,64 @@ GENERATORS: dict[str, Callable[[FuzzTarget], None]] = {
     "pgd": restarted_pgd,
     "deepxplore": deepxplore,
     "deephunter": deephunter,
-    "dlfuzz": dlfuzz,
-    "adapt": adapt,
-    "fol-fuzz": fol_fuzz,
+    "dlfuzz": lambda target: DLFuzz(target).run(),
+    "adapt": lambda target: Adapt(target).run(),
+    "fol-fuzz": lambda target: FolFuzz(target).run(),
 }
 
 
-class CannotRunError(InputError):
-    """This generator does not work on this model."""
-
-
-@dataclass(frozen=True)
-class Campaign:
-    x: Array
-    """One test for each fault, which onnxruntime has confirmed."""
-    owners: Array
-    """Their seeds, as places in the sample."""
-    found_after: Array
-    tests: int
-    passes: float
-
-
-def run_campaign(
+def generate_faults(
     method: str,
     model: Differentiable,
+    profile: TrainingProfile,
     seeds: LabelledSample,
-    tracker: CoverageTracker,
-    context: StudyContext,
-    *,
     epsilon: float,
     passes: int,
-) -> Campaign:
-    """`seeds` are rows that the model gets right. Every test is added to `tracker`."""
-    own, step, stage = model.classifier, batch_rows(seeds.x), f"Testing with {TITLES[method]}"
-    scaled = tracker.neurons.scaled(own.read(seeds.x)[0])
-    counts = torch.tensor((scaled > ACTIVE).sum(axis=0))
-    units, facts, tests, spent = [np.zeros((0, *seeds.x.shape[1:]), np.float32)], [], 0, 0
-    with seeded(context.rng(method)), reporting_a_full_gpu(choose(own.runtime.device)):
+    context: StudyContext,
+) -> Step:
+    """Fuzz from `seeds`, which are rows that the model gets right.
+
+    The result has a test for each fault as `x`, its seed's index in `owners`, and the passes that
+    it took in `found after`. It also has the `measures` and the `coverage` of the whole run.
+    """
+    classifier, step = model.classifier, batch_rows(seeds.x)
+    tracker, stage = seed_coverage(classifier, profile, seeds), f"Testing with {TITLES[method]}"
+    scaled = tracker.neurons.scaled(classifier.read(seeds.x)[0])
+    activations = torch.tensor((scaled > ACTIVE).sum(axis=0))
+    units, facts, spent = [np.zeros((0, *seeds.x.shape[1:]), np.float32)], [], 0
+    with seeded(context.rng(method)), reporting_a_full_gpu(choose(classifier.runtime.device)):
         for start in range(0, len(seeds), step):
             context.progress(stage, start, len(seeds))
-            group = seeds[start : start + step]
-            target = FuzzTarget(model, group, tracker, counts, epsilon=epsilon, passes=passes)
-            _generate(method, target)
+            batch = seeds[start : start + step]
+            target = FuzzTarget(model, batch, tracker, activations, epsilon=epsilon, passes=passes)
+            GENERATORS[method](target)
             for (owner, _), fault in target.faults.items():
                 units.append(fault.unit.numpy()[None])
                 facts.append((start + owner, fault.found_after))
-            tests, spent = tests + target.tests, spent + (passes - target.left) * len(group)
+            spent += (passes - target.passes_left) * len(batch)
     context.progress(stage, len(seeds), len(seeds))
+
+    # onnxruntime may answer otherwise than torch, so the faults are told apart by its answers.
     x = seeds.domain.from_unit(np.concatenate(units))
     owners, found_after = np.array(facts, np.int64).reshape(-1, 2).T
-    answers = own.logits(x).argmax(axis=1) if len(x) else owners
-    firsts = np.unique(owners * own.model_spec.classes + answers, return_index=True)[1]
+    answers = classifier.logits(x).argmax(axis=1) if len(x) else owners
+    firsts = np.unique(owners * classifier.model_spec.classes + answers, return_index=True)[1]
     kept = firsts[answers[firsts] != seeds.y[owners[firsts]]]
-    return Campaign(x[kept], owners[kept], found_after[kept], tests, spent / len(seeds))
+    x, owners, found_after = x[kept], owners[kept], found_after[kept]
+
+    measures: Measures = {"faults": len(x), "seeds broken": len(np.unique(owners)) / len(seeds)}
+    changes = seeds.domain.to_unit(x) - seeds.domain.to_unit(seeds.x[owners])
+    for name, norm in (("L2", 2), ("Linf", np.inf)):
+        sizes = np.linalg.norm(changes.reshape(-1, seeds.x[0].size), norm, axis=1)
+        measures[f"distance {name}"] = float(np.median(sizes)) if len(x) else None
+    measures |= {"tests": tracker.rows - len(seeds), "passes": spent / len(seeds)}
+    faults = {"x": x, "owners": owners, "found after": found_after}
+    return {**faults, "measures": measures, "coverage": tracker.coverage()}
 
 
-def _generate(method: str, target: FuzzTarget) -> None:
-    try:
-        GENERATORS[method](target)
-    except RuntimeError as error:
-        if method != "fol-fuzz" or "not implemented" not in str(error):
-            raise
-        raise CannotRunError(
-            f"FOL-Fuzz needs second derivatives, which torch lacks for this model ({error})"
-        ) from error
+def seed_coverage(
+    classifier: Classifier, profile: TrainingProfile, seeds: LabelledSample
+) -> CoverageTracker:
+    tracker = CoverageTracker(profile, CoverageOptions())
+    tracker.add(classifier.read(seeds.x)[0], seeds.y)
+    return tracker

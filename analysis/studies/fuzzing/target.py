@@ -1,4 +1,4 @@
-"""What a test generator works through. It meters the budget, and keeps the faults."""
+"""The model as a test generator sees it."""
 
 from dataclasses import dataclass
 
@@ -11,109 +11,116 @@ from ..common.rows import LabelledSample
 from ..coverage.tracker import CoverageTracker
 
 ACTIVE = 0.5
-"""The generators take a neuron for covered above this, as RobOT sets them up."""
+"""The generators count a neuron as active above this scaled value, as RobOT sets them up."""
 
 
 @dataclass(frozen=True)
-class Seen:
-    """Some tests, and what the model made of them. Gradients flow back to `unit`."""
+class ForwardPass:
+    """A batch of tests and the model's outputs on them. Gradients flow back to `unit`."""
 
     unit: Tensor
+    """The tests, in unit space."""
     owners: Tensor
-    """Each test's seed."""
+    """The index of each test's seed."""
     neurons: Tensor
-    logits: Tensor
     scaled: Tensor
-    new_section: Tensor
-    """Whether the test raised KMNC."""
+    """The neurons, with each layer scaled to 0..1."""
+    logits: Tensor
+    wrong: Tensor
+    raised_kmnc: Tensor
 
 
 @dataclass(frozen=True)
 class Fault:
+    """The test with the highest loss, of those that take one seed to one wrong class."""
+
     unit: Tensor
     loss: float
     found_after: int
+    """The passes that were spent when the first of those tests was run."""
 
 
 class FuzzTarget:
-    """For one group of seeds. A pass over all of them, forward or backward, costs 1."""
+    """A model and a batch of seeds. It counts a generator's passes, and records its faults.
+
+    A pass over the whole batch, forward or backward, costs 1. All batches share `tracker`, and
+    `activations`, which counts how often each neuron was active.
+    """
 
     def __init__(
         self,
         model: Differentiable,
         seeds: LabelledSample,
         tracker: CoverageTracker,
-        counts: Tensor,
+        activations: Tensor,
         *,
         epsilon: float,
         passes: int,
     ) -> None:
-        """`tracker`, and `counts` of how often each neuron was active, span all groups."""
         self._model, self._tracker, self._passes = model, tracker, passes
-        self.seeds, self.classes = (
-            torch.tensor(seeds.domain.to_unit(seeds.x)),
-            torch.tensor(seeds.y),
-        )
-        self.counts, self.epsilon, self.widths = counts, epsilon, model.classifier.widths
+        self.seeds = torch.tensor(seeds.domain.to_unit(seeds.x))
+        self.classes = torch.tensor(seeds.y)
+        self.activations, self.epsilon, self.passes_left = activations, epsilon, passes
+        self.widths = model.classifier.widths
         self.pictures = model.classifier.pictures(seeds.domain)
-        self.left, self.tests = passes, 0
         self.faults: dict[tuple[int, int], Fault] = {}
-        """For each seed and wrong class, the test with the highest loss."""
+        """The keys are a seed's index and a wrong class."""
 
-    def run(self, unit: Tensor, owners: Tensor | None = None, *, report: bool = True) -> Seen:
+    def run(
+        self, unit: Tensor, owners: Tensor | None = None, *, record: bool = True
+    ) -> ForwardPass:
+        """Run one test for each seed, or for each of `owners`, and add them to the coverage."""
         self._spend(1)
         neurons, logits = self._model.read(self._model.rounded(unit))
         values, coverage = neurons.detach().nan_to_num().numpy(), self._tracker.neurons
         scaled, new = torch.tensor(coverage.scaled(values)), coverage.hits_new_section(values)
         self._tracker.add(values, logits.argmax(dim=1).numpy())
-        self.counts += (scaled > ACTIVE).sum(dim=0)
-        self.tests += len(unit)
+        self.activations += (scaled > ACTIVE).sum(dim=0)
         owners = torch.arange(len(unit)) if owners is None else owners
-        seen = Seen(unit, owners, neurons, logits, scaled, torch.tensor(new))
-        if report:
-            self.report(seen)
-        return seen
+        wrong = logits.argmax(dim=1) != self.classes[owners]
+        forward = ForwardPass(unit, owners, neurons, scaled, logits, wrong, torch.tensor(new))
+        if record:
+            self.record_faults(forward, wrong)
+        return forward
 
-    def run_with_slope(self, unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
-        """As the model of an attack, which takes the gradient itself."""
+    def logits_for_attack(self, unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
+        """The model for a toolkit attack. This also pays for the gradient that the attack takes."""
         logits = self.run(unit, rows).logits
         self._spend(1)
         return logits
 
-    def slope(self, objective: Tensor, seen: Seen, *, cost: int = 1, again: bool = False) -> Tensor:
-        """With `again`, the slope has a slope of its own, which costs 2."""
+    def gradient(
+        self, objective: Tensor, forward: ForwardPass, *, cost: int = 1, create_graph: bool = False
+    ) -> Tensor:
         self._spend(cost)
-        (slope,) = torch.autograd.grad(objective.sum(), seen.unit, create_graph=again)
-        return slope.nan_to_num()
+        (gradient,) = torch.autograd.grad(objective.sum(), forward.unit, create_graph=create_graph)
+        return gradient.nan_to_num()
 
-    def report(self, seen: Seen, among: Tensor | None = None) -> None:
-        classes, predicted = self.classes[seen.owners], seen.logits.argmax(dim=1)
-        losses = functional.cross_entropy(seen.logits, classes, reduction="none").tolist()
-        wrong = self.is_wrong(seen) if among is None else self.is_wrong(seen) & among
-        owners, answers, spent = seen.owners.tolist(), predicted.tolist(), self._passes - self.left
-        for row in wrong.nonzero().flatten().tolist():
+    def record_faults(self, forward: ForwardPass, among: Tensor) -> None:
+        """Record the failing tests that the mask `among` marks."""
+        classes, spent = self.classes[forward.owners], self._passes - self.passes_left
+        losses = functional.cross_entropy(forward.logits, classes, reduction="none").tolist()
+        owners, answers = forward.owners.tolist(), forward.logits.argmax(dim=1).tolist()
+        for row in (forward.wrong & among).nonzero().flatten().tolist():
             known = self.faults.get(key := (owners[row], answers[row]))
             if known is None or losses[row] > known.loss:
-                unit = seen.unit[row].detach().clone()
+                unit = forward.unit[row].detach().clone()
                 self.faults[key] = Fault(unit, losses[row], known.found_after if known else spent)
 
-    def is_wrong(self, seen: Seen) -> Tensor:
-        return seen.logits.argmax(dim=1) != self.classes[seen.owners]
-
-    def view(self, unit: Tensor) -> Tensor:
-        """[rows, channels, height, width]. What is no picture has one line."""
+    def as_pictures(self, unit: Tensor) -> Tensor:
+        """[rows, channels, height, width]. A row that is not a picture has a height of 1."""
         if self.pictures and (axis := self.pictures.domain.picture_axis):
             return unit.movedim(axis, 1)
         return unit.reshape(len(unit), 1, *(self.pictures.grey_size if self.pictures else (1, -1)))
 
-    def unview(self, view: Tensor) -> Tensor:
+    def as_rows(self, pictures: Tensor) -> Tensor:
         if self.pictures and (axis := self.pictures.domain.picture_axis):
-            return view.movedim(1, axis)
-        return view.reshape(len(view), *self.seeds.shape[1:])
+            return pictures.movedim(1, axis)
+        return pictures.reshape(len(pictures), *self.seeds.shape[1:])
 
     def _spend(self, passes: int) -> None:
-        assert passes <= self.left, "a generator overspent its budget"
-        self.left -= passes
+        assert passes <= self.passes_left, "a generator spent more passes than it had"
+        self.passes_left -= passes
 
 
 def by_row(values: Tensor, like: Tensor) -> Tensor:

@@ -1,16 +1,15 @@
-"""RobOT's loop: test, retrain and measure, until the model is robust enough."""
+"""RobOT's loop (Wang et al., 2021): test, retrain and measure, until the model is robust enough."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
 from ....detector.errors import InputError
-from ..common.attacks import BOUNDED, TITLES, attacked, is_right, method_of
+from ..common.attacks import BOUNDED, TITLES, is_right, run_attack
 from ..common.classifier import Classifier
 from ..common.context import StudyContext
 from ..common.gradients import Differentiable
+from ..common.result import Measures
 from ..common.rows import LabelledDataset, LabelledSample
 from .new_tests import new_tests
 from .options import ADVERSARIAL, LEAST_ROWS, RetrainOptions
@@ -22,17 +21,19 @@ _FEW_VALIDATION_ROWS, _MOST_VALIDATION_ROWS = 100, 500
 
 @dataclass(frozen=True)
 class Round:
+    """The model after one round of retraining. Round 0 is the original."""
+
     number: int
-    """0 is the original."""
     classifier: Classifier
-    grades: dict[str, float]
-    """On the validation rows."""
-    tests: dict[str, float | None]
-    acceptable: bool = True
+    scores: dict[str, float]
+    """Its accuracies on the validation rows."""
+    tests: Measures = field(default_factory=dict)
+    """Measures of the tests that the round added."""
+    kept_accuracy: bool = True
 
 
 def training_sample(classifier: Classifier, rows: LabelledDataset, count: int) -> LabelledSample:
-    """This also refuses a model that cannot be trained."""
+    """Draw the rows to retrain on. A model or data that cannot be trained is refused."""
     trainable_weights(classifier.model, classifier.model_spec.logits.name)
     if not rows.labelled:
         raise InputError(
@@ -46,77 +47,63 @@ def training_sample(classifier: Classifier, rows: LabelledDataset, count: int) -
 
 
 def validation_rows(rows: int) -> int:
-    """A tenth, and of few rows a quarter."""
+    """How many of the rows are held out: a tenth, or up to a quarter of a small set."""
     return min(max(rows // 10, min(rows // 4, _FEW_VALIDATION_ROWS)), _MOST_VALIDATION_ROWS)
 
 
 def harden(
-    original: Classifier,
+    model: Classifier,
     sample: LabelledSample,
-    settings: RetrainOptions,
+    options: RetrainOptions,
     epsilon: float,
     context: StudyContext,
 ) -> list[Round]:
-    """The first rows train nothing, and say when to stop."""
+    """Retrain until the validation rows reach the target, or lose too much accuracy."""
     held = validation_rows(len(sample))
     validation, rows = sample[:held], sample[held:]
-    rounds, grown = [Round(0, original, grade(original, validation, epsilon, context), {})], rows
-    least = rounds[0].grades["accuracy"] - settings.max_drop - 1e-9
-    for number in range(1, settings.rounds + 1):
-        current, tests = rounds[-1].classifier, {}
-        if rounds[-1].grades["ER PGD"] >= settings.target or not rounds[-1].acceptable:
+    rounds = [Round(0, model, accuracies(model, validation, epsilon, context))]
+    least_accuracy = rounds[0].scores["accuracy"] - options.max_drop - 1e-9
+    training_set, adversarial = rows, options.strategy == ADVERSARIAL
+    for number in range(1, options.rounds + 1):
+        if rounds[-1].scores["ER PGD"] >= options.target or not rounds[-1].kept_accuracy:
             break
-        context.progress(f"Round {number}", 0, 1)
-        if settings.strategy != ADVERSARIAL:
-            # What only says when to stop is left out, so that a study can be run on.
-            method = replace(settings, target=1, max_drop=1, rounds=1, epochs=1, rate=1)
-            make = partial(new_tests, current, rows, settings, epsilon, number, context)
-            step = context.cache.step(
-                "tests", [current, rows, method, epsilon, number, context.seed], make
-            )
-            tests, added = step["measures"], replace(rows[step["owners"]], x=step["x"])
-            grown = _joined(grown, added)
-        radius = epsilon if settings.strategy == ADVERSARIAL else 0
-        schedule = TrainingSchedule(settings.epochs, settings.rate, radius, ramp=number == 1)
-        progress, rng = (
-            partial(context.progress, f"Round {number}"),
-            context.rng(f"training {number}"),
+        progress = partial(context.progress, f"Round {number}")
+        progress(0, 1)
+        tests: Measures = {}
+        if not adversarial:
+            added, tests = new_tests(model, rows, options, epsilon, number, context)
+            training_set += added
+        schedule = TrainingSchedule(
+            options.epochs, options.rate, epsilon if adversarial else 0, ramp=number == 1
         )
-        fit = partial(train, current, grown, schedule, rng, progress)
-        path = context.cache.file(
-            "model", [current, grown, schedule, number, context.seed], ".onnx", fit
-        )
-        trained = current.sibling(f"round {number}", path)
-        grades = grade(trained, validation, epsilon, context)
-        rounds.append(Round(number, trained, grades, tests, grades["accuracy"] >= least))
-        context.progress(f"Round {number}", 1, 1)
+        rng = context.rng(f"training {number}")
+        fit = partial(train, model, training_set, schedule, rng, progress)
+        key = [model, training_set, schedule, number, context.seed]
+        model = model.sibling(f"round {number}", context.cache.file("model", key, ".onnx", fit))
+        scores = accuracies(model, validation, epsilon, context)
+        rounds.append(Round(number, model, scores, tests, scores["accuracy"] >= least_accuracy))
+        progress(1, 1)
     return rounds
 
 
 def best_round(rounds: Sequence[Round]) -> Round:
-    """The most robust one that kept its accuracy, or else the only one that was run."""
-    kept = [each for each in rounds[1:] if each.acceptable] or rounds[-1:]
-    return max(kept, key=lambda each: (each.grades["ER PGD"], each.grades["ER FGSM"], each.number))
+    """The most robust retrained model that kept its accuracy, or else the last model."""
+    kept = [each for each in rounds[1:] if each.kept_accuracy] or rounds[-1:]
+    return max(kept, key=lambda each: (each.scores["ER PGD"], each.scores["ER FGSM"], each.number))
 
 
-def grade(
+def accuracies(
     classifier: Classifier, sample: LabelledSample, epsilon: float, context: StudyContext
 ) -> dict[str, float]:
-    """The attacks are made afresh, for this model."""
+    """Clean accuracy, and empirical robustness (ER) to attacks that are made for this model."""
 
     def make() -> dict[str, float]:
         model = Differentiable(classifier, sample.domain)
         right = sample[is_right(classifier, sample.x, sample.y)]
-        grades = {"accuracy": len(right) / len(sample)}
+        scores = {"accuracy": len(right) / len(sample)}
         for name in BOUNDED:
-            x = attacked(model, method_of(name, epsilon), right, context.rng(name))
-            grades[f"ER {TITLES[name]}"] = int(is_right(classifier, x, right.y).sum()) / len(sample)
-        return grades
+            x = run_attack(name, model, right, epsilon, context.rng(name))
+            scores[f"ER {TITLES[name]}"] = int(is_right(classifier, x, right.y).sum()) / len(sample)
+        return scores
 
-    return context.cache.step("grades", [classifier, sample, epsilon, context.seed], make)
-
-
-def _joined(first: LabelledSample, second: LabelledSample) -> LabelledSample:
-    parts = ((first.x, second.x), (first.y, second.y), (first.numbers, second.numbers))
-    x, y, numbers = map(np.concatenate, parts)
-    return LabelledSample(x, y, numbers, first.domain)
+    return context.cached("accuracies", [classifier, sample, epsilon], make)

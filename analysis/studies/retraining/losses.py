@@ -1,4 +1,4 @@
-"""How much a test could teach: RobOT's zero-order and first-order loss, and DeepGini's index."""
+"""Score tests by how much retraining on them could teach the model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ....toolkit.attacks.base import batch_rows
 
 @dataclass(frozen=True)
 class LossScores:
-    """One entry for each test."""
+    """For each test, RobOT's zero-order and first-order loss, and DeepGini's impurity."""
 
     zol: Array
     fol: Array
@@ -27,22 +27,21 @@ def loss_scores(
     tests: Array,
     seeds: Array,
     y: Array,
-    *,
     epsilon: float,
     norm: str,
 ) -> LossScores:
-    """Rows are in unit space. In L2, the radius is that of the L-infinity ball's corners."""
+    """The rows are in unit space. The L2 ball is the one through the L-infinity ball's corners."""
     parts, step = [], batch_rows(tests)
     for rows in (slice(start, start + step) for start in range(0, len(tests), step)):
         x = torch.tensor(tests[rows], requires_grad=True)
         logits = logits_of(x).double()
         zol = functional.cross_entropy(logits, torch.tensor(y[rows]), reduction="none")
-        slope = torch.autograd.grad(zol.sum(), x)[0].flatten(1).nan_to_num().double()
+        gradient = torch.autograd.grad(zol.sum(), x)[0].flatten(1).nan_to_num().double()
         if norm == "l2":
-            fol = epsilon * sqrt(slope.shape[1]) * slope.norm(dim=1)
+            fol = epsilon * sqrt(gradient.shape[1]) * gradient.norm(dim=1)
         else:
             change = (x - torch.tensor(seeds[rows])).flatten(1)
-            fol = epsilon * slope.abs().sum(dim=1) - (change * slope).sum(dim=1)
+            fol = epsilon * gradient.abs().sum(dim=1) - (change * gradient).sum(dim=1)
         gini = 1 - logits.softmax(dim=1).square().sum(dim=1)
         parts.append(torch.stack([zol, fol, gini]).detach().numpy())
     return LossScores(*np.hstack(parts))

@@ -9,7 +9,7 @@ _SECTIONS = 10
 
 
 def select(strategy: str, losses: LossScores, count: int, rng: np.random.Generator) -> Array:
-    """The places of `count` tests, or of all if there are no more."""
+    """The indices of `count` tests, or of all if there are no more."""
     count = min(count, len(losses.fol))
     if strategy == "be-st":
         return both_ends(losses.fol, count)
@@ -20,12 +20,13 @@ def select(strategy: str, losses: LossScores, count: int, rng: np.random.Generat
 
 
 def both_ends(fol: Array, count: int) -> Array:
+    """BE-ST: take half from the lowest first-order losses, and half from the highest."""
     order = np.argsort(fol, kind="stable")
     return np.concatenate([order[: count // 2], order[len(order) - (count - count // 2) :]])
 
 
 def every_section(fol: Array, count: int, sections: int, rng: np.random.Generator) -> Array:
-    """In turn from each equal section of the range. When one runs out, the others go on."""
+    """KM-ST: draw in turn from equal sections of the range, skipping those that have run out."""
     order = rng.permutation(len(fol))
     own = np.digitize(fol[order], np.linspace(fol.min(), fol.max(), sections + 1)[1:-1])
     turns = np.zeros(len(fol), int)

@@ -22,19 +22,24 @@ from .weights import trainable_weights, with_weights, without
 _BATCH, _SMALL_BATCH, _FEW_ROWS = 64, 32, 5000
 _PGD_STEPS = 5
 _WARM_UP, _RAMP = 0.1, 0.4
-"""Shares of the steps, over which the rate and the radius rise."""
-_LEAST_SIZE, _SHALLOW = 0.02, 4
+"""The shares of the steps over which the learning rate and epsilon rise from 0."""
+_LEAST_RMS = 0.02
+"""A floor on a tensor's RMS, so that biases of 0 are trained too."""
+_SHALLOW = 4
+"""Beyond this many layers, the learning rate falls with the square root of the depth."""
 
 
 @dataclass(frozen=True)
 class TrainingSchedule:
+    """How long and how fast to train, and against which attack."""
+
     epochs: int
     rate: float
-    """A share of each tensor's typical weight, since exporters fold scales into them."""
+    """The learning rate, relative to each tensor's RMS, as exporters fold scales into weights."""
     epsilon: float = 0
     """If it is set, each batch also holds PGD's attacks on its rows."""
     ramp: bool = True
-    """A natural model that meets the whole radius at once may collapse to one answer."""
+    """Raise epsilon gradually. A model that meets all of it at once may collapse to one answer."""
 
 
 def train(
@@ -44,16 +49,14 @@ def train(
     rng: np.random.Generator,
     progress: Callable[[int, int], None],
 ) -> bytes:
-    """The trained ONNX file."""
+    """Train with Adam on a cosine schedule, and return the new ONNX file."""
     start = trainable_weights(classifier.model, classifier.model_spec.logits.name)
     model = Differentiable(classifier, rows.domain, without(classifier.model.proto, start))
     weights = {
         name: torch.tensor(values, dtype=torch.float32, device=model.device, requires_grad=True)
         for name, values in start.items()
     }
-    sizes = [
-        max(float(np.square(v, dtype=float).mean()) ** 0.5, _LEAST_SIZE) for v in start.values()
-    ]
+    rms = [max(float(np.square(v, dtype=float).mean()) ** 0.5, _LEAST_RMS) for v in start.values()]
     # Every layer's step moves the logits, so a deep network takes smaller ones.
     rate = schedule.rate * sqrt(min(_SHALLOW / len(classifier.widths), 1))
     optimiser = torch.optim.Adam([{"params": [weight]} for weight in weights.values()])
@@ -64,12 +67,12 @@ def train(
         for step, batch in enumerate((batch for epoch in epochs for batch in epoch), 1):
             progress(step - 1, total)
             level = min(step / (_WARM_UP * total), 1) * (1 + cos(pi * step / (total + 1))) / 2
-            for group, size in zip(optimiser.param_groups, sizes, strict=True):
+            for group, size in zip(optimiser.param_groups, rms, strict=True):
                 group["lr"] = rate * size * level
-            radius = schedule.epsilon * (min(step / (_RAMP * total), 1) if schedule.ramp else 1)
+            epsilon = schedule.epsilon * (min(step / (_RAMP * total), 1) if schedule.ramp else 1)
             optimiser.zero_grad()
             for part in np.array_split(batch, ceil(len(batch) / batch_rows(rows.x))):
-                _add_slopes(model, weights, rows[part], radius, len(batch))
+                _add_gradients(model, weights, rows[part], epsilon, len(batch))
             if not torch.nn.utils.clip_grad_norm_(weights.values(), 1).isfinite():
                 raise InputError(f"training diverged at step {step:,}; lower the rate")
             optimiser.step()
@@ -77,14 +80,14 @@ def train(
     return with_weights(classifier.path, {k: w.detach().cpu().numpy() for k, w in weights.items()})
 
 
-def _add_slopes(
+def _add_gradients(
     model: Differentiable,
     weights: Mapping[str, Tensor],
     rows: LabelledSample,
-    radius: float,
+    epsilon: float,
     batch: int,
 ) -> None:
-    """The clean rows stay in, since a deep model that is tuned on attacks alone forgets them."""
+    """The loss covers the clean rows too, as a deep model tuned on attacks alone forgets them."""
     frozen = {name: weight.detach() for name, weight in weights.items()}
 
     def victim(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
@@ -92,8 +95,8 @@ def _add_slopes(
 
     x, y = torch.tensor(rows.domain.to_unit(rows.x)), torch.tensor(rows.y)
     versions = [x]
-    if radius:
-        moved = pgd(budget=radius, steps=_PGD_STEPS)(victim, x, y).detach()
+    if epsilon:
+        moved = pgd(budget=epsilon, steps=_PGD_STEPS)(victim, x, y).detach()
         versions.append(torch.where(moved.isnan(), x, moved))
     for version in versions:
         loss = functional.cross_entropy(model.logits(version, weights), y, reduction="sum")

@@ -1,4 +1,4 @@
-"""Pass: find the weights that training may change, and put new ones into the user's own file.
+"""Find the weights that training may change, and put new ones into the user's own file.
 
 Input scaling and a normalisation's statistics stay as they are.
 """
@@ -44,7 +44,7 @@ def trainable_weights(model: Model, logits: str) -> dict[str, Array]:
 
 
 def without(model: onnx.ModelProto, names: Collection[str]) -> onnx.ModelProto:
-    """A graph that must be given these tensors."""
+    """A copy of the graph without these constants, so that the trainer can feed them."""
     bare = onnx.ModelProto()
     bare.CopyFrom(model)
     for tensor in [t for t in bare.graph.initializer if t.name in names]:

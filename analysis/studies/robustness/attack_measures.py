@@ -57,7 +57,7 @@ def confidences(probabilities: Array, y: Array) -> Measures:
 
 
 def distortions(before: Array, after: Array) -> Measures:
-    """Blank rows, which have no size to compare with, are left out."""
+    """ALD: the norm of the change over that of the row. Rows of all zeros are left out."""
     before, after = (rows.reshape(len(rows), -1).astype(float) for rows in (before, after))
     kept = before.any(axis=1)
     change = np.where(np.abs(after - before) > 1e-6, after - before, 0)[kept]
@@ -69,7 +69,7 @@ def distortions(before: Array, after: Array) -> Measures:
 
 
 def similarity(before: Array, after: Array) -> float | None:
-    """Of [rows, channels, height, width] in 0..1, with the window of Wang et al. (2004)."""
+    """ASS: the mean SSIM (Wang et al., 2004) of [rows, channels, height, width] in 0..1."""
     if min(before.shape[2:]) < _SSIM_WINDOW:
         return None
     ssim = partial(
@@ -83,7 +83,7 @@ def similarity(before: Array, after: Array) -> float | None:
 
 
 def sensitivity(before: Array, after: Array) -> float:
-    """Each value's change, over the deviation of its 3 by 3 surroundings: one step or more."""
+    """PSD: each value's change over the deviation of its 3 by 3 surroundings (at least 1/255)."""
     before = before.astype(float)
     mean, square = (ndimage.uniform_filter(v, 3, axes=(2, 3)) for v in (before, before**2))
     deviation = np.sqrt(np.maximum(square - mean**2, STEPS**-2.0))

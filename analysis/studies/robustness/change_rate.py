@@ -20,7 +20,7 @@ DRAWS = 10
 def draw_noise(
     shape: tuple[int, ...], domain: Domain, epsilon: float, rng: np.random.Generator
 ) -> Array:
-    """Gaussian, and cut off at the radius, which is two deviations."""
+    """Gaussian noise with a standard deviation of half of epsilon, clipped to epsilon."""
     unit = np.clip(rng.normal(0, epsilon / 2, (DRAWS, *shape)), -epsilon, epsilon)
     noise: Array = unit * domain.span
     return noise if np.dtype(domain.dtype).kind == "f" else noise.round()
@@ -37,12 +37,12 @@ def change_rates(classifier: Classifier, x: Array, noise: Array) -> tuple[Array,
         for values in (statistics.change, statistics.activation)
     )
     positions = [tap.before * tap.after for tap in model_spec.taps]
-    # A layer that is silent on one row is measured against what it does on the others.
+    # A layer may be all zeros on one row. Its mean activity over the rows then sets a floor.
     floor = np.maximum(1e-4 * activity.mean(axis=0), np.finfo(np.float32).tiny)
     return np.sqrt(change @ positions), np.sqrt(change / np.maximum(activity, floor)).mean(axis=1)
 
 
-def warn_if_unlike(sizes: Sequence[int], context: StudyContext) -> None:
+def warn_if_sizes_differ(sizes: Sequence[int], context: StudyContext) -> None:
     if len(set(sizes)) > 1:
         context.warn(
             "The models differ in size. NCCR grows with the number of neurons, so it ranks only "

@@ -1,4 +1,4 @@
-"""Pass: bound how far the logits can move for each unit that the input moves, in L-infinity.
+"""Bound how far the logits can move for each unit that the input moves, in L-infinity.
 
 Each layer multiplies the bound by its largest absolute row sum, and joined branches add theirs.
 """
@@ -15,12 +15,12 @@ from ....detector.graph.load import Model
 from ....detector.tensors import Array
 from ....toolkit.autodiff.interpreter import Interpreter
 
-_NO_STEEPER = PASS_THROUGH | RESHAPES | {
+_NON_EXPANSIVE = PASS_THROUGH | RESHAPES | {
     *("Abs", "Clip", "Neg", "Relu", "Softplus", "Softsign", "Tanh", "Max", "Min"),
     *("AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMean"),
     *("Concat", "DepthToSpace", "Pad", "Slice", "SpaceToDepth", "Split", "Transpose"),
 }  # fmt: skip
-_SLOPES = {"Sigmoid": 0.25, "HardSwish": 1.5, "Gelu": 1.13}
+_LARGEST_DERIVATIVES = {"Sigmoid": 0.25, "HardSwish": 1.5, "Gelu": 1.13}
 
 
 class NoBoundError(Exception):
@@ -45,15 +45,14 @@ def _bound(
     node: onnx.NodeProto, bounds: Mapping[str, float], constants: Mapping[str, Array]
 ) -> float:
     op, live = node.op_type, [bounds[name] for name in node.input if name in bounds]
-    rounds = (
-        op == "Cast" and onnx.helper.tensor_dtype_to_np_dtype(attributes(node)["to"]).kind != "f"
-    )
-    if op in _NO_STEEPER and not rounds:
+    if op == "Cast" and onnx.helper.tensor_dtype_to_np_dtype(attributes(node)["to"]).kind != "f":
+        raise NoBoundError("no bound is known for its Cast")  # Rounding is not continuous.
+    if op in _NON_EXPANSIVE:
         return max(live)
     if op in ("Add", "Sub", "Sum"):
         return sum(live)
-    if op in _SLOPES:
-        return _SLOPES[op] * live[0]
+    if op in _LARGEST_DERIVATIVES:
+        return _LARGEST_DERIVATIVES[op] * live[0]
     if op in _GAINS and len(live) == 1 and (node.input[0] in bounds or op in ("Mul", "MatMul")):
         weights = [constants[name].astype(np.float64) for name in node.input if name in constants]
         if op == "MatMul" and node.input[0] in constants:

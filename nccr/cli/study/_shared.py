@@ -100,8 +100,7 @@ def run_study(
         print_json(result.report())
     else:
         say(f"\n{result.summary}\n")
-        for grid in (part.grid for part in result.sections if part.brief and part.grid):
-            _print_grid(grid.columns, grid.rows)
+        _print_grid(result.overview[0], result.overview[1:])
         model = "hardened.onnx, " * ("hardened.onnx" in result.files)
         say(f"\nWrote {folder / PAGE}, with {model}report.json and CSV beside it.")
     for warning in result.warnings:

@@ -8,7 +8,7 @@ from nccr.analysis.studies.correlation.statistics import (
     across,
     coefficients,
     guilford,
-    lead,
+    lead_interval,
     within,
 )
 
@@ -57,8 +57,8 @@ def test_nested_suites_count_once_for_each_model():
 def test_a_lead_is_clear_only_over_a_worse_predictor():
     rng = np.random.default_rng(0)
     target, noise, other = rng.normal(size=(3, 30))
-    assert lead(-target + 0.2 * noise, other, target, rng)[0] > 0
-    low, high = lead(target + noise, target + other, target, rng)
+    assert lead_interval(-target + 0.2 * noise, other, target, rng)[0] > 0
+    low, high = lead_interval(target + noise, target + other, target, rng)
     assert low < 0 < high
 
 

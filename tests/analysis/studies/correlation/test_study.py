@@ -57,5 +57,5 @@ def test_a_family_is_trained_measured_correlated_and_resumed(tmp_path, monkeypat
     assert float(lines["models", "kendall", "ER PGD", "NCCR"]["coefficient"]) == tau.statistic
 
     monkeypatch.setattr(trainer, "Differentiable", None)
-    monkeypatch.setattr("nccr.analysis.studies.correlation.study.sections", lambda *_: [])
+    monkeypatch.setattr("nccr.analysis.studies.common.result.render", lambda *_, **__: b"")
     assert nccr.study.correlate(tmp_path / "study.toml", folder=tmp_path / "out") == report

@@ -68,7 +68,7 @@ def test_dead_and_twin_neurons_and_tiny_classes_leave_the_density_usable():
     traces = np.column_stack([live, np.zeros(205), live[:, 0]])
     traces[202:] = traces[202]
     lsa = LikelihoodSurprise(traces, np.array([0] * 201 + [1] + [2] * 3))
-    assert lsa.borrowing == [1, 2]
+    assert lsa.pooled_classes == [1, 2]
     for label, row in ((0, 0), (1, 201), (2, 202), (7, 0)):
         near, far = lsa(traces[row] + np.outer([0.1, 500], [1, 1, 1, 0, 1]), np.full(2, label))
         assert lsa.floor <= near < 10 < far < np.inf

@@ -13,7 +13,7 @@ OPTIONS = {"epsilon": 51 / 255, "rows": 40, "passes": 42}
 
 
 @pytest.mark.parametrize("method", TITLES)
-def test_faults_are_real_and_distinct_and_the_budget_is_kept(
+def test_faults_are_real_and_distinct_and_the_passes_are_counted(
     method, model_path, train, unseen, tmp_path, monkeypatch
 ):
     passes, read = [], Differentiable.read
@@ -21,7 +21,7 @@ def test_faults_are_real_and_distinct_and_the_budget_is_kept(
     def counted(self, unit):
         passes.append(len(unit))
         if unit.requires_grad:
-            unit.register_hook(lambda slope: passes.append(len(slope)))
+            unit.register_hook(lambda gradient: passes.append(len(gradient)))
         return read(self, unit)
 
     monkeypatch.setattr(Differentiable, "read", counted)

@@ -41,8 +41,8 @@ def test_it_agrees_with_arts(norm, radius, unseen):
     np.random.seed(0)
     rng, ratios = np.random.default_rng(0), []
     for row in unseen[0][:5]:
-        rival = int(network()(torch.tensor(row[None]))[0].argsort()[-2])
-        wanted = clever_t(theirs, row, rival, 20, 8, radius, norm, pool_factor=20)
-        ratios.append(clever(network(), row, norm, radius, rng, batches=20, rivals=1) / wanted)
+        other = int(network()(torch.tensor(row[None]))[0].argsort()[-2])
+        wanted = clever_t(theirs, row, other, 20, 8, radius, norm, pool_factor=20)
+        ratios.append(clever(network(), row, norm, radius, rng, batches=20, runners_up=1) / wanted)
         assert wanted < radius
     assert np.median(np.abs(np.log(ratios))) < 0.1
