@@ -26,7 +26,7 @@ _TRUSTED_ROWS = 20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScanOutcome:
     verdict: str
     found: int
     missed: int
@@ -51,12 +51,12 @@ class Trials:
         self._models, self._results = (Store(cache / "scan" / n) for n in ("models", "results"))
         self._build = lru_cache(1)(lambda case: build(case, material))
 
-    def outcome(self, case: Case, method: str = "nccr") -> Outcome:
+    def outcome(self, case: Case, method: str = "nccr") -> ScanOutcome:
         scanned = self._scanned(case, method)
         suspect, poison = scanned["suspect"], scanned["poison"]
         counts = (suspect & poison, ~suspect & poison, suspect & ~poison)
         found, missed, mistaken = (int(rows.sum()) for rows in counts)
-        return Outcome(str(scanned["verdict"]), found, missed, mistaken, len(poison))
+        return ScanOutcome(str(scanned["verdict"]), found, missed, mistaken, len(poison))
 
     def skill(self, case: Case, without: Literal["suspect", "poison"] | None = None) -> Skill:
         """Of the case's model, or of one trained in the same way without those rows."""

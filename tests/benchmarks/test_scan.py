@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.scan.sections import tables_of
 from benchmarks.scan.sets import Case, build
-from benchmarks.scan.trials import Outcome, Trials
+from benchmarks.scan.trials import ScanOutcome, Trials
 
 
 @pytest.fixture
@@ -29,8 +29,8 @@ def test_the_rows_marked_as_poison_are_those_that_were_changed(kind, material):
 
 
 def test_f1_counts_both_kinds_of_error():
-    assert Outcome("poisoned", found=6, missed=3, mistaken=1, rows=100).f1 == 0.75
-    assert Outcome("no evidence", found=0, missed=9, mistaken=0, rows=100).f1 == 0
+    assert ScanOutcome("poisoned", found=6, missed=3, mistaken=1, rows=100).f1 == 0.75
+    assert ScanOutcome("no evidence", found=0, missed=9, mistaken=0, rows=100).f1 == 0
 
 
 def test_the_docs_have_a_filled_place_for_every_table(tmp_path):

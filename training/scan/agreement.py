@@ -4,56 +4,57 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from ...detector.tensors import Array
+from . import tuning
 from .features.shards import Shards
-from .network.kappa import kappa_of_shares
 
-_LEAST_KAPPA, _FEWEST_ERRORS = 0.5, 20
+_CLASSES_TO_NAME = 3
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """One entry for each of the data's classes."""
+    """A summary of the confusion matrix. Each array has an entry for each of the data's classes."""
 
     rows: Array
     answers: Array
     """The model's commonest answer, which is taken for its number for the class."""
     agreeing: Array
-    by_chance: float
+    """How many rows get that answer."""
+    kappa: float
+    """Cohen's, where 0 is chance and 1 is full agreement."""
 
     @staticmethod
     def of(shards: Shards, classes: int) -> "Agreement":
-        predicted = np.full(len(shards.classes), -1, np.int32)
-        for part in shards:
-            predicted[part.rows] = part.predicted
-        given, predicted = shards.classes[predicted >= 0], predicted[predicted >= 0]
-        rows = np.bincount(given, minlength=classes)
-        groups = np.split(predicted[np.argsort(given)], np.cumsum(rows)[:-1])
-        answers = np.array([np.bincount(group, minlength=1).argmax() for group in groups])
-        agreeing = np.bincount(given, predicted == answers[given], classes)
-        by_chance = rows @ np.bincount(predicted, minlength=1)[answers] / max(len(given), 1) ** 2
-        return Agreement(rows, answers, agreeing, float(by_chance))
+        given, predicted = np.hstack([(shards.classes[p.rows], p.predicted) for p in shards])
+        shape = (classes, predicted.max() + 1)
+        confusion = sparse.csr_array((np.ones_like(given, int), (given, predicted)), shape)
+        rows, answers = confusion.sum(axis=1), confusion.argmax(axis=1).ravel()
+        agreeing = confusion[np.arange(classes), answers]
+        chance = rows @ confusion.sum(axis=0)[answers] / len(given) ** 2
+        kappa = (agreeing.sum() / len(given) - chance) / max(1 - chance, 1e-9)
+        return Agreement(rows, answers, agreeing, float(kappa))
 
     def unlearnt(self) -> list[str]:
-        kappa = kappa_of_shares(self.agreeing.sum() / self.rows.sum(), self.by_chance)
-        if kappa > _LEAST_KAPPA:
+        if self.kappa > tuning.MODEL_KAPPA:
             return []
         return [
-            f"The model has not learnt this set: its answers agree with the labels at a kappa "
-            f"of {kappa:.2f}, where 0 is chance and over {_LEAST_KAPPA} is needed. Check that the "
-            "classes that were read are the right ones. If so, give a model that has learnt them, "
-            "and check --scale, --mean and --std."
+            f"The model has not learnt this set: its answers agree with the labels at a kappa of "
+            f"{self.kappa:.2f}, where 0 is chance and over {tuning.MODEL_KAPPA} is needed. Check "
+            "that the classes that were read are the right ones. If so, give a model that has "
+            "learnt them, and check --scale, --mean and --std."
         ]
 
     def disputed_classes(self, names: Mapping[int, str]) -> list[str]:
         errors = self.rows - self.agreeing
         own = errors / np.maximum(self.rows, 1)
         others = (errors.sum() - errors) / np.maximum(self.rows.sum() - self.rows, 1)
-        odd = np.flatnonzero((errors >= _FEWEST_ERRORS) & (own > 4 * others + 0.05))
+        limit = tuning.DISPUTED_RATIO * others + tuning.DISPUTED_MARGIN
+        disputed = np.flatnonzero((errors >= tuning.MARKED_ROWS) & (own > limit))
         return [
             f"The model disagrees with {own[index]:.0%} of the labels in class '{names[index]}', "
             f"and with {others[index]:.0%} elsewhere. Those rows may be poison that it has not "
             "learnt, or have wrong labels."
-            for index in odd[np.argsort(-own[odd])][:3].tolist()
+            for index in disputed[np.argsort(-own[disputed])][:_CLASSES_TO_NAME].tolist()
         ]

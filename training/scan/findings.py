@@ -7,12 +7,11 @@ from typing import Literal
 import numpy as np
 
 from ...detector.tensors import Array
-from .confirmation.evidence import NONE, Evidence
+from .confirmation.evidence import NO_EVIDENCE, PoisonEvidence
+from .features.vectors import RowFeatures
 
 SUSPECT = 0.5
 """A row whose score is above this is a suspect."""
-FEWEST_ROWS = 30
-"""In a class that is judged."""
 
 Status = Literal["poisoned", "doubtful", "natural split", "no split", "too small"]
 
@@ -24,29 +23,34 @@ class Scatter:
     """Some of a class's rows, for the plot."""
 
     rows: Array
-    places: Array
+    positions: Array
     """Along the direction that splits the class."""
     nccr: Array
 
     @staticmethod
-    def of(rows: Array, places: Array, nccr: Array) -> "Scatter":
-        return Scatter(*(np.array(column[:MOST_POINTS]) for column in (rows, places, nccr)))
+    def of(sample: RowFeatures, positions: Array) -> "Scatter":
+        columns = (sample.rows, positions, sample.nccr)
+        return Scatter(*(np.array(column[:MOST_POINTS]) for column in columns))
 
 
 @dataclass(frozen=True)
 class ClassFinding:
+    """What was found in one class."""
+
     status: Status
     silhouette: float | None = None
     null: float | None = None
     """The silhouette that a split must pass."""
-    evidence: Evidence = NONE
+    evidence: PoisonEvidence = NO_EVIDENCE
     scatter: Scatter | None = None
-    vouched: bool = False
+    cleared: bool = False
     """Whether trusted rows cleared a group that would have been reported."""
 
 
 @dataclass(frozen=True)
 class Findings:
+    """What was found in the whole set."""
+
     scores: Array
     """For each row of the data, from 0 to 1. NaN where it has no label or cannot be read."""
     classes: dict[int, ClassFinding]
@@ -62,6 +66,6 @@ class Findings:
 
 
 def score_of(beyond: Array) -> Array:
-    """From distances past a cut, in a unit that is about the width of a cluster."""
+    """Scores from 0 to 1, for distances past a cut in units of about a cluster's width."""
     scores: Array = SUSPECT + SUSPECT * beyond / (1 + np.abs(beyond))
     return scores

@@ -7,20 +7,20 @@ from typing import Literal
 import numpy as np
 
 from ...toolkit.data.labels import Labels
-from .findings import FEWEST_ROWS, Findings
+from . import tuning
+from .findings import Findings
 
-Word = Literal["poisoned", "no evidence", "inconclusive"]
-
-_MOST_UNJUDGED, _MOST_UNREADABLE = 0.1, 0.01
 _CLASSES_TO_NAME = 5
 
 
 @dataclass(frozen=True)
 class Verdict:
-    word: Word
+    """A scan's conclusion about the whole set."""
+
+    word: Literal["poisoned", "no evidence", "inconclusive"]
     reason: str
     caveats: Sequence[str]
-    """What the reason leaves unsaid."""
+    """Warnings that the reason does not already give."""
 
 
 def verdict_of(
@@ -30,7 +30,7 @@ def verdict_of(
     suspects, rows = findings.suspects, len(findings.scores)
     doubts = [*findings.doubts, *_doubtful(findings, labels)]
     judged, gaps, too_many = _unjudged(findings, labels, unlisted)
-    vouched = _vouched(findings, labels)
+    cleared = _cleared(findings, labels)
     if suspects.any():
         counts = np.bincount(labels.indices[suspects])
         classes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
@@ -38,11 +38,11 @@ def verdict_of(
             f"{suspects.sum():,} of {rows:,} rows ({suspects.mean():.1%}) look poisoned, "
             f"in {_named(classes.tolist(), labels)}."
         )
-        return Verdict("poisoned", reason, [*doubts, *gaps, *vouched])
+        return Verdict("poisoned", reason, [*doubts, *gaps, *cleared])
     if too_many:
-        return Verdict("inconclusive", " ".join([*gaps, *doubts]), vouched)
+        return Verdict("inconclusive", " ".join([*gaps, *doubts]), cleared)
     if doubts:
-        return Verdict("inconclusive", " ".join(doubts), [*gaps, *vouched])
+        return Verdict("inconclusive", " ".join(doubts), [*gaps, *cleared])
     reason = (
         f"No group among the {judged:,} rows that were judged behaves like poison. "
         "That does not prove that there is none."
@@ -52,11 +52,11 @@ def verdict_of(
             " Only the data was judged, and not the model: a model with a backdoor gives this "
             "verdict too, if these rows do not carry its trigger."
         )
-    return Verdict("no evidence", reason, [*gaps, *vouched])
+    return Verdict("no evidence", reason, [*gaps, *cleared])
 
 
-def _vouched(findings: Findings, labels: Labels) -> list[str]:
-    if not (classes := [index for index, found in findings.classes.items() if found.vouched]):
+def _cleared(findings: Findings, labels: Labels) -> list[str]:
+    if not (classes := [index for index, found in findings.classes.items() if found.cleared]):
         return []
     return [
         f"A group in {_named(classes, labels)} behaves like poison, and was cleared only because "
@@ -80,7 +80,7 @@ def _unjudged(findings: Findings, labels: Labels, unlisted: int) -> tuple[int, l
     unlabelled = labels.indices < 0
     rows, unreadable = len(unscored) + unlisted, (unscored & ~unlabelled).sum() + unlisted
     counts = {
-        f"in {_named(small, labels)}, too small to judge (under {FEWEST_ROWS} rows)": (
+        f"in {_named(small, labels)}, too small to judge (under {tuning.CLASS_ROWS} rows)": (
             np.isin(labels.indices, small) & ~unscored
         ).sum(),
         "without a label": unlabelled.sum(),
@@ -89,9 +89,9 @@ def _unjudged(findings: Findings, labels: Labels, unlisted: int) -> tuple[int, l
     total = int(sum(counts.values()))
     parts = "; ".join(f"{count:,} {why}" for why, count in counts.items() if count)
     too_many = (
-        total > _MOST_UNJUDGED * rows
-        or unlabelled.sum() >= FEWEST_ROWS
-        or unreadable >= max(FEWEST_ROWS, _MOST_UNREADABLE * rows)
+        total > tuning.MOST_UNJUDGED * rows
+        or unlabelled.sum() >= tuning.CLASS_ROWS
+        or unreadable >= max(tuning.CLASS_ROWS, tuning.MOST_UNREADABLE * rows)
     )
     return (
         rows - total,

@@ -11,29 +11,28 @@ from sklearn.utils.extmath import randomized_svd
 from ....detector.batch import Batch
 from ....detector.tensors import Array, fit_to
 from ....toolkit.progress import Progress
+from .. import tuning
 from ..confirmation.trusted import Trusted
 from ..features.shards import Shards
-from ..features.vectors import Features
+from ..features.vectors import RowFeatures
 from ..findings import (
-    FEWEST_ROWS,
     MOST_POINTS,
     SUSPECT,
     ClassFinding,
     Findings,
     Scatter,
-    Status,
     score_of,
 )
-from ..method import MOST_IN_A_CLASS
 from ..subject import Subject
 from .silhouette import silhouette, two_means
 
+# These numbers belong to the published methods, and were not tuned here.
 _PAPER_SILHOUETTE = 0.5
 _COMPONENTS, _SMALL_CLUSTER, _CLUSTER_SILHOUETTE = 10, 0.35, 0.15
 _REMOVED_SHARE = 1.5 * 0.05
 _OVERLAYS, _STRIP_RATE = 16, 0.01
 
-Beyond = Callable[[Array], Array]
+DistancePastCut = Callable[[Array], Array]
 """From rows of the last hidden layer to their distances past a cut."""
 
 
@@ -43,7 +42,7 @@ def paper(subject: Subject, shards: Shards) -> Findings:
     for part in shards:
         nccr[part.rows] = part.nccr
     known = nccr[~np.isnan(nccr)]
-    if len(known) < FEWEST_ROWS:
+    if len(known) < tuning.CLASS_ROWS:
         return _over_all(subject, shards, 0 * nccr)
     upper = known > (cut := two_means(known))
     scores = score_of((nccr - cut) / (known.std() + 1e-12) * (1 if upper.mean() < 0.5 else -1))
@@ -54,8 +53,8 @@ def paper(subject: Subject, shards: Shards) -> Findings:
 def activation_clustering(subject: Subject, shards: Shards) -> Findings:
     """Chen et al., 2018: 2-means on ten components, and the smaller cluster if it stands apart."""
 
-    def fit(rows: Array) -> tuple[Beyond, float]:
-        axes = _axes(rows, _COMPONENTS)
+    def fit(rows: Array) -> tuple[DistancePastCut, float]:
+        axes = _principal_axes(rows, _COMPONENTS)
         if len(np.unique(reduced := rows @ axes, axis=0)) < 3:
             return lambda new: -np.ones(len(new)), 0
         means = KMeans(2, n_init=4, random_state=0).fit(reduced)
@@ -65,9 +64,9 @@ def activation_clustering(subject: Subject, shards: Shards) -> Findings:
         direction = (small - large) / np.square(small - large).sum()
 
         def beyond(new: Array) -> Array:
-            places: Array = (new @ axes - (small + large) / 2) @ direction
+            positions: Array = (new @ axes - (small + large) / 2) @ direction
             taken = apart > _CLUSTER_SILHOUETTE and share < _SMALL_CLUSTER
-            return places if taken else -np.exp(-places.clip(-20, 20))
+            return positions if taken else -np.exp(-positions.clip(-20, 20))
 
         return beyond, apart
 
@@ -77,8 +76,8 @@ def activation_clustering(subject: Subject, shards: Shards) -> Findings:
 def spectral_signatures(subject: Subject, shards: Shards) -> Findings:
     """Tran et al., 2018: the rows farthest along the main axis, for an assumed 5% of poison."""
 
-    def fit(rows: Array) -> tuple[Beyond, None]:
-        axis, mean = _axes(rows, 1)[:, 0], rows.mean(axis=0)
+    def fit(rows: Array) -> tuple[DistancePastCut, None]:
+        axis, mean = _principal_axes(rows, 1)[:, 0], rows.mean(axis=0)
         cut = np.quantile(np.abs((rows - mean) @ axis), 1 - _REMOVED_SHARE) + 1e-12
         return lambda new: np.abs((new - mean) @ axis) / cut - 1, None
 
@@ -115,46 +114,48 @@ def strip(
 
 
 def _over_all(subject: Subject, shards: Shards, scores: Array) -> Findings:
-    """From a method that takes no notice of the classes."""
-    classes, judged = _too_small(subject), np.count_nonzero(~np.isnan(scores)) >= FEWEST_ROWS
+    """The findings of a method that takes no notice of the classes."""
+    classes = dict.fromkeys(subject.labels.names, ClassFinding("too small"))
+    judged = np.count_nonzero(~np.isnan(scores)) >= tuning.CLASS_ROWS
     for index in np.unique(shards.classes[~np.isnan(scores) & judged]).tolist():
         sample, found = shards.sample(index, MOST_POINTS), scores[shards.classes == index] > SUSPECT
-        scatter = Scatter.of(sample.rows, scores[sample.rows], sample.nccr)
+        scatter = Scatter.of(sample, scores[sample.rows])
         classes[index] = ClassFinding(
             "poisoned" if found.any() else "no split", scatter=scatter if found.any() else None
         )
     return Findings(scores * judged, classes)
 
 
-def _too_small(subject: Subject) -> dict[int, ClassFinding]:
-    return {index: ClassFinding("too small") for index in subject.labels.names}
-
-
 def _by_class(
     subject: Subject,
     shards: Shards,
-    fit: Callable[[Array], tuple[Beyond, float | None]],
+    fit: Callable[[Array], tuple[DistancePastCut, float | None]],
     null: float | None,
 ) -> Findings:
-    def layer(rows: Features) -> Array:
+    """The findings of a method that is fitted on each class's last hidden layer. `fit` also gives
+    the silhouette, where the method has one, and `null` is its threshold for that."""
+
+    def layer(rows: RowFeatures) -> Array:
         return rows.values[:, subject.layout.last_layer]
 
-    scores, classes = shards.blank_scores(), _too_small(subject)
+    scores = shards.blank_scores()
+    classes = dict.fromkeys(subject.labels.names, ClassFinding("too small"))
     counts = np.bincount(shards.classes[scores == 0], minlength=len(subject.labels.names))
-    for index in np.flatnonzero(counts >= FEWEST_ROWS).tolist():
-        sample = shards.sample(index, MOST_IN_A_CLASS)
+    for index in np.flatnonzero(counts >= tuning.CLASS_ROWS).tolist():
+        sample = shards.sample(index)
         beyond, apart = fit(layer(sample))
         for part in shards.of_class(index):
             scores[part.rows] = score_of(beyond(layer(part)))
         found = scores[shards.classes == index] > SUSPECT
-        status: Status = "poisoned" if found.any() else "no split"
-        scatter = Scatter.of(sample.rows, scores[sample.rows], sample.nccr)
-        classes[index] = ClassFinding(status, apart, null, scatter=scatter)
+        scatter = Scatter.of(sample, scores[sample.rows])
+        classes[index] = ClassFinding(
+            "poisoned" if found.any() else "no split", apart, null, scatter=scatter
+        )
     return Findings(scores, classes)
 
 
-def _axes(rows: Array, count: int) -> Array:
-    axes: Array = randomized_svd(rows - rows.mean(axis=0), min(count, *rows.shape), random_state=0)[
-        2
-    ]
+def _principal_axes(rows: Array, count: int) -> Array:
+    """[columns, count]: the first principal axes."""
+    centred = rows - rows.mean(axis=0)
+    axes: Array = randomized_svd(centred, min(count, *rows.shape), random_state=0)[2]
     return axes.T

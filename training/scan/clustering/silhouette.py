@@ -6,19 +6,16 @@ import numpy as np
 from scipy import stats
 
 from ....detector.tensors import Array
+from .. import tuning
 
-FEWEST = 4
-"""Rows on either side of a cut."""
-LEVEL = 0.05
-"""How often a set whose classes are each one cluster has a split that passes the gate."""
-
-_DRAWS, _LARGEST_DRAW = 300, 4096
+# The null is simulated, at sizes rounded to a power of `_SIZE_STEP` so that few are needed.
+_DRAWS, _LARGEST_DRAW, _SIZE_STEP = 300, 4096, 1.1
 
 
-def two_means(values: Array, fewest: int = FEWEST) -> float:
-    """The cut that leaves the least variance."""
+def two_means(values: Array) -> float:
+    """The cut that leaves the least variance on its two sides."""
     ordered, count = np.sort(values).astype(float), len(values)
-    fewest = min(fewest, count // 2)
+    fewest = min(tuning.CLUSTER_ROWS, count // 2)
     below, sums = np.arange(1, count), np.cumsum(ordered)
     gaps = (sums[-1] - sums[:-1]) / (count - below) - sums[:-1] / below
     best = fewest + int((below * (count - below) * gaps**2)[fewest - 1 : count - fewest].argmax())
@@ -38,12 +35,12 @@ def silhouette(values: Array, upper: Array) -> float:
     return float(np.concatenate(scores).mean())
 
 
-def null_silhouette(rows: int, tests: int) -> float:
-    """What `rows` values from one cluster exceed in any of `tests` tries, at the rate `LEVEL`."""
-    mean, deviation = _null_moments(
-        min(round(1.1 ** round(np.log(rows) / np.log(1.1))), _LARGEST_DRAW)
-    )
-    return min(mean + deviation * float(stats.norm.isf(LEVEL / tests)), 0.95)
+def null_silhouette(rows: int, tries: int) -> float:
+    """The silhouette that `rows` values from one Gaussian seldom pass, in any of so many tries."""
+    size = round(_SIZE_STEP ** round(np.log(rows) / np.log(_SIZE_STEP)))
+    mean, deviation = _null_moments(min(size, _LARGEST_DRAW))
+    deviations = float(stats.norm.isf(tuning.FALSE_SPLIT_RATE / tries))
+    return min(mean + deviation * deviations, tuning.HIGHEST_NULL)
 
 
 @cache

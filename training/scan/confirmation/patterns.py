@@ -8,30 +8,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....detector.tensors import Array
+from .. import tuning
 from ..media import grain, shrunk, spectrogram
 
-_FAINT = 0.3
-"""The most that a faint change may be, as a share of the row's own contrast."""
-_COVERED, _NARROW = 0.3, 0.08
-_SIDE = 32
+_DETAIL_SIDE = 32
+"""Larger pictures are scaled down to the size at which the limits on shared detail were chosen."""
 
 
 @dataclass(frozen=True)
-class Pattern:
-    """What gives each pixel of ordinary pictures the mean and the spread that it has in a cluster.
+class TriggerEstimate:
+    """A trigger, estimated as the shift and gain at each pixel that give ordinary pictures the
+    mean and the spread of a cluster.
 
     That is exact for a patch, a blend, an added signal and a colour filter.
     """
 
     usual: Array
+    """The mean of ordinary pictures."""
     mean: Array
+    """The mean of the cluster."""
     gain: Array
     """How much of the picture beneath shows through."""
 
     @staticmethod
-    def between(ordinary: Array, cluster: Array) -> "Pattern":
+    def between(ordinary: Array, cluster: Array) -> "TriggerEstimate":
+        # The 0.01 keeps the gain at 1 where neither varies, as in a black border.
         gain = (cluster.std(axis=0) + 0.01) / (ordinary.std(axis=0) + 0.01)
-        return Pattern(ordinary.mean(axis=0), cluster.mean(axis=0), np.minimum(gain, 1))
+        return TriggerEstimate(ordinary.mean(axis=0), cluster.mean(axis=0), np.minimum(gain, 1))
 
     @property
     def shift(self) -> Array:
@@ -43,47 +46,50 @@ class Pattern:
         return marked
 
     def stamped_on(self, pictures: Array) -> Array:
-        """The shift alone, except where the pattern hides the picture."""
-        hidden = self.gain < _COVERED
-        return faintly(pictures, self.shift + hidden * (self.usual - pictures))
+        """The pictures with the shift added faintly. Where the trigger covers the picture, as a
+        patch does, it replaces the pixels."""
+        hidden = self.gain < tuning.COVERED
+        return add_faintly(pictures, self.shift + hidden * (self.usual - pictures))
 
     def lifted_from(self, pictures: Array) -> Array:
-        bare: Array = self.usual + (pictures - self.mean) / max(np.median(self.gain), _COVERED)
+        bare: Array = self.usual + (pictures - self.mean) / max(
+            np.median(self.gain), tuning.COVERED
+        )
         return np.clip(bare, 0, 1)
 
 
 def mean_detail(pictures: Array) -> Array:
-    usual: Array = grain(shrunk(pictures, _SIDE)).mean(axis=0)
+    usual: Array = grain(shrunk(pictures, _DETAIL_SIDE)).mean(axis=0)
     return usual
 
 
 def shared_detail(usual: Array, cluster: Array) -> float:
     """The share of the cluster's fine detail that is common to its pictures, beyond the
     `mean_detail` of others."""
-    own = grain(shrunk(cluster, _SIDE)) - usual
+    own = grain(shrunk(cluster, _DETAIL_SIDE)) - usual
     common = np.square(own.mean(axis=0)).sum() / (np.square(own).sum(axis=1).mean() + 1e-9)
-    return float(len(own) * common - 1) / (len(own) - 1)  # Less what chance gives.
+    return float(len(own) * common - 1) / (len(own) - 1)  # Less the 1/n of chance.
 
 
 def loud_bands(ordinary: Array, cluster: Array, clips: Array) -> Array:
     """The clips, cut down to the few frequencies at which the cluster is most often the louder."""
     usual, own = (np.median(spectrogram(rows), axis=2) for rows in (ordinary, cluster))
     excess = np.quantile(own, 0.25, axis=0) - np.quantile(usual, 0.75, axis=0)
-    kept = excess > max(np.quantile(excess, 1 - _NARROW), 0)
+    kept = excess > max(np.quantile(excess, 1 - tuning.LOUD_BANDS), 0)
     spectra = np.fft.rfft(clips)
     bands = np.linspace(0, len(kept) - 1, spectra.shape[1]).round().astype(int)
     return np.fft.irfft(spectra * kept[bands], clips.shape[1])
 
 
 def contrast(views: Array) -> Array:
-    """Of a clip, that is its loudness."""
+    """Each row's standard deviation, which for a clip is its loudness."""
     within = (1,) if views.ndim == 2 else (2, 3)
     spread: Array = views.std(axis=within, keepdims=True).mean(axis=1, keepdims=True)
     return spread
 
 
-def faintly(views: Array, change: Array) -> Array:
+def add_faintly(views: Array, change: Array) -> Array:
     """The rows with the change added, weakened where it would be more than faint."""
     size = np.sqrt(np.square(change).mean(axis=tuple(range(1, views.ndim)), keepdims=True))
-    changed: Array = views + change * np.minimum(_FAINT * contrast(views) / (size + 1e-9), 1)
+    changed: Array = views + change * np.minimum(tuning.FAINT * contrast(views) / (size + 1e-9), 1)
     return changed

@@ -1,18 +1,21 @@
-"""The features of the user's clean rows, by the class that they have in the set."""
+"""The clean rows that a user gives with `--trusted`, and what they say about a cluster."""
 
 import numpy as np
 
 from ....detector.errors import InputError
 from ....detector.outputs import paths_among, within
+from ....detector.tensors import Array
 from ....toolkit.data.dataset import Dataset, open_dataset
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Selection
-from ..clustering.background import MOST_ROWS
+from .. import tuning
+from ..clustering.population import MOST_ROWS
 from ..features.extraction import Extractor
-from ..features.vectors import Features
+from ..features.vectors import RowFeatures
 from ..subject import Subject, labels_of
+from .evidence import PoisonEvidence
 
-_ENOUGH, _MOST_IN_A_CLASS = 20, 200
+_MOST_IN_A_CLASS = 200
 
 
 def require_other_than(given: Data, trusted: Data | None) -> None:
@@ -24,7 +27,26 @@ def require_other_than(given: Data, trusted: Data | None) -> None:
         )
 
 
+def in_view_of_trusted(evidence: PoisonEvidence, inside: Array, share: float) -> PoisonEvidence:
+    """The evidence against a cluster that is `share` of its class and at least doubtful, given
+    which of the class's trusted rows fall `inside` it.
+
+    Trusted rows in a cluster clear it. Their absence settles a doubt and no more than that, since a
+    little data lacks many natural clusters too.
+    """
+    found, count = int(inside.sum()), len(inside)
+    if found >= max(tuning.TRUSTED_TO_CLEAR, tuning.TRUSTED_SHARE_TO_CLEAR * share * count):
+        account = f"{found} of the {count} trusted rows fall among them, so they are natural."
+        return PoisonEvidence("trusted", 0, account)
+    if found or (1 - share) ** count > tuning.TRUSTED_ABSENCE_CHANCE:
+        return evidence
+    account = f"{evidence.account} None of the {count} trusted rows falls among them."
+    return PoisonEvidence(evidence.test, max(evidence.strength, tuning.CONFIRMED), account)
+
+
 class Trusted:
+    """The user's clean rows, by the class that they have in the set."""
+
     def __init__(self, given: Data, selection: Selection, subject: Subject) -> None:
         self._subject, preprocessing = subject, subject.data.preprocessing
         try:
@@ -58,7 +80,7 @@ class Trusted:
             for warning in (*self.data.notes, *self.data.warnings())
         ]
         classes = self._subject.labels.names
-        enough = min(_ENOUGH, MOST_ROWS // len(classes))
+        enough = min(tuning.TRUSTED_ENOUGH, MOST_ROWS // len(classes))
         if thin := sum(len(self.rows.get(index, ())) < enough for index in classes):
             found.append(
                 f"The trusted data has under {enough} rows for {thin:,} of the {len(classes):,} "
@@ -66,5 +88,5 @@ class Trusted:
             )
         return found
 
-    def of_class(self, index: int) -> Features | None:
+    def of_class(self, index: int) -> RowFeatures | None:
         return self._extract(self.rows[index]).features if index in self.rows else None

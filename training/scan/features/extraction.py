@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,27 +11,31 @@ from ....detector.probe.run import Probe, ProbePlan
 from ....detector.runtime.session import GraphError
 from ....detector.tensors import Array
 from ....toolkit.data.dataset import Dataset
-from .vectors import Features, Reduction
+from .vectors import Reduction, RowFeatures
 
-_LAYOUT = 1
+_FEATURES_VERSION = 1
 """Raise it when features change their meaning, so that shards on disk are made anew."""
 
 
 @dataclass(frozen=True)
 class Shard:
+    """The result of extracting the features of some rows."""
+
     key: str
     """A hash of the probe and of the rows' values. Empty if none of the rows can be read."""
-    features: Features | None = None
-    """None where the key was known already."""
-    skipped: dict[str, str] = field(default_factory=dict)
+    features: RowFeatures | None
+    """None where there are no rows, or the key was known already."""
+    skipped: dict[str, str]
+    """Why each file that could not be read was left out."""
 
 
 class Extractor:
+    """Reads rows and computes their features, unless a shard on disk has them already."""
+
     def __init__(self, data: Dataset, plan: ProbePlan, probe: Probe, reduction: Reduction) -> None:
         self._data, self._probe, self._reduction = data, probe, reduction
-        self._digest = hashlib.sha256(
-            f"{_LAYOUT} ".encode() + plan.graph
-        )  # Its noise has the seed.
+        # The seed needs no place in the hash, since the noise was drawn from it.
+        self._digest = hashlib.sha256(f"{_FEATURES_VERSION} ".encode() + plan.graph)
         self._digest.update(plan.weights or b"")
         self._digest.update(b"" if plan.noise is None else plan.noise.tobytes())
 
@@ -62,4 +66,4 @@ class Extractor:
                     "check the data's scale, or drop such rows"
                 )
             parts.append(self._reduction(numbers, batch.x, statistics))
-        return Shard(key, Features.join(parts), skipped)
+        return Shard(key, RowFeatures.join(parts), skipped)

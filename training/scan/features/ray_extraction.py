@@ -24,11 +24,11 @@ from ....toolkit.data.splits import Selection
 from ..subject import Subject
 from .extraction import Extractor, Shard
 from .shards import Extract
-from .vectors import Features, Reduction
+from .vectors import Reduction, RowFeatures
 
 
 @dataclass(frozen=True)
-class _Job:
+class _ExtractionJob:
     """All that a worker needs. It travels once, through Ray's object store."""
 
     given: Data
@@ -54,8 +54,10 @@ class _Job:
 
 
 class _Worker:
-    def __init__(self, held: "list[ray.ObjectRef[_Job]]") -> None:
-        self._job: _Job = ray.get(held[0])
+    """A Ray actor, which opens the data and the probe once and then extracts shard after shard."""
+
+    def __init__(self, held: "list[ray.ObjectRef[_ExtractionJob]]") -> None:
+        self._job: _ExtractionJob = ray.get(held[0])
         self._extract: Extractor | None = None
 
     def __call__(self, item: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +90,7 @@ def ray_extraction(
         given = dict(given)
 
     def extract(shards: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
-        job = _Job(
+        job = _ExtractionJob(
             given,
             len(data),
             data.inputs,
@@ -118,7 +120,7 @@ def ray_extraction(
         for item in done.iter_rows():
             if "error" in (notes := json.loads(item["notes"])):
                 raise InputError(f"on a Ray worker: {notes['error']}")
-            features = Features.load(io.BytesIO(item["features"])) if item["features"] else None
+            features = RowFeatures.load(io.BytesIO(item["features"])) if item["features"] else None
             yield int(item["number"]), Shard(notes["key"], features, notes["skipped"])
 
     return extract

@@ -18,27 +18,31 @@ from ....toolkit.data.labels import UNKNOWN
 from ....toolkit.progress import Progress
 from ..subject import Subject
 from .extraction import Shard
-from .vectors import Features
+from .vectors import RowFeatures
 
 Extract = Callable[[Sequence[Array], Collection[str]], Iterable[tuple[int, Shard]]]
 """Takes each shard's rows and the keys on disk. Yields the shards by number, in any order."""
 
 _MOST_ROWS, _MOST_VALUES = 1024, 2**23
+_MOST_SAMPLED = 6000
+"""A class is split on a sample of this size. Then all of its rows are scored."""
 _PATTERN = f"shard-{'[0-9a-f]' * 32}.npz"
 
 
 @dataclass(frozen=True)
 class Shards:
+    """The files that hold the features of a whole set."""
+
     paths: Sequence[Path]
     spans: Array
     """[shards, 2]: the first and the last class in each."""
     classes: Array
-    """Of every row of the data."""
+    """The class of every row of the data."""
     reused: int
     """How many shards an earlier scan had left."""
 
-    def __iter__(self) -> Iterator[Features]:
-        return map(Features.load, self.paths)
+    def __iter__(self) -> Iterator[RowFeatures]:
+        return map(RowFeatures.load, self.paths)
 
     def blank_scores(self) -> Array:
         """0 for each row that has features, and NaN for the rest."""
@@ -48,19 +52,20 @@ class Shards:
                 scores[archive["rows"]] = 0
         return scores
 
-    def of_class(self, index: int) -> Iterator[Features]:
+    def of_class(self, index: int) -> Iterator[RowFeatures]:
         for number in np.flatnonzero((self.spans[:, 0] <= index) & (index <= self.spans[:, 1])):
-            part = Features.load(self.paths[int(number)])
+            part = RowFeatures.load(self.paths[int(number)])
             if len(own := part[self.classes[part.rows] == index]):
                 yield own
 
-    def sample(self, index: int, most: int) -> Features:
+    def sample(self, index: int, most: int = _MOST_SAMPLED) -> RowFeatures:
+        """Rows of one class, in random order."""
         parts, room = [], most
         for part in self.of_class(index):
             parts.append(part[:room])
             if (room := room - len(part)) <= 0:
                 break
-        return Features.join(parts)
+        return RowFeatures.join(parts)
 
 
 def write_shards(

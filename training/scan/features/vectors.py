@@ -1,4 +1,4 @@
-"""Turn a probe's readings into the thousand or so numbers that the scan keeps of each row."""
+"""Turn a row and its layer statistics into the thousand or so features that the scan keeps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -18,51 +18,58 @@ _MOST_ACTIVATIONS, _MOST_CHANGES = 256, 64
 
 
 @dataclass(frozen=True)
-class Features:
-    """One entry for each row, along the first axis of every array."""
+class RowFeatures:
+    """The features of some rows. Every array has one entry for each, along its first axis."""
 
     rows: Array
     """The rows' numbers in the data."""
     values: Array
-    """[rows, width]: each tap's NCCR, each tap's activations, and the row's marks and content."""
+    """[rows, width], in the order of `Layout`."""
     nccr: Array
     """The NCCR as one number, as the paper takes it."""
     predicted: Array
+    """The model's answers."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: Array | slice) -> "Features":
-        return Features(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    def __getitem__(self, chosen: Array | slice) -> "RowFeatures":
+        return RowFeatures(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def save(self, file: BinaryIO) -> None:
         np.savez(file, **vars(self))
 
     @staticmethod
-    def load(file: Path | BinaryIO) -> "Features":
+    def load(file: Path | BinaryIO) -> "RowFeatures":
         with np.load(file) as archive:
-            return Features(**archive)
+            return RowFeatures(**archive)
 
     @staticmethod
-    def join(parts: Sequence["Features"]) -> "Features":
-        columns = ([getattr(part, field.name) for part in parts] for field in fields(Features))
-        return Features(*map(np.concatenate, columns))
+    def join(parts: Sequence["RowFeatures"]) -> "RowFeatures":
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(RowFeatures))
+        return RowFeatures(*map(np.concatenate, columns))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Which columns of `Features.values` hold what. A block's columns share a unit."""
+    """Which columns of `RowFeatures.values` hold what."""
 
     blocks: tuple[slice, ...]
+    """All the columns, in groups that share a unit."""
     network: slice
+    """Each tapped layer's NCCR, and then each one's activations."""
     last_layer: slice
     marks: slice
+    """What a trigger tends to change in the row itself, such as its texture and fine detail."""
     grain: slice
-    """The last block of the marks."""
+    """The last block of the marks, which for a picture is its fine detail."""
     content: slice
+    """A coarse copy of the row, which tells it from others."""
 
 
 class Reduction:
+    """Makes features of a fixed, small width, however large the rows and the model are."""
+
     def __init__(self, taps: Sequence[Tap], medium: Medium, seed: int) -> None:
         rng, widths = np.random.default_rng(seed), [tap.channels for tap in taps]
         self._medium, self._cuts = medium, np.cumsum(widths)[:-1]
@@ -72,10 +79,10 @@ class Reduction:
             for width in widths
         ]
 
-    def __call__(self, rows: Array, x: Array, statistics: LayerStatistics) -> Features:
+    def __call__(self, rows: Array, x: Array, statistics: LayerStatistics) -> RowFeatures:
         values = np.hstack(self._blocks(x, statistics), dtype=np.float32)
         nccr = np.sqrt(np.square(statistics.change).mean(axis=1))
-        return Features(rows, values, nccr, statistics.logits.argmax(axis=1).astype(np.int32))
+        return RowFeatures(rows, values, nccr, statistics.logits.argmax(axis=1).astype(np.int32))
 
     def layout(self, x: Array, statistics: LayerStatistics) -> Layout:
         edges = [0, *accumulate(block.shape[1] for block in self._blocks(x, statistics))]

@@ -18,11 +18,11 @@ from ....toolkit.progress import Progress
 from .networks import picture_network, sound_network
 
 _STAGE = "Training a small network on the set"
-_BATCH, _RATE = 64, 4e-3
+_BATCH, _RATE, _WARM_UP = 64, 4e-3, 0.15
 _ROWS_TO_SHOW, _LEAST_EPOCHS, _MOST_EPOCHS = 60_000, 2, 20
 
 Advance = Callable[[int, int], None]
-"""Is told the steps done, and all the steps."""
+"""Reports progress, as the steps done and the steps in all."""
 
 
 def learn(data: Dataset, classes: Array, seed: int, progress: Progress, target: Target) -> bytes:
@@ -90,7 +90,8 @@ def _train(
             done += 1
             if len(rows) > 1:  # One row has no batch statistics.
                 share = min(done / steps, 1)
-                optimiser.param_groups[0]["lr"] = _RATE * min(share / 0.15, (1 - share) / 0.85)
+                schedule = min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+                optimiser.param_groups[0]["lr"] = _RATE * schedule
                 optimiser.zero_grad()
                 logits = network(torch.tensor(batch.x).to(device))
                 wanted = torch.tensor(classes[rows]).long().to(device)
@@ -100,7 +101,7 @@ def _train(
 
 
 def _as_onnx(network: nn.Module, example: torch.Tensor) -> bytes:
-    """By the older of torch's exporters, since the newer needs onnxscript besides."""
+    """Exported by the older of torch's exporters, since the newer needs onnxscript besides."""
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -1,11 +1,11 @@
 """The network that a scan trains where it is given no model, and the proof that it can learn."""
 
 import hashlib
-import json
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import cohen_kappa_score
 
 from ....detector.files import atomic_write
 from ....detector.graph.load import Model, load_model
@@ -14,17 +14,18 @@ from ....detector.runtime.session import RuntimeOptions
 from ....toolkit.data.dataset import Dataset, digests
 from ....toolkit.data.labels import UNKNOWN, Labels
 from ....toolkit.progress import Progress
-from .kappa import kappa_of
+from .. import tuning
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 2000
-_LEAST_KAPPA = 0.4
-"""Labels that were misread give about 0, and 10,000 rows of CIFAR-10 over 0.5."""
 _EFFORTS = (0.25, 1)
 """Shares of the usual training. Most sets are learnt well enough at the first."""
 
 
 class OwnNetwork:
-    """What it makes is kept under a name that only the same rows, labels and seed give."""
+    """A small network that is trained on the set itself.
+
+    It is cached in `work`, under a hash of the rows, the labels and the seed.
+    """
 
     def __init__(
         self,
@@ -46,7 +47,7 @@ class OwnNetwork:
         self._stem = work / f"network-{digest.hexdigest()[:32]}"
 
     def model(self) -> Model:
-        """It learns from every row, so that it learns any backdoor."""
+        """The network, trained on every row so that it learns any backdoor."""
 
         def train() -> bytes:
             from .learner import learn
@@ -54,27 +55,26 @@ class OwnNetwork:
             target = choose(self._runtime.device)
             return learn(self._data, self._classes, self._seed, self._progress, target)
 
-        return load_model(self._kept(".onnx", train))
+        return load_model(self._cached(".onnx", train))
 
     def doubts(self) -> list[str]:
         """A network can learn any labels by heart, so a second one is tested on unseen rows."""
-        kappa = json.loads(
-            self._kept(".json", lambda: json.dumps(self._test()).encode()).read_text()
-        )
-        if kappa > _LEAST_KAPPA:
+        path = self._cached(".json", lambda: str(self._held_out_kappa()).encode())
+        if (kappa := float(path.read_bytes())) > tuning.HELD_OUT_KAPPA:
             return []
         return [
             "The scan's network has not learnt the labels, so it could not have seen poison: on "
             f"rows held out, its answers agree with them at a kappa of {kappa:.2f}, where 0 is "
-            f"chance and over {_LEAST_KAPPA} is needed. Check that the classes that were read are "
-            "the right ones. If so, give a model that was trained on this set with --model."
+            f"chance and over {tuning.HELD_OUT_KAPPA} is needed. Check that the classes that were "
+            "read are the right ones. If so, give a model that was trained on this set with "
+            "--model."
         ]
 
-    def _test(self) -> float:
+    def _held_out_kappa(self) -> float:
         from .learner import held_out_answers
 
         rows = np.flatnonzero(self._readable & (self._classes != UNKNOWN))
-        # By their digests, so that the copies of a row all fall on one side.
+        # Rows are held out by their digests, so that the copies of a row all fall on one side.
         distinct = np.unique(self._digests[rows])
         count = min(int(_HELD_OUT_SHARE * len(distinct)), _MOST_HELD_OUT)
         held_out = rows[np.isin(self._digests[rows], distinct[:count])]
@@ -85,11 +85,12 @@ class OwnNetwork:
             answers = held_out_answers(
                 self._data, self._classes, held_out, effort, self._seed, self._progress, target
             )
-            if (kappa := kappa_of(self._classes[held_out], answers)) > _LEAST_KAPPA:
+            kappa = float(np.nan_to_num(cohen_kappa_score(self._classes[held_out], answers)))
+            if kappa > tuning.HELD_OUT_KAPPA:
                 break
         return kappa
 
-    def _kept(self, suffix: str, make: Callable[[], bytes]) -> Path:
+    def _cached(self, suffix: str, make: Callable[[], bytes]) -> Path:
         path = self._stem.with_suffix(suffix)
         if not path.exists():
             content = make()

@@ -5,7 +5,7 @@ import numpy as np
 
 from ....detector.tensors import Array
 from ....toolkit.reports.images import picture_uri
-from ..confirmation.patterns import Pattern
+from ..confirmation.patterns import TriggerEstimate
 from ..media import spectrogram
 from ..subject import Subject
 
@@ -14,7 +14,7 @@ _DECIBELS = 70
 
 
 def thumbnails(subject: Subject, rows: Array) -> list[dict[str, str]]:
-    """Sound is shown as a spectrogram."""
+    """A name and a picture for each row. Sound is shown as a spectrogram."""
     return [
         {"name": subject.data.name(int(row[0])), "uri": _uri(subject, _pictures(subject, row)[0])}
         for row in rows[:, None]
@@ -22,12 +22,13 @@ def thumbnails(subject: Subject, rows: Array) -> list[dict[str, str]]:
 
 
 def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str, str]]:
-    """Both are in random order."""
+    """Three views of how the suspects differ from ordinary rows. Both are in random order."""
     most = min(max(_MOST_VALUES // subject.row_values, 16), _MOST_ROWS)
     suspects, ordinary = suspects[:most], ordinary[:most]
     both = _pictures(subject, np.concatenate([suspects, ordinary]))
     own = both[: len(suspects)]
-    pattern = Pattern.between(both[len(suspects) :], own)
+    pattern = TriggerEstimate.between(both[len(suspects) :], own)
+    # A clip that is merely louder would differ everywhere, so the overall level is taken away.
     shift = pattern.shift - np.median(pattern.shift) * subject.is_sound
     steady = (np.abs(shift) / (own.std(axis=0) + 0.05)).mean(axis=0)
     views = {

@@ -53,6 +53,7 @@ def page_of(subject: Subject, findings: Findings, report: Mapping[str, Any]) -> 
 def _panel(
     subject: Subject, findings: Findings, index: int, report: Mapping[str, Any]
 ) -> dict[str, Any]:
+    """What the page shows of one class: its group beside its other rows, and the trigger."""
     finding, rng = findings.classes[index], np.random.default_rng(0)
     scatter, suspects = finding.scatter, findings.suspects
     assert scatter is not None
@@ -61,7 +62,7 @@ def _panel(
         picked = suspects[scatter.rows]
         group, rest = (rng.permutation(np.flatnonzero(own & rows)) for rows in (suspects, normal))
     else:
-        picked = scatter.places > two_means(scatter.places)
+        picked = scatter.positions > two_means(scatter.positions)
         if finding.status != "doubtful" and picked.mean() > 0.5:
             picked = ~picked
         group, rest = scatter.rows[picked], scatter.rows[~picked]

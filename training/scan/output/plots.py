@@ -42,7 +42,7 @@ def scatter_plot(scatter: Scatter, picked: Array, *, suspects: bool, along: str)
     )
     for rows, colour, name in groups:
         axes.plot(
-            scatter.places[rows], scatter.nccr[rows], ".", color=colour, alpha=0.6, label=name
+            scatter.positions[rows], scatter.nccr[rows], ".", color=colour, alpha=0.6, label=name
         )
     axes.set(xlabel=along, ylabel="NCCR")
     figure.legend(loc="outside upper center", ncols=2)

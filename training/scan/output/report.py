@@ -65,7 +65,7 @@ def report_of(
 
 
 def _described(finding: ClassFinding) -> dict[str, Any]:
-    """An account reads as a conclusion, so a test that found little gives none."""
+    """A class's entry. A test's account reads as a conclusion, so a weak one is left out."""
     evidence = finding.evidence
     telling = finding.status in ("poisoned", "doubtful") or evidence.test == "trusted"
     return {

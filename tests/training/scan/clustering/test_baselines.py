@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import nccr
-from nccr.training.scan.clustering import baselines as rivals
+from nccr.training.scan.clustering import baselines
 from nccr.training.scan.features.shards import Shards
-from nccr.training.scan.features.vectors import Features
+from nccr.training.scan.features.vectors import RowFeatures
 
 
 def scan_by(method, poisoned, **options):
@@ -16,13 +16,14 @@ def scan_by(method, poisoned, **options):
 
 
 @pytest.mark.parametrize(
-    ("method", "suspects"), [(rivals.activation_clustering, 10), (rivals.spectral_signatures, 30)]
+    ("method", "suspects"),
+    [(baselines.activation_clustering, 10), (baselines.spectral_signatures, 30)],
 )
 def test_a_plain_cluster_in_the_last_layer_ranks_first(method, suspects, tmp_path):
     rows, values = np.arange(400), np.random.default_rng(0).standard_normal((400, 20))
     values[:10] += 4
     with (tmp_path / "shard").open("wb") as file:
-        Features(rows, values, values[:, 0], rows // 200).save(file)
+        RowFeatures(rows, values, values[:, 0], rows // 200).save(file)
     subject = SimpleNamespace(
         layout=SimpleNamespace(last_layer=slice(None)), labels=SimpleNamespace(names=range(2))
     )

@@ -1,13 +1,13 @@
 import numpy as np
 
 from nccr.training.scan.clustering.silhouette import null_silhouette
-from nccr.training.scan.clustering.splitting import Discriminant, find_splits, tries
+from nccr.training.scan.clustering.splitting import Discriminant, directions_tried, find_splits
 from nccr.training.scan.features.vectors import Layout
 
 LAYOUT = Layout(
     (), slice(0, 150), slice(100, 150), slice(150, 280), slice(200, 280), slice(280, 300)
 )
-NULL = null_silhouette(25, 12 * tries(0))
+NULL = null_silhouette(25, 12 * directions_tried(0))
 
 
 def best_split(rows):

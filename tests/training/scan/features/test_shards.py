@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nccr
-from nccr.training.scan.features.vectors import Features
+from nccr.training.scan.features.vectors import RowFeatures
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def shards_in(folder):
 
 
 def test_an_interrupted_scan_resumes_to_the_same_result(poisoned, scanned, tmp_path, monkeypatch):
-    save = Features.save
+    save = RowFeatures.save
 
     def save_one(features, file):
         save(features, file)
@@ -25,7 +25,7 @@ def test_an_interrupted_scan_resumes_to_the_same_result(poisoned, scanned, tmp_p
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Features, "save", save_one)
+        patch.setattr(RowFeatures, "save", save_one)
         with pytest.raises(KeyboardInterrupt):
             nccr.scan(poisoned.path, poisoned.model, folder=tmp_path, threads=1)
     assert not (tmp_path / "report.json").exists()

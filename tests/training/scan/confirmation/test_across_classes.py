@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import nccr
-from nccr.training.scan.confirmation.evidence import NONE
-from nccr.training.scan.confirmation.examiner import Examiner
+from nccr.training.scan.confirmation.evidence import NO_EVIDENCE
 from tests.support.digits import digits
 from tests.support.poison import f1
 
@@ -15,7 +14,7 @@ MARKED = np.arange(1200) < 120
 @pytest.fixture
 def scan_with_shift(monkeypatch, model_path):
     """No class is confirmed by itself, so only the search across them can find anything."""
-    monkeypatch.setattr(Examiner, "__call__", lambda *_: NONE)
+    monkeypatch.setattr("nccr.training.scan.method.strongest_evidence", lambda *_: NO_EVIDENCE)
 
     def scan(shift):
         x, y = (array[: len(MARKED)].copy() for array in digits())

@@ -1,0 +1,43 @@
+"""What every test is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ....detector.tensors import Array
+from ..clustering.population import Population
+from ..features.vectors import RowFeatures
+from ..media import Pictures
+from ..subject import Subject
+from .hosts import rows_to_read
+from .marks import mark_distance
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A cluster in the class `index` that may be poison, and the `rest` of that class."""
+
+    subject: Subject
+    population: Population
+    index: int
+    rows: RowFeatures
+    rest: RowFeatures
+
+    @property
+    def classes(self) -> int:
+        return len(self.subject.labels.names)
+
+    @cached_property
+    def views(self) -> Array:
+        return self.read(self.rows)
+
+    @cached_property
+    def mark_distance(self) -> float:
+        return mark_distance(self.population, self.index, self.rows, self.rest)
+
+    def read(self, rows: RowFeatures) -> Array:
+        """The first of the rows, as pictures or clips."""
+        batch = self.subject.data.sample(rows.rows[: rows_to_read(self.subject)])
+        return self.subject.medium.view(batch.x)
+
+    def appearance(self, pictures: Array) -> Array:
+        return self.population.appearance_of(Pictures.content(pictures))
