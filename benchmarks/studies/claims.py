@@ -30,6 +30,8 @@ def values(report: Report, table: str, **where: object) -> dict[str, Any]:
 
 
 class Claims:
+    """The tables that test the papers' claims, with a column for each data set."""
+
     def __init__(self, sets: Sequence[Experiments]) -> None:
         self._sets, self._titles = sets, [each.title for each in sets]
         self.tables = {
@@ -90,7 +92,7 @@ class Claims:
             counts = [
                 r["value"] for r in each.family["tables"]["measures"] if r["measure"] == "TKNP"
             ]
-            low, middle, high = np.quantile(counts, [0, 0.5, 1]) / each.setup.test_rows
+            low, middle, high = np.quantile(counts, [0, 0.5, 1]) / each.sizes.test_rows
             return f"{middle:.2f} ({low:.3f} to {high:.2f})"
 
         return [
@@ -138,7 +140,7 @@ class Claims:
 
 
 def _without_adversarial(family: Report, name: str) -> str:
-    """Adversarial training moves both measures so far that it alone could make the correlation."""
+    """Kendall's tau without the adversarially trained models, which alone could cause it."""
     members = [m for m in family["tables"]["family"] if m["kind"] != "adversarially trained"]
     own = [values(family, "measures", model=member["model"]) for member in members]
     names = (name, "ER PGD")
@@ -147,7 +149,10 @@ def _without_adversarial(family: Report, name: str) -> str:
 
 
 def _within_architectures(family: Report, names: Sequence[str]) -> str:
-    """The strongest of these measures. Pooling can hide one whose level depends on the network."""
+    """The strongest mean tau of these measures, within each natural model's retrainings.
+
+    Pooling all models can hide a measure whose level depends on the architecture.
+    """
     groups: dict[str, list[list[float]]] = {}
     for member in family["tables"]["family"]:
         own = values(family, "measures", model=member["model"])
@@ -155,7 +160,7 @@ def _within_architectures(family: Report, names: Sequence[str]) -> str:
         groups.setdefault(member["parent"] or member["model"], []).append(row)
     taus = [coefficients("kendall", np.array(rows))[-1, :-1] for rows in groups.values()]
     means = np.nan_to_num(taus).mean(axis=0)
-    best = np.abs(means).round(9).argmax()  # Of equals, the first.
+    best = np.abs(means).round(9).argmax()  # Ties go to the first.
     return f"{means[best]:z.2f}" + f" ({names[best]})" * (len(names) > 1)
 
 

@@ -21,11 +21,13 @@ FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 @dataclass(frozen=True)
-class Setup:
+class ExperimentSizes:
+    """The epsilon, and the numbers of rows and seeds, for one data set."""
+
     title: str
     plan: str
     steps: int
-    """The radius, in 255ths."""
+    """Epsilon, in 255ths."""
     train_rows: int
     test_rows: int
     fuzzed_rows: int
@@ -34,30 +36,32 @@ class Setup:
 
 
 SETS = {
-    "mnist": Setup("MNIST", "lenets", 38, 20_000, 10_000, 200, 10_000, 3),
-    "fashion": Setup("Fashion-MNIST", "lenets", 12, 20_000, 10_000, 200, 10_000, 3),
-    "cifar10": Setup("CIFAR-10", "resnets", 2, 6_000, 2_000, 100, 3_000, 1),
+    "mnist": ExperimentSizes("MNIST", "lenets", 38, 20_000, 10_000, 200, 10_000, 3),
+    "fashion": ExperimentSizes("Fashion-MNIST", "lenets", 12, 20_000, 10_000, 200, 10_000, 3),
+    "cifar10": ExperimentSizes("CIFAR-10", "resnets", 2, 6_000, 2_000, 100, 3_000, 1),
 }
 
 
 class Experiments:
+    """The reports of one data set's studies. Each is run on first use, and then stored."""
+
     def __init__(self, name: str, material: Path, cache: Path) -> None:
-        self.setup, self._name, self.material = SETS[name], name, material
-        self.store, self._epsilon = Store(cache / "studies" / name), self.setup.steps / 255
-        self.title = self.setup.title
+        self.sizes, self._name, self.material = SETS[name], name, material
+        self.store, self._epsilon = Store(cache / "studies" / name), self.sizes.steps / 255
+        self.title = self.sizes.title
 
     @cached_property
     def train(self) -> Path:
-        return self._data("train", self.setup.train_rows)
+        return self._data("train", self.sizes.train_rows)
 
     @cached_property
     def test(self) -> Path:
-        return self._data("test", self.setup.test_rows)
+        return self._data("test", self.sizes.test_rows)
 
     @cached_property
     def family(self) -> Report:
-        steps, plan = self.setup.steps, self.store.path("study.toml")
-        template = Template(Path(__file__).with_name(f"{self.setup.plan}.toml").read_text())
+        steps, plan = self.sizes.steps, self.store.path("study.toml")
+        template = Template(Path(__file__).with_name(f"{self.sizes.plan}.toml").read_text())
         plan.write_text(template.substitute(epsilon=steps, half=steps // 2, double=2 * steps))
         for model in (self.material / "models").glob(f"{self._name}-resnet*.onnx"):
             shutil.copyfile(model, self.store.path(model.name))
@@ -71,7 +75,7 @@ class Experiments:
     @cached_property
     def model(self) -> Path:
         """The natural LeNet-5, or ResNet-20."""
-        if self.setup.plan == "resnets":
+        if self.sizes.plan == "resnets":
             return self.material / "models" / f"{self._name}-resnet20.onnx"
         files = {member["model"]: member["file"] for member in self.family["tables"]["family"]}
         return Path(self.store.path("correlate") / files["LeNet-5"])
@@ -85,7 +89,7 @@ class Experiments:
                 train=self.train,
                 folder=self.store.path("fuzz"),
                 epsilon=self._epsilon,
-                rows=self.setup.fuzzed_rows,
+                rows=self.sizes.fuzzed_rows,
                 threads=1,
             )
 
@@ -93,7 +97,7 @@ class Experiments:
         return found
 
     def retrained(self, strategy: str, generator: str) -> list[Report]:
-        """One round, for each seed. They share a folder, and so their generated tests."""
+        """One round of retraining for each seed. Strategies share a folder, to reuse its tests."""
 
         def run(seed: int) -> Report:
             return nccr.study.retrain(
@@ -106,14 +110,14 @@ class Experiments:
                 epsilon=self._epsilon,
                 target=1,
                 rounds=1,
-                rows=self.setup.retrained_rows,
+                rows=self.sizes.retrained_rows,
                 seed=seed,
                 threads=1,
             )
 
         return [
             self.store.json(f"{strategy} {generator} {seed}", partial(run, seed))
-            for seed in range(self.setup.seeds)
+            for seed in range(self.sizes.seeds)
         ]
 
     def _data(self, part: str, rows: int) -> Path:

@@ -43,6 +43,8 @@ print(peak_mib(*sys.argv[1:]))"""
 
 
 class Peers:
+    """The tables that compare nccr with other tools, on MNIST."""
+
     def __init__(self, mnist: Experiments) -> None:
         self._mnist = mnist
         self.tables = {"speed": self._speed, "memory": self._memory, "clever": self._clever}
@@ -111,7 +113,7 @@ class Peers:
         table: Table = [["Norm", "nccr", "ART", "nccr to ART", "nccr to nccr", "ART to ART"]]
         np.random.seed(0)
         for name, norm in clever.NORMS.items():
-            radius = clever.ball_radius(norm, self._mnist.setup.steps / 255, sample.x[0].size)
+            radius = clever.ball_radius(norm, self._mnist.sizes.steps / 255, sample.x[0].size)
             rng, units = np.random.default_rng(0), sample.domain.to_unit(sample.x)
             ours, again = (
                 np.array([clever.clever(model.logits, x, norm, radius, rng) for x in units])
@@ -148,7 +150,7 @@ def _neurons(values: Array, widths: list[int], low: Array, high: Array) -> Array
 
 
 def _their_neurons(values: Array, widths: list[int], low: Array, high: Array) -> Array:
-    """It neither scales layers for NC, nor takes a range's ends to lie within it."""
+    """dnn-tip needs scaled layers for NC, and wider ranges, as it counts their ends as outside."""
     layers, criteria = np.split(values, np.cumsum(widths)[:-1], axis=1), CoverageOptions()
     scaled = [(v - v.min(1, keepdims=True)) / np.ptp(v, axis=1, keepdims=True) for v in layers]
     below, above, none = [np.nextafter(low, -inf)], [np.nextafter(high, inf)], [np.zeros_like(low)]
@@ -167,7 +169,7 @@ def _lsa(known: Array, classes: Array, new: Array, predicted: Array) -> Array:
 
 
 def _their_lsa(known: Array, classes: Array, new: Array, predicted: Array) -> Array:
-    """Its density fails on a dead neuron, so it is told how many live ones each class has."""
+    """dnn-tip's density fails on a dead neuron, so it is told how many live ones there are."""
 
     def density(traces: Array, _: Array) -> object:
         variances = traces.var(axis=0)

@@ -43,6 +43,7 @@ def scatter(name: str, family: Sequence[Record], measures: Sequence[Record]) -> 
             )
             axes.plot(x, y, "o", color=colour, alpha=0.8, label=label)
     axes.set(xlabel=name, ylabel=TARGET)
+    axes.locator_params("x", nbins=4)
     figure.legend(loc="outside upper center", ncols=3, columnspacing=0.6, handletextpad=0)
     return plot_uri(figure)
 

@@ -19,6 +19,8 @@ _NOISE = 0.2
 
 
 class Adapt(CoverageSearch):
+    """A search that chooses its neurons by strategies that evolve."""
+
     def __init__(self, target: FuzzTarget) -> None:
         super().__init__(target)
         widths = torch.tensor(target.widths)

@@ -7,10 +7,12 @@ from .search import CoverageSearch, top_neurons
 from .target import ACTIVE
 
 _RUNNERS_UP, _WEIGHT = 4, 0.5
-"""As in the authors' code."""
+"""The weight of what is raised, against the true class, is that of the authors' code."""
 
 
 class DLFuzz(CoverageSearch):
+    """A search that chooses its neurons by one of three fixed strategies."""
+
     def begin(self, parents: Tensor, at_seed: Tensor) -> None:
         """Each seed draws a strategy: the most active neurons, the least, or the nearly active."""
         self.execute(parents)

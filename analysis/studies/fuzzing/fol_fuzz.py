@@ -19,6 +19,8 @@ class NoSecondDerivativesError(InputError):
 
 
 class FolFuzz(GradientSearch):
+    """A search that keeps a mutant if its FOL is its seed's highest so far, or nearly 0."""
+
     cost = 2  # The objective holds a gradient of the loss.
 
     def __init__(self, target: FuzzTarget) -> None:

@@ -78,7 +78,7 @@ def generate_faults(
             spent += (passes - target.passes_left) * len(batch)
     context.progress(stage, len(seeds), len(seeds))
 
-    # onnxruntime may answer otherwise than torch, so the faults are told apart by its answers.
+    # onnxruntime and torch may disagree, so the faults are told apart by its answers.
     x = seeds.domain.from_unit(np.concatenate(units))
     owners, found_after = np.array(facts, np.int64).reshape(-1, 2).T
     answers = classifier.logits(x).argmax(axis=1) if len(x) else owners

@@ -17,9 +17,8 @@ def test_on_paper(strategy, chosen):
 
 def test_sections_give_alike_until_one_runs_out():
     fol = np.array([0] * 50 + [5] * 9 + [9])
-    assert sorted(fol[every_section(fol, 7, 3, np.random.default_rng(0))]) == [0] * 3 + [5] * 3 + [
-        9
-    ]
+    chosen = every_section(fol, 7, 3, np.random.default_rng(0))
+    assert sorted(fol[chosen]) == [0, 0, 0, 5, 5, 5, 9]
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES[1:])
