@@ -1,4 +1,4 @@
-"""Scan a training set, from the data to the files."""
+"""Run a whole scan: open the data, extract features, look for poison, and write the results."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
@@ -15,7 +15,7 @@ from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress
 from ...toolkit.reports.folder import OutputFolder
 from .agreement import Agreement
-from .clustering import baselines as rivals
+from .clustering import baselines
 from .confirmation.trusted import Trusted, require_other_than
 from .features.extraction import Extractor, Shard
 from .features.ray_cluster import connected
@@ -37,6 +37,8 @@ _NEITHER = (
 
 @dataclass(frozen=True)
 class Scan:
+    """A finished scan: what it read, what it found, and its report."""
+
     subject: Subject
     findings: Findings
     report: dict[str, Any]
@@ -57,26 +59,26 @@ class Scan:
 
 def scan_set(
     given: Data,
-    settings: ScanOptions,
+    options: ScanOptions,
     paths: OutputPaths,
     runtime: RuntimeOptions,
     progress: Progress,
 ) -> Scan:
-    require_other_than(given, settings.trusted)
-    with paths.open(given, settings.model, settings.trusted) as folder:
+    require_other_than(given, options.trusted)
+    with paths.open(given, options.model, options.trusted) as folder:
         work = folder.work_folder()
-        with connected(settings.ray) if settings.ray else nullcontext():
-            subject = open_subject(given, settings, work, runtime, progress)
+        with connected(options.ray) if options.ray else nullcontext():
+            subject = open_subject(given, options, work, runtime, progress)
             trusted = (
                 None
-                if settings.trusted is None
-                else Trusted(settings.trusted, settings.selection, subject)
+                if options.trusted is None
+                else Trusted(options.trusted, options.selection, subject)
             )
-            extract = _extraction(given, settings, subject, runtime)
-            shards = write_shards(subject, extract, work, settings.seed, progress)
-        findings = _judge(settings, subject, shards, trusted, progress)
-        verdict = _verdict(settings, subject, shards, findings)
-        report = SCAN.versioned(report_of(given, settings, subject, shards, findings, verdict))
+            extract = _extraction(given, options, subject, runtime)
+            shards = write_shards(subject, extract, work, options.seed, progress)
+        findings = _run_method(options, subject, shards, trusted, progress)
+        verdict = _verdict(options, subject, shards, findings)
+        report = SCAN.versioned(report_of(given, options, subject, shards, findings, verdict))
         report["warnings"] += trusted.warnings() if trusted else []
         if paths.clean_list and verdict.word == "inconclusive":
             report["warnings"].append(
@@ -88,12 +90,12 @@ def scan_set(
 
 
 def _extraction(
-    given: Data, settings: ScanOptions, subject: Subject, runtime: RuntimeOptions
+    given: Data, options: ScanOptions, subject: Subject, runtime: RuntimeOptions
 ) -> Extract:
-    if settings.ray:
+    if options.ray:
         from .features.ray_extraction import ray_extraction
 
-        return ray_extraction(given, settings.selection.to("training"), subject, runtime)
+        return ray_extraction(given, options.selection.to("training"), subject, runtime)
     extractor = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
 
     def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
@@ -102,30 +104,28 @@ def _extraction(
     return extract
 
 
-def _judge(
-    settings: ScanOptions,
+def _run_method(
+    options: ScanOptions,
     subject: Subject,
     shards: Shards,
     trusted: Trusted | None,
     progress: Progress,
 ) -> Findings:
-    match settings.method:
+    match options.method:
         case "nccr":
-            return find_poison(subject, shards, trusted, settings.seed, progress)
+            return find_poison(subject, shards, trusted, options.seed, progress)
         case "paper":
-            return rivals.paper(subject, shards)
+            return baselines.paper(subject, shards)
         case "activation-clustering":
-            return rivals.activation_clustering(subject, shards)
+            return baselines.activation_clustering(subject, shards)
         case "spectral-signatures":
-            return rivals.spectral_signatures(subject, shards)
+            return baselines.spectral_signatures(subject, shards)
         case "strip":
-            return rivals.strip(subject, shards, trusted, settings.seed, progress)
+            return baselines.strip(subject, shards, trusted, options.seed, progress)
 
 
-def _verdict(
-    settings: ScanOptions, subject: Subject, shards: Shards, findings: Findings
-) -> Verdict:
-    """`no evidence` stands only if the network could have seen poison."""
+def _verdict(options: ScanOptions, subject: Subject, shards: Shards, findings: Findings) -> Verdict:
+    """Turn `no evidence` into `inconclusive` if the network could not have seen poison."""
     data, labels, own = subject.data, subject.labels, subject.own_network
     if subject.is_table:
         findings = replace(findings, doubts=[*findings.doubts, _NEITHER])
@@ -134,7 +134,7 @@ def _verdict(
     if verdict.word != "no evidence":
         return verdict
     doubts = []
-    if settings.method != "nccr":  # That method's findings hold this doubt already.
+    if options.method != "nccr":  # The nccr method has already made this check.
         doubts = Agreement.of(shards, len(labels.names)).unlearnt()
     if own and not doubts:
         doubts = own.doubts()
