@@ -14,12 +14,12 @@ from ..detector.graph.load import Model, load_model, opset_of
 from ..detector.graph.noisy_copies import Perturbation
 from ..detector.preprocessing.pictures import PictureForm
 from ..detector.preprocessing.sound import SoundForm
-from ..detector.probe.build import build_probe
-from ..detector.probe.model_spec import analyse_model, model_warnings, trace
+from ..detector.probe.model_spec import trace
 from ..detector.probe.run import Probe, ProbePlan
 from ..detector.probe.shape_search import RowShapeError
 from ..detector.runtime.session import RuntimeOptions
 from ..detector.tensors import FREE, TensorSpec, fit_to
+from ..toolkit.classifier import Classifier
 from ..toolkit.timing import request_cost
 
 _TRIAL_ROWS = 4
@@ -45,7 +45,7 @@ def _describe_bundle(path: Path, runtime: RuntimeOptions) -> dict[str, Any]:
     return {
         "kind": "bundle",
         **_describe_plan(bundle.probe),
-        **_describe_placement(probe_of(detector)),
+        **_describe_device(probe_of(detector)),
         "cost": request_cost(bundle, bundle.self_test.rows[:1], runtime),
         "heads": [{"name": h.name, "reason": h.head.reason} for h in bundle.scorer.heads],
         "fast": bundle.scorer.screen is not None,
@@ -64,22 +64,22 @@ def _describe_model(
     guessed, rng = FREE in inputs[0].row_shape, np.random.default_rng(0)
     sample = _made_up_rows(inputs, size, rng)
     try:
-        model_spec = analyse_model(model, sample, output=output)
+        classifier = Classifier.analyse(model, sample, runtime, output=output)
     except RowShapeError as error:
         if size:
             raise
         sample = sample.holding(fit_to(sample.x, error.shape))
-        model_spec = analyse_model(model, sample, output=output)
+        classifier = Classifier.analyse(model, sample, runtime, output=output)
     noise = 0.02 * float(sample.x.max()) * rng.standard_normal(sample.x[:1].shape)
-    plan = build_probe(model, model_spec, Perturbation(noise), sample, runtime)
+    plan = classifier.probe(Perturbation(noise))
     return {
         "kind": "model",
         **_describe_plan(plan),
         "opset": opset_of(model.proto),
         "assumed_shape": list(sample.x.shape[1:]) if guessed else None,
-        **_describe_placement(Probe(plan, runtime)),
+        **_describe_device(Probe(plan, runtime)),
         "cost": request_cost(plan, sample[:1], runtime),
-        "warnings": model_warnings(model, model_spec),
+        "warnings": classifier.warnings,
     }
 
 
@@ -100,8 +100,8 @@ def _made_up_rows(
     return Batch(x, {spec.name: np.ones(shape(spec.row_shape), spec.dtype) for spec in rest})
 
 
-def _describe_placement(probe: Probe) -> dict[str, Any]:
-    on_cpu = probe.ops_on_cpu() if probe.target.is_gpu else None
+def _describe_device(probe: Probe) -> dict[str, Any]:
+    on_cpu = probe.runner.session.ops_on_cpu() if probe.target.is_gpu else None
     return {"provider": probe.target.provider, "left_on_cpu": on_cpu}
 
 

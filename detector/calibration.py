@@ -1,19 +1,20 @@
 """Conformal calibration: a score's rank among clean rows that trained nothing."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import repeat
-from math import ceil, inf
+from math import ceil, inf, isqrt
 
 import numpy as np
 
 from .errors import InputError
+from .graph.symbols import Symbol
 from .tensors import Array
 
 MIN_FPR = 1e-5
 MAX_FPR = 0.5
+_ROUNDING = 1e-4
+"""Scores this close count as tied. A quantised model gives many rows the very same score, and
+another batch or device must not lift one of them over the rest by rounding."""
 
 
 def rows_needed(fpr: float) -> int:
@@ -54,6 +55,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Calibration:
+    """Clean rows' scores, which turn any score into a p-value, and the rate at which to flag."""
+
     scores: Array
     """The clean rows' scores, ascending."""
     fpr: float
@@ -61,39 +64,65 @@ class Calibration:
     """As many for each predicted class that has a threshold of its own."""
 
     @staticmethod
-    def of(
-        scores: Sequence[float], fpr: float, by_class: Mapping[int, Array] | None = None
-    ) -> "Calibration":
+    def of(scores: Array, fpr: float, by_class: Mapping[int, Array] | None = None) -> "Calibration":
         """Needs at least `rows_needed(fpr)` scores."""
         calibration = Calibration(np.sort(scores), float(fpr), by_class or {})
         # If this many clean rows tie at the worst score, even that score passes.
-        if calibration.p_values([inf])[0] > fpr:
+        if calibration.p_values(np.array([inf]))[0] > fpr:
             raise InputError(
-                f"{scores.count(inf)} of {len(scores)} calibration rows are far out of "
+                f"{np.isinf(scores).sum()} of {len(scores)} calibration rows are far out of "
                 "the fitted range, or make the model return NaN, so nothing could be flagged; "
                 "scale all rows alike, as at fit"
             )
         return calibration
 
-    def p_values(self, scores: Sequence[float], classes: Sequence[int] | None = None) -> Array:
-        """Ties count against flagging, which keeps the promise for any score distribution.
+    def p_values(self, scores: Array, index: int | None = None) -> Array:
+        """The share of clean rows that score at least as high, among those of class `index`.
 
-        Without the rows' predicted `classes`, all are ranked among the shared scores.
+        Ties count against flagging, which keeps the promise for any distribution of scores.
         """
-        count, (shared, own) = len(self.scores) + 1, self._ranked
-        ranked = repeat(shared) if classes is None else (own.get(c, shared) for c in classes)
-        return np.array([(count - below) / count for below in map(bisect_left, ranked, scores)])
+        count = len(self.scores) + 1
+        return (count - np.searchsorted(self._upper_ends(index), scores)) / count
 
     def p_values_of(self, rows: Scored) -> Array:
-        return self.p_values(rows.scores.tolist(), rows.classes.tolist())
+        found = self.p_values(rows.scores)
+        for index in self.by_class:
+            found[rows.classes == index] = self.p_values(rows.scores[rows.classes == index], index)
+        return found
+
+    def p_values_in_graph(self, score: Symbol, logits: Symbol, classes: int) -> Symbol:
+        """`p_values_of` as nodes, in float64 and [rows]. A score of NaN counts as infinite.
+
+        ONNX has no binary search. The clean scores are laid out as a square, highest first, and a
+        score is compared with the end of each line and then with the line that it falls in.
+        """
+        groups, count = [None, *self.by_class], len(self.scores)
+        side = isqrt(count) + 1
+        square, p_values = np.full((2, len(groups), side * side), -inf)
+        for number, index in enumerate(groups):
+            finite = (clean := self._upper_ends(index))[np.isfinite(clean)][::-1]
+            square[number, : len(finite)] = finite
+            p_values[number] = (1 + count - len(finite) + np.arange(side * side)) / (count + 1)
+
+        def higher(scores: Symbol | Array) -> Symbol:
+            return (score < scores).cast("int64").apply("ReduceSum", axes=[1], keepdims=0)
+
+        ends = square[:, side - 1 :: side]
+        if self.by_class:
+            group_of = np.array([groups.index(c) if c in groups else 0 for c in range(classes)])
+            group = logits.argmax().lookup(group_of)
+            line = higher(group.lookup(ends)) + group * np.array(side)
+        else:
+            line = higher(ends)
+        place = line * np.array(side) + higher(line.lookup(square.reshape(-1, side)))
+        return place.lookup(Symbol.constant(p_values.ravel()))
 
     def flags(self, rows: Scored) -> Array:
         return self.p_values_of(rows) <= self.fpr
 
     def threshold(self, index: int | None = None) -> float:
         """A row of this class is flagged if it scores higher."""
-        own = self.scores if index is None else self.by_class.get(index, self.scores)
-        return float(own[-self.rank])
+        return float(self._upper_ends(index)[-self.rank])
 
     def comparable(self, rows: Scored) -> Array:
         """The scores, moved so that each class has the shared threshold."""
@@ -102,12 +131,14 @@ class Calibration:
             scores[rows.classes == index] += self.threshold() - self.threshold(index)
         return scores
 
-    @cached_property
-    def _ranked(self) -> tuple[list[float], dict[int, list[float]]]:
-        return self.scores.tolist(), {index: own.tolist() for index, own in self.by_class.items()}
-
     @property
     def rank(self) -> int:
         """The threshold is the `rank`-th highest calibration score."""
         count = len(self.scores) + 1
         return int(np.count_nonzero(np.arange(1, count) / count <= self.fpr))
+
+    def _upper_ends(self, index: int | None) -> Array:
+        """The highest score that ties with each clean one."""
+        own = self.scores if index is None else self.by_class.get(index, self.scores)
+        ends: Array = own + _ROUNDING * np.maximum(np.abs(own), 1)
+        return ends

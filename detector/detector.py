@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -15,21 +15,20 @@ from .batch import Batch
 from .bundle.contents import Bundle
 from .bundle.store import read_bundle, write_bundle
 from .errors import InputError
+from .graph.symbols import Symbol
 from .probe.model_spec import ModelSpec
-from .probe.run import Outputs, Probe
-from .probe.statistics import CleanStatistics
-from .result import Result, join
+from .probe.run import Probe, statistic
+from .probe.statistics import LayerStatistics
+from .result import Result
 from .runtime.session import GraphError, RuntimeOptions
 from .tensors import FREE, Array
 
-_SCORED_TOGETHER = 64
+# The outputs that the detector adds to the probe's graph.
+_VERDICT = (statistic("logits"), "nccr/p_value", "nccr/reason")
+_SCREENED, _BY_HEAD = (*_VERDICT, "nccr/score"), "nccr/head_scores"
 
 Count = Callable[[int], None]
 """Is told how many rows got the second pass."""
-
-
-def _uncounted(rows: int) -> None:
-    """Nobody asked."""
 
 
 class Detector:
@@ -38,15 +37,22 @@ class Detector:
     It keeps no state between calls, so threads may share it.
     """
 
-    def __init__(self, bundle: Bundle, probe: Probe) -> None:
+    def __init__(self, bundle: Bundle, runtime: RuntimeOptions) -> None:
         self._bundle = bundle
-        self._probe = probe
-        self._model_spec = model_spec = bundle.probe.model_spec
-        output = next(spec for spec in model_spec.outputs if spec.name == model_spec.class_output)
-        self._output_has_scores = prod(output.row_shape) == model_spec.classes and (
-            output.dtype.startswith("float") or output.dtype == model_spec.logits.dtype
+        scorer, spec = bundle.scorer, bundle.probe.model_spec
+        self._model_spec, self._inputs = spec, spec.inputs
+        self._probe = Probe(bundle.probe, runtime, partial(_verdict, bundle, False))
+        self._screen, self._limit = None, 0.0
+        if scorer.screen:
+            self._screen = Probe(
+                bundle.probe, runtime, partial(_verdict, bundle, True), screen=True
+            )
+            self._limit = scorer.screen.limit
+        self._reasons = np.array(_reasons(bundle))
+        output = next(each for each in spec.outputs if each.name == spec.class_output)
+        self._output_has_scores = prod(output.row_shape) == spec.classes and (
+            output.dtype.startswith("float") or output.dtype == spec.logits.dtype
         )
-        self._inputs = model_spec.inputs
 
     @property
     def fpr(self) -> float:
@@ -64,76 +70,107 @@ class Detector:
         A model with several inputs takes a mapping from their names to arrays.
         Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity.
         """
-        return as_the_model_gives(self._check(Batch.of(x, self._inputs)), self._model_spec)
+        return as_the_model_gives(check_rows(self, Batch.of(x, self._inputs)), self._model_spec)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bundle atomically. It may replace only a bundle, whose mode it keeps."""
         write_bundle(self._bundle, Path(path))
 
-    def _check(self, batch: Batch, count: Count = _uncounted) -> Result:
-        judge = partial(self._screened if self._bundle.scorer.screen else self._probed, count)
-        try:
-            if len(batch) <= _SCORED_TOGETHER:
-                return judge(batch)
-            starts = range(0, len(batch), _SCORED_TOGETHER)
-            return join([judge(batch[start : start + _SCORED_TOGETHER]) for start in starts])
-        except GraphError as error:
-            blame_the_rows(error, batch, self._model_spec)
-            raise
-
-    def _probed(self, count: Count, batch: Batch) -> Result:
-        count(len(batch))
-        outputs, statistics = self._probe.run(batch)
-        return self._result(outputs, statistics, *self._bundle.scorer.score(statistics))
-
-    def _screened(self, count: Count, batch: Batch) -> Result:
-        scorer, (outputs, glance) = self._bundle.scorer, self._probe.glance(batch)
-        assert scorer.screen
-        scores, reasons = scorer.screen.score(glance, scorer.gate)
-        if doubted := [row for row, score in enumerate(scores) if score > scorer.screen.limit]:
-            count(len(doubted))
-            second = scorer.score(self._probe.read(batch[np.array(doubted)]))
-            for row, score, reason in zip(doubted, *second, strict=True):
-                scores[row], reasons[row] = score, reason
-        return self._result(outputs, glance, scores, reasons)
-
-    def _result(
-        self, outputs: Outputs, seen: CleanStatistics, score: list[float], reasons: list[str]
-    ) -> Result:
+    def _check(self, batch: Batch, count: Count | None) -> Result:
+        if self._screen:
+            outputs, (logits, p_value, reason, score) = self._screen.run(batch, _SCREENED)
+            if doubted := [
+                i for i, [first] in enumerate(score.tolist()) if not first <= self._limit
+            ]:
+                second = self._probe.runner.run(batch[np.array(doubted)], _VERDICT)
+                _, p_value[doubted], reason[doubted] = second
+        else:
+            outputs, (logits, p_value, reason) = self._probe.run(batch, _VERDICT)
+        if count:
+            count(len(doubted if self._screen else batch))
         # Where the client can take the argmax itself, the two must agree, ties included.
-        scores = outputs[self._model_spec.class_output] if self._output_has_scores else seen.logits
-        prediction = scores.reshape(len(score), -1).argmax(axis=1)
-        p_value = self._bundle.calibration.p_values(score, prediction.tolist())
-        flagged = [p <= self.fpr for p in p_value.tolist()]
+        scores = outputs[self._model_spec.class_output] if self._output_has_scores else logits
+        flagged = p_value <= self._bundle.calibration.fpr
         return Result(
             outputs=outputs,
-            prediction=prediction,
-            logits=seen.logits,
-            flagged=np.array(flagged),
+            prediction=scores.reshape(len(logits), -1).argmax(axis=1),
+            logits=logits,
+            flagged=flagged,
             p_value=p_value,
-            reason=np.array(
-                [why if hit else "" for why, hit in zip(reasons, flagged, strict=True)]
-            ),
+            reason=self._reasons[reason * flagged],
         )
+
+
+def _reasons(bundle: Bundle) -> list[str]:
+    return ["", *sorted(bundle.scorer.reasons)]
+
+
+def _verdict(bundle: Bundle, screen: bool, seen: LayerStatistics[Symbol]) -> dict[str, Symbol]:
+    """The outputs that make a probe into the whole detector. A reason is an index of `_reasons`."""
+    scorer = bundle.scorer
+    heads, by_head, score, source = scorer.screen_scores(seen) if screen else scorer.scores(seen)
+    reasons = [scorer.gate.reason, *(scaled.head.reason for scaled in heads)]
+    reason = source.lookup(np.array([_reasons(bundle).index(each) for each in reasons]))
+    p_value = bundle.calibration.p_values_in_graph(score, seen.logits, scorer.classes)
+    return dict(
+        zip((*_SCREENED, _BY_HEAD), (seen.logits, p_value, reason, score, by_head), strict=True)
+    )
 
 
 def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:
     bundle = read_bundle(path)
+    rows = bundle.self_test.rows
     try:
-        probe = Probe(bundle.probe, runtime)
-        probe.warm(bundle.self_test.rows[:1])
-        replayed = bundle.self_test.holds(probe, bundle.scorer)
+        detector = Detector(bundle, runtime)
+        graphs = [detector._probe]
+        if detector._screen:
+            graphs.append(detector._screen)
+            detector._probe.runner.warm(rows[:1], _VERDICT)
+        graphs[-1].warm(rows[:1], _SCREENED if detector._screen else _VERDICT)
+        scores = np.hstack([graph.runner.run(rows, [_BY_HEAD])[0] for graph in graphs])
     except GraphError as error:
         raise InputError(
             f"this onnxruntime cannot run the model in {path}; install the version that it "
             f"was fitted with, or fit again ({error})"
         ) from error
-    if not replayed:
+    if not bundle.self_test.passes(scores):
+        provider = detector._probe.target.provider
         raise InputError(
-            f"{path} scores its test rows differently here ({probe.target.provider}) than when it "
+            f"{path} scores its test rows differently here ({provider}) than when it "
             "was fitted, so its thresholds would not hold; fit it again on this kind of machine"
         )
-    return Detector(bundle, probe)
+    return detector
+
+
+# The rest of nccr reaches a detector's parts through functions, which keeps them out of the
+# public class.
+
+
+def check_rows(detector: Detector, batch: Batch, count: Count | None = None) -> Result:
+    """`check` for a batch that is known to be valid. Every output has its rows first."""
+    try:
+        return detector._check(batch, count)
+    except GraphError as error:
+        blame_the_rows(error, batch, detector._model_spec)
+        raise
+
+
+def bundle_of(detector: Detector) -> Bundle:
+    return detector._bundle
+
+
+def probe_of(detector: Detector) -> Probe:
+    return detector._probe
+
+
+def with_screen_limit(detector: Detector, limit: float | None) -> Detector:
+    """For timing: a fast detector that doubts the rows above `limit`, or that skips its screen."""
+    variant = copy(detector)
+    if limit is None:
+        variant._screen = None
+    else:
+        variant._limit = limit
+    return variant
 
 
 def blame_the_rows(error: GraphError, batch: Batch, model_spec: ModelSpec) -> None:
@@ -146,11 +183,6 @@ def blame_the_rows(error: GraphError, batch: Batch, model_spec: ModelSpec) -> No
         ) from error
 
 
-def check_rows(detector: Detector, batch: Batch, count: Count = _uncounted) -> Result:
-    """`check` for a batch that is known to be valid. Every output has its rows first."""
-    return detector._check(batch, count)
-
-
 def as_the_model_gives(result: Result, model_spec: ModelSpec) -> Result:
     """Move each output's rows back to where the model has them."""
     for spec in model_spec.outputs:
@@ -158,12 +190,3 @@ def as_the_model_gives(result: Result, model_spec: ModelSpec) -> Result:
             moved = {spec.name: spec.from_rows(result.outputs[spec.name])}
             result = replace(result, outputs=result.outputs | moved)
     return result
-
-
-def bundle_of(detector: Detector) -> Bundle:
-    """For the rest of nccr. A function, so that it stays out of the public class."""
-    return detector._bundle
-
-
-def probe_of(detector: Detector) -> Probe:
-    return detector._probe

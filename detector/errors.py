@@ -1,4 +1,4 @@
-"""The errors that mean "the caller can fix this"."""
+"""The errors that nccr raises on purpose."""
 
 
 class InputError(ValueError):
@@ -11,3 +11,7 @@ class OutOfMemoryError(MemoryError):
 
 class UnreadableError(Exception):
     """One file cannot be decoded. The other files of its data set can still be used."""
+
+
+class NoGradientsError(Exception):
+    """A model's gradients cannot be had here. The message says why."""

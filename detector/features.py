@@ -1,78 +1,84 @@
-"""From the probe's readings to what the heads read. Fitting and serving both use this."""
+"""From the probe's statistics to what the heads read. Changing this changes stored verdicts."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .probe.statistics import CleanStatistics, LayerStatistics
+from .graph.symbols import Symbol, concat
+from .probe.statistics import LayerStatistics
 from .tensors import Array
 
-TOP_CLASSES = 5
-MARGIN_FLOOR = 1e-6
-SOFT_FLOOR = 0.02
-"""As a share of `lead_scale`. To the MLP all smaller margins are alike."""
+_TOP_CLASSES = 5
+_MARGIN_FLOOR = 1e-6
+_SOFT_FLOOR = 0.02
+"""As a share of `lead_scale`. To an MLP all smaller margins look alike."""
 
 
 @dataclass(frozen=True)
 class Features:
-    statistics: CleanStatistics
-    winner: Array
-    """[rows]: the class with the highest logit."""
-    log_margin: Array
-    """[rows]: the logarithm of its lead over the runner-up."""
-    vector: Array
-    """[rows, width]: a few numbers for each channel, and then some on the logits."""
+    """What a head may read of some rows."""
+
+    statistics: LayerStatistics[Symbol]
+    winner: Symbol
+    """int64, [rows]: the class with the highest logit."""
+    log_margin: Symbol
+    """[rows, 1]: the logarithm of its lead over the runner-up."""
+    vector: Symbol
+    """[rows, width]: a few numbers for each channel, and then some about the logits."""
 
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """The scales are positive, since many channels are exactly 0 on a typical row.
-
-    A bundle from format 1 lacks the last two, and its vector lacks what they scale.
-    """
+    """The typical sizes that the statistics are divided by. The first three are [channels]."""
 
     activation_scale: Array
     change_floor: Array
-    shift_scale: Array | None = None
-    """[channels], as the two above are."""
-    lead_scale: Array | None = None
-    """One number."""
+    shift_scale: Array
+    """Of the difference between the noisy and the clean activations."""
+    lead_scale: Array
+    """One number, for the winning logit's lead."""
 
     @property
     def neurons(self) -> int:
         """How many of the vector's first columns describe channels."""
-        return len(self.activation_scale) * (2 if self.shift_scale is None else 3)
+        return 3 * len(self.activation_scale)
 
-    def apply(self, statistics: LayerStatistics) -> Features:
-        order = statistics.logits.argsort(axis=1, kind="stable")[:, : -TOP_CLASSES - 1 : -1]
-        rows = np.arange(len(order))[:, None]
-        top, nudged = statistics.logits[rows, order], statistics.noisy_logits[rows, order]
-        margin = top[:, :1] - top[:, 1:2]
-        log_margin = np.log(margin + MARGIN_FLOOR)
-        parts = [
-            np.arcsinh(statistics.activation / self.activation_scale),
-            np.log(statistics.change + self.change_floor),
-        ]
-        if self.shift_scale is None or self.lead_scale is None:
-            parts += [top, nudged - top, log_margin]
-        else:
-            rivals = statistics.noisy_logits.copy()
-            rivals[rows, order[:, :1]] = -np.inf
-            lead = nudged[:, :1] - np.maximum.reduce(rivals, axis=1, keepdims=True)
-            parts += [
-                np.arcsinh(
-                    (statistics.noisy_activation - statistics.activation) / self.shift_scale
-                ),
-                *(top, nudged - top, lead - margin),
-                np.arcsinh(lead / self.lead_scale),
-                np.log(margin + SOFT_FLOOR * self.lead_scale),
-            ]
-        return Features(statistics, order[:, 0], log_margin[:, 0], np.concatenate(parts, axis=1))
+    def apply(self, seen: LayerStatistics[Symbol], classes: int) -> Features:
+        order, top, margin = _rank(seen.logits, classes)
+        backwards, count = np.arange(classes)[::-1], min(_TOP_CLASSES, classes)
+        first = order.slice(0, 1)
+        chosen = order.reshape(-1, count, 1).apply("Equal", backwards).cast()
+        noisy_top = (chosen @ seen.noisy_logits.reshape(-1, classes, 1)).reshape(-1, count)
+        # The winner's lead under the perturbation, over whichever other class then does best.
+        others = seen.noisy_logits - first.apply("Equal", backwards).cast() * 1e38
+        lead = noisy_top.slice(0, 1) - others.max()
+        # One asinh serves all that needs it, since on a small model nodes cost more than numbers.
+        signed = concat(seen.activation, seen.noisy_activation - seen.activation, lead)
+        scales = np.hstack([self.activation_scale, self.shift_scale, self.lead_scale])
+        soft, channels = (signed / scales).asinh(), len(self.activation_scale)
+        vector = concat(
+            soft.slice(0, channels),
+            (seen.change + self.change_floor).log(),
+            soft.slice(channels, -1),
+            *(top, noisy_top - top, lead - margin, soft.slice(-1)),
+            (margin + _SOFT_FLOOR * self.lead_scale).log(),
+        )
+        winner = first.reshape(-1).lookup(backwards)
+        return Features(seen, winner, (margin + _MARGIN_FLOOR).log(), vector)
 
 
-def glance_features(glance: CleanStatistics, lead_scale: float) -> Features:
-    """What a screen's heads read: the vector has the roughness and the top logits."""
-    top = np.sort(glance.logits, axis=1)[:, : -TOP_CLASSES - 1 : -1]
-    margin = top[:, :1] - top[:, 1:2]
-    vector = np.concatenate([glance.roughness, top, np.log(margin + SOFT_FLOOR * lead_scale)], 1)
-    return Features(glance, glance.logits.argmax(1), np.log(margin[:, 0] + MARGIN_FLOOR), vector)
+def screen_features(seen: LayerStatistics[Symbol], classes: int, lead_scale: float) -> Features:
+    """Features of the clean pass alone. The vector has the roughness and the top logits."""
+    _, top, margin = _rank(seen.logits, classes)
+    vector = concat(seen.roughness, top, (margin + _SOFT_FLOOR * lead_scale).log())
+    return Features(seen, seen.logits.argmax(), (margin + _MARGIN_FLOOR).log(), vector)
+
+
+def _rank(logits: Symbol, classes: int) -> tuple[Symbol, Symbol, Symbol]:
+    """The top classes, numbered from the last, with their logits and the first one's margin.
+
+    Numbering them so puts the last first among classes that tie, as a quantised model's often do.
+    """
+    count = min(_TOP_CLASSES, classes)
+    top, order = logits.apply("Gather", np.arange(classes)[::-1], axis=1).top(count)
+    return order, top, top @ np.array([[1.0], [-1], *[[0]] * (count - 2)])

@@ -1,24 +1,26 @@
-"""From the probe's readings to one score a row.
+"""From the probe's statistics to one score for each row."""
 
-The last steps loop over rows in plain Python. A model run empties the CPU's caches, after which
-each NumPy call costs several microseconds, and that shows on a request of one row.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf, isfinite
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
 from .calibration import Scored
-from .features import FeatureMap, Features, glance_features
+from .features import FeatureMap, Features, screen_features
+from .graph.symbols import Symbol, concat, evaluate
 from .heads.base import Head
-from .heads.range import RangeGate
-from .probe.statistics import CleanStatistics, LayerStatistics
+from .probe.statistics import LayerStatistics
+from .range_gate import RangeGate
+from .tensors import Array
+
+_SMALLEST = float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True)
 class ScaledHead:
-    """A head whose `(score - tail_start) / tail_scale` compares with the other heads'."""
+    """A named head, whose `(score - tail_start) / tail_scale` compares with the other heads'."""
 
     name: str
     head: Head
@@ -28,7 +30,10 @@ class ScaledHead:
 
 @dataclass(frozen=True)
 class Screen:
-    """Heads that need only the clean pass. A row that scores over `limit` is in doubt."""
+    """A fast bundle's heads that need only the clean pass.
+
+    A row that scores over `limit` is in doubt, and gets the second pass and the other heads.
+    """
 
     lead_scale: float
     heads: tuple[ScaledHead, ...]
@@ -36,16 +41,24 @@ class Screen:
     doubted: float
     """The share of clean rows that `limit` was set to leave in doubt."""
 
-    @np.errstate(all="ignore")
-    def head_scores(self, glance: CleanStatistics) -> list[list[float]]:
-        return _scaled(self.heads, glance_features(glance, self.lead_scale))
 
-    def score(self, glance: CleanStatistics, gate: RangeGate) -> tuple[list[float], list[str]]:
-        return _highest(self.heads, self.head_scores(glance), gate, glance)
+class Scores(NamedTuple):
+    """What a set of heads makes of some rows."""
+
+    heads: Sequence[ScaledHead]
+    by_head: Symbol
+    """[rows, heads], on their common scale."""
+    highest: Symbol
+    """[rows, 1]. Infinity or NaN where the range gate trips, or a head has overflowed."""
+    source: Symbol
+    """int64, [rows]: 0 for the range gate, or else 1 more than the highest head's index."""
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """The features, the heads and the range gate of a bundle."""
+
+    classes: int
     features: FeatureMap
     heads: tuple[ScaledHead, ...]
     gate: RangeGate
@@ -53,54 +66,54 @@ class Scorer:
 
     @property
     def reasons(self) -> set[str]:
-        return {self.gate.reason, *(scaled.head.reason for scaled in self.heads)}
+        heads = self.heads + (self.screen.heads if self.screen else ())
+        return {self.gate.reason, *(scaled.head.reason for scaled in heads)}
 
-    @np.errstate(all="ignore")  # `_highest` deals with overflow.
-    def head_scores(self, statistics: LayerStatistics) -> list[list[float]]:
-        """[heads][rows], on the common scale."""
-        return _scaled(self.heads, self.features.apply(statistics))
+    def scores(self, seen: LayerStatistics[Symbol]) -> Scores:
+        return self._scores(self.heads, self.features.apply(seen, self.classes))
 
-    def score(self, statistics: LayerStatistics) -> tuple[list[float], list[str]]:
-        """Each row's highest head score, and that head's reason.
+    def screen_scores(self, seen: LayerStatistics[Symbol]) -> Scores:
+        assert self.screen
+        features = screen_features(seen, self.classes, self.screen.lead_scale)
+        return self._scores(self.screen.heads, features)
 
-        A row that the screen does not doubt keeps the screen's, as it would without a second pass.
-        """
-        scores, reasons = _highest(self.heads, self.head_scores(statistics), self.gate, statistics)
+    def head_scores(self, seen: LayerStatistics[Symbol]) -> Symbol:
+        """[rows, heads]. A screen's heads come last."""
+        own = self.scores(seen).by_head
+        return concat(own, self.screen_scores(seen).by_head) if self.screen else own
+
+    def score(self, statistics: LayerStatistics) -> tuple[Array, Array]:
+        """Each row's score as `check` gives it, and the name of the head that gave it."""
+        seen = statistics.symbols()
+        scores, names = self._evaluate(self.scores(seen))
         if self.screen:
-            for row, first in enumerate(
-                zip(*self.screen.score(statistics, self.gate), strict=True)
-            ):
-                if first[0] <= self.screen.limit:
-                    scores[row], reasons[row] = first
-        return scores, reasons
+            first, first_names = self._evaluate(self.screen_scores(seen))
+            passed = first <= self.screen.limit
+            return np.where(passed, first, scores), np.where(passed, first_names, names)
+        return scores, names
+
+    def doubts(self, statistics: LayerStatistics) -> Array:
+        """Whether each row gets the second pass."""
+        if not self.screen:
+            return np.ones(len(statistics), bool)
+        return self._evaluate(self.screen_scores(statistics.symbols()))[0] > self.screen.limit
 
     def scored(self, statistics: LayerStatistics) -> Scored:
-        return Scored(np.array(self.score(statistics)[0]), statistics.logits.argmax(axis=1))
+        return Scored(self.score(statistics)[0], statistics.logits.argmax(axis=1))
 
+    def _scores(self, heads: Sequence[ScaledHead], features: Features) -> Scores:
+        starts, scales = np.array([(each.tail_start, each.tail_scale) for each in heads], float).T
+        by_head = (concat(*(each.head.score(features) for each in heads)) - starts) / scales
+        excess = self.gate.excess(features.statistics.lowest, features.statistics.highest)
+        # A total less itself is 0, unless a head or a feature has overflowed. Then it is NaN, which
+        # is not less than anything. The features count too, since a ReLU may turn NaN into 0.
+        total = by_head.sum() + features.vector.sum()
+        valid = (excess + (total - total) < _SMALLEST).cast("int64")
+        highest = by_head.max() + valid.lookup(np.array([inf, 0]))
+        source = (by_head.argmax() + np.array(1)) * valid.reshape(-1)
+        return Scores(heads, by_head, highest, source)
 
-def _scaled(heads: tuple[ScaledHead, ...], features: Features) -> list[list[float]]:
-    return [
-        [(score - h.tail_start) / h.tail_scale for score in h.head.score(features).tolist()]
-        for h in heads
-    ]
-
-
-def _highest(
-    heads: tuple[ScaledHead, ...],
-    by_head: list[list[float]],
-    gate: RangeGate,
-    seen: CleanStatistics,
-) -> tuple[list[float], list[str]]:
-    """A row out of range, or one on which a head overflowed, scores infinity.
-
-    A NaN compares as false with any threshold, and must not pass for that.
-    """
-    scores, reasons = [], []
-    for tripped, *row in zip(gate.trips(seen.lowest, seen.highest), *by_head, strict=True):
-        if tripped or not isfinite(sum(row)):
-            scores.append(inf)
-            reasons.append(gate.reason)
-        else:
-            scores.append(max(row))
-            reasons.append(heads[row.index(scores[-1])].head.reason)
-    return scores, reasons
+    def _evaluate(self, scores: Scores) -> tuple[Array, Array]:
+        highest, source = evaluate(scores.highest, scores.source)
+        names = np.array([self.gate.name, *(each.name for each in scores.heads)])
+        return np.where(source > 0, highest[:, 0].astype(float), inf), names[source]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .detector.errors import InputError
-from .detector.preprocessing.preprocessing import Preprocessing
+from .detector.preprocessing.options import Preprocessing
 
 
 def path_of(name: str, given: object) -> Path:

@@ -86,7 +86,7 @@ def scanned(poisoned, tmp_path_factory):
 @pytest.fixture
 def no_gradients(monkeypatch):
     """Makes `fit` quick, as it is without the train extra."""
-    monkeypatch.setattr("nccr.training.fitting.gradients.find_spec", lambda name: None)
+    monkeypatch.setattr("nccr.toolkit.extras.find_spec", lambda name: None)
 
 
 @pytest.fixture

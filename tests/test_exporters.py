@@ -38,7 +38,7 @@ def workshop():
 
 @pytest.mark.parametrize("case", CASES)
 def test_it_is_attacked_and_guarded_and_answers_as_before(workshop, case, tmp_path, monkeypatch):
-    monkeypatch.setattr("nccr.training.fitting.mlp._STEPS", 50)
+    monkeypatch.setattr("nccr.training.fitting.heads.mlp_training._STEPS", 50)
     model, data = workshop.make(case, tmp_path)
     nccr.fit(model, data, 0.1, seed=0, epsilon=[0.25], budget=0.03).save(tmp_path / "bundle")
     detector = nccr.load(tmp_path / "bundle")

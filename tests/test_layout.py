@@ -13,7 +13,7 @@ import pytest
 import nccr
 
 ROOT = Path(__file__).parents[1]
-COMMON = {"google", "numpy", "pydantic", "nccr.__version__", "nccr.detector"}
+COMMON = {"google", "numpy", "pydantic", "typing_extensions", "nccr.__version__", "nccr.detector"}
 OFFLINE = COMMON | {"nccr.toolkit", "onnx", "scipy", "sklearn", "PIL", "matplotlib", "torch"}
 MAY_IMPORT = {
     "detector": COMMON | {"onnx", "onnxruntime", "PIL", "scipy", "soundfile"},
@@ -91,7 +91,7 @@ def test_the_wheel_has_every_module_under_nccr(tmp_path):
 
     (wheel,) = tmp_path.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    expected = {"nccr/py.typed", "nccr/serving/protocol/inference.binpb"}
+    expected = {"nccr/py.typed", "nccr/serving/grpc/protocol/inference.binpb"}
     expected.add("nccr/analysis/studies/correlation/example.toml")
     expected |= {
         f"nccr/toolkit/reports/{path.name}" for path in ROOT.glob("toolkit/reports/*.html")

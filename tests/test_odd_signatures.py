@@ -126,7 +126,7 @@ def fitted(case, folder):
     model, data, _ = CASES[case]
     path = saved(model, folder)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("nccr.training.fitting.mlp._STEPS", 50)
+        patch.setattr("nccr.training.fitting.heads.mlp_training._STEPS", 50)
         detector = nccr.fit(path, data, 0.1, input="x", seed=0, epsilon=[0.3], budget=0.05)
     detector.save(folder / "bundle")
     return nccr.load(folder / "bundle"), path

@@ -9,8 +9,9 @@ from benchmarks.images import load_images
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
 from nccr.detector.probe.run import Probe
-from nccr.toolkit.autodiff.network import Network
-from tests.support.graphs import CPU, plan_for, rows_for, run_bare
+from nccr.toolkit.classifier import Classifier
+from nccr.toolkit.data.domain import Domain
+from tests.support.graphs import CPU, answer_and_statistics, plan_for, rows_for, run_bare
 
 NEURAL = [
     "cifar10-resnet20",
@@ -34,13 +35,15 @@ def test_the_probe_and_the_interpreter_answer_as_the_model_does(shared, name):
     model = load_model(path)
     plan = plan_for(model)
     x = rows_for(model.proto, count=3, seed=2)
-    outputs, statistics = Probe(plan, CPU).run(Batch(x))
+    outputs, statistics = answer_and_statistics(Probe(plan, CPU), Batch(x))
 
     assert plan.route.batched
     (expected,) = run_bare(onnx.load(path), x)
     tolerance = 1e-3 if x.dtype == np.float16 else 1e-4
     np.testing.assert_allclose(outputs[plan.model_spec.class_output], expected, atol=tolerance)
-    Network(model, plan.model_spec, batched=True).verify(Batch(x), statistics.logits)
+    classifier = Classifier.analyse(model, Batch(x), CPU)
+    np.testing.assert_array_equal(classifier.predict(Batch(x)), statistics.logits.argmax(axis=1))
+    classifier.differentiable(Domain.of(x))  # It raises unless the interpreter's logits agree.
 
 
 def test_a_tree_ensemble_is_refused(shared):

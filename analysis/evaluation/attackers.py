@@ -1,4 +1,4 @@
-"""Run attacks on a bench's rows within a time limit. This is the part that needs torch."""
+"""Run an evaluation's attacks within a time limit. This is the part that needs torch."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,20 +8,19 @@ import numpy as np
 import torch
 
 from ...detector.detector import Detector, bundle_of, probe_of
-from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.preprocessing.options import Preprocessing
 from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
-from ...toolkit.attacks.adaptive import Typical, adaptive
-from ...toolkit.attacks.base import Attack, Victim
-from ...toolkit.attacks.battery import battery
-from ...toolkit.autodiff.device import on_best_device
-from ...toolkit.autodiff.guard import Guard
-from ...training.fitting.adversary import Adversary
+from ...toolkit.attacks.adaptive import TypicalScores, adaptive
+from ...toolkit.attacks.base import Attack, Differentiable
+from ...toolkit.attacks.suite import evaluation_suite
+from ...toolkit.autodiff.views import differentiate_detector
+from ...training.fitting.attack_results import Watch
+from ...training.fitting.attack_runner import AttackRunner
 from ...training.fitting.fit import Fit
 from ...training.fitting.options import FitOptions
-from ...training.fitting.samples import Watch
-from .bench import Bench
-from .outcomes import Evasion, Gallery, Outcome
+from .evaluation_set import EvaluationSet
+from .outcomes import AttackGallery, AttackOutcome, Evasion
 from .verdicts import Verdicts
 
 ADAPTIVE_ROWS, ADAPTIVE_STEPS = 64, 100
@@ -29,24 +28,25 @@ LOOSEST_RATE = 0.05
 
 _LEAST_ROWS = 8
 _TYPICAL_ROWS = 200
-# On the common scale. The interpreter's arithmetic is not quite the runtime's.
+# The attacker aims this far under the threshold, since the interpreter's arithmetic is not quite
+# the runtime's.
 _SAFETY = 0.5
 
 
 def run_attacks(
-    bench: Bench,
-    victim: Victim,
+    eval_set: EvaluationSet,
+    model: Differentiable,
     attacks: Sequence[Attack],
     seconds: float,
     stage: str,
     watch: Watch | None = None,
-) -> tuple[list[Outcome], list[str]]:
+) -> tuple[list[AttackOutcome], list[str]]:
     """Also names the attacks that there was no time for."""
-    adversary = Adversary(victim, bench.reader, bench.rng, bench.sources)
+    adversary = AttackRunner(model, eval_set.reader, eval_set.rng, eval_set.sources)
     kept, left_out = adversary.affordable(
-        attacks, seconds, bench.budget.row_seconds, least_rows=_LEAST_ROWS
+        attacks, seconds, eval_set.budget.row_seconds, least_rows=_LEAST_ROWS
     )
-    galleries: dict[str, Gallery] = defaultdict(lambda: Gallery(bench.domain))
+    galleries: dict[str, AttackGallery] = defaultdict(lambda: AttackGallery(eval_set.domain))
 
     def keep(name: str, before: Array, after: Array) -> None:
         galleries[name].add(after, before)
@@ -54,25 +54,25 @@ def run_attacks(
             watch(name, before, after)
 
     results, _ = adversary.run(
-        stage, kept, bench.sources, seconds, least_rows=_LEAST_ROWS, watch=keep
+        stage, kept, eval_set.sources, seconds, least_rows=_LEAST_ROWS, watch=keep
     )
     outcomes = [
-        Outcome(
-            r.name, r.family, r.tried, Verdicts.of(r.successes, bench.bundle), galleries[r.name]
+        AttackOutcome(
+            r.name, r.family, r.tried, Verdicts.of(r.successes, eval_set.bundle), galleries[r.name]
         )
         for r in results
     ]
     return outcomes, [attack.name for attack in left_out]
 
 
-def plain_attacks(bench: Bench, budgets: Sequence[float]) -> list[Attack]:
-    return battery(budgets, bench.domain, values=bench.sample.x[0].size)
+def plain_attacks(eval_set: EvaluationSet, epsilons: Sequence[float]) -> list[Attack]:
+    return evaluation_suite(epsilons, eval_set.domain, values=eval_set.classifier.sample.x[0].size)
 
 
 def run_adaptive(
-    bench: Bench,
+    eval_set: EvaluationSet,
     held: Detector,
-    budgets: Sequence[float],
+    epsilons: Sequence[float],
     seconds: float,
     *,
     rows: int = ADAPTIVE_ROWS,
@@ -82,66 +82,67 @@ def run_adaptive(
     With their own, they draw new noise at each step, since they know that the real one's differs.
     Raises `NoGradientsError` if the interpreter cannot follow the bundle.
     """
-    bundle, leaked = bundle_of(held), held is bench.detector
-    count = min(_TYPICAL_ROWS, max(int(0.02 * seconds / bench.budget.row_seconds), 8))
-    statistics = replace(bench.reader, probe=probe_of(held)).changed(
-        "Studying the detector", bench.rows[:count], lambda x: x
+    bundle, leaked = bundle_of(held), held is eval_set.detector
+    count = min(_TYPICAL_ROWS, max(int(0.02 * seconds / eval_set.budget.row_seconds), 8))
+    statistics = replace(eval_set.reader, probe=probe_of(held)).changed(
+        "Studying the detector", eval_set.rows[:count], lambda x: x
     )
     runner_up, top = np.sort(statistics.logits, axis=1)[:, -2:].T
-    typical = Typical(
-        torch.tensor(np.median(bundle.scorer.head_scores(statistics), axis=1), dtype=torch.float32),
-        max(float(np.median(top - runner_up)), 1e-6),
+    scores = bundle.scorer.head_scores(statistics.symbols()).numpy()
+    typical = TypicalScores(
+        torch.tensor(np.median(scores, axis=0)), max(float(np.median(top - runner_up)), 1e-6)
     )
-    victim = _as_victim(held, bench, fresh_noise=not leaked)
+    seen = probe_of(held).read(eval_set.classifier.sample)
+    model = differentiate_detector(
+        bundle, eval_set.classifier, seen, eval_set.domain, fresh_noise=not leaked
+    )
+    # A row evades a fast bundle if it passes either the screen or the heads behind it.
+    count = len(bundle.scorer.heads)
+    aims = (slice(count, None), slice(count)) if bundle.scorer.screen and leaked else ()
     passing = None
     if leaked:
         loosest = replace(bundle.calibration, fpr=max(LOOSEST_RATE, held.fpr))
         groups = (loosest.scores, *loosest.by_class.values())
         passing = min(float(scores[-loosest.rank - 1]) for scores in groups) - _SAFETY
 
+        if screen := bundle.scorer.screen:
+            passing = min(passing, screen.limit - _SAFETY)
     attacker = "bundle" if leaked else "model"
     # Largest first, since the last are left out if time is short.
-    named = {f"Adaptive {bench.domain.describe(b)} with the {attacker}": b for b in budgets[::-1]}
+    named = {
+        f"Adaptive {eval_set.domain.describe(b)} with the {attacker}": b for b in epsilons[::-1]
+    }
     attacks = [
         Attack(
             name,
             "Adaptive",
-            adaptive(budget=budget, typical=typical, steps=ADAPTIVE_STEPS, passing=passing),
+            adaptive(
+                budget=epsilon, typical=typical, steps=ADAPTIVE_STEPS, passing=passing, aims=aims
+            ),
             rows,
             ADAPTIVE_STEPS,
         )
-        for name, budget in named.items()
+        for name, epsilon in named.items()
     ]
     stage = f"Attacking with the {attacker}" if leaked else "Attacking with another bundle"
-    outcomes, left_out = run_attacks(bench, victim, attacks, seconds, stage)
+    outcomes, left_out = run_attacks(eval_set, model, attacks, seconds, stage)
     return [Evasion(attacker, named[outcome.name], outcome) for outcome in outcomes[::-1]], left_out
 
 
-def _as_victim(held: Detector, bench: Bench, *, fresh_noise: bool) -> Victim:
-    bundle, probe = bundle_of(held), probe_of(held)
-
-    def build(device: torch.device) -> Guard:
-        guard = Guard(bundle, fresh_noise=fresh_noise, device=device)
-        guard.verify(bench.sample, np.array(bundle.scorer.head_scores(probe.read(bench.sample))))
-        return guard
-
-    return Victim(on_best_device(build, probe.target), bench.domain, probe.target)
-
-
-def fit_own_bundle(bench: Bench, minutes: float, runtime: RuntimeOptions) -> Detector:
+def fit_own_bundle(eval_set: EvaluationSet, minutes: float, runtime: RuntimeOptions) -> Detector:
     """As an attacker would who has the model, nccr and data of the same kind."""
-    recipe = bench.bundle.recipe.get("settings", {})
+    recipe = eval_set.bundle.recipe["settings"]
     settings = FitOptions(
-        **recipe | {"budget": min(minutes, recipe.get("budget", minutes))},
+        **recipe | {"budget": min(minutes, recipe["budget"])},
         fpr=LOOSEST_RATE,
-        seed=int(bench.rng.integers(2**63)),
-        output=bench.bundle.probe.model_spec.class_output,
-        preprocessing=Preprocessing.from_json(bench.bundle.preprocessing),
-        classes=bench.class_names,
-        selection=bench.selection,
+        seed=int(eval_set.rng.integers(2**63)),
+        output=eval_set.bundle.probe.model_spec.class_output,
+        preprocessing=Preprocessing.from_json(eval_set.bundle.preprocessing),
+        classes=eval_set.class_names,
+        selection=eval_set.selection,
     )
 
     def progress(stage: str, done: int, total: int) -> None:
-        bench.reader.progress(f"Attacker's fit: {stage[0].lower()}{stage[1:]}", done, total)
+        eval_set.reader.progress(f"Attacker's fit: {stage[0].lower()}{stage[1:]}", done, total)
 
-    return Fit(bench.model, bench.given, settings, runtime, progress).run()
+    return Fit(eval_set.classifier.model, eval_set.given, settings, runtime, progress).run()

@@ -1,21 +1,18 @@
 """The steps of `evaluate`, in order."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from ...detector.detector import Detector, bundle_of, load_detector
-from ...detector.errors import InputError
+from ...detector.errors import InputError, NoGradientsError
 from ...detector.runtime.session import RuntimeOptions
 from ...toolkit.data.readers.formats import Data
+from ...toolkit.modalities import MODALITIES
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.split import MIN_ROWS
-from .bench import Bench, Corrupted
+from .evaluation_set import Corrupted, EvaluationSet
 from .options import EvaluateOptions
-from .outcomes import Evasion, Outcome
+from .outcomes import AttackOutcome, Evasion
 from .samples import judge_samples
-
-if TYPE_CHECKING:
-    from ...toolkit.attacks.base import Victim
 
 # Each is a share of the time that is left when its turn comes.
 _SEARCH, _PLAIN, _LEAKED, _OWN_FIT = 0.1, 0.5, 0.25, 0.45
@@ -24,9 +21,11 @@ _LEAST_SECONDS = 1.0
 
 @dataclass
 class Evaluation:
-    bench: Bench
+    """All that `evaluate` has measured so far."""
+
+    eval_set: EvaluationSet
     corrupted: list[Corrupted] = field(default_factory=list)
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[AttackOutcome] = field(default_factory=list)
     evasions: list[Evasion] = field(default_factory=list)
     missed: list[str] = field(default_factory=list)
     """The attacks that there was no time for."""
@@ -42,20 +41,17 @@ def evaluate(
 ) -> Evaluation:
     # Whatever can be refused comes before the long work.
     own = _attackers_bundle(detector, options, runtime)
-    bench = Bench(detector, data, options, progress)
-    if "fakebob" in (options.attacks or ()) and bench.domain.picture_axis:
+    eval_set = EvaluationSet(detector, data, options, progress)
+    if "fakebob" in (options.attacks or ()) and eval_set.domain.modality.channel_axis:
         raise InputError("FAKEBOB attacks sound, and not pictures; leave it out of --attacks")
-    found = Evaluation(bench)
+    found = Evaluation(eval_set)
     for name, given in options.samples.items():
-        outcome, notes = judge_samples(bench, name, given)
+        outcome, notes = judge_samples(eval_set, name, given)
         found.outcomes.append(outcome)
         found.notes += notes
-    found.corrupted = bench.corrupted()
+    found.corrupted = eval_set.corrupted()
     if options.families:
-        if isinstance(bench.victim, str):
-            found.notes.append(f"No attacks were run: {bench.victim}.")
-        else:
-            _attack(found, bench.victim, options, own, runtime)
+        _attack(found, options, own, runtime)
     return found
 
 
@@ -86,58 +82,64 @@ def _attackers_bundle(
 
 
 def _attack(
-    found: Evaluation,
-    victim: "Victim",
-    options: EvaluateOptions,
-    own: Detector | None,
-    runtime: RuntimeOptions,
+    found: Evaluation, options: EvaluateOptions, own: Detector | None, runtime: RuntimeOptions
 ) -> None:
-    from ...toolkit.autodiff.ops import NoGradientsError  # These import torch.
-    from ...training.fitting.adversary import Adversary
-    from .attackers import fit_own_bundle, plain_attacks, run_adaptive, run_attacks
-
-    bench, adapts = found.bench, "Adaptive" in options.families
+    eval_set, adapts = found.eval_set, "Adaptive" in options.families
+    try:
+        model = eval_set.classifier.differentiable(eval_set.domain)
+    except NoGradientsError as error:
+        found.notes.append(f"No attacks were run: {error}.")
+        return
+    from .attackers import (
+        fit_own_bundle,
+        plain_attacks,
+        run_adaptive,
+        run_attacks,
+    )  # It imports torch.
 
     def left(share: float = 1) -> float:
-        return max(share * bench.budget.left, _LEAST_SECONDS)
+        return max(share * eval_set.budget.left, _LEAST_SECONDS)
 
-    budgets = sorted(set(options.epsilon)) or bench.bundle.recipe.get("budgets")
-    if not budgets:
-        adversary = Adversary(victim, bench.reader, bench.rng, bench.sources)
-        budgets = adversary.choose_budgets(bench.sources, left(_SEARCH))
-    # Of fit's five budgets, these are 2/255 and 8/255 on CIFAR-10.
-    usual = budgets[1::2] if len(budgets) > 3 and not options.epsilon else budgets
-    # Floats may be a waveform or a table. Only the user can say, by naming the attack.
-    unsuited = {"FAKEBOB"} if options.attacks is None and not bench.domain.sound else set()
-    families = options.families - unsuited
-    if attacks := [a for a in plain_attacks(bench, usual) if a.family in families]:
+    epsilons = sorted(set(options.epsilon)) or eval_set.bundle.recipe.get("budgets")
+    if not epsilons:
+        from ...training.fitting.attack_runner import AttackRunner
+
+        runner = AttackRunner(model, eval_set.reader, eval_set.rng, eval_set.sources)
+        epsilons = runner.choose_epsilons(eval_set.sources, left(_SEARCH))
+    # Of fit's five epsilons, these are 2/255 and 8/255 on CIFAR-10.
+    usual = epsilons[1::2] if len(epsilons) > 3 and not options.epsilon else epsilons
+    families = options.families
+    if options.attacks is None:  # An attack that belongs to another modality runs only by name.
+        special = set[str]().union(*(kind.own_attacks for kind in MODALITIES))
+        families -= special - eval_set.domain.modality.own_attacks
+    if attacks := [a for a in plain_attacks(eval_set, usual) if a.family in families]:
         seconds = left(_PLAIN if adapts else 1)
-        outcomes, found.missed = run_attacks(bench, victim, attacks, seconds, "Attacking")
+        outcomes, found.missed = run_attacks(eval_set, model, attacks, seconds, "Attacking")
         found.outcomes[:0] = outcomes
 
     def adapt(held: Detector, share: float) -> None:
-        evasions, left_out = run_adaptive(bench, held, budgets, left(share))
+        evasions, left_out = run_adaptive(eval_set, held, epsilons, left(share))
         found.evasions += evasions
         found.missed += left_out
 
     try:
         if adapts:
-            adapt(bench.detector, _LEAKED)
-            if own is None and len(bench.rows) + bench.left_out["fitted"] < MIN_ROWS:
+            adapt(eval_set.detector, _LEAKED)
+            if own is None and len(eval_set.rows) + eval_set.left_out["fitted"] < MIN_ROWS:
                 found.notes.append(
                     f"The attacker with a bundle of their own was not run: fitting one takes "
                     f"{MIN_ROWS} rows. Give more, or a second bundle with --attacker."
                 )
             else:
-                own = own or fit_own_bundle(bench, left(_OWN_FIT) / 60, runtime)
-                found.notes += _weak_attacker(bench.detector, own)
+                own = own or fit_own_bundle(eval_set, left(_OWN_FIT) / 60, runtime)
+                found.notes += _weak_attacker(eval_set.detector, own)
                 adapt(own, 1)
     except NoGradientsError as error:
         found.notes.append(f"An adaptive attack could not run: {error}. Assume that it passes.")
 
 
 def _weak_attacker(real: Detector, own: Detector) -> list[str]:
-    """An attacker who was cut short makes the detector look better than it is."""
+    """A warning, since an attacker who was cut short makes the detector look better."""
     ours, theirs = (len(bundle_of(each).trained_on) for each in (real, own))
     cut = any(note.startswith("The budget") for note in own.report["warnings"])
     if not cut and 2 * theirs >= ours:

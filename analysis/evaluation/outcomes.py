@@ -12,7 +12,7 @@ EXAMPLES = 4
 
 
 @dataclass(frozen=True)
-class Example:
+class AttackExample:
     """One success. Its rows are in unit space."""
 
     after: Array
@@ -20,11 +20,11 @@ class Example:
 
 
 @dataclass
-class Gallery:
+class AttackGallery:
     """Keeps the first few successes, and the size of each one's change."""
 
     domain: Domain
-    examples: list[Example] = field(default_factory=list)
+    examples: list[AttackExample] = field(default_factory=list)
     sizes: list[tuple[float, float, int]] = field(default_factory=list)
     """L-infinity, L2 and L0, in unit space."""
 
@@ -39,7 +39,7 @@ class Gallery:
         for row in range(len(moved)):
             start = None if before is None else self.domain.to_unit(before[row : row + 1])[0]
             if len(self.examples) < EXAMPLES:
-                self.examples.append(Example(moved[row].copy(), start))
+                self.examples.append(AttackExample(moved[row].copy(), start))
             if start is not None:
                 change = np.abs(moved[row] - start)
                 changed = int(np.count_nonzero(change > 1e-6))
@@ -47,18 +47,20 @@ class Gallery:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttackOutcome:
+    """What came of one attack."""
+
     name: str
     family: str
     tried: int
     successes: Verdicts
-    gallery: Gallery
+    gallery: AttackGallery
 
 
 @dataclass(frozen=True)
 class Evasion:
-    """An adaptive attack at one budget."""
+    """What came of an adaptive attack at one epsilon."""
 
     attacker: str
-    budget: float
-    outcome: Outcome
+    epsilon: float
+    outcome: AttackOutcome

@@ -11,7 +11,7 @@ from ...toolkit.reports.images import BLUE, GREY, ORANGE, plot_uri
 from ...training.fitting.report import Report
 from .headlines import ATTACKERS
 
-_BINS, _TRACE_POINTS = 36, 150
+_BINS = 36
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:g}%")
 
 
@@ -65,18 +65,4 @@ def evasion(entries: Sequence[Report], rates: Sequence[str]) -> str:
         axes.minorticks_off()
         axes.yaxis.set_major_formatter(_PERCENT)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    return plot_uri(figure)
-
-
-def trace(after: Array, before: Array | None) -> str:
-    """A row that is no picture, flattened. Below it is its change, on a scale of its own."""
-    series = [(after, BLUE)] if before is None else [(after, BLUE), (after - before, GREY)]
-    figure = Figure((2.4, 0.5 * len(series)))
-    for (axes,), (values, colour) in zip(
-        figure.subplots(len(series), squeeze=False), series, strict=True
-    ):
-        parts = np.array_split(values.ravel(), min(_TRACE_POINTS, values.size))
-        low, high = [part.min() for part in parts], [part.max() for part in parts]
-        axes.fill_between(range(len(parts)), low, high, color=colour, linewidth=0.7)
-        axes.set_axis_off()
     return plot_uri(figure)

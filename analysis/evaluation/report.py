@@ -1,4 +1,4 @@
-"""An evaluation as JSON. `docs/evaluate.md` gives the fields."""
+"""An evaluation as JSON. `docs/reference/evaluate.md` gives the fields."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ from ...detector.calibration import rows_needed
 from ...toolkit.data.labels import UNKNOWN
 from ...toolkit.statistics import auroc_report
 from ...training.fitting.report import Report, data_report, data_warnings, share
-from .bench import Bench
 from .evaluate import Evaluation
+from .evaluation_set import EvaluationSet
 from .headlines import key
-from .outcomes import Outcome
+from .outcomes import AttackOutcome
 from .samples import FAMILY as OWN_SAMPLES
 from .verdicts import Verdicts
 
@@ -26,43 +26,45 @@ _VARIANTS = ("PGD L2", "PGD targeted", "C&W L2 κ=10", "C&W L∞", "C&W L0")
 
 
 def report_of(found: Evaluation) -> Report:
-    bench, describe = found.bench, found.bench.domain.describe
-    bundle, clean = bench.bundle, bench.clean
+    eval_set, describe = found.eval_set, found.eval_set.domain.describe
+    bundle, clean = eval_set.bundle, eval_set.clean
     rates = rates_of(bundle)
-    accuracy = bench.labels.accuracy(bench.rows, clean.prediction)
+    accuracy = eval_set.labels.accuracy(eval_set.rows, clean.prediction)
     report = {
         "format_version": FORMAT_VERSION,
         "nccr_version": __version__,
-        "seed": bench.seed,
-        "minutes": bench.budget.minutes,
+        "seed": eval_set.seed,
+        "minutes": eval_set.budget.minutes,
         "fpr": bundle.calibration.fpr,
         "rates": rates,
         "rows": {
-            "given": len(bench.data),
+            "given": len(eval_set.data),
             "judged": len(clean),
-            "fitted": bench.left_out["fitted"],
-            "duplicate": bench.left_out["duplicate"],
-            "skipped": len(bench.data.skipped),
+            "fitted": eval_set.left_out["fitted"],
+            "duplicate": eval_set.left_out["duplicate"],
+            "skipped": len(eval_set.data.skipped),
         },
-        "notes": bench.data.notes,
+        "notes": eval_set.data.notes,
         "data": data_report(clean.prediction, bundle.probe.model_spec.classes, accuracy),
         "heads": [scaled.name for scaled in bundle.scorer.heads],
         "clean": _flagged(clean, bundle),
-        "classes": _classes(bench),
+        "classes": _classes(eval_set),
         "corruptions": [
             {"name": each.corruption.name, "mild": each.corruption.mild}
             | _flagged(each.verdicts, bundle)
             for each in found.corrupted
         ],
-        "attacks": [attack_report(outcome, bench) for outcome in found.outcomes],
+        "attacks": [attack_report(outcome, eval_set) for outcome in found.outcomes],
         "adaptive": [
-            {"attacker": each.attacker, "budget": each.budget, "name": describe(each.budget)}
+            {"attacker": each.attacker, "budget": each.epsilon, "name": describe(each.epsilon)}
             | evasion_report(each.outcome, rates)
             for each in found.evasions
         ],
         "not_run": found.missed,
     }
-    return report | {"warnings": [*_warnings(report, bench), *found.notes, *bench.data.warnings()]}
+    return report | {
+        "warnings": [*_warnings(report, eval_set), *found.notes, *eval_set.data.warnings()]
+    }
 
 
 def rates_of(bundle: Bundle) -> list[float]:
@@ -71,20 +73,20 @@ def rates_of(bundle: Bundle) -> list[float]:
     return sorted({*reached, bundle.calibration.fpr})
 
 
-def attack_report(outcome: Outcome, bench: Bench) -> Report:
+def attack_report(outcome: AttackOutcome, eval_set: EvaluationSet) -> Report:
     hits = outcome.successes
     return {
         "name": outcome.name,
         "family": outcome.family,
-        "seen_at_fit": _seen(outcome, bench.bundle),
+        "seen_at_fit": _seen(outcome, eval_set.bundle),
         "success": share(np.arange(outcome.tried) < len(hits)),
-        "auroc": auroc_report(bench.clean.score, hits.score),
-        **_flagged(hits, bench.bundle),
+        "auroc": auroc_report(eval_set.clean.score, hits.score),
+        **_flagged(hits, eval_set.bundle),
         "median_size": outcome.gallery.median_size,
     }
 
 
-def evasion_report(outcome: Outcome, rates: Sequence[float]) -> Report:
+def evasion_report(outcome: AttackOutcome, rates: Sequence[float]) -> Report:
     """Shares of all the rows tried: one that did not fool the model has not evaded."""
     tried, hits = np.arange(outcome.tried), outcome.successes
     return {
@@ -101,43 +103,32 @@ def _flagged(verdicts: Verdicts, bundle: Bundle) -> Report:
     }
 
 
-def _seen(outcome: Outcome, bundle: Bundle) -> str:
+def _seen(outcome: AttackOutcome, bundle: Bundle) -> str:
     """`yes`, `no`, `related` for another norm or aim of an attack that it saw, or `unknown`."""
     if outcome.family == OWN_SAMPLES:
         return "unknown"
-    if bundle.recipe:
-        names = bundle.recipe["attacks"]
-    elif "attacks" in bundle.report:
-        names = [attack["name"] for attack in bundle.report["attacks"]]
-    else:  # From format 1, and calibrated since.
-        return "no" if outcome.family in ("Square", "HopSkipJump", "FAKEBOB") else "unknown"
-    if not any(name.startswith(outcome.family) for name in names):
+    if not any(name.startswith(outcome.family) for name in bundle.recipe["attacks"]):
         return "no"
     return "related" if outcome.name.startswith(_VARIANTS) else "yes"
 
 
-def _classes(bench: Bench) -> list[Report]:
+def _classes(eval_set: EvaluationSet) -> list[Report]:
     """By label where a row has one, else by the model's answer."""
-    labels = bench.labels.indices[bench.rows]
-    classes = np.where(labels == UNKNOWN, bench.clean.prediction, labels)
+    labels = eval_set.labels.indices[eval_set.rows]
+    classes = np.where(labels == UNKNOWN, eval_set.clean.prediction, labels)
     return [
-        {"class": index, "name": bench.class_name(index)}
-        | _flagged(bench.clean[classes == index], bench.bundle)
+        {"class": index, "name": eval_set.class_name(index)}
+        | _flagged(eval_set.clean[classes == index], eval_set.bundle)
         for index in np.unique(classes).tolist()
     ]
 
 
-def _warnings(report: Report, bench: Bench) -> list[str]:
+def _warnings(report: Report, eval_set: EvaluationSet) -> list[str]:
     fpr = report["fpr"]
-    wrong = bench.labels.contradiction(bench.rows, bench.clean.prediction)
+    wrong = eval_set.labels.contradiction(eval_set.rows, eval_set.clean.prediction)
     doubts = [wrong] if wrong else data_warnings(report["data"])
     # That a few clean rows miss a class says nothing of the bundle.
-    warnings = [*bench.labels.notes, *(w for w in doubts if not w.startswith("The data covers"))]
-    if bench.bundle.scorer.screen:
-        warnings.append(
-            "This is a fast bundle. The adaptive attacks aim only at its heads, and one that aimed "
-            "at its screen could be caught less often than is shown."
-        )
+    warnings = [*eval_set.labels.notes, *(w for w in doubts if not w.startswith("The data covers"))]
     alarms = report["clean"]["flagged"][key(fpr)]
     if alarms["interval"][0] > 2 * fpr:
         warnings.append(
@@ -146,11 +137,6 @@ def _warnings(report: Report, bench: Bench) -> list[str]:
         )
     if missing := [f"{rate:.0%}" for rate in RATES if rate not in report["rates"]]:
         warnings.append(f"Too few rows set this bundle's threshold for a rate of {missing[0]}.")
-    if not len(bench.bundle.calibrated_on):
-        warnings.append(
-            "This bundle does not record which rows set its threshold. If they are in this data, "
-            "the false alarms are no test of it."
-        )
     if missed := report["not_run"]:
         warnings.append(f"Raise --budget. There was no time for: {', '.join(missed)}.")
     few = [a["name"] for a in report["attacks"] if a["success"]["count"] < _FEW]

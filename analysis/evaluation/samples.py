@@ -3,35 +3,38 @@
 import numpy as np
 
 from ...detector.errors import InputError
+from ...detector.range_gate import RangeGate
 from ...detector.runtime.session import GraphError
 from ...toolkit.data.labels import UNKNOWN
 from ...toolkit.data.opening import open_for_bundle
 from ...toolkit.data.readers.formats import Data
-from .bench import Bench
-from .outcomes import Gallery, Outcome
-from .verdicts import RANGE_GATE, Verdicts
+from .evaluation_set import EvaluationSet
+from .outcomes import AttackGallery, AttackOutcome
+from .verdicts import Verdicts
 
 FAMILY = "Yours"
 
 
-def judge_samples(bench: Bench, name: str, given: Data) -> tuple[Outcome, list[str]]:
+def judge_samples(
+    eval_set: EvaluationSet, name: str, given: Data
+) -> tuple[AttackOutcome, list[str]]:
     """Labels are the true classes, and a row that keeps its class has failed. Also gives notes."""
-    gallery, parts, tried, outside = Gallery(bench.domain), [], 0, 0
+    gallery, parts, tried, outside = AttackGallery(eval_set.domain), [], 0, 0
     try:
-        data = open_for_bundle(bench.detector, given, labels=True)
-        labels = bench.map_labels(data.labels, len(data))
+        data = open_for_bundle(eval_set.detector, given, labels=True)
+        labels = eval_set.map_labels(data.labels, len(data))
         for rows, batch in data.scan():
-            verdicts = Verdicts.of(bench.reader.probe.read(batch), bench.bundle)
+            verdicts = Verdicts.of(eval_set.reader.probe.read(batch), eval_set.bundle)
             fooled = verdicts.prediction != labels.indices[rows]
             gallery.add(batch.x[fooled])
             parts.append(verdicts[fooled])
             tried += len(rows)
-            outside += int((verdicts.head == RANGE_GATE).sum())
-            bench.reader.progress(f"Judging the samples {name!a}", int(rows[-1]) + 1, len(data))
+            outside += int((verdicts.head == RangeGate.name).sum())
+            eval_set.reader.progress(f"Judging the samples {name!a}", int(rows[-1]) + 1, len(data))
         if 2 * outside > tried:
             raise InputError(
                 f"{outside:,} of the {tried:,} rows are out of range, and would be caught for that "
-                f"alone; scale them as the clean rows are, {bench.fitted_range}"
+                f"alone; scale them as the clean rows are, {eval_set.fitted_range}"
             )
     except (InputError, GraphError) as error:
         raise InputError(f"--samples {name}: {error}") from error
@@ -52,4 +55,6 @@ def judge_samples(bench: Bench, name: str, given: Data) -> tuple[Outcome, list[s
             f"{len(successes)} of {tried} rows fooled the model. The labels must be the true "
             "classes, and not those that the attacker wants."
         )
-    return Outcome(name, FAMILY, tried, successes, gallery), [f"{name}: {note}" for note in notes]
+    return AttackOutcome(name, FAMILY, tried, successes, gallery), [
+        f"{name}: {note}" for note in notes
+    ]

@@ -6,34 +6,28 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ...detector.bundle.contents import Bundle
+from ...detector.calibration import Scored
 from ...detector.probe.statistics import LayerStatistics
 from ...detector.tensors import Array
-
-RANGE_GATE = "range"
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Each array has one entry for each row."""
+    """The verdicts on some rows. Each array has one entry for each row."""
 
     prediction: Array
     score: Array
     """On a scale on which all classes have one threshold."""
     p_value: Array
     head: Array
-    """The name of the head that scored highest."""
+    """The name of the head that scored highest, or of the range gate."""
 
     @staticmethod
     def of(statistics: LayerStatistics, bundle: Bundle) -> "Verdicts":
-        scorer, calibration = bundle.scorer, bundle.calibration
-        rows = scorer.scored(statistics)
-        names = np.array([scaled.name for scaled in scorer.heads])
-        loudest = names[np.argmax(scorer.head_scores(statistics), axis=0)]
+        scores, heads = bundle.scorer.score(statistics)
+        rows, calibration = Scored(scores, statistics.logits.argmax(axis=1)), bundle.calibration
         return Verdicts(
-            rows.classes,
-            calibration.comparable(rows),
-            calibration.p_values_of(rows),
-            np.where(np.isinf(rows.scores), RANGE_GATE, loudest),
+            rows.classes, calibration.comparable(rows), calibration.p_values_of(rows), heads
         )
 
     @staticmethod

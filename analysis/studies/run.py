@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from ...detector.errors import InputError
 from ...detector.runtime.session import RuntimeOptions
 from ...toolkit.data.readers.formats import Data
+from ...toolkit.extras import missing_packages
 from ...toolkit.progress import Progress, silent
-from ...training.fitting.gradients import missing_packages
 from .common.context import ReadOptions, StudyContext
 from .common.folder import open_folder
 from .common.result import Record, StudyResult

@@ -13,9 +13,10 @@ from benchmarks.baselines.classifier import in_chunks, split
 from benchmarks.baselines.learning import auroc, sample_attacked, spread
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
-from nccr.detector.probe.model_spec import analyse_model
+from nccr.detector.runtime.session import RuntimeOptions
 from nccr.detector.tensors import Array
-from nccr.toolkit.autodiff.network import Network
+from nccr.toolkit.classifier import Classifier
+from nccr.toolkit.data.domain import Domain
 
 _LIMIT, _TUNING_ROWS = 20, 64
 _STEP_SHARES = (1 / 3, 1 / 6, 1 / 12)
@@ -25,7 +26,8 @@ _STEP_SHARES = (1 / 3, 1 / 6, 1 / 12)
 class AttackAsDefense:
     def __init__(self, lesson: Lesson) -> None:
         model = load_model(lesson.model)
-        self._network = Network(model, analyse_model(model, Batch(lesson.clean[:1])), batched=True)
+        classifier = Classifier.analyse(model, Batch(lesson.clean[:4]), RuntimeOptions("cpu", 1))
+        self._network = classifier.differentiable(Domain.of(lesson.clean)).network
         self._spent = 0
         clean = lesson.clean[spread(len(lesson.clean), _TUNING_ROWS)]
         attacked = sample_attacked(lesson.attacked, _TUNING_ROWS)

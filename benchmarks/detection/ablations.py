@@ -16,15 +16,15 @@ from benchmarks.detection.trial import Trial
 from nccr.detector.batch import Batch
 from nccr.detector.calibration import Calibration
 from nccr.detector.graph.noisy_copies import Perturbation, take_noise
-from nccr.detector.probe.build import build_probe
 from nccr.detector.probe.run import Probe, ProbePlan
 from nccr.detector.probe.statistics import LayerStatistics
 from nccr.detector.scorer import Scorer
 from nccr.detector.tensors import Array
-from nccr.toolkit.data.benign import harmless_changes
+from nccr.toolkit.harmless import harmless_changes
+from nccr.toolkit.noise import draw_noise
 from nccr.toolkit.statistics import auroc
-from nccr.training.fitting.heads import Evidence, fit_scorer
-from nccr.training.fitting.noise import draw_noise
+from nccr.training.fitting.heads.base import TrainingExamples
+from nccr.training.fitting.scorer import fit_feature_map, fit_scorer
 
 FAMILIES = ("FGSM", "PGD", "JSMA", "C&W", "DeepFool")
 NUDGES = ("None (one pass)", "Noise", "Filter", "Filter and noise")
@@ -37,22 +37,16 @@ class Refit:
 
     def __init__(self, trial: Trial, plan: ProbePlan | None = None) -> None:
         self._trial = trial
-        self._probe = Probe(plan or trial.bench.bundle.probe, ONE_THREAD)
+        self._probe = Probe(plan or trial.eval_set.bundle.probe, ONE_THREAD)
 
     def measure(self, families: Collection[str], *, head: str | None = None) -> dict[str, Any]:
         """Each attack's AUROC and share caught at 1%, when only `families` are learned from."""
-        bench, lessons = self._trial.bench, self._lessons
+        eval_set, lessons = self._trial.eval_set, self._lessons
         chosen = [
             statistics for name, statistics in lessons.items() if name.startswith((*families,))
         ]
-        evidence, bundle = replace(self._evidence, attacked=chosen), bench.bundle
-        scorer, _ = fit_scorer(
-            evidence,
-            bench.model,
-            bundle.probe.model_spec,
-            bundle.scorer.gate,
-            np.random.default_rng(0),
-        )
+        examples = replace(self._examples, attacked=chosen, rng=np.random.default_rng(0))
+        scorer, _ = fit_scorer(examples, self._tuning, eval_set.bundle.scorer.gate)
         if head:
             scorer = replace(scorer, heads=tuple(h for h in scorer.heads if h.name == head))
         calibration, clean, attacked = self._judged
@@ -62,10 +56,10 @@ class Refit:
         )
         positives = {name: _scores(scorer, statistics) for name, statistics in attacked.items()}
         return {
-            "false_alarms": float((threshold.p_values(negatives.tolist()) <= 0.01).mean()),
+            "false_alarms": float((threshold.p_values(negatives) <= 0.01).mean()),
             "auroc": {name: auroc(negatives, scores) for name, scores in positives.items()},
             "caught": {
-                name: float((threshold.p_values(scores.tolist()) <= 0.01).mean())
+                name: float((threshold.p_values(scores) <= 0.01).mean())
                 for name, scores in positives.items()
             },
         }
@@ -78,12 +72,22 @@ class Refit:
         return {name: self._read(x) for name, x in self._trial.fitted.attacked.items() if len(x)}
 
     @cached_property
-    def _evidence(self) -> Evidence:
-        bench, split, x = self._trial.bench, self._trial.fitted.split, self._trial.subject.fitted[0]
-        scale, rows = bench.bundle.recipe["scale"], x[np.resize(split.training, _HARMLESS_ROWS)]
-        changes = harmless_changes(bench.domain, scale, np.random.default_rng(0))
+    def _examples(self) -> TrainingExamples:
+        eval_set, split, x = (
+            self._trial.eval_set,
+            self._trial.fitted.split,
+            self._trial.subject.fitted[0],
+        )
+        scale, rows = eval_set.bundle.recipe["scale"], x[np.resize(split.training, _HARMLESS_ROWS)]
+        changes = harmless_changes(eval_set.domain, scale, np.random.default_rng(0))
         harmless = [self._read(change(rows)) for change in changes.values()]
-        return Evidence(self._read(x[split.training]), self._read(x[split.tuning]), harmless, [])
+        clean, classifier = self._read(x[split.training]), eval_set.classifier
+        feature_map = fit_feature_map(clean, classifier.model_spec.taps)
+        return TrainingExamples(classifier, feature_map, clean, harmless, [], eval_set.rng)
+
+    @cached_property
+    def _tuning(self) -> LayerStatistics:
+        return self._read(self._trial.subject.fitted[0][self._trial.fitted.split.tuning])
 
     @cached_property
     def _judged(self) -> tuple[LayerStatistics, LayerStatistics, dict[str, LayerStatistics]]:
@@ -137,11 +141,11 @@ def published_matrix(trial: Trial, lesson: Lesson) -> dict[str, Any]:
 
 
 def _scores(scorer: Scorer, statistics: LayerStatistics) -> Array:
-    return np.array(scorer.score(statistics)[0])
+    return scorer.score(statistics)[0]
 
 
 def _plan(trial: Trial, perturbation: str) -> ProbePlan:
-    bench, plan = trial.bench, trial.bench.bundle.probe
+    eval_set, plan = trial.eval_set, trial.eval_set.bundle.probe
     if perturbation == "Filter and noise":
         return plan
     if perturbation == "Filter":
@@ -149,6 +153,8 @@ def _plan(trial: Trial, perturbation: str) -> ProbePlan:
         for name, noise in take_noise(probe.graph).items():
             probe.graph.initializer.append(onnx.numpy_helper.from_array(0 * noise, name))
         return replace(plan, graph=probe.SerializeToString())
-    scale = bench.bundle.recipe["scale"] if perturbation == "Noise" else 0
-    noise = draw_noise([scale], bench.sample.x.shape[1:], bench.domain, np.random.default_rng(0))
-    return build_probe(bench.model, plan.model_spec, Perturbation(noise), bench.sample, ONE_THREAD)
+    scale = eval_set.bundle.recipe["scale"] if perturbation == "Noise" else 0
+    noise = draw_noise(
+        [scale], eval_set.classifier.sample.x.shape[1:], eval_set.domain, np.random.default_rng(0)
+    )
+    return eval_set.classifier.probe(Perturbation(noise))

@@ -8,9 +8,9 @@ from benchmarks.detection.bundles import fitted
 from benchmarks.detection.comparison import CLEAN_ROWS, compare, lesson_of
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Subject
-from nccr.analysis.evaluation.bench import Bench
+from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
-from nccr.analysis.evaluation.outcomes import Gallery, Outcome
+from nccr.analysis.evaluation.outcomes import AttackGallery, AttackOutcome
 from nccr.analysis.evaluation.report import attack_report
 from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.toolkit.progress import silent
@@ -22,16 +22,20 @@ def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
     def make() -> dict[str, Any]:
         assert subject.trigger is not None
         own, (x, y) = fitted(subject, store), subject.judged
-        bench = Bench(own.detector, subject.judged, EvaluateOptions(), silent)
+        eval_set = EvaluationSet(own.detector, subject.judged, EvaluateOptions(), silent)
         marked = subject.trigger(x[y != TARGET][:_TRIGGERED_ROWS])
-        verdicts = Verdicts.of(bench.reader.probe.read(bench.sample.holding(marked)), bench.bundle)
+        verdicts = Verdicts.of(
+            eval_set.reader.probe.read(eval_set.classifier.sample.holding(marked)), eval_set.bundle
+        )
         took = verdicts.prediction == TARGET
-        outcome = Outcome(subject.name, "", len(marked), verdicts[took], Gallery(bench.domain))
+        outcome = AttackOutcome(
+            subject.name, "", len(marked), verdicts[took], AttackGallery(eval_set.domain)
+        )
         lesson = replace(lesson_of(subject, own, 0), attacked={})
         few = {"trigger": marked[took][:_RIVALS_ROWS]}
-        return attack_report(outcome, bench) | {
-            "accuracy": bench.labels.accuracy(bench.rows, bench.clean.prediction),
-            "false_alarms": float((bench.clean.p_value <= own.detector.fpr).mean()),
+        return attack_report(outcome, eval_set) | {
+            "accuracy": eval_set.labels.accuracy(eval_set.rows, eval_set.clean.prediction),
+            "false_alarms": float((eval_set.clean.p_value <= own.detector.fpr).mean()),
             "rivals": compare(FOR_TRIGGERS, own.detector, lesson, x[:CLEAN_ROWS], few, store),
         }
 

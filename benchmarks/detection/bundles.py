@@ -14,7 +14,7 @@ from nccr.detector.tensors import Array
 from nccr.toolkit.progress import silent
 from nccr.training.fitting.fit import Fit
 from nccr.training.fitting.options import FitOptions
-from nccr.training.fitting.split import Split
+from nccr.training.fitting.split import RowSplit
 
 ONE_THREAD = RuntimeOptions("cpu", threads=1)
 
@@ -22,7 +22,7 @@ ONE_THREAD = RuntimeOptions("cpu", threads=1)
 @dataclass(frozen=True)
 class Fitted:
     detector: nccr.Detector
-    split: Split
+    split: RowSplit
     """Places among the subject's fitted rows."""
     attacked: dict[str, Array]
     """The successful attacks on the training part, by name."""
@@ -35,7 +35,7 @@ def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
         attacked = defaultdict(list)
         detector = fit.run(lambda name, *rows: attacked[name].append(rows[-1]))
         for name, arrays in (
-            (f"split {seed}", asdict(fit.ready.split)),
+            (f"split {seed}", asdict(fit.setup.split)),
             (f"lessons {seed}", {name: np.concatenate(x) for name, x in attacked.items()}),
         ):
             np.savez(store.path(f"{name}.npz"), **arrays)
@@ -43,7 +43,7 @@ def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
 
     detector = nccr.load(store.file(f"seed {seed}.nccr", write), device="cpu", threads=1)
     split, attacked = (dict(np.load(store.path(f"{n} {seed}.npz"))) for n in ("split", "lessons"))
-    return Fitted(detector, Split(**split), attacked)
+    return Fitted(detector, RowSplit(**split), attacked)
 
 
 def fast_path(subject: Subject, store: Store) -> Path:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from benchmarks.baselines import Baseline, Lesson
 from benchmarks.detection.bundles import Fitted
 from benchmarks.detection.trial import Trial
@@ -29,7 +27,7 @@ class Ours:
 
     def score(self, x: Array) -> Array:
         statistics = probe_of(self._detector).read(Batch(x))
-        return np.array(bundle_of(self._detector).scorer.score(statistics)[0])
+        return bundle_of(self._detector).scorer.score(statistics)[0]
 
 
 def lesson_of(subject: Subject, fitted: Fitted, noise: float) -> Lesson:

@@ -9,7 +9,7 @@ from benchmarks.tables import Table
 from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.tensors import Array
-from nccr.toolkit.data.benign import harmless_changes
+from nccr.toolkit.harmless import harmless_changes
 from nccr.toolkit.statistics import auroc
 
 _CHANGED_ROWS = 1000
@@ -19,7 +19,7 @@ def fast_table(trial: Trial) -> Table:
     plain, x = trial.fitted.detector, trial.subject.judged[0]
     fast = nccr.load(fast_path(trial.subject, trial.store), device="cpu", threads=1)
     scale, rng = bundle_of(plain).recipe["scale"], np.random.default_rng(0)
-    changes = harmless_changes(trial.bench.domain, scale, rng)
+    changes = harmless_changes(trial.eval_set.domain, scale, rng)
     harmless = {f"Harmless {name}": change(x[:_CHANGED_ROWS]) for name, change in changes.items()}
     attacked = {attack.name: trial.successes(attack) for attack in trial.attacks}
     rows = {"Clean": x} | harmless | attacked
@@ -47,8 +47,5 @@ def fast_table(trial: Trial) -> Table:
 def _judge(detector: Detector, x: Array) -> tuple[Array, float, float]:
     """The scores, the share that `check` flags, and the share that gets the second pass."""
     scorer, statistics = bundle_of(detector).scorer, probe_of(detector).read(Batch(x))
-    doubted = 1.0
-    if scorer.screen:
-        first, _ = scorer.screen.score(statistics, scorer.gate)
-        doubted = float(np.mean(np.array(first) > scorer.screen.limit))
-    return np.array(scorer.score(statistics)[0]), float(detector.check(x).flagged.mean()), doubted
+    flagged, doubted = detector.check(x).flagged.mean(), scorer.doubts(statistics).mean()
+    return scorer.score(statistics)[0], float(flagged), float(doubted)

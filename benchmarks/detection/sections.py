@@ -79,7 +79,9 @@ class Sections:
         ]
 
     def _adaptive(self) -> Table:
-        table: Table = [("Model", "The attacker has", "Budget", "Fooled", "Evaded at 1%", "At 5%")]
+        table: Table = [
+            ("Model", "The attacker has", "TimeBudget", "Fooled", "Evaded at 1%", "At 5%")
+        ]
         for model, budgets in _ADAPTIVE_BUDGETS.items():
             for attacker, label in ATTACKERS.items():
                 for budget in budgets:

@@ -11,10 +11,10 @@ from benchmarks.detection.bundles import Fitted, fitted
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
 from nccr.analysis.evaluation.attackers import plain_attacks, run_adaptive, run_attacks
-from nccr.analysis.evaluation.bench import Bench
 from nccr.analysis.evaluation.evaluate import Evaluation
+from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
-from nccr.analysis.evaluation.outcomes import Gallery, Outcome
+from nccr.analysis.evaluation.outcomes import AttackGallery, AttackOutcome
 from nccr.analysis.evaluation.report import RATES, evasion_report, report_of
 from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.detector.batch import Batch
@@ -43,13 +43,15 @@ class Trial:
         return fitted(self.subject, self.store)
 
     @cached_property
-    def bench(self) -> Bench:
+    def eval_set(self) -> EvaluationSet:
         data = self.subject.as_data(self.subject.judged)
-        return Bench(self.fitted.detector, data, EvaluateOptions(budget=_NO_LIMIT), silent)
+        return EvaluationSet(self.fitted.detector, data, EvaluateOptions(budget=_NO_LIMIT), silent)
 
     @cached_property
     def attacks(self) -> list[Attack]:
-        return [a for a in plain_attacks(self.bench, self.budgets) if a.name.startswith(self.only)]
+        return [
+            a for a in plain_attacks(self.eval_set, self.budgets) if a.name.startswith(self.only)
+        ]
 
     def successes(self, attack: Attack) -> Array:
         return self._attacked(attack)["after"]
@@ -60,7 +62,7 @@ class Trial:
         def make() -> Report:
             outcomes = [self._outcome(attack) for attack in self.attacks]
             self._seed("corruptions")
-            return report_of(Evaluation(self.bench, self.bench.corrupted(), outcomes))
+            return report_of(Evaluation(self.eval_set, self.eval_set.corrupted(), outcomes))
 
         report: Report = self.store.json("report", make)
         return report
@@ -73,36 +75,34 @@ class Trial:
             held = self.fitted if attacker == "bundle" else fitted(self.subject, self.store, seed=1)
             self._seed(name)
             (found,), _ = run_adaptive(
-                self.bench, held.detector, [budget], _NO_LIMIT, rows=_ADAPTIVE_ROWS
+                self.eval_set, held.detector, [budget], _NO_LIMIT, rows=_ADAPTIVE_ROWS
             )
             return evasion_report(found.outcome, RATES)
 
         report: Report = self.store.json(name, make)
         return report
 
-    def _outcome(self, attack: Attack) -> Outcome:
-        found, gallery = self._attacked(attack), Gallery(self.bench.domain)
+    def _outcome(self, attack: Attack) -> AttackOutcome:
+        found, gallery = self._attacked(attack), AttackGallery(self.eval_set.domain)
         gallery.add(found["after"], found["before"])
         verdicts = Verdicts.of(
-            self.bench.reader.probe.read(Batch(found["after"])), self.bench.bundle
+            self.eval_set.reader.probe.read(Batch(found["after"])), self.eval_set.bundle
         )
-        return Outcome(attack.name, attack.family, int(found["tried"]), verdicts, gallery)
+        return AttackOutcome(attack.name, attack.family, int(found["tried"]), verdicts, gallery)
 
     def _attacked(self, attack: Attack) -> dict[str, Array]:
         return self.store.arrays(attack.name, partial(self._run, attack))
 
     def _run(self, attack: Attack) -> dict[str, Array]:
-        victim, pairs = self.bench.victim, []
-        if isinstance(victim, str):
-            raise RuntimeError(victim)
+        victim, pairs = self.eval_set.classifier.differentiable(self.eval_set.domain), []
         self._seed(attack.name)
         larger = replace(attack, rows=_ROWS * attack.rows)
         (outcome,), _ = run_attacks(
-            self.bench, victim, [larger], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
+            self.eval_set, victim, [larger], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
         )
         before, after = map(np.concatenate, zip(*pairs, strict=True))
         return {"before": before, "after": after, "tried": np.array(outcome.tried)}
 
     def _seed(self, step: str) -> None:
         """A step draws the same numbers whichever steps were cached before it."""
-        self.bench.rng = np.random.default_rng(zlib.crc32(step.encode()))
+        self.eval_set.rng = np.random.default_rng(zlib.crc32(step.encode()))

@@ -14,14 +14,14 @@ from benchmarks.operations.traffic import MODEL, logits
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TARGET, Catalogue, Subject
 from benchmarks.tables import Table
-from nccr.analysis.evaluation.bench import Bench
+from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.detector.tensors import Array
 from nccr.serving.grpc.protocol.messages import Message
-from nccr.toolkit.attacks.base import Method, Victim, seeded
+from nccr.toolkit.attacks.base import Differentiable, Method, seeded
 from nccr.toolkit.attacks.square import square
 from nccr.toolkit.attacks.standard import pgd
-from nccr.toolkit.data.benign import blur
+from nccr.toolkit.modalities.pictures.changes import blur
 from nccr.toolkit.progress import silent
 
 _ATTACKED, _WITHIN, _LIMIT = 100, 50, 200
@@ -102,8 +102,8 @@ class AttackSections:
         clean = x[: _MINUTES * 60 * ROWS_PER_SECOND]
         assert backdoored.trigger
         triggered = backdoored.trigger(x[::-1][y[::-1] != TARGET])
-        victim = Bench(detector, (x, y), EvaluateOptions(), silent).victim
-        assert isinstance(victim, Victim)
+        rows = EvaluationSet(detector, (x, y), EvaluateOptions(), silent)
+        victim = rows.classifier.differentiable(rows.domain)
         attacked = _pgd(victim, x[-800:], y[-800:])
         mean, std = x.mean((0, 2, 3), keepdims=True), x.std((0, 2, 3), keepdims=True)
         searched = _square_queries(path, x, y)
@@ -137,9 +137,9 @@ class AttackSections:
         ]
 
 
-def _pgd(victim: Victim, x: Array, y: Array) -> Array:
+def _pgd(victim: Differentiable, x: Array, y: Array) -> Array:
     with seeded(np.random.default_rng(0)):
-        return np.concatenate(list(victim.attack(pgd(budget=8 / 255), x, y)))
+        return victim.attack(pgd(budget=8 / 255), x, y)
 
 
 def _square_queries(path: Path, x: Array, y: Array) -> Array:

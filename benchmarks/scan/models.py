@@ -8,7 +8,7 @@ from benchmarks.scan.sets import Case
 from benchmarks.subjects import pictures, speakers
 from benchmarks.subjects.training import train, write
 from nccr.detector.files import atomic_write
-from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.detector.preprocessing.options import Preprocessing
 from nccr.detector.runtime.devices import Target
 from nccr.detector.tensors import Array, TensorSpec
 from nccr.toolkit.data.dataset import open_dataset

@@ -1,1 +1,1 @@
-"""The file that `fit` writes. `docs/bundle.md` gives the format."""
+"""The file that `fit` writes. `docs/reference/bundle.md` gives the format."""

@@ -4,7 +4,7 @@ import hashlib
 import json
 import struct
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..files import atomic_write
 from ..outputs import OutputKind, require_target
 
-FORMAT_VERSION = 4
+OLDEST_FORMAT, FORMAT_VERSION = 3, 4
 # The manifest is the first member, so even a bundle that was cut short begins like this.
 BUNDLE = OutputKind.starting("a bundle", rb'PK\x03\x04.{26}manifest\.json\{\s*"format_version"')
 
@@ -24,11 +24,15 @@ Manifest = dict[str, Any]
 
 
 def write_archive(
-    path: Path, manifest: Manifest, members: Mapping[str, bytes | memoryview]
+    path: Path,
+    manifest: Manifest,
+    members: Mapping[str, bytes | memoryview],
+    to_json: Callable[[Any], Any] | None = None,
 ) -> None:
+    """`to_json` converts the manifest's values that JSON cannot hold."""
     hashes = {name: _sha256(content) for name, content in members.items()}
     whole = {"format_version": FORMAT_VERSION, **manifest, "sha256": hashes}
-    text = json.dumps(whole, indent=2, allow_nan=False).encode()
+    text = json.dumps(whole, indent=2, allow_nan=False, default=to_json).encode()
     everything = {_MANIFEST: text, _MANIFEST_HASH: _sha256(text).encode(), **members}
     require_target(path, BUNDLE)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -95,6 +99,11 @@ def _read_checked(archive: zipfile.ZipFile, path: Path) -> tuple[Manifest, dict[
         raise InputError(
             f"the bundle {path} has format {manifest['format_version']}, which is newer than "
             f"this nccr reads ({FORMAT_VERSION}); upgrade nccr"
+        )
+    if manifest["format_version"] < OLDEST_FORMAT:
+        raise InputError(
+            f"the bundle {path} has format {manifest['format_version']}, which no release of "
+            "nccr wrote; run nccr fit again"
         )
     if read(_MANIFEST_HASH) != _sha256(text).encode():
         raise damaged(path, f"{_MANIFEST} does not match its hash")

@@ -1,10 +1,6 @@
-"""Turn a `Bundle` into a manifest and plain files, and back.
-
-The field names of the dataclasses stored here are part of the format.
-"""
+"""Turn a `Bundle` into a manifest and plain files, and back."""
 
 import io
-from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,70 +10,70 @@ from ... import __version__
 from ..batch import Batch
 from ..calibration import Calibration, Scored
 from ..features import FeatureMap
-from ..graph.reductions import Tap
 from ..graph.weights import LOCATION
-from ..heads.direction import DirectionHead
-from ..heads.margin import MarginHead
-from ..heads.mlp import MlpHead
-from ..heads.novelty import NoveltyHead
-from ..heads.profile import ProfileHead
-from ..heads.range import RangeGate
+from ..heads.base import head_kinds
 from ..probe.model_spec import ModelSpec
 from ..probe.run import ProbePlan, Route
+from ..range_gate import RangeGate
 from ..scorer import ScaledHead, Scorer, Screen
-from ..tensors import Array, TensorSpec
+from ..tensors import Array
 from .archive import Manifest, damaged, read_archive, write_archive
 from .contents import Bundle
+from .schema import from_record, stored_names, to_record
 from .self_test import SelfTest
-
-_HEADS = {
-    head.kind: head for head in (DirectionHead, MarginHead, MlpHead, NoveltyHead, ProfileHead)
-}
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
-    scorer, probe, self_test = bundle.scorer, bundle.probe, bundle.self_test
+    scorer, probe, test = bundle.scorer, bundle.probe, bundle.self_test
+    arrays = {
+        "calibration": bundle.calibration.scores,
+        **{f"calibration/{index}": own for index, own in bundle.calibration.by_class.items()},
+        "trained_on": bundle.trained_on,
+        "calibrated_on": bundle.calibrated_on,
+        "noise": probe.noise,
+        "replay/rows": test.rows.x,
+        "replay/scores": test.scores,
+    }
+    for number, spec in enumerate(probe.model_spec.other_inputs, 1):
+        arrays[f"replay/input_{number}"] = test.rows.others[spec.name]
+
+    def store(folder: str, part: Any) -> None:
+        arrays.update({f"{folder}/{name}": array for name, array in to_record(part).items()})
+
+    def store_heads(folder: str, heads: tuple[ScaledHead, ...]) -> list[Manifest]:
+        for scaled in heads:
+            store(f"{folder}/{scaled.name}", scaled.head)
+        return [
+            {"name": h.name, "kind": h.head.kind(), "tail": [h.tail_start, h.tail_scale]}
+            for h in heads
+        ]
+
+    store("features", scorer.features)
+    for number, attacked in enumerate(bundle.attacks.values()):
+        store(f"attacks/{number}", attacked)
     manifest = {
         "nccr_version": __version__,
         "fpr": bundle.calibration.fpr,
-        "anatomy": asdict(bundle.probe.model_spec),
-        "route": asdict(bundle.probe.route),
-        "heads": _listed(scorer.heads),
-        "range": asdict(scorer.gate),
+        "anatomy": probe.model_spec,
+        "route": probe.route,
+        "heads": store_heads("heads", scorer.heads),
+        "range": scorer.gate,
         "report": bundle.report,
         "conversion": bundle.preprocessing,
         "recipe": bundle.recipe,
         "calibrated_classes": list(bundle.calibration.by_class),
         "attacks": list(bundle.attacks),
     }
-    members: dict[str, bytes | memoryview] = {
-        "model.onnx": bundle.probe.model,
-        "probe.onnx": bundle.probe.graph,
-        "calibration.npy": _to_npy(bundle.calibration.scores),
-        "trained_on.npy": _to_npy(bundle.trained_on),
-        "calibrated_on.npy": _to_npy(bundle.calibrated_on),
-        **_pack("features", scorer.features),
-        "replay/rows.npy": _to_npy(self_test.rows.x),
-        "replay/scores.npy": _to_npy(self_test.scores),
+    if screen := scorer.screen:
+        manifest["screen"] = to_record(screen) | {"heads": store_heads("screen", screen.heads)}
+    members = {
+        "model.onnx": probe.model,
+        "probe.onnx": probe.graph,
+        "screen.onnx": probe.screen,
+        LOCATION: probe.weights,
+        **{f"{name}.npy": _to_npy(array) for name, array in arrays.items() if array is not None},
     }
-    for number, spec in enumerate(probe.model_spec.other_inputs, 1):
-        members[f"replay/input_{number}.npy"] = _to_npy(self_test.rows.others[spec.name])
-    for index, scores in bundle.calibration.by_class.items():
-        members[f"calibration/{index}.npy"] = _to_npy(scores)
-    for number, attacked in enumerate(bundle.attacks.values()):
-        members |= _pack(f"attacks/{number}", attacked)
-    if probe.weights is not None:
-        members[LOCATION] = probe.weights
-    if probe.noise is not None:
-        members["noise.npy"] = _to_npy(probe.noise)
-    for scaled in scorer.heads:
-        members |= _pack(f"heads/{scaled.name}", scaled.head)
-    if probe.screen and (screen := scorer.screen):
-        manifest["screen"] = vars(screen) | {"heads": _listed(screen.heads)}
-        members["screen.onnx"] = probe.screen
-        for scaled in screen.heads:
-            members |= _pack(f"screen/{scaled.name}", scaled.head)
-    write_archive(path, manifest, members)
+    write_archive(path, manifest, {k: v for k, v in members.items() if v is not None}, to_record)
 
 
 def read_bundle(path: Path) -> Bundle:
@@ -89,97 +85,57 @@ def read_bundle(path: Path) -> Bundle:
 
 
 def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
-    heads, screen = _heads("heads", manifest["heads"], members), manifest.get("screen")
-    if screen:
-        screen = Screen(**screen | {"heads": _heads("screen", screen["heads"], members)})
-    model_spec = _model_spec(manifest["anatomy"])
-    others = {
-        spec.name: _from_npy(members[f"replay/input_{number}.npy"])
-        for number, spec in enumerate(model_spec.other_inputs, 1)
-    }
-    rows = Batch(_from_npy(members["replay/rows.npy"]), others)
-    by_class = {
-        index: _from_npy(members[f"calibration/{index}.npy"])
-        for index in manifest.get("calibrated_classes", [])
-    }
-    bundle = Bundle(
-        probe=ProbePlan(
-            model_spec,
-            Route(**manifest["route"]),
-            members["model.onnx"],
-            members["probe.onnx"],
-            memoryview(members[LOCATION]) if LOCATION in members else None,
-            _from_npy(members["noise.npy"]) if "noise.npy" in members else None,
-            members["screen.onnx"] if screen else None,
-        ),
-        scorer=Scorer(
-            _unpack("features", FeatureMap, members), heads, RangeGate(**manifest["range"]), screen
-        ),
-        calibration=Calibration(_from_npy(members["calibration.npy"]), manifest["fpr"], by_class),
-        self_test=SelfTest(rows, _from_npy(members["replay/scores.npy"])),
-        trained_on=_from_npy(members["trained_on.npy"]),
-        report=manifest["report"],
-        preprocessing=manifest.get("conversion", {}),
-        attacks={
-            name: _unpack(f"attacks/{number}", Scored, members)
-            for number, name in enumerate(manifest.get("attacks", []))
-        },
-    )
-    if manifest["format_version"] == 1:
-        return bundle
-    calibrated_on = _from_npy(members["calibrated_on.npy"])
-    return replace(bundle, calibrated_on=calibrated_on, recipe=manifest["recipe"])
+    def array(name: str) -> Array:
+        loaded: Array = np.load(io.BytesIO(members[f"{name}.npy"]), allow_pickle=False)
+        return loaded
 
+    def load(folder: str, kind: type) -> Any:
+        return kind(*(array(f"{folder}/{name}") for name in stored_names(kind)))
 
-def _listed(heads: tuple[ScaledHead, ...]) -> list[Manifest]:
-    return [
-        {"name": h.name, "kind": h.head.kind, "tail": [h.tail_start, h.tail_scale]} for h in heads
-    ]
-
-
-def _heads(
-    folder: str, listed: list[Manifest], members: dict[str, bytes]
-) -> tuple[ScaledHead, ...]:
-    def head(entry: Manifest) -> Any:
-        return _unpack(f"{folder}/{entry['name']}", _HEADS[entry["kind"]], members)
-
-    return tuple(ScaledHead(entry["name"], head(entry), *entry["tail"]) for entry in listed)
-
-
-def _model_spec(stored: Manifest) -> ModelSpec:
-    def spec(entry: Manifest) -> TensorSpec:
-        return TensorSpec(
-            entry["name"], entry["dtype"], tuple(entry["row_shape"]), entry.get("axis", 0)
+    def load_heads(folder: str, listed: list[Manifest]) -> tuple[ScaledHead, ...]:
+        kinds = head_kinds()
+        return tuple(
+            ScaledHead(h["name"], load(f"{folder}/{h['name']}", kinds[h["kind"]]), *h["tail"])
+            for h in listed
         )
 
-    return ModelSpec(
-        input=spec(stored["input"]),
-        batch=stored["batch"],
-        outputs=tuple(map(spec, stored["outputs"])),
-        class_output=stored["class_output"],
-        logits=Tap(**stored["logits"]),
-        taps=tuple(Tap(**tap) for tap in stored["taps"]),
-        other_inputs=tuple(map(spec, stored.get("other_inputs", []))),
+    spec: ModelSpec = from_record(ModelSpec, manifest["anatomy"])
+    if screen := manifest.get("screen"):
+        screen = from_record(Screen, screen | {"heads": load_heads("screen", screen["heads"])})
+    others = {s.name: array(f"replay/input_{i}") for i, s in enumerate(spec.other_inputs, 1)}
+    # Format 3 has neither class thresholds nor the attacks' scores.
+    classes, attacks = manifest.get("calibrated_classes", []), manifest.get("attacks", [])
+    return Bundle(
+        probe=ProbePlan(
+            model_spec=spec,
+            route=from_record(Route, manifest["route"]),
+            model=members["model.onnx"],
+            graph=members["probe.onnx"],
+            weights=memoryview(members[LOCATION]) if LOCATION in members else None,
+            noise=array("noise") if "noise.npy" in members else None,
+            screen=members["screen.onnx"] if screen else None,
+        ),
+        scorer=Scorer(
+            classes=spec.classes,
+            features=load("features", FeatureMap),
+            heads=load_heads("heads", manifest["heads"]),
+            gate=from_record(RangeGate, manifest["range"]),
+            screen=screen,
+        ),
+        calibration=Calibration(
+            array("calibration"), manifest["fpr"], {c: array(f"calibration/{c}") for c in classes}
+        ),
+        self_test=SelfTest(Batch(array("replay/rows"), others), array("replay/scores")),
+        trained_on=array("trained_on"),
+        calibrated_on=array("calibrated_on"),
+        report=manifest["report"],
+        preprocessing=manifest["conversion"],
+        recipe=manifest["recipe"],
+        attacks={name: load(f"attacks/{i}", Scored) for i, name in enumerate(attacks)},
     )
-
-
-def _pack(folder: str, arrays: Any) -> dict[str, bytes]:
-    """One file for each field of a dataclass of arrays, but for those that are None."""
-    named = {f"{folder}/{f.name}.npy": getattr(arrays, f.name) for f in fields(arrays)}
-    return {name: _to_npy(array) for name, array in named.items() if array is not None}
-
-
-def _unpack(folder: str, kind: Any, members: dict[str, bytes]) -> Any:
-    files = {f.name: f"{folder}/{f.name}.npy" for f in fields(kind)}
-    return kind(**{key: _from_npy(members[file]) for key, file in files.items() if file in members})
 
 
 def _to_npy(array: Array) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
-
-
-def _from_npy(content: bytes) -> Array:
-    array: Array = np.load(io.BytesIO(content), allow_pickle=False)
-    return array

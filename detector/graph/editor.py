@@ -11,12 +11,19 @@ from onnx import helper, numpy_helper
 from ..tensors import Array
 from .load import opset_of
 
-_AXES_AS_INPUT_FROM = 18
-_LIMITS_AS_INPUTS_FROM = _PADS_AS_INPUT_FROM = 11
+# Attributes that ONNX has turned into inputs: from which opset, and in which order.
+_INPUTS_FROM: dict[str, tuple[int, *tuple[str, ...]]] = {
+    "Clip": (11, "min", "max"),
+    "Pad": (11, "pads"),
+    "Slice": (10, "starts", "ends", "axes"),
+    "TopK": (10, "k"),
+    "ReduceSum": (13, "axes"),
+    **{f"Reduce{name}": (18, "axes") for name in ("L1", "Max", "Mean", "Min", "SumSquare")},
+}
 
 
 class GraphEditor:
-    """Every tensor that it names begins with `nccr/`."""
+    """A copy of a model, to add nodes to. Every tensor that it names begins with `nccr/`."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = onnx.ModelProto()
@@ -24,6 +31,16 @@ class GraphEditor:
         self.graph = self.model.graph
         self._opset = opset_of(model)
         self._numbers = count(len(self.graph.node) + len(self.graph.initializer))
+
+    @staticmethod
+    def empty() -> "GraphEditor":
+        graph, opset = helper.make_graph([], "nccr", [], []), helper.make_opsetid("", 18)
+        return GraphEditor(helper.make_model(graph, opset_imports=[opset], ir_version=8))
+
+    def add_input(self, name: str) -> str:
+        """A float32 input of any shape."""
+        self.graph.input.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+        return name
 
     def constant(self, value: Array) -> str:
         name = f"nccr/constant_{next(self._numbers)}"
@@ -34,9 +51,18 @@ class GraphEditor:
         return self.constant(np.array(values, np.int64))
 
     def add(self, op: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
-        """Append a node and return the name of its output."""
+        """Append a node and return the name of its output. TopK also has `NAME/indices`.
+
+        Give attributes as opset 7 has them. They become inputs where the model's opset says so.
+        """
         name = name or f"nccr/{op}_{next(self._numbers)}"
-        self.graph.node.append(helper.make_node(op, inputs, [name], name, **attributes))
+        since, *moved = _INPUTS_FROM.get(op, (0,))
+        for value in map(attributes.pop, moved if self._opset >= since else ()):
+            is_float = isinstance(value, float)
+            constant = np.array(value, np.float32) if is_float else np.array(value, "i8", ndmin=1)
+            inputs += (self.constant(constant),)
+        outputs = [name, f"{name}/indices"] if op == "TopK" else [name]
+        self.graph.node.append(helper.make_node(op, inputs, outputs, name, **attributes))
         return name
 
     def cast(self, tensor: str, source: str, target: str) -> str:
@@ -47,23 +73,8 @@ class GraphEditor:
     def reshape(self, tensor: str, shape: Sequence[int], *, name: str | None = None) -> str:
         return self.add("Reshape", tensor, self.integers(shape), name=name)
 
-    def clip(self, tensor: str, low: float, high: float) -> str:
-        """`tensor` is float32."""
-        if self._opset < _LIMITS_AS_INPUTS_FROM:
-            return self.add("Clip", tensor, min=float(low), max=float(high))
-        return self.add("Clip", tensor, *(self.constant(np.array(v, "f")) for v in (low, high)))
-
-    def pad_edges(self, tensor: str, widths: Sequence[int]) -> str:
-        """Repeat the first and the last value of each axis."""
-        pads = [*widths, *widths]
-        if self._opset < _PADS_AS_INPUT_FROM:
-            return self.add("Pad", tensor, pads=pads, mode="edge")
-        return self.add("Pad", tensor, self.integers(pads), mode="edge")
-
     def mean(self, tensor: str, axes: Sequence[int]) -> str:
         """Average over `axes`, and drop them."""
-        if self._opset >= _AXES_AS_INPUT_FROM:
-            return self.add("ReduceMean", tensor, self.integers(axes), keepdims=0)
         return self.add("ReduceMean", tensor, axes=axes, keepdims=0)
 
     def expose(self, tensors: Iterable[str]) -> None:

@@ -93,19 +93,15 @@ def _noisy_inputs(editor: GraphEditor, spec: TensorSpec, perturbation: Perturbat
         editor.add("Add", start, n) for n in _patterns(editor, spec, perturbation.noise, dtype)
     ]
     if whole_numbers:  # They would wrap round.
-        limits = np.iinfo(spec.dtype)
-        copies = [editor.clip(copy, limits.min, limits.max) for copy in copies]
+        low, high = float(np.iinfo(spec.dtype).min), float(np.iinfo(spec.dtype).max)
+        copies = [editor.add("Clip", copy, min=low, max=high) for copy in copies]
     return [editor.cast(copy, dtype, spec.dtype) for copy in copies]
 
 
 def _patterns(editor: GraphEditor, spec: TensorSpec, noise: Array, dtype: str) -> list[str]:
     if FREE not in spec.row_shape:
         return [editor.constant(pattern) for pattern in as_inputs(spec, noise.astype(dtype))]
-    shape = [len(noise), *[None] * len(spec.shape)]
-    editor.graph.input.append(
-        onnx.helper.make_tensor_value_info(NOISE, onnx.TensorProto.FLOAT, shape)
-    )
-    fed = editor.cast(NOISE, "float32", dtype)
+    fed = editor.cast(editor.add_input(NOISE), "float32", dtype)
     return [
         editor.add("Gather", fed, editor.constant(np.array(copy))) for copy in range(len(noise))
     ]

@@ -25,7 +25,7 @@ def append_filter(editor: GraphEditor, spec: TensorSpec, filter: PictureFilter) 
     if not filter.channels_first:
         tensor = editor.add("Transpose", tensor, perm=[0, 3, 1, 2])
     reach = filter.kernel.shape[-1] // 2
-    padded = editor.pad_edges(tensor, [0, 0, reach, reach])
+    padded = editor.add("Pad", tensor, pads=[0, 0, reach, reach] * 2, mode="edge")
     weights = (editor.constant(part.astype("float32")) for part in (filter.kernel, filter.bias))
     tensor = editor.add("Conv", padded, *weights)
     return tensor if filter.channels_first else editor.add("Transpose", tensor, perm=[0, 2, 3, 1])

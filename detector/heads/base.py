@@ -1,30 +1,33 @@
 """What all heads share."""
 
-from typing import ClassVar, Protocol
-
-import numpy as np
+from abc import ABC, abstractmethod
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import ClassVar
 
 from ..features import Features
-from ..tensors import Array
+from ..graph.symbols import Symbol
 
 
-class Head(Protocol):
-    """A dataclass of arrays, so that a bundle can store it without code."""
+class Head(ABC):
+    """A frozen dataclass of NumPy arrays, which scores rows from their features."""
 
-    kind: ClassVar[str]
-    """Names the class in a bundle."""
     reason: ClassVar[str]
+    """What a row is called when this head flags it: "adversarial" or "atypical"."""
+    stored_as: ClassVar[tuple[str, ...]] = ()
+    """The name that a bundle gives to each field's array, in the fields' order."""
 
-    def score(self, features: Features) -> Array:
-        """[rows], higher is stranger. A row's score does not depend on the other rows."""
-        ...
+    @abstractmethod
+    def score(self, features: Features) -> Symbol:
+        """[rows, 1], where higher is stranger. A row's score must not depend on other rows."""
+
+    @classmethod
+    def kind(cls) -> str:
+        return cls.__module__.rpartition(".")[2]
 
 
-def project(x: Array, weights: Array) -> Array:
-    """`x @ weights.T`, as one dot product for each entry.
-
-    A matrix product would round a row differently from batch to batch, and its BLAS threads
-    would compete with onnxruntime's.
-    """
-    product: Array = np.vecdot(x[:, None, :], weights)
-    return product
+def head_kinds() -> dict[str, type[Head]]:
+    """Every head of this package, by its kind."""
+    for module in iter_modules(import_module(__package__).__path__):
+        import_module(f"{__package__}.{module.name}")
+    return {head.kind(): head for head in Head.__subclasses__()}

@@ -1,16 +1,17 @@
-"""Minimal attacks stop as soon as they cross a boundary, so two classes all but tie."""
+"""The margin head. Minimal attacks stop as soon as they cross a boundary, so two classes tie."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from ..features import Features
-from ..tensors import Array
+from ..graph.symbols import Symbol
+from .base import Head
 
 
 @dataclass(frozen=True)
-class MarginHead:
-    kind: ClassVar[str] = "margin"
-    reason: ClassVar[str] = "adversarial"
+class MarginHead(Head):
+    """Scores a row by how narrowly the winning class leads."""
 
-    def score(self, features: Features) -> Array:
+    reason = "adversarial"
+
+    def score(self, features: Features) -> Symbol:
         return -features.log_margin

@@ -1,21 +1,22 @@
-"""A three-layer perceptron that has learned the attacks that `fit` ran."""
+"""The attack head, which has learnt the attacks that `fit` ran."""
 
 from dataclasses import dataclass
-from typing import ClassVar
-
-import numpy as np
 
 from ..features import Features
+from ..graph.symbols import Symbol
 from ..tensors import Array
-from .base import project
+from .base import Head
 
 
 @dataclass(frozen=True)
-class MlpHead:
-    """Weights are [outputs, inputs], and the last layer's are one vector."""
+class MlpHead(Head):
+    """A three-layer perceptron on the feature vector, whose hidden layers are `max(W x, floor)`.
 
-    kind: ClassVar[str] = "mlp"
-    reason: ClassVar[str] = "adversarial"
+    Weights are [outputs, inputs], and the last layer's are one vector.
+    """
+
+    reason = "adversarial"
+    stored_as = ("weights_1", "floor_1", "weights_2", "floor_2", "weights_3")
 
     weights_1: Array
     floor_1: Array
@@ -31,8 +32,8 @@ class MlpHead:
         """
         return MlpHead(w1, -b1, w2, -(b2 + w2 @ b1), w3)
 
-    def score(self, features: Features) -> Array:
-        hidden = np.maximum(project(features.vector, self.weights_1), self.floor_1)
-        hidden = np.maximum(project(hidden, self.weights_2), self.floor_2)
-        score: Array = np.vecdot(hidden, self.weights_3)
-        return score
+    def score(self, features: Features) -> Symbol:
+        # This is the ReLU network again, since a runtime fuses each of its layers into one kernel.
+        hidden = features.vector.linear(self.weights_1, -self.floor_1).relu()
+        hidden = hidden.linear(self.weights_2, self.weights_2 @ self.floor_1 - self.floor_2).relu()
+        return hidden.linear(self.weights_3[None], self.weights_3[None] @ self.floor_2)

@@ -1,33 +1,29 @@
-"""How unlike harmless rows all the neurons are, and their answers to the nudge.
-
-It learns from no attack, so it is the head that stands behind the MLP on a new kind.
-"""
+"""The novelty head. It learns from no attack, so it backs up the attack head on a new kind."""
 
 from dataclasses import dataclass
-from typing import ClassVar
-
-import numpy as np
 
 from ..features import Features
+from ..graph.symbols import Symbol
 from ..tensors import Array
-from .base import project
+from .base import Head
 
 
 @dataclass(frozen=True)
-class NoveltyHead:
-    """A squared Mahalanobis distance, under a covariance that is round but for a few axes."""
+class NoveltyHead(Head):
+    """The squared Mahalanobis distance of all the neurons' features from those of harmless rows.
 
-    kind: ClassVar[str] = "novelty"
-    reason: ClassVar[str] = "atypical"
+    The covariance is spherical but for a few principal axes, along which harmless rows vary more.
+    """
+
+    reason = "atypical"
+    stored_as = ("mean", "deviation", "axes")
 
     mean: Array
-    """[width], over the vector's first columns."""
+    """[width], over the feature vector's first columns."""
     deviation: Array
     axes: Array
-    """[axes, width]. Each one's squared length is the share of a step along it that is excused."""
+    """[axes, width]. An axis's squared length is the share of a step along it to ignore."""
 
-    def score(self, features: Features) -> Array:
-        standard = (features.vector[:, : len(self.mean)] - self.mean) / self.deviation
-        excused = project(standard, self.axes)
-        distance: Array = np.vecdot(standard, standard) - np.vecdot(excused, excused)
-        return distance
+    def score(self, features: Features) -> Symbol:
+        standard = (features.vector.slice(0, len(self.mean)) - self.mean) / self.deviation
+        return standard.sum_of_squares() - (standard @ self.axes.T).sum_of_squares()

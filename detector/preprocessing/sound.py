@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import InputError, UnreadableError
 from ..tensors import FREE, Array, TensorSpec
-from .preprocessing import MAX_ROW_VALUES
+from .options import MAX_ROW_VALUES
 
 
 @dataclass(frozen=True)

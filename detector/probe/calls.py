@@ -1,15 +1,18 @@
-"""How many rows go into one call of a graph."""
+"""Run a graph that takes the model's inputs on any number of rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from ..batch import Batch
-from ..runtime.session import Session
-from ..tensors import FREE
+from ..graph.noisy_copies import NOISE, as_inputs
+from ..runtime.session import RuntimeOptions, Session
+from ..tensors import FREE, Array, TensorSpec, fit_to
 from .model_spec import ModelSpec
 
-# A CPU is fastest while a call's activations fit its cache. A GPU needs more to keep it busy.
+# Input values in one call. A CPU is fastest while a call's activations fit its cache. A GPU needs
+# more to keep it busy.
 _CPU_VALUES, _GPU_VALUES = 2**15, 2**22
 _MOST_ROWS = 64
 
@@ -20,39 +23,71 @@ def has_fixed_shapes(model_spec: ModelSpec) -> bool:
     return all(FREE not in s.row_shape and np.dtype(s.dtype).kind in "biuf" for s in specs)
 
 
-@dataclass(frozen=True)
-class Calls:
-    """The default is one row for each call."""
+def feed_one(row: Batch, model_spec: ModelSpec) -> dict[str, Array]:
+    """One row, repeated to fill the batch that the untouched model expects."""
+    rows = row if model_spec.batch == 1 else row[np.zeros(model_spec.batch, int)]
+    return rows.feed(model_spec.inputs)
 
-    values: int = 0
-    bucketed: bool = False
-    """Only a few numbers of rows are used, so that each can have its buffers and be warmed."""
 
-    @staticmethod
-    def batched_on(session: Session) -> "Calls":
-        return Calls(_GPU_VALUES if session.target.is_gpu else _CPU_VALUES, session.keeps_buffers)
+class GraphRunner:
+    """A loaded graph, which cuts a batch into calls of a good size and joins their outputs.
 
-    def parts(self, batch: Batch) -> list[Batch]:
-        rows, step = len(batch), self._most_rows(batch)
-        return [batch] if rows <= step else [batch[i : i + step] for i in range(0, rows, step)]
+    Unless it is `batched`, it makes one call for each row. `noise` is for a probe that is fed it.
+    """
 
-    def padded(self, part: Batch) -> Batch:
-        """Filled up to the next bucket, with its own last row."""
-        if not self.bucketed:
-            return part
-        rows = len(part)
-        size = min(1 << (rows - 1).bit_length(), self._most_rows(part))
-        return part if size == rows else part[np.minimum(np.arange(size), rows - 1)]
+    def __init__(
+        self,
+        graph: bytes,
+        weights: memoryview | None,
+        model_spec: ModelSpec,
+        runtime: RuntimeOptions,
+        *,
+        batched: bool,
+        noise: Array | None = None,
+    ) -> None:
+        self.session = Session(graph, runtime, weights, fixed_shapes=has_fixed_shapes(model_spec))
+        self.batched = batched
+        self._model_spec, self._noise = model_spec, noise
 
-    def warm_ups(self, row: Batch) -> list[Batch]:
-        """One batch for each bucket.
+    def run(self, batch: Batch, names: Sequence[str]) -> list[Array]:
+        """The named outputs. They come with their rows first, wherever the model puts them."""
+        rows = len(batch)
+        if rows == 1 or rows <= (step := self._most_rows(batch)):
+            return self._call(batch, names)
+        parts = [self._call(batch[start : start + step], names) for start in range(0, rows, step)]
+        return [np.concatenate(values) for values in zip(*parts, strict=True)]
+
+    def warm(self, row: Batch, names: Sequence[str]) -> None:
+        """Run each size of call once, so that the first request of that size is not slow.
 
         The largest is first, so that a device that is too small is found at once. The smallest
         is next, since TensorRT builds anew for each size outside the range that it has seen.
         """
-        most = self._most_rows(row) if self.bucketed else 1
-        sizes = [most, *(2**power for power in range((most - 1).bit_length()))]
-        return [row[np.zeros(size, int)] for size in sizes]
+        most = self._most_rows(row) if self.session.keeps_buffers else 1
+        for size in [most, *(2**power for power in range((most - 1).bit_length()))]:
+            self.run(row[np.zeros(size, int)], names)
 
     def _most_rows(self, batch: Batch) -> int:
-        return max(min(self.values * len(batch) // batch.x.size, _MOST_ROWS), 1)
+        if not self.batched:
+            return 1
+        values = _GPU_VALUES if self.session.target.is_gpu else _CPU_VALUES
+        return max(min(values * len(batch) // batch.x.size, _MOST_ROWS), 1)
+
+    def _call(self, batch: Batch, names: Sequence[str]) -> list[Array]:
+        rows, model_spec = len(batch), self._model_spec
+        if rows > 1 and self.session.keeps_buffers:
+            # Each size has buffers of its own, so sizes are rounded up to a power of two.
+            size = min(1 << (rows - 1).bit_length(), self._most_rows(batch))
+            batch = batch[np.minimum(np.arange(size), rows - 1)] if size > rows else batch
+        feed = batch.feed(model_spec.inputs) if self.batched else feed_one(batch, model_spec)
+        if self._noise is not None:
+            feed[NOISE] = as_inputs(model_spec.input, fit_to(self._noise, batch.x.shape[1:]))
+        values = self.session.run(feed, names)
+        if moved := self._rows_elsewhere:
+            pairs = zip(names, values, strict=True)
+            values = [moved[name].to_rows(v) if name in moved else v for name, v in pairs]
+        return [value[:rows] for value in values]
+
+    @cached_property
+    def _rows_elsewhere(self) -> dict[str, TensorSpec]:
+        return {spec.name: spec for spec in self._model_spec.outputs if spec.axis != 0}

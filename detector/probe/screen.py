@@ -12,14 +12,14 @@ from ..graph.picture_filter import PictureFilter
 from ..graph.reductions import append_means, rows_first
 from ..graph.roughness import append_roughness
 from ..runtime.session import GraphError, RuntimeOptions
-from .run import Probe, ProbePlan
+from .run import ProbePlan
 from .verify import find_screen_mismatch
 
 
 def with_screen(
     plan: ProbePlan, bank: PictureFilter, last_taps: int, sample: Batch, runtime: RuntimeOptions
 ) -> ProbePlan:
-    """The probe measures roughness too, so that offline one graph gives all the readings."""
+    """The probe measures roughness too, so that offline one graph gives all the statistics."""
     model_spec, model = plan.model_spec, onnx.load_from_string(plan.model)
     if plan.route.batched:
         model = free_batch_axis(model, model_spec.inputs, model_spec.batch)
@@ -33,7 +33,7 @@ def with_screen(
         plan, graph=probe.model.SerializeToString(), screen=screen.model.SerializeToString()
     )
     try:
-        problem = find_screen_mismatch(Probe(plan, runtime), sample)
+        problem = find_screen_mismatch(plan, sample, runtime)
     except GraphError as error:
         problem = str(error)
     if problem:

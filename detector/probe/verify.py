@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..batch import Batch
+from ..runtime.session import RuntimeOptions
 from ..tensors import Array
-from .run import Outputs, Probe
+from .run import CLEAN_STATISTICS, Outputs, Probe, ProbePlan, join_outputs, statistic
 
 # As shares of a tensor's largest value. Kernels sum in different orders, which moves
 # float32 results by about a tenth of this.
 _ROUNDING = 1e-5
 _HALF_ROUNDING = 4e-3
-_READING_ROUNDING = 1e-3
+_STATISTICS_ROUNDING = 1e-3
 
 
 def find_mismatch(
@@ -23,16 +24,17 @@ def find_mismatch(
     return next(filter(None, problems), None)
 
 
-def find_screen_mismatch(probe: Probe, sample: Batch) -> str | None:
-    """The same for its screen, which is held to the probe that has been verified."""
-    (outputs, glance), (expected, statistics) = probe.glance(sample), probe.run(sample)
-    for name, wanted in expected.items():
+def find_screen_mismatch(plan: ProbePlan, sample: Batch, runtime: RuntimeOptions) -> str | None:
+    """The same for a screen, which is compared with the probe that has been verified."""
+    probe, screen = Probe(plan, runtime), Probe(plan, runtime, screen=True)
+    outputs, screened = screen.run(sample, [statistic(name) for name in CLEAN_STATISTICS])
+    statistics = probe.read(sample)
+    for name, wanted in probe.run(sample)[0].items():
         if not agree(outputs[name], wanted, _rounding_of(wanted)):
             return f"output '{name}' differs from the untouched model's"
-    for field in ("activation", "logits", "roughness"):
-        got = getattr(glance, field)
-        if not agree(got, getattr(statistics, field)[:, -got.shape[1] :], _HALF_ROUNDING):
-            return f"its {field} differs from the probe's"
+    for name, got in zip(CLEAN_STATISTICS, screened, strict=True):
+        if not agree(got, getattr(statistics, name)[:, -got.shape[1] :], _HALF_ROUNDING):
+            return f"its {name} differs from the probe's"
     return None
 
 
@@ -41,22 +43,23 @@ def _rounding_of(output: Array) -> float:
 
 
 def _mismatch(probe: Probe, sample: Batch, expected: Outputs) -> str | None:
-    outputs, together = probe.run(sample)
-    alone = [probe.run(sample[row : row + 1]) for row in range(len(sample))]
+    rows = [sample[row : row + 1] for row in range(len(sample))]
+    names = [statistic(field) for field in ("activation", "change", "logits")]
+    outputs, together = probe.run(sample, names)
+    answers, apart = zip(*(probe.run(row, names) for row in rows), strict=True)
+    alone = join_outputs(answers)
     for name, wanted in expected.items():
         if wanted.dtype.kind == "f" and np.isnan(wanted).any():
             return f"the untouched model's output '{name}' is NaN on these rows"
         tolerance = _rounding_of(wanted)
-        singles = np.concatenate([answer[name] for answer, _ in alone])
-        if not (agree(outputs[name], wanted, tolerance) and agree(singles, wanted, tolerance)):
+        if not all(agree(got[name], wanted, tolerance) for got in (outputs, alone)):
             return f"output '{name}' differs from the untouched model's"
-    for field in ("activation", "change", "logits"):
-        batch = getattr(together, field)
+    for batch, *parts in zip(together, *apart, strict=True):
+        singles = np.concatenate(parts)
         if not np.isfinite(batch).all():
             return "its neurons are NaN or infinite once noise is added to the input"
-        singles = np.concatenate([getattr(statistics, field) for _, statistics in alone])
-        if len(batch) != len(sample) or not agree(batch, singles, _READING_ROUNDING):
-            return "the same row gives different readings from one call to the next"
+        if len(batch) != len(sample) or not agree(batch, singles, _STATISTICS_ROUNDING):
+            return "the same row gives different statistics from one call to the next"
     return None
 
 

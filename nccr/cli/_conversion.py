@@ -8,7 +8,7 @@ from ..detector.errors import InputError
 from ._options import parse_numbers, parse_size
 
 if TYPE_CHECKING:
-    from ..detector.preprocessing.preprocessing import Preprocessing
+    from ..detector.preprocessing.options import Preprocessing
 
 ScaleOption = Annotated[
     str,
@@ -63,7 +63,7 @@ def parse_conversion(
     interpolation: str | None,
     preprocessor: str | None,
 ) -> "Preprocessing":
-    from ..detector.preprocessing.preprocessing import Preprocessing
+    from ..detector.preprocessing.options import Preprocessing
 
     scales = parse_numbers("--scale", scale, "255")
     if len(scales) > 1:

@@ -23,7 +23,7 @@ def demo(
     json: JsonOption = False,
 ) -> None:
     """Train a backdoored model, scan its data, guard it, and attack it over gRPC."""
-    from ..training.fitting.gradients import missing_packages
+    from ..toolkit.extras import missing_packages
 
     if problem := missing_packages("torch", "foolbox", "mlxtend"):
         raise InputError(f"the demo trains a model, and {problem}")

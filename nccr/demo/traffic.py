@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..detector.tensors import Array
-from ..toolkit.attacks.base import Victim
+from ..toolkit.attacks.base import Differentiable
 from ..toolkit.attacks.jsma import jsma
 from ..toolkit.attacks.standard import deepfool, fgsm, pgd
 from ..toolkit.data.domain import Domain
@@ -41,7 +41,7 @@ def make_traffic(
     traffic = [Traffic("Clean", x, y, predict(x))]
     right = np.flatnonzero(traffic[0].predictions == y)
     sources, classes = x[right[:_ATTACKED_ROWS]], y[right[:_ATTACKED_ROWS]]
-    victim = Victim(network, Domain.of(x))
+    model = Differentiable(network, Domain.of(x))
     methods = {
         "FGSM 0.2": fgsm(budget=0.2),
         "PGD 0.2": pgd(budget=0.2, steps=40),
@@ -49,7 +49,7 @@ def make_traffic(
         "JSMA": jsma(),
     }
     for done, (name, method) in enumerate(methods.items(), start=1):
-        attacked = np.concatenate(list(victim.attack(method, sources, classes)))
+        attacked = model.attack(method, sources, classes)
         traffic.append(successes(name, attacked, classes))
         progress("Attacking unseen digits", done, len(methods))
     others = right[y[right] != TARGET]

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ...detector.batch import Batch
-from ...detector.heads.profile import ProfileHead
+from ...detector.heads.direction import DirectionHead
 from ...detector.probe.model_spec import ModelSpec
 from ...detector.quarantined import file_name
 from ..limits import REMEMBERED_FLAGGED_ROWS, REMEMBERED_ROWS
@@ -103,7 +103,7 @@ class TrafficMonitor:
     def _track_concentration(self, reason: str, prediction: int) -> None:
         if not reason:
             self._concentration.add_clean(prediction)
-        elif reason == ProfileHead.reason and self._concentration.add_atypical(prediction):
+        elif reason == DirectionHead.reason and self._concentration.add_atypical(prediction):
             self._metrics.piled.inc()
             self._metrics.piled_class.set(prediction)
 

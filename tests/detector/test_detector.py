@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nccr import InputError
 from nccr.detector.batch import Batch
 from nccr.detector.detector import bundle_of, probe_of
+from nccr.detector.runtime.session import Session
 
 
 @given(st.lists(st.integers(0, 79), min_size=1, max_size=150))
@@ -45,11 +46,21 @@ def test_an_unclipped_attack_is_still_an_attack(golden, adversarial):
 
 @pytest.mark.parametrize("field", ["activation", "change", "logits", "noisy_logits"])
 def test_a_nan_inside_the_model_never_passes(golden, clean, field):
-    _, statistics = probe_of(golden).run(Batch(clean[:2]))
+    bundle, statistics = bundle_of(golden), probe_of(golden).read(Batch(clean[:2]))
     values = getattr(statistics, field).copy()
     values[1] = np.nan
-    scores, _ = bundle_of(golden).scorer.score(replace(statistics, **{field: values}))
-    assert (bundle_of(golden).calibration.p_values(scores) <= golden.fpr).tolist() == [False, True]
+    spoilt, scorer = replace(statistics, **{field: values}), replace(bundle.scorer, screen=None)
+    scores = scorer.scores(seen := spoilt.symbols())
+    p_values = bundle.calibration.p_values_in_graph(scores.highest, seen.logits, 10).numpy()
+    assert (p_values <= golden.fpr).tolist() == [False, True]
+    assert scorer.score(spoilt)[1][1] == "range"
+
+
+def test_a_check_is_one_call_of_the_runtime(golden, clean, monkeypatch):
+    calls, run = [], Session.run
+    monkeypatch.setattr(Session, "run", lambda *given: calls.append(1) or run(*given))
+    golden.check(clean[:3])
+    assert len(calls) == 1
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.detector.preprocessing.options import Preprocessing
 from nccr.detector.tensors import TensorSpec
 from nccr.toolkit.data.dataset import open_dataset
 from nccr.toolkit.data.splits import EVERY_ROW

@@ -146,3 +146,7 @@ def saved(model, folder):
 
 def reloaded(model, folder):
     return load_model(saved(model, folder))
+
+
+def answer_and_statistics(probe, batch):
+    return probe.run(batch)[0], probe.read(batch)

@@ -5,8 +5,9 @@ hold it back from the boundary. From then on each head is pushed towards a typic
 and not just under the threshold, which is what carries over to another bundle.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import cos, pi
 
 import torch
@@ -16,15 +17,15 @@ from torch.nn import functional
 from .base import Method, Model
 from .queries import rival_lead
 
-# As shares of the budget. Each restart begins at the first and falls to the second.
+# As shares of epsilon. Each restart begins at the first and falls to the second.
 _FIRST_STEP, _LAST_STEP = 0.5, 0.01
 _MOMENTUM, _MEMORY = 0.8, 0.95
 _LEAD_SHARE, _LEAD_WEIGHT = 0.15, 12.0
 
 
 @dataclass(frozen=True)
-class Typical:
-    """The medians of clean rows, under the bundle that the attacker holds."""
+class TypicalScores:
+    """The median scores and margin of clean rows, under the bundle that the attacker holds."""
 
     scores: Tensor
     """[heads]."""
@@ -32,27 +33,34 @@ class Typical:
 
 
 def adaptive(
-    *, budget: float, typical: Typical, steps: int = 100, passing: float | None = None
+    *,
+    budget: float,
+    typical: TypicalScores,
+    steps: int = 100,
+    passing: float | None = None,
+    aims: Sequence[slice] = (),
 ) -> Method:
-    """L-infinity. The model gives the logits and then each head's score, as a `Guard` does.
+    """An L-infinity attack on a model that gives each head's score, and then the logits.
 
-    One who holds the real bundle knows the `passing` score. They stop when a row is under it, and
-    try again from a random start with the rows that are not.
+    An attacker who holds the real bundle knows the `passing` score. They stop when a row is under
+    it, and try again from a random start with the rows that are not. `aims` says which heads each
+    try attacks, if not all.
     """
+    tries = aims or [slice(None)] * (1 if passing is None else 2)
 
     def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
-        def objective(unit: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        def objective(aim: slice, unit: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             answer, heads = model(unit, rows), len(typical.scores)
-            lead, scores = rival_lead(answer[:, :-heads], classes[rows]), answer[:, -heads:]
-            strangeness = functional.softplus(scores - typical.scores).sum(dim=1)
+            lead, scores = rival_lead(answer[:, heads:], classes[rows]), answer[:, :heads][:, aim]
+            strangeness = functional.softplus(scores - typical.scores[aim]).sum(dim=1)
             shortfall = functional.relu(_LEAD_SHARE - lead / typical.margin)
             loss = torch.where(lead > 0, strangeness, 0) + _LEAD_WEIGHT * shortfall
             return loss, lead > 0, scores.amax(dim=1)
 
         found, left = x.clone(), torch.arange(len(x))
-        for restart in range(1 if passing is None else 2):
-            start = x + restart * budget * (2 * torch.rand_like(x) - 1)
-            left = _descend(objective, x, start, left, found, budget, steps, passing)
+        for number, aim in enumerate(tries):
+            start = x + bool(number) * budget * (2 * torch.rand_like(x) - 1)
+            left = _descend(partial(objective, aim), x, start, left, found, budget, steps, passing)
         return found
 
     return method
@@ -68,7 +76,7 @@ def _descend(
     steps: int,
     passing: float | None,
 ) -> Tensor:
-    """Adam within the budget. Puts each latest success in `found`, and returns the rows left."""
+    """Adam within epsilon. Puts each latest success in `found`, and returns the rows left."""
     low, high = (x - budget).clamp(min=0), (x + budget).clamp(max=1)
     moved, mean, square = start.clamp(low, high), torch.zeros_like(x), torch.zeros_like(x)
     for step in range(steps):
@@ -76,13 +84,15 @@ def _descend(
             break
         unit = moved[rows].requires_grad_()
         loss, fooled, score = objective(unit, rows)
-        (slope,) = torch.autograd.grad(loss.sum(), unit)
+        (gradient,) = torch.autograd.grad(loss.sum(), unit)
         found[rows[fooled]] = unit.detach()[fooled]
 
         # The loss changes its kind, and its scale, whenever a row crosses the boundary.
-        slope = functional.normalize(slope.nan_to_num(0, 0, 0).flatten(1), eps=1e-30).view_as(unit)
-        mean[rows] = mean[rows].lerp(slope, 1 - _MOMENTUM)
-        square[rows] = square[rows].lerp(slope**2, 1 - _MEMORY)
+        gradient = functional.normalize(gradient.nan_to_num(0, 0, 0).flatten(1), eps=1e-30).view_as(
+            unit
+        )
+        mean[rows] = mean[rows].lerp(gradient, 1 - _MOMENTUM)
+        square[rows] = square[rows].lerp(gradient**2, 1 - _MEMORY)
         spread = (square[rows] / (1 - _MEMORY ** (step + 1))).sqrt() + 1e-8
         size = _LAST_STEP + (_FIRST_STEP - _LAST_STEP) * (1 + cos(pi * step / steps)) / 2
         change = budget * size * mean[rows] / (1 - _MOMENTUM ** (step + 1)) / spread

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...detector.batch import Batch
 from ...detector.runtime.devices import Target
 from ...detector.tensors import Array
 from ..autodiff.device import reporting_a_full_gpu
@@ -18,6 +19,8 @@ from ..data.domain import STEPS, Domain
 
 
 class Model(Protocol):
+    """What an attack queries."""
+
     def __call__(self, unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
         """From unit-space rows to logits. If they are only some of the batch, `rows` says which."""
         ...
@@ -33,9 +36,11 @@ _CPU = Target()
 
 @dataclass(frozen=True)
 class Attack:
+    """A method at one strength, with what it costs."""
+
     name: str
     family: str
-    """The algorithm, whatever its norm or budget."""
+    """The algorithm, whatever its norm or epsilon."""
     method: Method
     rows: int
     """The most rows that it is given. Costly attacks get fewer."""
@@ -45,62 +50,60 @@ class Attack:
     """Multiplies its share of the time, where that is short."""
 
 
-class Victim:
-    """A differentiable model, attacked through its data's unit space."""
+class Differentiable:
+    """A model in torch, as attacks see it: a function of rows in unit space.
+
+    `network` takes the model's own rows, and its other inputs if it has any. It runs on `target`.
+    """
 
     def __init__(
         self, network: Callable[..., Tensor], domain: Domain, target: Target = _CPU
     ) -> None:
-        """`network` takes rows, and the model's other inputs if it has any. It runs on `target`."""
-        self._network, self._target = network, target
+        self.network, self.domain, self._target = network, domain, target
         self._low, self._span = torch.tensor(domain.low), torch.tensor(domain.span)
-        self.domain = domain
 
-    def logits(
-        self, unit: Tensor, rows: Tensor | None = None, *, others: Mapping[str, Array]
+    def __call__(
+        self, unit: Tensor, /, rows: Tensor | None = None, others: Mapping[str, Array] | None = None
     ) -> Tensor:
-        # An attack that did not see the rounding would stop early: rounding undid 96% of
-        # DeepFool's results on a CIFAR-10 ResNet.
-        if self.domain.eight_bit:
-            unit = straight_through(unit, (unit * STEPS).round() / STEPS)
-        x = self._low + unit * self._span
+        x = self._low + self.rounded(unit) * self._span
         if not others:
-            return self._network(x)
+            return self.network(x)
         chosen = slice(None) if rows is None else rows.numpy()
-        return self._network(x, {name: value[chosen] for name, value in others.items()})
+        return self.network(x, {name: value[chosen] for name, value in others.items()})
 
-    def gradients(self, x: Array, others: Mapping[str, Array]) -> Array:
+    def rounded(self, unit: Tensor) -> Tensor:
+        """As a client could send it. An attack that did not see the rounding would stop early:
+        rounding undid 96% of DeepFool's results on a CIFAR-10 ResNet.
+        """
+        eight_bit = self.domain.eight_bit
+        return straight_through(unit, (unit * STEPS).round() / STEPS) if eight_bit else unit
+
+    def gradients(self, batch: Batch) -> Array:
         """The gradient of the runner-up's logit less the winner's, in unit space."""
-
-        def method(model: Model, unit: Tensor) -> Array:
-            winner, runner_up = model(unit.requires_grad_()).topk(2).values.sum(dim=0)
-            return torch.autograd.grad(runner_up - winner, unit)[0].numpy()
-
+        found = []
         with torch.enable_grad(), reporting_a_full_gpu(self._target):
-            return np.concatenate([method(m, unit) for m, unit, _ in self._batches(x, others)])
+            for model, unit, _ in self._batches(batch):
+                winner, runner_up = model(unit.requires_grad_()).topk(2).values.sum(dim=0)
+                found.append(torch.autograd.grad(runner_up - winner, unit)[0].numpy())
+        return np.concatenate(found)
 
     def attack(
         self, method: Method, x: Array, classes: Array, others: Mapping[str, Array] | None = None
-    ) -> Iterator[Array]:
-        """Perturbed rows, a batch at a time, as a client could send them.
-
-        Some will have failed. The caller asks the real model which.
-        """
-        for model, unit, rows in self._batches(x, others or {}):
+    ) -> Array:
+        """Perturbed rows, as a client could send them. Ask the real model which have succeeded."""
+        found = []
+        for model, unit, rows in self._batches(Batch(x, others or {})):
             with reporting_a_full_gpu(self._target):
                 moved = method(model, unit, torch.tensor(classes[rows]))
             # A NaN gradient leaves the value where it was.
-            yield self.domain.from_unit(torch.where(moved.isnan(), unit, moved).detach().numpy())
+            found.append(self.domain.from_unit(moved.where(~moved.isnan(), unit).detach().numpy()))
+        return np.concatenate(found)
 
-    def _batches(
-        self, x: Array, others: Mapping[str, Array]
-    ) -> Iterator[tuple[Model, Tensor, slice]]:
-        step = batch_rows(x)
-        for start in range(0, len(x), step):
-            rows = slice(start, start + step)
-            beside = {name: value[rows] for name, value in others.items()}
-            unit = torch.tensor(self.domain.to_unit(x[rows]))
-            yield partial(self.logits, others=beside), unit, rows
+    def _batches(self, batch: Batch) -> Iterator[tuple[Model, Tensor, slice]]:
+        step = batch_rows(batch.x)
+        for start in range(0, len(batch), step):
+            part = batch[rows := slice(start, start + step)]
+            yield partial(self, others=part.others), torch.tensor(self.domain.to_unit(part.x)), rows
 
 
 def batch_rows(x: Array) -> int:

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import torch
 
+from ...detector.errors import NoGradientsError
 from ...detector.runtime.devices import Target
 from ...detector.runtime.failures import out_of_memory
-from .ops import NoGradientsError
 
 _T = TypeVar("_T")
 

@@ -11,10 +11,11 @@ import torch
 from onnx import inliner
 from torch import Tensor
 
+from ...detector.errors import NoGradientsError
 from ...detector.graph.index import GraphIndex, attributes, walk
 from ...detector.graph.load import opset_of
 from .device import HOST
-from .ops import OPS, Node, NoGradientsError, key_of
+from .ops import OPS, Node, key_of
 from .ops.binarisation import find_binarisers, with_step_gradient
 from .ops.dtypes import declared_types, to_tensor, widened
 

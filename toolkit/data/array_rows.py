@@ -8,11 +8,12 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
+from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.pictures import PictureForm, as_image
-from ...detector.preprocessing.preprocessing import Preprocessing
 from ...detector.preprocessing.resizing import Framing
 from ...detector.preprocessing.sound import SoundForm
 from ...detector.tensors import FREE, Array, TensorSpec
+from ..modalities import Pictures, Sound
 from .readers.array_views import ArrayView
 from .readers.sources import ArraySource, Rows
 
@@ -39,6 +40,7 @@ class ArrayRows:
         self.is_pixels = x.dtype.name == "uint8" and (
             preprocessing.sets_levels or len(spec.row_shape) > 1 or _could_be_pixels(x.shape[1:])
         )
+        self.modality = Sound if self.is_sound else Pictures if self.is_pixels else None
         self._sound = SoundForm.of(spec, preprocessing.size) if self.is_sound else None
         self._picture = PictureForm.of(spec, preprocessing.size if self.is_pixels else ())
         self.resizes = False

@@ -10,11 +10,13 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError, UnreadableError
-from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.resizing import Framing, client_framings
 from ...detector.tensors import Array, TensorSpec, fit_to
 from ..lists import first_few
+from ..modalities import Modality, Pictures
 from .array_rows import ArrayRows
+from .domain import Domain
 from .file_rows import FileRows
 from .masks import with_masks
 from .readers.array_views import ArrayView
@@ -48,7 +50,10 @@ def open_dataset(
 
 
 class Dataset:
-    """Rows have numbers from 0. A file that cannot be read keeps its number, and is never given."""
+    """A user's data, converted for one model.
+
+    Rows are numbered from 0. A file that cannot be read keeps its number, and is never given out.
+    """
 
     def __init__(
         self,
@@ -76,12 +81,14 @@ class Dataset:
         self.label_doubt = source.label_doubt
         self.preprocessing = self._rows.preprocessing
         self.guessed_rate = self.preprocessing.sample_rate != preprocessing.sample_rate
-        self.is_sound, self.is_pixels = self._rows.is_sound, self._rows.is_pixels
+        self.modality: type[Modality] | None = self._rows.modality
+        """The one that decodes the rows. None for arrays that keep their values."""
+        self.is_pixels = self.modality is Pictures
         self.name = self._rows.name
         self.has_names = not isinstance(source, ArraySource) or isinstance(source.x, ArrayView)
-        """Otherwise a row's name is its number."""
+        """If not, a row's name is its number."""
         self.fewest_values = 0
-        """A clip with fewer is left out."""
+        """A clip with fewer samples is too short for the model, and is left out."""
         self._framings: Sequence[Framing] = [self.preprocessing.framing]
 
     @property
@@ -157,6 +164,9 @@ class Dataset:
         if any(part.x.shape[1:] != shape for part in parts):
             parts = [with_masks(Batch(fit_to(part.x, shape)), self.inputs) for part in parts]
         return Batch.join(parts)
+
+    def domain(self, rows: Array) -> Domain:
+        return Domain.of((batch.x for batch in self.batches(rows)), self.modality)
 
     def skipped_text(self) -> str:
         named = [f"{name}: {why}" for name, why in self.skipped.items()]

@@ -1,6 +1,6 @@
 """The range of values that the data spans, so that noise and attacks can be sized to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.tensors import Array
+from ..modalities import Modality, modality_of
 
 STEPS = 255
 """Steps from the lowest 8-bit value to the highest."""
@@ -19,25 +20,24 @@ _VALUES_TO_SAMPLE = 2**21
 
 @dataclass(frozen=True)
 class Domain:
-    """Maps rows to and from unit space, where each channel spans 0..1."""
+    """The values that rows can take. It maps them to and from unit space, which spans 0..1."""
 
     low: Array
     span: Array
     dtype: str
     eight_bit: bool
     """Each channel takes at most 256 values, as pixels do."""
-    picture_axis: int | None
-    """The channel axis of a batch, if the rows are pictures."""
-    sound: bool = False
+    modality: Modality
 
     @staticmethod
-    def of(rows: Array | Iterable[Array], *, sound: bool = False) -> "Domain":
-        """From one batch, or from a stream of them. Only sound may vary in length."""
+    def of(rows: Array | Iterable[Array], origin: type[Modality] | None = None) -> "Domain":
+        """From one batch, or a stream of them. `origin` is the modality that decoded them."""
         parts = iter([rows] if isinstance(rows, np.ndarray) else rows)
         x = next(parts)
+        modality = modality_of(x, origin)
         axis = 1 if x.shape[1] < x.shape[-1] else x.ndim - 1
-        colours = x.ndim > 2 and x.shape[axis] <= _COLOUR_CHANNELS and not sound
-        shared = sound or x.shape[axis] > _TABLE_COLUMNS
+        colours = x.ndim > 2 and x.shape[axis] <= _COLOUR_CHANNELS and not modality.one_range
+        shared = modality.one_range or x.shape[axis] > _TABLE_COLUMNS
         others = tuple(i for i in range(x.ndim) if shared or i != axis)
         low, high = x.min(axis=others, keepdims=True), x.max(axis=others, keepdims=True)
         sample, room = [], _VALUES_TO_SAMPLE
@@ -59,8 +59,7 @@ class Domain:
         span = np.where(span > 0, span, span[span > 0].min())
 
         eight_bit = all(len(np.unique(channel)) <= STEPS + 1 for channel in np.hstack(sample))
-        picture_axis = axis if x.ndim == 4 and colours else None
-        return Domain(low, span, x.dtype.name, eight_bit, picture_axis, sound)
+        return Domain(low, span, x.dtype.name, eight_bit, modality)
 
     def to_unit(self, x: Array) -> Array:
         unit: Array = np.clip((x - self.low) / self.span, 0, 1).astype(np.float32)
@@ -73,6 +72,10 @@ class Domain:
             unit = np.round(unit * STEPS) / STEPS
         x: Array = self.low + unit * self.span
         return (x if np.dtype(self.dtype).kind == "f" else x.round()).astype(self.dtype)
+
+    def on_rows(self, change: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        """Make a change in unit space into one of the model's own rows."""
+        return lambda x: self.from_unit(change(self.to_unit(x)))
 
     def describe(self, size: float) -> str:
         """A distance in unit space, as the field writes it."""

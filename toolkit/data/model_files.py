@@ -17,7 +17,7 @@ import onnx
 
 from ...detector.errors import InputError
 from ...detector.graph.load import Model
-from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.resizing import USUAL_CROP
 from ...detector.tensors import FREE, TensorSpec
 from .text_files import read_text

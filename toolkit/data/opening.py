@@ -1,54 +1,84 @@
-"""Open DATA for a model file, with what the model's own files say of it."""
+"""Open a model and its data together, since each says how to read the other."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from ...detector.batch import Batch
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.errors import InputError
 from ...detector.graph.inputs import read_inputs
-from ...detector.graph.load import Model
-from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.graph.load import Model, load_model
+from ...detector.preprocessing.options import Preprocessing
+from ...detector.probe.model_spec import trace
+from ...detector.runtime.session import RuntimeOptions
+from ...detector.tensors import Array
+from ..classifier import Classifier
 from .dataset import Dataset, open_dataset
-from .labels import Labels, map_labels
-from .model_files import listed_classes, with_preprocessor
+from .labels import Labels
+from .model_files import with_preprocessor
+from .preprocessing_search import choose_preprocessing
 from .readers.formats import Data
-from .shortest_clip import fewest_values
 from .splits import EVERY_ROW, Selection
 
+SAMPLE_ROWS = 8
 
-def open_for_model(
-    given: Data, model: Model, path: Path | None, asked: Preprocessing, selection: Selection
+
+def open_classifier(
+    source: Path | Model,
+    given: Data | Dataset,
+    asked: Preprocessing,
+    selection: Selection,
+    runtime: RuntimeOptions,
+    *,
+    input: str | None = None,
+    output: str | None = None,
+    every_layer: bool = False,
+) -> tuple[Classifier, Dataset]:
+    """Files beside a model's own fill in the preprocessing that was not `asked` for."""
+    path = source if isinstance(source, Path) else None
+    model = load_model(source, guarded=input) if isinstance(source, Path) else source
+    trace(model, output)  # A model that cannot be guarded is refused whatever the data.
+    if isinstance(given, Dataset):
+        data = given
+    else:
+        inputs = read_inputs(model.proto)[0]
+        filled, notes = with_preprocessor(asked, path, model, inputs[0]) if path else (asked, [])
+        data = open_dataset(given, inputs, filled, selection, labels=True)
+        data.notes += notes
+    found = Classifier.analyse(
+        model, _sample(data), runtime, output=output, every_layer=every_layer
+    )
+    classifier = replace(found, preprocessing=data.preprocessing, path=path)
+    data.fewest_values = classifier.fewest_values if data.modality else 0
+    return classifier, data
+
+
+def settle_preprocessing(
+    classifier: Classifier,
+    data: Dataset,
+    asked: Preprocessing,
+    labels: Labels,
+    rows: Array,
+    *,
+    keep_edges: bool = False,
 ) -> Dataset:
-    """`path` is the model's file, unless the model came out of a bundle."""
-    inputs = read_inputs(model.proto)[0]
-    preprocessing, notes = with_preprocessor(asked, path, model, inputs[0]) if path else (asked, [])
-    data = open_dataset(given, inputs, preprocessing, selection, labels=True)
-    data.notes += notes
+    """Choose what is still open by the model's answers on `rows`, and give the classifier that."""
+    data = choose_preprocessing(data, asked, labels, rows, classifier.logits, keep_edges=keep_edges)
+    classifier.preprocessing, classifier.sample = data.preprocessing, _sample(data)
     return data
-
-
-def label_for_model(
-    data: Dataset, model: Model, path: Path | None, classes: int, asked: Sequence[str]
-) -> tuple[Labels, list[str]]:
-    """The labels as the model's classes, and the names that came with the model, if any did."""
-    known = listed_classes(path, model) if path else []
-    # A config.json that outlived a change of the last layer names other classes.
-    known = known if len(known) == classes else []
-    return map_labels(data.labels, len(data), classes, asked or model.class_names, known), known
 
 
 def open_for_bundle(
     detector: Detector, data: Data, selection: Selection = EVERY_ROW, *, labels: bool = False
 ) -> Dataset:
-    """DATA, converted as the bundle says."""
+    """Data as a bundle's model takes it."""
     bundle = bundle_of(detector)
     spec, gate = bundle.probe.model_spec.input, bundle.scorer.gate
-    dataset = open_dataset(
-        data,
-        bundle.probe.model_spec.inputs,
-        Preprocessing.from_json(bundle.preprocessing),
-        selection,
-        labels=labels,
+    dataset = Classifier.of_bundle(bundle, probe_of(detector).runtime).open(
+        data, selection, labels=labels
     )
     to_unit = dataset.is_pixels and "float" in spec.dtype and not dataset.preprocessing.sets_levels
     if to_unit and (gate.fitted_low < -0.25 or gate.fitted_high > 1.25):
@@ -57,7 +87,10 @@ def open_for_bundle(
             f"{gate.fitted_high:.4g}, and does not know how pixels become those; give "
             f"{spec.dtype} arrays, or fit again with --scale, --mean and --std"
         )
-    if dataset.is_sound:
-        inputs = bundle.probe.model_spec.inputs
-        dataset.fewest_values = fewest_values(probe_of(detector), inputs, bundle.self_test.rows[:1])
     return dataset
+
+
+def _sample(data: Dataset) -> Batch:
+    """The first few rows. The longest leads and sets the length, since a clip may be too short."""
+    firsts = sorted(islice(data.scan(limit=1), SAMPLE_ROWS), key=lambda found: -found[1].x.size)
+    return data.sample(np.concatenate([rows for rows, _ in firsts]))

@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
+from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.pictures import PictureForm
-from ...detector.preprocessing.preprocessing import Preprocessing
 from ...detector.preprocessing.resizing import USUAL_CROP
 from ...detector.runtime.session import GraphError
 from ...detector.tensors import FREE, Array

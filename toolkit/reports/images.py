@@ -17,7 +17,7 @@ from ...detector.tensors import Array
 
 BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#8a8f98"
 
-_LONGEST_SIDE = 128
+_LONGEST_SIDE, _TRACE_POINTS = 128, 150
 _STYLE = {
     "font.size": 9,
     "text.parse_math": False,
@@ -51,6 +51,20 @@ def picture_uri(unit: Array) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return _uri("image/png", buffer)
+
+
+def trace_uri(after: Array, before: Array | None) -> str:
+    """A flattened row as a line. Below it is its change from `before`, on a scale of its own."""
+    series = [(after, BLUE)] if before is None else [(after, BLUE), (after - before, GREY)]
+    figure = Figure((2.4, 0.5 * len(series)))
+    for (axes,), (values, colour) in zip(
+        figure.subplots(len(series), squeeze=False), series, strict=True
+    ):
+        parts = np.array_split(values.ravel(), min(_TRACE_POINTS, values.size))
+        low, high = [part.min() for part in parts], [part.max() for part in parts]
+        axes.fill_between(range(len(parts)), low, high, color=colour, linewidth=0.7)
+        axes.set_axis_off()
+    return plot_uri(figure)
 
 
 def _uri(kind: str, buffer: io.BytesIO) -> str:

@@ -15,8 +15,11 @@ _LEAST_FOR_ATTACKS, _SPARE = 0.25, 0.08
 _OVERRUN = 1.2
 
 
-class Budget:
-    """A stage that can afford all its rows gets exactly those, so a seed repeats such a fit."""
+class TimeBudget:
+    """The time that a command has, and how many rows each of its stages can afford.
+
+    A stage that can afford all its rows gets exactly those, so a seed repeats such a fit.
+    """
 
     def __init__(self, minutes: float) -> None:
         self.minutes = minutes

@@ -9,7 +9,7 @@ from ...detector.tensors import Array
 from ...toolkit.data.dataset import Dataset
 from ...toolkit.data.labels import Labels
 from ...toolkit.data.preprocessing_search import LogitsOf
-from .survey import Survey
+from .survey import DistinctRows
 
 # Training leaves logits some tens apart, and 255 times the input makes that thousands.
 _USUAL_SPREADS, _ABSURD_SPREAD = (1, 100), 300
@@ -17,13 +17,22 @@ _CLEARLY_BETTER = 0.2
 _LEAST_PIXELS = 36
 
 
-def refuse_mixed_scales(data: Dataset, found: Survey) -> None:
+def refuse_wrong_scale(
+    data: Dataset, found: DistinctRows, rows: Array, labels: Labels, logits_of: LogitsOf
+) -> None:
+    """The model is tried on `rows`, which are a few of those `found`."""
+    _refuse_mixed_scales(data, found)
+    _refuse_unapplied_options(data, found)
+    _refuse_raw_pixels(data, rows, labels, logits_of)
+
+
+def _refuse_mixed_scales(data: Dataset, found: DistinctRows) -> None:
     """One row of 0..255 among rows of 0..1 would set the size of all noise and attacks."""
     if data.is_pixels or prod(found.row_shape) < _LEAST_PIXELS:
         return
     small = np.maximum(np.abs(found.lowest.astype(float)), found.highest) <= 3
     raw = (found.lowest >= 0) & (found.highest >= 100) & (found.highest <= 255)
-    # A table's values would spread over everything between.
+    # In a table, the rows' largest values would also lie between those two ranges.
     if small.mean() > 0.25 and raw.sum() > 0.75 * np.count_nonzero(~small):
         example = data.name(int(found.rows[raw].min()))
         raise InputError(
@@ -33,10 +42,10 @@ def refuse_mixed_scales(data: Dataset, found: Survey) -> None:
         )
 
 
-def refuse_unapplied_options(data: Dataset, found: Survey, dtype: str) -> None:
+def _refuse_unapplied_options(data: Dataset, found: DistinctRows) -> None:
     """Floats are not converted, so they must already be what the options would make of pixels."""
     preprocessing, low, high = data.preprocessing, found.lowest.min(), found.highest.max()
-    if data.is_pixels or data.is_sound or not preprocessing.sets_levels or low < 0 or high > 1:
+    if data.modality or not preprocessing.sets_levels or low < 0 or high > 1:
         return
     mean, std = np.mean(preprocessing.mean or [0]), np.mean(preprocessing.std or [1])
     black, white = -mean / std, ((preprocessing.scale or 1) - mean) / std
@@ -44,12 +53,12 @@ def refuse_unapplied_options(data: Dataset, found: Survey, dtype: str) -> None:
         raise InputError(
             f"the options or the preprocessor file say that the model takes about {black:.3g} to "
             f"{white:.3g}, but the data runs from {low:.3g} to {high:.3g}. They convert images and "
-            f"uint8 arrays only; apply them to {dtype} arrays yourself, or save those as uint8. "
-            "If a file beside the model is wrong, give --preprocessor none"
+            f"uint8 arrays only; apply them to {data.inputs[0].dtype} arrays yourself, "
+            "or save those as uint8. If a file beside the model is wrong, give --preprocessor none"
         )
 
 
-def refuse_raw_pixels(data: Dataset, rows: Array, labels: Labels, logits_of: LogitsOf) -> None:
+def _refuse_raw_pixels(data: Dataset, rows: Array, labels: Labels, logits_of: LogitsOf) -> None:
     """Refuse 0..255 rows where the model does far better on 0..1.
 
     Accuracy alone would miss it: a ReLU network ranks its classes much the same at any scale.
@@ -65,7 +74,7 @@ def refuse_raw_pixels(data: Dataset, rows: Array, labels: Labels, logits_of: Log
     winners, rivals = given.argmax(axis=1), scaled.argmax(axis=1)
     before, after = labels.accuracy(rows, winners), labels.accuracy(rows, rivals)
     gain = 0 if before is None or after is None else after - before
-    # One stray row makes no class.
+    # A class counts as predicted from two rows up.
     classes, scaled_classes = (int((np.bincount(w) > 1).sum()) for w in (winners, rivals))
     absurd = spread > _ABSURD_SPREAD and _USUAL_SPREADS[0] < usual < _USUAL_SPREADS[1]
     if gain >= _CLEARLY_BETTER:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
-from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.splits import EVERY_ROW, Selection
 
 DEFAULT_BUDGET = 10

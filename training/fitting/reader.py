@@ -16,7 +16,9 @@ from ...toolkit.progress import Progress
 
 
 @dataclass(frozen=True)
-class Reader:
+class ProbeReader:
+    """Reads rows of a data set by number, and gives the probe's statistics of them."""
+
     data: Dataset
     probe: Probe
     progress: Progress

@@ -19,7 +19,7 @@ from ...toolkit.lists import first_few
 from ...toolkit.progress import Progress, silent
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from .outliers import find_outliers
-from .reader import Reader
+from .reader import ProbeReader
 from .report import WORST_CLASS, Report, caught_share, share, threshold_report, threshold_warnings
 from .thresholds import calibrate
 
@@ -68,7 +68,7 @@ def recalibrate(
 
     # As many as at fit. Heads that never saw the others would need a far higher threshold.
     others = dataset.client_framings[1 : bundle.recipe.get("framings", 1)]
-    reader = Reader(dataset, probe, progress)
+    reader = ProbeReader(dataset, probe, progress)
     framings = [fresh.scored, *reader.scored(bundle.scorer, fresh.numbers, others)]
     kept = np.ones(len(fresh.numbers), bool)
     if not keep_outliers:
@@ -99,7 +99,7 @@ def recalibrate(
         warn(note, stacklevel=2)
     rows = np.sort(fresh.digests)
     renewed = replace(bundle, calibration=calibration, calibrated_on=rows, report=report)
-    return Detector(renewed, probe)
+    return Detector(renewed, probe.runtime)
 
 
 def _read(detector: Detector, dataset: Dataset, progress: Progress) -> _FreshRows:

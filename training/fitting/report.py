@@ -12,7 +12,7 @@ from ...detector.scorer import Scorer
 from ...detector.tensors import Array
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from ...toolkit.statistics import auroc
-from .samples import Attacked
+from .attack_results import AttackResult
 from .thresholds import STEADY_RANK
 
 Report = dict[str, Any]
@@ -87,7 +87,7 @@ class Judge:
         )
         return {"class": worst, "name": names[worst], **shares[worst]}
 
-    def attack(self, attacked: Attacked, clean: LayerStatistics) -> Report:
+    def attack(self, attacked: AttackResult, clean: LayerStatistics) -> Report:
         hits, enough = attacked.successes, len(attacked.successes) >= FEWEST_FOR_A_SHARE
         return {
             "name": attacked.name,

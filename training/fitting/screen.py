@@ -2,97 +2,69 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import linalg
 
 from ...detector.errors import InputError
-from ...detector.features import glance_features
-from ...detector.graph.picture_filter import PictureFilter
+from ...detector.features import Features, screen_features
+from ...detector.probe.run import ProbePlan
 from ...detector.probe.screen import with_screen
 from ...detector.probe.statistics import LayerStatistics
-from ...detector.runtime.session import RuntimeOptions
 from ...detector.scorer import Scorer, Screen
 from ...detector.tensors import Array
-from ...toolkit.data.domain import Domain
+from ...toolkit.modalities.pictures.filters import SIDE, fit_roughness_filters
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from ...toolkit.statistics import auroc
-from .heads import Evidence
-from .picture_filter import SIDE, random_windows
-from .preparation import Prepared
-from .profile import taps_read
+from .heads import FITTERS
+from .heads.base import TrainingExamples, finite_vectors
+from .heads.profile import taps_read
+from .preparation import FitSetup
 from .report import Report, share
-from .tails import scale_head
+from .scorer import scale_head
 
-if TYPE_CHECKING:
-    from ...toolkit.attacks.base import Victim
-
-DOUBTED = 0.08
-"""The share of clean rows that get the second pass. Each point of it costs two of the model's."""
-
-_FILTERS, _RIDGE = 16, 1e-7
+_DOUBTED = 0.08
+"""The share of clean rows that get the second pass. Each 1% of them adds 2% to the model's time."""
 _NOTABLE_LOSS = 0.02
 _LEAST_SAVING = 0.2
-_CLEAN_PASS_HEADS = ("margin", "profile")
 
 
-def ready_to_screen(
-    ready: Prepared, victim: "Victim", runtime: RuntimeOptions, rng: np.random.Generator
-) -> Prepared:
-    model_spec, trial, axis = ready.plan.model_spec, ready.trial, ready.domain.picture_axis
-    if (
-        axis is None
-        or model_spec.input.axis != 0
-        or min(np.delete(trial.x.shape, [0, axis])) < SIDE
-    ):
+def add_screen_graph(
+    plan: ProbePlan, setup: FitSetup, gradients: Array, rng: np.random.Generator
+) -> ProbePlan:
+    """`gradients` are the model's, at the trial rows."""
+    spec, x, axis = plan.model_spec, setup.trial.x, setup.domain.modality.channel_axis
+    if axis is None or spec.input.axis != 0 or min(np.delete(x.shape, [0, axis])) < SIDE:
         raise InputError(
             f"--fast is for pictures of at least {SIDE} by {SIDE} pixels, since its screen reads "
             "their texture. The model's input must have a height, a width and channels, and "
-            f"this has {model_spec.input.shape_text}; fit without it"
+            f"this has {spec.input.shape_text}; fit without it"
         )
-    bank = fit_bank(trial.x, victim.gradients(trial.x, trial.others), ready.domain, rng)
-    plan = with_screen(ready.plan, bank, taps_read(model_spec.taps), ready.sample, runtime)
-    return replace(ready, plan=plan)
+    filters, classifier = fit_roughness_filters(x, gradients, setup.domain, rng), setup.classifier
+    return with_screen(plan, filters, taps_read(spec.taps), classifier.sample, classifier.runtime)
 
 
-def fit_bank(x: Array, gradients: Array, domain: Domain, rng: np.random.Generator) -> PictureFilter:
-    """The filters that answer most to the model's gradients, and least to the pictures `x`."""
-    axis = domain.picture_axis
-    assert axis is not None
-    unit, gradients = np.moveaxis(domain.to_unit(x), axis, 1), np.moveaxis(gradients, axis, 1)
-    gradients = np.nan_to_num(gradients.astype(np.float64), posinf=0, neginf=0)
-    gradients /= np.maximum(gradients.std(axis=(1, 2, 3), keepdims=True), np.finfo(float).tiny)
-    clean, attack = (random_windows(each, rng) for each in (unit, gradients))
-    usual = np.cov(clean.T) + _RIDGE * np.eye(clean.shape[1])
-    _, vectors = linalg.eigh(attack.T @ attack / len(attack), usual)
-    filters = vectors[:, : -_FILTERS - 1 : -1].T
-    low, span = (np.broadcast_to(v.ravel(), unit.shape[1]) for v in (domain.low, domain.span))
-    kernel = filters.reshape(len(filters), -1, SIDE, SIDE) / span[:, None, None]
-    bias = -filters @ clean.mean(axis=0) - kernel.sum(axis=(2, 3)) @ low
-    return PictureFilter(kernel, bias, axis == 1)
-
-
-def fit_screen(evidence: Evidence, scorer: Scorer, rng: np.random.Generator) -> Screen:
-    """Harmless changes are no negatives here. To doubt them costs time, but flags nothing."""
+def fit_screen(
+    examples: TrainingExamples, tuning: LayerStatistics, scorer: Scorer, rng: np.random.Generator
+) -> Screen:
+    """It need not learn to pass harmless changes: to doubt them costs time, but flags nothing."""
     from ...toolkit.attacks.base import seeded  # These import torch.
-    from .mlp import train_network
+    from .heads.mlp_training import train_mlp
 
-    assert scorer.features.lead_scale is not None
     lead_scale = float(scorer.features.lead_scale)
-    negatives, positives = (
-        glance_features(statistics, lead_scale).vector
-        for statistics in (evidence.training, LayerStatistics.join(evidence.attacked))
-    )
+
+    def features(*parts: LayerStatistics) -> Features:
+        return screen_features(LayerStatistics.join(parts).symbols(), scorer.classes, lead_scale)
+
     with seeded(rng):
-        head = train_network(negatives, positives[np.isfinite(positives).all(axis=1)])
-    heads = (
-        scale_head("attack", head, glance_features(evidence.tuning, lead_scale)),
-        *(scaled for scaled in scorer.heads if scaled.name in _CLEAN_PASS_HEADS),
-    )
-    screen = Screen(lead_scale, heads, limit=0, doubted=DOUBTED)
-    scores = np.max(screen.head_scores(evidence.tuning), axis=0)
-    return replace(screen, limit=float(np.quantile(scores, 1 - DOUBTED)))
+        head = train_mlp(
+            *map(finite_vectors, (features(examples.clean), features(*examples.attacked)))
+        )
+    fitters = {fitter.name: fitter for fitter in FITTERS}
+    shared = (scaled for scaled in scorer.heads if fitters[scaled.name].clean_pass)
+    heads = (scale_head(fitters["attack"], head, features(tuning)), *shared)
+    screen = Screen(lead_scale, heads, limit=0, doubted=_DOUBTED)
+    scores = replace(scorer, screen=screen).screen_scores(tuning.symbols()).by_head.max().numpy()
+    return replace(screen, limit=float(np.quantile(scores, 1 - _DOUBTED)))
 
 
 def screen_report(
@@ -104,12 +76,11 @@ def screen_report(
 
     def mean_auroc(judge: Scorer) -> float | None:
         enough = [hits for hits in attacked if len(hits) >= FEWEST_FOR_A_SHARE]
-        negatives, *each = (np.array(judge.score(r)[0]) for r in (clean, *enough))
+        negatives, *each = (judge.score(rows)[0] for rows in (clean, *enough))
         return float(np.mean([auroc(negatives, scores) for scores in each])) if each else None
 
-    first, _ = scorer.screen.score(clean, scorer.gate)
     return {
-        "second_pass": share(np.array(first) > scorer.screen.limit),
+        "second_pass": share(scorer.doubts(clean)),
         "auroc": mean_auroc(scorer),
         "auroc_without": mean_auroc(replace(scorer, screen=None)),
     }

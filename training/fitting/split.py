@@ -1,4 +1,4 @@
-"""Deal the clean rows into parts that never mix."""
+"""Split the clean rows into parts that never mix."""
 
 from dataclasses import astuple, dataclass
 from math import ceil
@@ -17,8 +17,8 @@ _MAX_TRAINING, _MAX_TUNING, _MAX_HELD_OUT, _MAX_CALIBRATION = 4000, 2000, 4000, 
 
 
 @dataclass(frozen=True)
-class Split:
-    """Row numbers. A row's attacked and noisy versions stay in its part."""
+class RowSplit:
+    """The row numbers in each part. A row's attacked and noisy versions stay in its part."""
 
     training: Array
     """Trains the heads."""
@@ -29,9 +29,9 @@ class Split:
     held_out: Array
     """Shapes nothing. The report is measured on it."""
 
-    def of(self, rows: Array) -> "Split":
+    def of(self, rows: Array) -> "RowSplit":
         """The entries of `rows` at these places."""
-        return Split(*(rows[part] for part in astuple(self)))
+        return RowSplit(*(rows[part] for part in astuple(self)))
 
 
 def fewest_rows(fpr: float) -> int:
@@ -47,8 +47,8 @@ def _most_for_calibration(fpr: float) -> int:
     return max(_MAX_CALIBRATION, 50 * rows_needed(fpr))
 
 
-def split_rows(count: int, fpr: float, *, problem: str = "") -> Split:
-    """Deal places among `count` shuffled, distinct rows. `problem` may say why they are few."""
+def split_rows(count: int, fpr: float, *, problem: str = "") -> RowSplit:
+    """Split the places of `count` shuffled, distinct rows. `problem` may say why they are few."""
     rows = np.arange(count)
     if count < (needed := fewest_rows(fpr)):
         supported = ceil(1e5 / max(int(_CALIBRATION * count) - 1, 1)) / 1e5
@@ -64,4 +64,4 @@ def split_rows(count: int, fpr: float, *, problem: str = "") -> Split:
         min(round(_TUNING * len(rows)), _MAX_TUNING),
     ]
     calibration, held_out, tuning, rest = np.split(rows, np.cumsum(sizes))
-    return Split(rest[:_MAX_TRAINING], tuning, calibration, held_out)
+    return RowSplit(rest[:_MAX_TRAINING], tuning, calibration, held_out)

@@ -10,7 +10,7 @@ from ...toolkit.progress import Progress
 
 
 @dataclass(frozen=True)
-class Survey:
+class DistinctRows:
     """Distinct, readable rows in random order. Each array has one entry for each."""
 
     rows: Array
@@ -21,7 +21,7 @@ class Survey:
     """The largest."""
 
 
-def survey(data: Dataset, most: int, order: Array, progress: Progress) -> Survey:
+def draw_distinct_rows(data: Dataset, most: int, order: Array, progress: Progress) -> DistinctRows:
     """Copies of a row count once, since one in training would flatter one held out."""
     seen, parts, count, shape = Distinct(), [], 0, np.zeros(1, int)
     total = min(most, len(data))
@@ -38,4 +38,4 @@ def survey(data: Dataset, most: int, order: Array, progress: Progress) -> Survey
             break
     progress("Reading the data", total, total)
     rows, hashes, lowest, highest = map(np.concatenate, zip(*parts, strict=True))
-    return Survey(rows, hashes, lowest, highest, tuple(shape.tolist()))
+    return DistinctRows(rows, hashes, lowest, highest, tuple(shape.tolist()))

@@ -39,7 +39,7 @@ def calibrate(
     rest = [each.scores[~np.isin(each.classes, list(by_class))] for each in framings]
     if min(map(len, rest)) < rows_needed(fpr):
         rest = [each.scores for each in framings]
-    return Calibration.of(_highest(rest, length).tolist(), fpr, dict(sorted(by_class.items())))
+    return Calibration.of(_highest(rest, length), fpr, dict(sorted(by_class.items())))
 
 
 def exponential_tail(ascending: Array, count: int) -> tuple[float, float]:
@@ -51,7 +51,7 @@ def exponential_tail(ascending: Array, count: int) -> tuple[float, float]:
 def _classes_apart(clean: Scored, fpr: float, tests: int) -> set[int]:
     rows = np.bincount(clean.classes)
     apart = rows >= STEADY_RANK * rows_needed(fpr)
-    p_values = Calibration(np.sort(clean.scores), fpr).p_values(clean.scores.tolist())
+    p_values = Calibration(np.sort(clean.scores), fpr).p_values(clean.scores)
     # Few rows lie above the threshold itself, so a small class shows sooner at a looser one.
     for rate in (fpr, min(_LOOSER_RATE * fpr, 0.5)):
         flagged = np.bincount(clean.classes[p_values <= rate], minlength=len(rows))

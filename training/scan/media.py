@@ -13,6 +13,7 @@ from scipy import ndimage, signal
 from ...detector.preprocessing.pictures import PictureForm
 from ...detector.tensors import Array, TensorSpec
 from ...toolkit.data.domain import Domain
+from ...toolkit.modalities import Sound
 
 _OUTLINE_SIDE, _TEXTURE_SIDE, _GRAIN_WIDTH = 10, 16, 192
 _FAINT = 4 / 255
@@ -28,14 +29,14 @@ class Pictures:
 
     @property
     def is_table(self) -> bool:
-        return not self.domain.picture_axis and min(self.grey_size) == 1
+        return not self.domain.modality.channel_axis and min(self.grey_size) == 1
 
     def view(self, x: Array) -> Array:
-        unit, axis = self.domain.to_unit(x), self.domain.picture_axis
+        unit, axis = self.domain.to_unit(x), self.domain.modality.channel_axis
         return np.moveaxis(unit, axis, 1) if axis else unit.reshape(len(x), 1, *self.grey_size)
 
     def rows(self, view: Array, like: Array) -> Array:
-        axis = self.domain.picture_axis
+        axis = self.domain.modality.channel_axis
         unit = np.moveaxis(view, 1, axis) if axis else view.reshape(like.shape)
         return np.ascontiguousarray(self.domain.from_unit(unit))
 
@@ -87,7 +88,7 @@ Medium = Pictures | Clips
 
 
 def medium_of(domain: Domain, spec: TensorSpec, row_shape: tuple[int, ...]) -> Medium:
-    if domain.sound:
+    if isinstance(domain.modality, Sound):
         return Clips()
     form = PictureForm.of(TensorSpec(spec.name, spec.dtype, row_shape), ())
     lines = (prod(row_shape[:-1]), row_shape[-1])

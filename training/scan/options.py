@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ...detector.errors import InputError
-from ...detector.preprocessing.preprocessing import Preprocessing
+from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.data.splits import EVERY_ROW, Selection
 

@@ -8,23 +8,19 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
-from ...detector.graph.load import Model, load_model
 from ...detector.graph.noisy_copies import Perturbation
-from ...detector.probe.build import build_probe
-from ...detector.probe.model_spec import analyse_model, model_warnings, trace
 from ...detector.probe.run import Probe, ProbePlan
 from ...detector.runtime.session import RuntimeOptions
 from ...detector.tensors import Array
+from ...toolkit.classifier import Classifier
 from ...toolkit.data.dataset import Dataset
-from ...toolkit.data.domain import Domain
 from ...toolkit.data.labels import UNKNOWN, Labels, map_labels, own_labels
-from ...toolkit.data.opening import label_for_model, open_for_model
-from ...toolkit.data.preprocessing_search import TRIAL_ROWS, choose_preprocessing
+from ...toolkit.data.opening import open_classifier, settle_preprocessing
+from ...toolkit.data.preprocessing_search import TRIAL_ROWS
 from ...toolkit.data.readers.formats import Data, open_source
-from ...toolkit.data.shortest_clip import fewest_values
+from ...toolkit.extras import missing_packages
+from ...toolkit.noise import choose_scale, draw_noise
 from ...toolkit.progress import Progress
-from ..fitting.gradients import missing_packages
-from ..fitting.noise import choose_scale, draw_noise
 from .features.vectors import Layout, Reduction
 from .media import Clips, Medium, Pictures, medium_of
 from .network.form import own_form
@@ -33,7 +29,7 @@ from .options import ScanOptions
 
 MOST_CLASSES = 2_000
 
-_TRIAL_ROWS, _VERIFIED_ROWS, _RANGE_ROWS = 24, 8, 256
+_TRIAL_ROWS, _RANGE_ROWS = 24, 256
 # The detector's noise is a nudge. This is meant to drown a faint trigger.
 _LOUDER, _LOUDEST = 3, 0.25
 
@@ -69,11 +65,18 @@ class Subject:
 def open_subject(
     given: Data, settings: ScanOptions, work: Path, runtime: RuntimeOptions, progress: Progress
 ) -> Subject:
-    selection, own = settings.selection.to("training"), None
+    selection, asked, own = settings.selection.to("training"), settings.preprocessing, None
     if settings.model:
-        model = load_model(settings.model, guarded=settings.input)
-        trace(model, settings.output)
-        data = open_for_model(given, model, settings.model, settings.preprocessing, selection)
+        progress("Studying the model", 0, 1)
+        classifier, data = open_classifier(
+            settings.model,
+            given,
+            asked,
+            selection,
+            runtime,
+            input=settings.input,
+            output=settings.output,
+        )
         labels = labels_of(data, "the data")
     else:
         if problem := missing_packages("torch"):
@@ -90,39 +93,23 @@ def open_subject(
     if not settings.model:
         own = OwnNetwork(data, labels, settings.seed, work, runtime, progress)
         model = own.model()
-
-    progress("Studying the model", 0, 1)
+        progress("Studying the model", 0, 1)
+        classifier, _ = open_classifier(model, data, asked, selection, runtime)
     rng = np.random.default_rng(settings.seed)
     order = rng.permutation(len(data))
-    # The longest of a few, since a clip may be too short for the model.
-    firsts = islice(data.scan(order, limit=1), _VERIFIED_ROWS)
-    row = max((batch for _, batch in firsts), key=lambda batch: batch.x.size)
-    model_spec = analyse_model(model, row, output=settings.output)
-    quiet = Probe(
-        build_probe(model, model_spec, Perturbation(np.zeros_like(row.x)), row, runtime), runtime
-    )
-    if data.is_sound:
-        data.fewest_values = fewest_values(quiet, model_spec.inputs, row)
     if settings.model:
-        data = choose_preprocessing(
-            data,
-            settings.preprocessing,
-            _as_the_models_classes(data, model, settings.model, model_spec.classes),
-            order[:TRIAL_ROWS],
-            lambda batch: quiet.read(batch).logits,
-            keep_edges=True,  # A trigger often lies in a corner.
+        # A trigger often lies in a corner, which a crop would remove.
+        known = _as_the_models_classes(classifier, data)
+        data = settle_preprocessing(
+            classifier, data, asked, known, order[:TRIAL_ROWS], keep_edges=True
         )
     few = np.concatenate([rows for rows, _ in islice(data.scan(order, limit=1), _RANGE_ROWS)])
-    trial = data.sample(few[:_TRIAL_ROWS])
-    # Floats of one long axis that go below zero are taken for a waveform.
-    sound = data.is_sound or (trial.x[0].squeeze().ndim == 1 and _like_sound(trial.x))
-    domain = Domain.of((batch.x for batch in data.batches(few)), sound=sound)
-    gentle = choose_scale(lambda x: quiet.read(trial.holding(x)).logits, trial.x, domain, rng)
-    noise = min(_LOUDER * gentle, _LOUDEST)
-    perturbation = Perturbation(draw_noise([noise], row.x.shape[1:], domain, rng))
-    plan = build_probe(model, model_spec, perturbation, trial[:_VERIFIED_ROWS], runtime)
+    trial, domain, row = data.sample(few[:_TRIAL_ROWS]), data.domain(few), classifier.sample[:1]
+    gentle = choose_scale(lambda x: classifier.logits(trial.holding(x)), trial.x, domain, rng)
+    noise, model_spec = min(_LOUDER * gentle, _LOUDEST), classifier.model_spec
+    plan = classifier.probe(Perturbation(draw_noise([noise], row.x.shape[1:], domain, rng)))
     progress("Studying the model", 1, 1)
-    warnings = model_warnings(model, model_spec)
+    warnings = classifier.warnings
     medium = medium_of(domain, model_spec.input, row.x.shape[1:])
     probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, medium, settings.seed)
     layout = reduction.layout(row.x, probe.read(row))
@@ -143,13 +130,9 @@ def labels_of(data: Dataset, what: str) -> Labels:
     return labels
 
 
-def _as_the_models_classes(data: Dataset, model: Model, path: Path, classes: int) -> Labels:
+def _as_the_models_classes(classifier: Classifier, data: Dataset) -> Labels:
     """A scan can do without such a mapping, so labels that have none count as missing."""
     try:
-        return label_for_model(data, model, path, classes, ())[0]
+        return classifier.labels(data)
     except InputError:
-        return map_labels(None, len(data), classes, ())
-
-
-def _like_sound(x: Array) -> bool:
-    return x[0].size >= 1000 and bool(np.abs(x.mean()) < 0.1 * x.std())
+        return map_labels(None, len(data), classifier.model_spec.classes, ())

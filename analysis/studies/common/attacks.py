@@ -7,7 +7,7 @@ from ....detector.tensors import Array
 from ....toolkit.attacks.base import Method, seeded
 from ....toolkit.attacks.jsma import jsma
 from ....toolkit.attacks.standard import carlini_wagner, deepfool, fgsm, pgd
-from ....toolkit.attacks.suite import choose_budgets
+from ....toolkit.attacks.suite import choose_epsilons
 from ....toolkit.data.domain import STEPS, Domain
 from .classifier import Classifier
 from .context import StudyContext
@@ -59,7 +59,7 @@ def choose_epsilon(
         def success(method: Method) -> float:
             return 1 - float(is_right(classifier, _run(method, model, few, rng), few.y).mean())
 
-        epsilon = choose_budgets(success, few.domain)[0]
+        epsilon = choose_epsilons(success, few.domain)[0]
         context.progress("Choosing the radius", 1, 1)
         return {"epsilon": epsilon}
 
@@ -84,4 +84,4 @@ def _run(
     if not len(sample):
         return sample.x
     with seeded(rng):
-        return np.concatenate(list(model.victim.attack(method, sample.x, sample.y)))
+        return model.victim.attack(method, sample.x, sample.y)

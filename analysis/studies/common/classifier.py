@@ -1,34 +1,24 @@
 """A model under study, run by onnxruntime. A neuron is one channel's mean, in any hidden layer."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from ....detector.batch import Batch
 from ....detector.errors import InputError
-from ....detector.graph.batch_axis import free_batch_axis
-from ....detector.graph.editor import GraphEditor
 from ....detector.graph.inputs import read_inputs
-from ....detector.graph.load import Model, load_model
-from ....detector.graph.noisy_copies import Perturbation
-from ....detector.graph.reductions import ACTIVATION, LOGITS, Tap, append_means, rows_first
-from ....detector.preprocessing.preprocessing import Preprocessing
-from ....detector.probe.build import build_probe
-from ....detector.probe.calls import Calls
-from ....detector.probe.model_spec import analyse_model, model_warnings, trace
-from ....detector.probe.run import feed_one, two_or_more
-from ....detector.runtime.session import Session
+from ....detector.graph.load import load_model
+from ....detector.preprocessing.options import Preprocessing
+from ....detector.probe.model_spec import trace
 from ....detector.tensors import Array, fit_to
-from ....toolkit.data.dataset import Dataset, open_dataset
+from ....toolkit.classifier import Classifier as Shared
+from ....toolkit.data import opening
+from ....toolkit.data.dataset import Dataset
 from ....toolkit.data.domain import Domain
-from ....toolkit.data.labels import Labels
-from ....toolkit.data.opening import label_for_model, open_for_model
-from ....toolkit.data.preprocessing_search import TRIAL_ROWS, choose_preprocessing
+from ....toolkit.data.preprocessing_search import TRIAL_ROWS
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Purpose
 from ....training.scan.media import Pictures, medium_of
@@ -41,28 +31,21 @@ _POOR_ACCURACY = 0.5
 
 
 class Classifier:
-    def __init__(
-        self,
-        name: str,
-        path: Path,
-        model: Model,
-        trial: Array,
-        preprocessing: Preprocessing,
-        context: StudyContext,
-    ) -> None:
-        """`trial` is a few real rows. All others must have their shape."""
-        self.preprocessing = preprocessing
-        self.name, self.model, self.trial, self.runtime = name, model, trial, context.runtime
-        self.path, self._context, rows = path, context, Batch(trial)
-        self.model_spec = analyse_model(
-            model, rows, output=context.reading.output, every_layer=True
-        )
+    def __init__(self, name: str, inner: Shared, context: StudyContext) -> None:
+        assert inner.path
+        self.name, self.inner, self._context, self.path = name, inner, context, inner.path
+        self.model, self.runtime, self.batched = inner.model, inner.runtime, inner.batched
+        self.model_spec = inner.model_spec
         self.widths = [tap.channels for tap in self.model_spec.taps]
-        still = Perturbation(np.zeros_like(trial[:1]))
-        self.batched = build_probe(
-            model, self.model_spec, still, rows, context.runtime
-        ).route.batched
-        context.warn(*model_warnings(model, self.model_spec))
+        context.warn(*inner.warnings)
+
+    @property
+    def trial(self) -> Array:
+        return self.inner.sample.x
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.inner.preprocessing
 
     @property
     def size(self) -> int:
@@ -78,16 +61,16 @@ class Classifier:
 
     def logits(self, x: Array) -> Array:
         """From a graph without taps, since they can change a quantised model's answer."""
-        return self._run(self._untapped, x)[1]
+        return self._finite(self.inner.logits(Batch(x)))
 
     def read(self, x: Array) -> tuple[Array, Array]:
         """[rows, neurons], layer after layer, and the logits."""
-        return self._run(self._tapped, x)
+        neurons, logits = map(self._finite, self.inner.neurons(Batch(x)))
+        return neurons, logits
 
     def rows_of(self, given: Data, purpose: Purpose) -> LabelledDataset:
         selection = self._context.reading.selection.for_other_data(purpose)
-        inputs = read_inputs(self.model.proto)[0]
-        data = open_dataset(given, inputs, self.preprocessing, selection, labels=True)
+        data = self.inner.open(given, selection, labels=True)
         data.notes = [f"For the {purpose.replace(' ', '-')} rows: {note}" for note in data.notes]
         return self._rows(data)
 
@@ -119,67 +102,27 @@ class Classifier:
 
     def sibling(self, name: str, path: Path) -> "Classifier":
         """Another model that takes the same rows."""
+        inner, output = self.inner, self._context.reading.output
+        found = Shared.analyse(
+            load_model(path), inner.sample, inner.runtime, output=output, every_layer=True
+        )
         return Classifier(
-            name, path, load_model(path), self.trial, self.preprocessing, self._context
+            name, replace(found, preprocessing=inner.preprocessing, path=path), self._context
         )
-
-    def _labels(self, data: Dataset) -> Labels:
-        asked = self._context.reading.classes
-        return label_for_model(data, self.model, self.path, self.model_spec.classes, asked)[0]
-
-    def _preprocessed(self, data: Dataset) -> Dataset:
-        """Choose what the options leave open, for these rows and all others."""
-        few = self._context.rng("preprocessing").permutation(len(data))[:TRIAL_ROWS]
-        asked, labels, shape = (
-            self._context.reading.preprocessing,
-            self._labels(data),
-            self.trial.shape,
-        )
-        data = choose_preprocessing(
-            data, asked, labels, few, lambda batch: self.logits(fit_to(batch.x, shape[1:]))
-        )
-        self.preprocessing, self.trial = data.preprocessing, _trial_rows(data)
-        return data
 
     def _rows(self, data: Dataset) -> LabelledDataset:
-        labels = self._labels(data)
+        labels = self.inner.labels(data, self._context.reading.classes)
         self._context.warn(*data.notes, *labels.notes)
         check_scale(data, labels, lambda x: self.logits(fit_to(x, self.trial.shape[1:])))
         return LabelledDataset(data, labels, self.trial.shape[1:])
 
-    @cached_property
-    def _tapped(self) -> Session:
-        return self._session(self.model_spec.taps)
-
-    @cached_property
-    def _untapped(self) -> Session:
-        return self._session([self.model_spec.logits])
-
-    def _session(self, taps: Sequence[Tap]) -> Session:
-        model_spec, graph = self.model_spec, self.model.proto
-        if self.batched:
-            graph = free_batch_axis(graph, model_spec.inputs, model_spec.batch)
-        editor = GraphEditor(graph)
-        tensors = {tap.name: rows_first(editor, tap) for tap in (*taps, model_spec.logits)}
-        append_means(editor, taps, model_spec.logits, tensors)
-        return Session(editor.model.SerializeToString(), self.runtime, self.model.weights)
-
-    def _run(self, session: Session, x: Array) -> tuple[Array, Array]:
-        parts = []
-        for part in (Calls.batched_on(session) if self.batched else Calls()).parts(Batch(x)):
-            feed = (
-                part.feed(self.model_spec.inputs)
-                if self.batched
-                else feed_one(part, self.model_spec)
-            )
-            parts.append([value[: len(part)] for value in session.run(feed, [ACTIVATION, LOGITS])])
-        neurons, logits = map(np.concatenate, zip(*parts, strict=True))
-        if not (np.isfinite(neurons).all() and np.isfinite(logits).all()):
+    def _finite(self, values: Array) -> Array:
+        if not np.isfinite(values).all():
             raise InputError(
                 f"{self.name} computes NaN or infinity on this data; check its weights, and that "
                 "the data is scaled as in its training"
             )
-        return neurons, two_or_more(logits)
+        return values
 
 
 def open_classifier(
@@ -199,14 +142,14 @@ def open_classifier(
             f"a study takes a model with one input, and this has {len(inputs)} "
             f"({', '.join(spec.name for spec in inputs)}); export it with the others fixed"
         )
-    data = open_for_model(given, model, path, reading.preprocessing, reading.selection.to(purpose))
-    classifier = Classifier(
-        name or path.stem, path, model, _trial_rows(data), data.preprocessing, context
+    asked, selection = reading.preprocessing, reading.selection.to(purpose)
+    inner, data = opening.open_classifier(
+        path, given, asked, selection, context.runtime, output=reading.output, every_layer=True
     )
-    return classifier, classifier._rows(classifier._preprocessed(data) if trained else data)
-
-
-def _trial_rows(data: Dataset) -> Array:
-    firsts = [batch.x for _, batch in islice(data.scan(limit=1), _TRIAL_ROWS)]
-    shape = max(firsts, key=np.size).shape[1:]
-    return np.concatenate([fit_to(x, shape) for x in firsts])
+    if trained:
+        few = context.rng("preprocessing").permutation(len(data))[:TRIAL_ROWS]
+        data = opening.settle_preprocessing(
+            inner, data, asked, inner.labels(data, reading.classes), few
+        )
+    classifier = Classifier(name or path.stem, inner, context)
+    return classifier, classifier._rows(data)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ....detector.preprocessing.preprocessing import Preprocessing
+from ....detector.preprocessing.options import Preprocessing
 from ....detector.runtime.session import RuntimeOptions
 from ....toolkit.data.splits import EVERY_ROW, Selection
 from ....toolkit.progress import Progress, silent

@@ -11,18 +11,18 @@ from ....toolkit.data.domain import STEPS, Domain
 from ....toolkit.data.labels import Labels
 from ....toolkit.progress import silent
 from ....training.fitting import mistakes
-from ....training.fitting.survey import survey
+from ....training.fitting.survey import draw_distinct_rows
 
 _SURVEYED_ROWS, _TRIAL_ROWS = 128, 32
 
 
 def domain_of(x: Array, data: Dataset) -> Domain:
     """For pixels, the range from black to white. For other rows, the range that `x` spans."""
-    domain, preprocessing = Domain.of(x, sound=data.is_sound), data.preprocessing
+    domain, preprocessing = Domain.of(x, data.modality), data.preprocessing
     shared_levels = max(len(preprocessing.mean), len(preprocessing.std)) <= 1
-    if data.is_pixels and (domain.picture_axis or shared_levels):
+    if data.is_pixels and (domain.modality.channel_axis or shared_levels):
         ends = np.stack([np.full(x.shape[1:], level) for level in (0, STEPS)])
-        ends = preprocessing.levels(ends, STEPS, x.dtype.name, domain.picture_axis)
+        ends = preprocessing.levels(ends, STEPS, x.dtype.name, domain.modality.channel_axis)
         return Domain.of([ends, x])
     return _on_its_grid(domain, x)
 
@@ -31,7 +31,7 @@ def joint_domain(first: Array, second: Array, own: Domain, other: Domain) -> Dom
     """One range for two samples, so that epsilon means the same in both."""
     if all(np.array_equal(getattr(own, end), getattr(other, end)) for end in ("low", "span")):
         return replace(own, eight_bit=own.eight_bit and other.eight_bit)
-    joint = Domain.of([first, second], sound=own.sound)
+    joint = Domain.of([first, second], type(own.modality))
     return _on_its_grid(_on_its_grid(joint, first), second)
 
 
@@ -44,11 +44,11 @@ def describe_epsilon(epsilon: float, domain: Domain) -> str:
 
 def check_scale(data: Dataset, labels: Labels, logits_of: Callable[[Array], Array]) -> None:
     """Refuse rows that are on another scale than the model's, as `fit` does."""
-    found = survey(data, _SURVEYED_ROWS, np.random.default_rng(0).permutation(len(data)), silent)
-    mistakes.refuse_mixed_scales(data, found)
-    mistakes.refuse_unapplied_options(data, found, data.inputs[0].dtype)
+    found = draw_distinct_rows(
+        data, _SURVEYED_ROWS, np.random.default_rng(0).permutation(len(data)), silent
+    )
     few = found.rows[:_TRIAL_ROWS]
-    mistakes.refuse_raw_pixels(data, few, labels, lambda batch: logits_of(batch.x))
+    mistakes.refuse_wrong_scale(data, found, few, labels, lambda batch: logits_of(batch.x))
 
 
 def _on_its_grid(domain: Domain, x: Array) -> Domain:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ....detector.errors import InputError
-from ....detector.preprocessing.preprocessing import Preprocessing
+from ....detector.preprocessing.options import Preprocessing
 from ..common import checks
 from ..common.context import ReadOptions
 from ..coverage.options import CoverageOptions

@@ -109,12 +109,12 @@ class FuzzTarget:
 
     def as_pictures(self, unit: Tensor) -> Tensor:
         """[rows, channels, height, width]. A row that is not a picture has a height of 1."""
-        if self.pictures and (axis := self.pictures.domain.picture_axis):
+        if self.pictures and (axis := self.pictures.domain.modality.channel_axis):
             return unit.movedim(axis, 1)
         return unit.reshape(len(unit), 1, *(self.pictures.grey_size if self.pictures else (1, -1)))
 
     def as_rows(self, pictures: Tensor) -> Tensor:
-        if self.pictures and (axis := self.pictures.domain.picture_axis):
+        if self.pictures and (axis := self.pictures.domain.modality.channel_axis):
             return pictures.movedim(1, axis)
         return pictures.reshape(len(pictures), *self.seeds.shape[1:])
 

@@ -9,8 +9,8 @@ from scipy import ndimage, special
 from skimage.metrics import structural_similarity
 
 from ....detector.tensors import Array
-from ....toolkit.data import benign
 from ....toolkit.data.domain import STEPS
+from ....toolkit.modalities.pictures import changes
 from ....training.scan.media import Pictures
 from ..common.result import Measures
 from ..common.rows import LabelledSample
@@ -41,8 +41,8 @@ def attack_measures(
         before, after = pictures.view(clean.x), pictures.view(attacked)
         measures |= {"ASS": similarity(before, after), "PSD": sensitivity(before, after)}
         for name, change in (
-            ("RGB", partial(benign.blur, radius=_BLUR)),
-            ("RIC", partial(benign.compress, quality=_QUALITY)),
+            ("RGB", partial(changes.blur, radius=_BLUR)),
+            ("RIC", partial(changes.compress, quality=_QUALITY)),
         ):
             changed = np.stack([change(picture) for picture in np.moveaxis(after, 1, -1)])
             rows = pictures.rows(np.moveaxis(changed, -1, 1), attacked)

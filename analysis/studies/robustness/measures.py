@@ -6,9 +6,9 @@ from functools import cache, partial
 from math import isfinite, log10
 
 from ....detector.batch import Batch
-from ....detector.probe.run import feed_one
+from ....detector.errors import NoGradientsError
+from ....detector.probe.calls import feed_one
 from ....detector.tensors import Array
-from ....toolkit.autodiff.ops import NoGradientsError
 from ..common.attacks import BOUNDED, TITLES, run_attack
 from ..common.cache import Step
 from ..common.classifier import Classifier

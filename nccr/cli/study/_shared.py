@@ -14,7 +14,7 @@ from .._options import DATA_FORMS, parse_numbers
 if TYPE_CHECKING:
     from ...analysis.studies.common.result import StudyResult
     from ...analysis.studies.run import StudyRunner
-    from ...detector.preprocessing.preprocessing import Preprocessing
+    from ...detector.preprocessing.options import Preprocessing
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX classifier.")]
 TestArgument = Annotated[Path, typer.Argument(metavar="DATA", help=f"Test rows: {DATA_FORMS}.")]
@@ -76,7 +76,7 @@ def run_study(
 ) -> None:
     from ...analysis.studies.common.context import ReadOptions
     from ...analysis.studies.run import StudyRunner
-    from ...detector.preprocessing.preprocessing import Preprocessing
+    from ...detector.preprocessing.options import Preprocessing
     from ...detector.runtime.session import RuntimeOptions
     from ...toolkit.data.class_names import read_class_names
     from ...toolkit.data.splits import Selection

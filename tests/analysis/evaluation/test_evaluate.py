@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 
 import nccr
+from nccr.analysis.evaluation.attackers import run_adaptive
 from nccr.analysis.evaluation.evaluate import evaluate
+from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.analysis.evaluation.page import page_of
 from nccr.analysis.evaluation.report import report_of
+from nccr.detector.scorer import Scorer
+from nccr.toolkit.progress import silent
 from tests.conftest import GOLDEN
 from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, network, plain_pgd
 from tests.support.graphs import CPU
@@ -84,16 +88,26 @@ def test_the_adaptive_attacker_evades_where_plain_pgd_is_caught(fitted):
     assert evaded["model"] > plain + 0.2
 
 
-def test_a_bundle_from_format_1_is_evaluated_with_a_caution(golden):
-    found = report(golden, attacks=["fgsm"])
-    assert found["attacks"][0]["seen_at_fit"] == "yes"
-    assert any("does not record which rows" in warning for warning in found["warnings"])
+def test_the_attacker_with_a_fast_bundle_gets_through_its_screen(golden, monkeypatch):
+    doubted, score = [], Scorer.score
+
+    def watched(self, statistics):
+        doubted.append(self.doubts(statistics))
+        return score(self, statistics)
+
+    options = EvaluateOptions(attacks=["adaptive"])
+    rows = EvaluationSet(golden, (X, Y), options, silent)
+    monkeypatch.setattr(Scorer, "score", watched)
+    (evasion,), _ = run_adaptive(rows, golden, [0.3], 600, rows=24)
+
+    assert (evasion.outcome.successes.p_value > golden.fpr).sum() >= 18
+    assert (~doubted[-1]).sum() >= 18
 
 
 @pytest.mark.parametrize("case", ["one vector", "any length", "a mask"])
 def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
     monkeypatch.setattr("nccr.analysis.evaluation.attackers.ADAPTIVE_STEPS", 3)
-    monkeypatch.setattr("nccr.training.fitting.mlp._STEPS", 50)
+    monkeypatch.setattr("nccr.training.fitting.heads.mlp_training._STEPS", 50)
     detector, _ = fitted_case(case, tmp_path)
     data = {name: rows * 1.01 if name == "x" else rows for name, rows in CASES[case][1].items()}
     options = EvaluateOptions(attacks=["fgsm", "adaptive"], epsilon=[0.3], budget=0.1)
@@ -133,7 +147,7 @@ def test_fakebob_runs_on_sound_and_on_floats_if_asked(dtype, attacks, runs, monk
     monkeypatch.setattr("nccr.analysis.evaluation.options.FAMILIES", {"fakebob": "FAKEBOB"})
     monkeypatch.setattr(
         "nccr.analysis.evaluation.attackers.run_attacks",
-        lambda bench, victim, attacks, *_: (chosen.extend(attacks) or [], []),
+        lambda eval_set, victim, attacks, *_: (chosen.extend(attacks) or [], []),
     )
     x = np.random.default_rng(1).normal(0, 4000 if dtype == "int16" else 1, (60, 60))
     data = {"x": x.astype(dtype), "gain": np.ones(60)}

@@ -45,7 +45,7 @@ def test_external_weights_are_read_in(tmp_path):
 @pytest.mark.parametrize("form", ["inline", "one file", "a file for each"])
 def test_a_large_models_weights_stay_outside_its_graphs(form, tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "SEPARATE_FROM_BYTES", 5000)
-    monkeypatch.setattr("nccr.training.fitting.mlp._STEPS", 50)
+    monkeypatch.setattr("nccr.training.fitting.heads.mlp_training._STEPS", 50)
     if form == "one file":  # As if past 2 GiB.
         monkeypatch.setattr("nccr.detector.runtime.weights.IN_MEMORY_BYTES", 0)
     (folder := tmp_path / "model").mkdir()

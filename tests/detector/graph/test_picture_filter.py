@@ -7,7 +7,7 @@ from nccr.detector.batch import Batch
 from nccr.detector.graph.picture_filter import PictureFilter
 from nccr.detector.probe.run import Probe
 from tests.support import graphs
-from tests.support.graphs import CPU, cnn, plan_for, rows_for, run_bare
+from tests.support.graphs import CPU, answer_and_statistics, cnn, plan_for, rows_for, run_bare
 
 MODELS = {
     "opset 7": cnn(opset=7),
@@ -27,7 +27,7 @@ def test_the_copy_is_filtered_and_the_answer_is_not(name):
     kernel, bias = rng.normal(0.02, 0.05, (2, 2, 5, 5)), np.array([0.1, -0.2])
     noise = np.ones((1, *x.shape[1:]))
     plan = plan_for(model, noise, PictureFilter(kernel, bias, channels_first=first))
-    outputs, statistics = Probe(plan, CPU).run(Batch(x))
+    outputs, statistics = answer_and_statistics(Probe(plan, CPU), Batch(x))
 
     pictures = torch.tensor(x if first else np.moveaxis(x, -1, 1)).double()
     padded = functional.pad(pictures, [2] * 4, mode="replicate")

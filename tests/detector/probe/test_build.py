@@ -10,7 +10,15 @@ from nccr.detector.graph.noisy_copies import Perturbation
 from nccr.detector.probe import build
 from nccr.detector.probe.run import Probe, Route
 from tests.support import graphs
-from tests.support.graphs import CPU, Graph, cnn, plan_for, rows_for, run_bare
+from tests.support.graphs import (
+    CPU,
+    Graph,
+    answer_and_statistics,
+    cnn,
+    plan_for,
+    rows_for,
+    run_bare,
+)
 
 MODELS = {
     "free batch": (cnn(), True),
@@ -34,7 +42,7 @@ MODELS = {
 def test_the_client_gets_the_untouched_answer(model, batched):
     plan = plan_for(model)
     x = rows_for(model, count=70, seed=2)
-    outputs, statistics = Probe(plan, CPU).run(Batch(x))
+    outputs, statistics = answer_and_statistics(Probe(plan, CPU), Batch(x))
 
     assert plan.route == Route(batched=batched, answers=True)
     assert len(statistics) == len(x)
@@ -56,7 +64,7 @@ def test_the_client_gets_the_untouched_answer(model, batched):
 def test_the_readings_follow_their_definition(model, tap, axes, copies):
     x = rows_for(model, seed=2)
     noise = np.random.default_rng(3).normal(0, 0.1, (copies, *x.shape[1:])).astype(np.float32)
-    _, statistics = Probe(plan_for(model, noise), CPU).run(Batch(x))
+    statistics = Probe(plan_for(model, noise), CPU).read(Batch(x))
 
     editor = GraphEditor(model)
     editor.expose([tap])
@@ -74,7 +82,7 @@ def test_the_readings_follow_their_definition(model, tap, axes, copies):
 
 def test_noise_on_integers_saturates():
     model = cnn(dtype="uint8")
-    _, statistics = Probe(plan_for(model, np.full((1, 2, 6, 6), 9.0)), CPU).run(
+    statistics = Probe(plan_for(model, np.full((1, 2, 6, 6), 9.0)), CPU).read(
         Batch(np.stack([np.full((2, 6, 6), value, np.uint8) for value in (255, 100)]))
     )
     assert not statistics.change[0].any()

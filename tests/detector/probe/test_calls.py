@@ -2,28 +2,49 @@ import numpy as np
 import pytest
 
 from nccr.detector.batch import Batch
-from nccr.detector.probe.calls import Calls
+from nccr.detector.probe import calls
+from nccr.detector.runtime.session import RuntimeOptions, Session
+from tests.support.graphs import cnn, plan_for, rows_for, run_bare
+
+MODEL = cnn()
 
 
-def rows(count):
-    return Batch(np.arange(count * 10).reshape(count, 10), {"mask": np.arange(count)})
+@pytest.fixture
+def sizes(monkeypatch):
+    """The number of rows in each call of the runtime."""
+    seen, run = [], Session.run
+
+    def counted(self, feed, outputs):
+        seen.extend(len(value) for value in feed.values())
+        return run(self, feed, outputs)
+
+    monkeypatch.setattr(Session, "run", counted)
+    return seen
+
+
+def runner(*, buffers):
+    plan, runtime = plan_for(MODEL), RuntimeOptions("cpu", 1, bind_on_cpu=buffers)
+    return calls.GraphRunner(plan.model, None, plan.model_spec, runtime, batched=True)
 
 
 @pytest.mark.parametrize("most", [1, 2, 5, 27, 64])
-def test_every_call_has_a_size_that_was_warmed(most):
-    calls = Calls(10 * most, bucketed=True)
-    warmed = [len(batch) for batch in calls.warm_ups(rows(1))]
-    used = {len(calls.padded(part)) for n in range(1, 150) for part in calls.parts(rows(n))}
-    assert sorted(warmed) == sorted(used)
+def test_every_call_has_a_size_that_was_warmed(most, sizes, monkeypatch):
+    bound, x = runner(buffers=True), rows_for(MODEL, 80)
+    monkeypatch.setattr(calls, "_CPU_VALUES", most * x[0].size)
+    sizes.clear()
+    bound.warm(Batch(x[:1]), ["logits"])
+    warmed = sizes.copy()
+    for count in range(1, len(x)):
+        (logits,) = bound.run(Batch(x[:count]), ["logits"])
+
+    assert sorted(warmed) == sorted(set(sizes))
     assert warmed[0] == most
+    np.testing.assert_allclose(logits, run_bare(MODEL, x[:-1])[0], atol=1e-5)
 
 
-def test_padding_repeats_the_last_row_of_every_input():
-    padded = Calls(1000, bucketed=True).padded(rows(5))
-    assert padded.others["mask"].tolist() == [0, 1, 2, 3, 4, 4, 4, 4]
-    assert padded.x[:, 0].tolist() == [0, 10, 20, 30, 40, 40, 40, 40]
-
-
-def test_without_buckets_nothing_is_padded():
-    assert len(Calls(1000).padded(rows(5))) == 5
-    assert [len(batch) for batch in Calls(1000).warm_ups(rows(1))] == [1]
+def test_without_buffers_nothing_is_padded(sizes):
+    plain, rows = runner(buffers=False), Batch(rows_for(MODEL, 5))
+    sizes.clear()
+    plain.warm(rows[:1], ["logits"])
+    plain.run(rows, ["logits"])
+    assert sizes == [1, 5]

@@ -6,7 +6,7 @@ from nccr import InputError
 from nccr.detector.batch import Batch
 from nccr.detector.graph.picture_filter import PictureFilter
 from nccr.detector.probe import screen
-from nccr.detector.probe.run import Probe
+from nccr.detector.probe.run import Probe, statistic
 from tests.detector.graph.test_picture_filter import MODELS
 from tests.support.graphs import CPU, cnn, plan_for, rows_for, run_bare
 
@@ -19,18 +19,20 @@ def screened(model, first=True):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_glance_has_the_untouched_answer_and_the_roughness(name):
+def test_a_screen_has_the_untouched_answer_and_the_roughness(name):
     model, first = MODELS[name], name != "channels last"
-    x, probe = rows_for(model, 70, seed=2), Probe(screened(model, first), CPU)
-    (outputs, glance), statistics = probe.glance(Batch(x)), probe.read(Batch(x))
+    x, plan = rows_for(model, 70, seed=2), screened(model, first)
+    names = [statistic("roughness"), statistic("activation")]
+    outputs, (roughness, activation) = Probe(plan, CPU, screen=True).run(Batch(x), names)
+    statistics = Probe(plan, CPU).read(Batch(x))
 
     pictures = torch.tensor(x if first else np.moveaxis(x, -1, 1)).double()
     square = torch.conv2d(pictures, torch.tensor(KERNEL), torch.tensor(BIAS)).numpy() ** 2
     wanted = np.hstack([np.log(square.mean((2, 3)) + 1e-6), np.log(square + 0.01).mean((2, 3))])
-    np.testing.assert_allclose(glance.roughness, wanted, atol=2e-3)
+    np.testing.assert_allclose(roughness, wanted, atol=2e-3)
     np.testing.assert_allclose(statistics.roughness, wanted, atol=2e-3)
     np.testing.assert_allclose(outputs["logits"], run_bare(model, x)[0], rtol=1e-5, atol=1e-5)
-    np.testing.assert_allclose(glance.activation, statistics.activation[:, -5:], 1e-3, 1e-3)
+    np.testing.assert_allclose(activation, statistics.activation[:, -5:], 1e-3, 1e-3)
 
 
 def test_a_screen_that_disagrees_with_the_probe_is_refused(monkeypatch):

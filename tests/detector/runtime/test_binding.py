@@ -12,14 +12,15 @@ from nccr.detector.detector import load_detector, probe_of
 from nccr.detector.probe.run import BareModel, Probe
 from nccr.detector.runtime.session import RuntimeOptions
 from tests.detector.probe.test_build import MODELS
-from tests.support.graphs import CPU, plan_for, rows_for
+from tests.support.graphs import CPU, answer_and_statistics, plan_for, rows_for
 from tests.support.sidecars import running
 
 BOUND = RuntimeOptions("cpu", threads=1, bind_on_cpu=True)
 
 
-def buffer_sets(runner):
-    return len(runner._session._loaded.bindings or ())
+def buffer_sets(loaded):
+    runner = getattr(loaded, "runner", None) or loaded._runner
+    return len(runner.session._loaded.bindings or ())
 
 
 @pytest.mark.parametrize("model", [model for model, _ in MODELS.values()], ids=MODELS)
@@ -28,9 +29,9 @@ def test_buffers_change_no_answer_and_no_reading(model):
     bound, plain = Probe(plan, BOUND), Probe(plan, CPU)
     batches = [Batch(rows_for(model, count, seed)) for seed, count in enumerate([3, 4, 1, 70, 3])]
     # All are run before any is compared, so an answer that a later run overwrites would show.
-    results = [bound.run(batch) for batch in batches]
+    results = [answer_and_statistics(bound, batch) for batch in batches]
     for (outputs, statistics), (answers, wanted) in zip(
-        results, map(plain.run, batches), strict=True
+        results, (answer_and_statistics(plain, batch) for batch in batches), strict=True
     ):
         for name in answers:
             np.testing.assert_allclose(outputs[name], answers[name], atol=1e-5, strict=True)
@@ -44,7 +45,7 @@ def test_buffers_change_no_answer_and_no_reading(model):
 def test_every_size_finds_its_buffers_made_at_load(golden_path, golden_rows):
     detector = load_detector(golden_path, BOUND)
     made = buffer_sets(probe_of(detector))
-    assert 1 < made <= 7
+    assert 1 < made <= 8  # One for each size, and one for the self-test.
     x = np.resize(golden_rows["x"], (70, *golden_rows["x"].shape[1:]))
     for count in range(1, len(x) + 1):
         wanted = np.resize(golden_rows["flagged"], count)

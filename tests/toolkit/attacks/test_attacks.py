@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from nccr.toolkit.attacks.base import Victim
+from nccr.toolkit.attacks.base import Differentiable
 from nccr.toolkit.attacks.jsma import jsma
 from nccr.toolkit.attacks.standard import carlini_wagner, deepfool, fgsm, pgd
 from nccr.toolkit.attacks.suite import choose_budgets
@@ -22,7 +22,7 @@ def attack(method, model=None):
 
     torch.manual_seed(0)
     classes = logits(x).argmax(dim=1).numpy()
-    moved = np.concatenate(list(Victim(logits, Domain.of(x)).attack(method, x, classes)))
+    moved = Differentiable(logits, Domain.of(x)).attack(method, x, classes)
     assert LOW <= moved.min() <= moved.max() <= LOW + SPAN
     steps = (moved - x).reshape(len(x), -1) / SPAN * 255
     np.testing.assert_allclose(steps, steps.round(), atol=1e-3)

@@ -13,9 +13,10 @@ import torch
 from onnx import ModelProto, TensorProto, numpy_helper
 from onnx.backend.test.case import node as node_cases
 
+from nccr.detector.errors import NoGradientsError
 from nccr.detector.graph.index import walk
 from nccr.toolkit.autodiff.interpreter import Interpreter
-from nccr.toolkit.autodiff.ops import OPS, NoGradientsError, key_of
+from nccr.toolkit.autodiff.ops import OPS, key_of
 
 # These may raise NoGradientsError. Like all others, they may not give a wrong value.
 REFUSED = re.compile(

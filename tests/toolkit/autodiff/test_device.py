@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from nccr.detector.errors import OutOfMemoryError
+from nccr.detector.errors import NoGradientsError, OutOfMemoryError
 from nccr.detector.runtime.devices import CUDA, Target
 from nccr.toolkit.autodiff import device
 from nccr.toolkit.autodiff.interpreter import Interpreter
-from nccr.toolkit.autodiff.ops import NoGradientsError
 from tests.support.graphs import rows_for
 from tests.support.other_device import other_device
 from tests.toolkit.autodiff.cases import quantised

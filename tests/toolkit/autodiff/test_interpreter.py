@@ -5,8 +5,9 @@ import pytest
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
+from nccr.detector.errors import NoGradientsError
 from nccr.toolkit.autodiff.interpreter import Interpreter
-from nccr.toolkit.autodiff.ops import OPS, NoGradientsError
+from nccr.toolkit.autodiff.ops import OPS
 from tests.support.graphs import Graph
 
 ZERO, ONE = np.float32(0), np.float32(1)

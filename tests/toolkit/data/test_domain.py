@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from nccr import InputError
-from nccr.toolkit.data.benign import add_noise, retouch
 from nccr.toolkit.data.domain import Domain
+from nccr.toolkit.harmless import harmless_changes
 
 RNG = np.random.default_rng(0)
 PIXELS = RNG.integers(0, 256, (40, 3, 9, 9))
@@ -22,7 +22,7 @@ def test_pictures_map_to_their_8_bit_levels_and_back(x):
     unit = domain.to_unit(x)
     assert domain.eight_bit
     np.testing.assert_allclose(
-        np.moveaxis(unit, domain.picture_axis, 1)[:, 0] * 255, PIXELS[:, 0], atol=1e-3
+        np.moveaxis(unit, domain.modality.channel_axis, 1)[:, 0] * 255, PIXELS[:, 0], atol=1e-3
     )
     np.testing.assert_allclose(domain.from_unit(unit + 0.001), x, atol=1e-5)
 
@@ -30,7 +30,10 @@ def test_pictures_map_to_their_8_bit_levels_and_back(x):
 @pytest.mark.parametrize("x", [*PICTURES.values(), RNG.normal(size=(40, 50)).astype(np.float32)])
 def test_harmless_changes_are_small_and_keep_the_form(x):
     domain, rng = Domain.of(x), np.random.default_rng(0)
-    for changed, most in ((add_noise(x, domain, 0.03, rng), 0.03), (retouch(x, domain, rng), 0.25)):
+    for change, most in zip(
+        harmless_changes(domain, 0.06, rng).values(), (0.03, 0.25), strict=True
+    ):
+        changed = change(x)
         assert (changed.shape, changed.dtype) == (x.shape, x.dtype)
         assert 0.001 < np.abs(domain.to_unit(changed) - domain.to_unit(x)).mean() < most
 

@@ -5,7 +5,7 @@ from onnx import helper
 
 from nccr import InputError
 from nccr.detector.graph.load import Model
-from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.detector.preprocessing.options import Preprocessing
 from nccr.detector.tensors import TensorSpec
 from nccr.toolkit.data.model_files import listed_classes, with_preprocessor
 from tests.support.graphs import cnn

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.detector.preprocessing.options import Preprocessing
 from nccr.toolkit.data.labels import map_labels
 from nccr.toolkit.data.preprocessing_search import choose_preprocessing
 from tests.support.data import opened

@@ -6,7 +6,8 @@ import pytest
 
 import nccr
 from nccr.detector.probe.run import Probe
-from nccr.toolkit.autodiff.network import Network
+from nccr.toolkit.autodiff.torch_graph import TorchGraph
+from nccr.toolkit.classifier import Classifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -16,17 +17,18 @@ def clock(monkeypatch):
     """A row costs a tenth of a second in the probe, and as much in the interpreter."""
     now = [0.0]
 
-    def costly(method):
+    def costly(method, seconds):
         def run(self, rows, *others):
-            now[0] += 0.1 * len(rows)
+            now[0] += seconds * len(rows)
             return method(self, rows, *others)
 
         return run
 
-    monkeypatch.setattr(Probe, "_call", costly(Probe._call))
-    monkeypatch.setattr(Network, "__call__", costly(Network.__call__))
+    monkeypatch.setattr(Probe, "read", costly(Probe.read, 0.1))
+    monkeypatch.setattr(Classifier, "logits", costly(Classifier.logits, 0.1 / 2.2))
+    monkeypatch.setattr(TorchGraph, "__call__", costly(TorchGraph.__call__, 0.1))
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    monkeypatch.setattr("nccr.training.fitting.mlp._STEPS", 50)
+    monkeypatch.setattr("nccr.training.fitting.heads.mlp_training._STEPS", 50)
     monkeypatch.setattr("nccr.training.fitting.fit.request_cost", lambda *_: {})
     return now
 

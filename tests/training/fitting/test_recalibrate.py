@@ -26,10 +26,11 @@ def test_rows_that_trained_the_heads_are_left_out(golden):
         recalibrate(golden, trained)
 
 
-def test_data_that_would_blind_the_detector(golden, adversarial):
-    with pytest.raises(InputError, match=r"run from 0.4 to 1, and the fitted data's from 0 to 1"):
-        recalibrate(golden, 0.4 + 0.6 * FRESH)
-    tainted = np.concatenate([FRESH[:70], adversarial[:24]])
+def test_data_that_would_blind_the_detector(golden, golden_rows):
+    with pytest.raises(InputError, match=r"run from 0.8 to 1, and the fitted data's from 0 to 1"):
+        recalibrate(golden, 0.8 + 0.2 * FRESH)
+    attacks = golden_rows["x"][np.isin(golden_rows["reason"], ["adversarial", "atypical"])]
+    tainted = np.concatenate([FRESH[:70], attacks[:24]])
     blind = recalibrate(golden, tainted, keep_outliers=True)
     assert "If they hold attacks" in blind.report["warnings"][-1]
     assert recalibrate(blind, FRESH).report["warnings"] == golden.report["warnings"]

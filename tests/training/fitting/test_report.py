@@ -5,8 +5,8 @@ from nccr.detector.batch import Batch
 from nccr.detector.calibration import Calibration
 from nccr.detector.detector import bundle_of, probe_of
 from nccr.training.fitting import report
+from nccr.training.fitting.attack_results import AttackResult
 from nccr.training.fitting.report import Judge, class_warnings
-from nccr.training.fitting.samples import Attacked
 
 
 def attack(name, caught, auroc, rows=100):
@@ -49,7 +49,8 @@ def test_a_handful_of_rows_give_no_share_or_auroc(golden, clean, adversarial):
     judge = Judge(bundle.scorer, bundle.calibration)
     few, enough = (
         judge.attack(
-            Attacked("PGD", "PGD", rows, read(Batch(adversarial[:rows]))), read(Batch(clean))
+            AttackResult("PGD", "PGD", rows, read(Batch(adversarial[np.arange(rows) % 5]))),
+            read(Batch(clean)),
         )
         for rows in (1, 20)
     )

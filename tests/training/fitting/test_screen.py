@@ -8,12 +8,10 @@ import torch
 
 import nccr
 from nccr.detector.batch import Batch
-from nccr.detector.detector import Detector, bundle_of, probe_of
-from nccr.detector.probe.run import Probe
-from nccr.toolkit.data.domain import Domain
-from nccr.training.fitting.screen import fit_bank, saving_warnings, screen_warnings
+from nccr.detector.detector import Detector, bundle_of, check_rows, probe_of
+from nccr.training.fitting.screen import saving_warnings, screen_warnings
 from tests.support.digits import UNSEEN_ROWS, digits, network, plain_pgd
-from tests.support.graphs import mlp, saved
+from tests.support.graphs import CPU, mlp, saved
 from tests.support.processes import run_nccr
 
 
@@ -31,11 +29,10 @@ def rows():
     return x, attacked[network()(torch.tensor(attacked)).argmax(1).numpy() != y[:150]]
 
 
-def test_few_clean_rows_get_the_second_pass_and_the_promise_holds(fast, rows, monkeypatch):
+def test_few_clean_rows_get_the_second_pass_and_the_promise_holds(fast, rows):
     clean, attacked = rows
-    second, read = [], Probe.read
-    monkeypatch.setattr(Probe, "read", lambda self, b: second.append(len(b)) or read(self, b))
-    assert fast.check(clean).flagged.mean() < 0.1
+    second = []
+    assert check_rows(fast, Batch(clean), second.append).flagged.mean() < 0.1
     assert 0.02 < sum(second) / len(clean) < 0.2
     assert 0.02 < fast.report["fast"]["second_pass"]["rate"] < 0.2
     assert fast.check(attacked).flagged.mean() > 0.25
@@ -71,7 +68,9 @@ def test_the_commands_say_that_a_recalibrated_bundle_is_fast(fast, rows, tmp_pat
 def test_check_gives_the_scores_that_set_the_threshold(fast, rows):
     x = np.concatenate([*rows, rows[0][:3] * 255])
     bundle, result = bundle_of(fast), fast.check(x)
-    scores, reasons = bundle.scorer.score(probe_of(fast).read(Batch(x)))
+    scores, names = bundle.scorer.score(probe_of(fast).read(Batch(x)))
+    reason_of = {each.name: each.head.reason for each in bundle.scorer.heads}
+    reasons = [reason_of.get(name, "out_of_range") for name in names]
     np.testing.assert_allclose(result.p_value, bundle.calibration.p_values(scores), atol=0.004)
     assert result.reason[result.flagged].tolist() == np.array(reasons)[result.flagged].tolist()
     assert result.reason[-3:].tolist() == ["out_of_range"] * 3
@@ -84,7 +83,7 @@ def test_a_screen_that_overflows_passes_nothing(fast, rows):
     screen = replace(bundle.scorer.screen, lead_scale=float("nan"))
     broken = replace(bundle, scorer=replace(bundle.scorer, screen=screen))
     full = replace(bundle, scorer=replace(bundle.scorer, screen=None))
-    got, wanted = (Detector(b, probe_of(fast)).check(rows[1]).p_value for b in (broken, full))
+    got, wanted = (Detector(b, CPU).check(rows[1]).p_value for b in (broken, full))
     np.testing.assert_array_equal(got, wanted)
 
 
@@ -94,18 +93,6 @@ def test_it_can_be_saved_calibrated_and_inspected(fast, rows, tmp_path):
     run_nccr("calibrate", tmp_path / "a", tmp_path / "clean.npy", "-o", tmp_path / "b")
     assert 0.035 < nccr.load(tmp_path / "b").check(rows[0]).flagged.mean() < 0.055
     assert "got the second pass" in run_nccr("inspect", tmp_path / "a").stdout
-
-
-def test_the_filters_find_what_is_in_the_gradients_and_not_in_the_pictures():
-    rng = np.random.default_rng(0)
-    x = (100 + 20 * rng.standard_normal((64, 2, 12, 1)).repeat(12, axis=3)).astype(np.float32)
-    gradients = rng.standard_normal((64, 2, 1, 12)).repeat(12, axis=2)
-    bank = fit_bank(x, gradients, Domain.of(x), rng)
-
-    def answer(pictures):
-        return np.abs(np.tensordot(pictures[..., :5, :5], bank.kernel[0], 3) + bank.bias[0]).mean()
-
-    assert answer(x + gradients) > 30 * answer(x)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

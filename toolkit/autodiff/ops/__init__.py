@@ -21,6 +21,6 @@ from . import (  # noqa: F401
     shapes,
     signal,
 )
-from .registry import OPS, Node, NoGradientsError, key_of
+from .registry import OPS, Node, key_of
 
-__all__ = ["OPS", "NoGradientsError", "Node", "key_of"]
+__all__ = ["OPS", "Node", "key_of"]

@@ -13,9 +13,10 @@ import torch
 from onnx import TensorProto
 from torch import Tensor
 
+from ....detector.errors import NoGradientsError
 from ....detector.graph.index import attributes
 from ....detector.graph.weights import to_array
-from .registry import Node, NoGradientsError, op, straight_through
+from .registry import Node, op, straight_through
 
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.DOUBLE)
 # Each type's bits, whether it is signed, and a dtype that holds it and that torch's ops support.

@@ -16,10 +16,6 @@ OPS: dict[str, Op] = {}
 """An op outside the default domain is listed with its domain, as in `com.microsoft.QGemm`."""
 
 
-class NoGradientsError(Exception):
-    """The interpreter cannot give this model's gradients."""
-
-
 @dataclass(frozen=True)
 class Node:
     """What an op knows of its ONNX node, besides the input tensors."""

@@ -8,15 +8,12 @@ from typing import IO
 
 from ....detector.errors import InputError, UnreadableError
 from ....detector.quarantined import time_of
+from ...modalities import MODALITIES
 from ..splits import Selection
 from .folder_layout import layout_of
 from .sources import FileSource, ReadRequest
 
-SOUND_SUFFIXES = (".flac", ".wav", ".wave")
-MEDIA_SUFFIXES = (
-    *(".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg"),
-    *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp", *SOUND_SUFFIXES),
-)
+MEDIA_SUFFIXES = tuple(suffix for kind in MODALITIES for suffix in kind.suffixes)
 MAX_FILE_BYTES = 256 * 2**20
 QUARANTINED = "a quarantined row, which is read only from a folder of such rows"
 UNKNOWN_KIND = "not a known kind of image or sound"

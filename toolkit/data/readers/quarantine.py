@@ -8,7 +8,7 @@ import numpy as np
 
 from ....detector.batch import Batch
 from ....detector.errors import InputError, UnreadableError
-from ....detector.preprocessing.preprocessing import Preprocessing
+from ....detector.preprocessing.options import Preprocessing
 from ....detector.quarantined import FORMAT_VERSION, RECORD
 from ....detector.tensors import TensorSpec
 from ..array_rows import ArrayRows
@@ -40,7 +40,7 @@ def as_quarantine(root: Path, listing: FileSource) -> QuarantineSource | None:
 class QuarantineRows:
     """The rows of a quarantine. They are stored as clients sent them, so none is converted."""
 
-    is_sound = is_pixels = resizes = False
+    modality, resizes = None, False
 
     def __init__(
         self, source: QuarantineSource, inputs: Sequence[TensorSpec], preprocessing: Preprocessing

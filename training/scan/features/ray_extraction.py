@@ -14,7 +14,7 @@ import ray
 import ray.data
 
 from ....detector.errors import InputError
-from ....detector.preprocessing.preprocessing import Preprocessing
+from ....detector.preprocessing.options import Preprocessing
 from ....detector.probe.run import Probe, ProbePlan
 from ....detector.runtime.session import RuntimeOptions
 from ....detector.tensors import Array, TensorSpec

@@ -7,7 +7,7 @@ import nccr
 from nccr.analysis.studies.common.classifier import open_classifier
 from nccr.analysis.studies.common.context import ReadOptions
 from nccr.analysis.studies.common.ranges import joint_domain
-from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.detector.preprocessing.options import Preprocessing
 from nccr.toolkit.data.domain import Domain
 
 

@@ -8,7 +8,7 @@ import nccr
 from nccr.analysis.studies.retraining import loop
 from nccr.detector.graph.inputs import read_inputs
 from nccr.detector.graph.load import load_model
-from nccr.detector.preprocessing.preprocessing import Preprocessing
+from nccr.detector.preprocessing.options import Preprocessing
 from nccr.toolkit.data.model_files import listed_classes, with_preprocessor
 from tests.support.digits import digits, network, plain_pgd
 from tests.support.studies import values

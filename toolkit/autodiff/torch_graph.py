@@ -1,0 +1,77 @@
+"""An ONNX graph as a torch function of a model's rows."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+
+from ...detector.batch import Batch
+from ...detector.errors import NoGradientsError
+from ...detector.graph.editor import GraphEditor
+from ...detector.graph.symbols import Symbol, append
+from ...detector.probe.calls import feed_one
+from ...detector.probe.model_spec import ModelSpec
+from ...detector.tensors import Array
+from .device import HOST
+from .interpreter import Interpreter
+
+_OUTPUT = "nccr/differentiated"
+
+Feed = Callable[[Tensor], Mapping[str, Tensor]]
+"""Gives the tensors that were taken out of a graph, such as weights in training, for some rows."""
+
+
+class TorchGraph:
+    """Maps float32 rows to `output`, a [rows, width] symbol of a graph with the model's inputs."""
+
+    def __init__(
+        self,
+        graph: onnx.ModelProto,
+        weights: memoryview | None,
+        output: Symbol,
+        model_spec: ModelSpec,
+        *,
+        batched: bool,
+        feed: Feed = lambda x: {},
+        device: torch.device = HOST,
+    ) -> None:
+        append(editor := GraphEditor(graph), {_OUTPUT: output})
+        self._interpreter = Interpreter(editor.model, _OUTPUT, weights, device)
+        self._model_spec, self._batched = model_spec, batched
+        self.feed, self.device = feed, device
+
+    def __call__(self, x: Tensor, others: Mapping[str, Array] | None = None) -> Tensor:
+        spec, batch, fed = self._model_spec, Batch(x.detach().numpy(), others or {}), self.feed(x)
+
+        def call(rows: Tensor, feed: Mapping[str, Array]) -> Tensor:
+            beside = {each.name: torch.tensor(feed[each.name]) for each in spec.other_inputs}
+            axis = spec.input.axis
+            return self._interpreter(
+                rows[0] if axis is None else rows.movedim(0, axis), {**beside, **fed}
+            )
+
+        if self._batched:
+            return call(x, batch.feed(spec.inputs))
+        rows = (row.expand(spec.batch, *row.shape) for row in x)
+        return torch.cat(
+            [call(r, feed_one(batch[i : i + 1], spec))[:1] for i, r in enumerate(rows)]
+        )
+
+    def verify(self, sample: Batch, expected: Array, *, atol: float, rtol: float = 0) -> None:
+        """Raise `NoGradientsError` unless its first columns are `expected`, and have a gradient.
+
+        Three rows in four must match, since rounding may tip one over a step in the model.
+        """
+        x = torch.tensor(sample.x, dtype=torch.float32, requires_grad=True)
+        with torch.no_grad():
+            got = self(x, sample.others).numpy()[:, : expected.shape[1]]
+        if np.isclose(got, expected, rtol, atol).all(axis=1).mean() < 0.75:
+            raise NoGradientsError("the interpreter's outputs differ from onnxruntime's")
+        try:
+            torch.autograd.grad(self(x[:1], sample[:1].others).sum(), x)
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            raise NoGradientsError(f"no gradient reaches the model's input: {error}") from error

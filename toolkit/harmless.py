@@ -1,0 +1,33 @@
+"""Harmless changes to clean rows. A detector that never saw them takes them for attacks."""
+
+import numpy as np
+
+from ..detector.tensors import Array
+from .data.domain import Domain
+from .modalities.base import Change, Corruption
+
+
+def harmless_changes(domain: Domain, scale: float, rng: np.random.Generator) -> dict[str, Change]:
+    """What `fit` learns to pass. `scale` is that of the noise that begins to move the model."""
+    limit = domain.modality.noise_limit(scale)
+
+    def add_noise(unit: Array) -> Array:
+        sizes = rng.uniform(limit / 8, limit, (len(unit),) + (1,) * (unit.ndim - 1))
+        return np.asarray(unit + sizes * rng.standard_normal(unit.shape, np.float32))
+
+    return {
+        "noise": domain.on_rows(add_noise),
+        "retouching": domain.on_rows(lambda unit: domain.modality.retouch(unit, rng)),
+    }
+
+
+def corruptions(domain: Domain, scale: float, rng: np.random.Generator) -> list[Corruption]:
+    """What `evaluate` tries: changes of stated sizes, some of them harsher than `fit` saw."""
+    modality, limit = domain.modality, domain.modality.noise_limit(scale)
+
+    def noise(size: float) -> Corruption:
+        name = f"Noise {domain.describe(size)}"
+        return Corruption(name, lambda x: x + size * rng.standard_normal(x.shape), size <= limit)
+
+    found = [*modality.corruptions(), *(noise(limit * step) for step in modality.noise_steps)]
+    return [each._replace(change=domain.on_rows(each.change)) for each in found]

@@ -1,0 +1,33 @@
+"""What nccr knows about each kind of row. Each package here defines one `Modality`."""
+
+from collections.abc import Sequence
+
+from ...detector.tensors import Array
+from .base import Modality
+from .pictures import Pictures
+from .sound import Sound
+from .tables import Tables
+
+__all__ = [
+    "MODALITIES",
+    "Modality",
+    "Pictures",
+    "Sound",
+    "Tables",
+    "modality_of",
+    "modality_of_files",
+]
+
+MODALITIES: tuple[type[Modality], ...] = (Pictures, Sound, Tables)
+"""In the order in which they are asked to recognise an array. Tables take whatever is left."""
+
+
+def modality_of(x: Array, origin: type[Modality] | None = None) -> Modality:
+    """The modality of a batch of rows. `origin` is the one that decoded them, if any did."""
+    found = origin.recognise(x, decoded=True) if origin else None
+    return found or next(filter(None, (kind.recognise(x, decoded=False) for kind in MODALITIES)))
+
+
+def modality_of_files(names: Sequence[str]) -> type[Modality]:
+    """The modality that most of these files belong to, by their suffixes."""
+    return max(MODALITIES, key=lambda kind: sum(n.lower().endswith(kind.suffixes) for n in names))

@@ -1,0 +1,123 @@
+"""What every modality provides. The defaults suit any rows of numbers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import IO, TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ...detector.graph.picture_filter import PictureFilter
+from ...detector.preprocessing.options import Preprocessing
+from ...detector.preprocessing.resizing import Framing
+from ...detector.tensors import Array, TensorSpec
+
+if TYPE_CHECKING:
+    from ..data.domain import Domain
+
+Change = Callable[[Array], Array]
+"""Changes a batch of rows."""
+Sampler = Callable[[Callable[[IO[bytes]], Any]], Iterator[Any]]
+"""Applies a function to a few readable files of a data set."""
+
+
+class Corruption(NamedTuple):
+    """A harmless change of a stated size, under which `evaluate` counts false alarms."""
+
+    name: str
+    change: Change
+    mild: bool = True
+    """Whether it is within the range that `fit` teaches the heads to pass."""
+
+
+class Decoder(ABC):
+    """Turns the files of one data set into a model's rows.
+
+    It may look at a few of the files, to fill in what `preprocessing` leaves open.
+    """
+
+    def __init__(self, spec: TensorSpec, preprocessing: Preprocessing, sample: Sampler) -> None:
+        self.spec, self.preprocessing, self.sample = spec, preprocessing, sample
+        self.cautions: list[str] = []
+
+    @property
+    def resizes(self) -> bool:
+        """Whether the rows are resized, which clients may do in other ways."""
+        return False
+
+    @abstractmethod
+    def decode(self, file: IO[bytes], framing: Framing) -> Array:
+        """One row, before `levels`. Raises `UnreadableError`."""
+
+    @abstractmethod
+    def levels(self, raw: Array) -> Array:
+        """Scale a batch of decoded rows to the model's values."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """How the files are read, for the report."""
+
+
+class Modality(ABC):
+    """A kind of row. Its methods take and give rows in unit space, where values span 0..1."""
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Of the files that `decoder` reads."""
+    decoder: ClassVar[type[Decoder]]
+    own_attacks: ClassVar[frozenset[str]] = frozenset()
+    """Attack families that `evaluate` runs unasked for this modality alone."""
+    noise_steps: ClassVar[tuple[float, ...]] = (0.25, 0.5, 1, 2)
+    """The sizes of noise that `evaluate` tries, as multiples of `noise_limit`."""
+    one_range: ClassVar[bool] = False
+    """Whether all of a row's values share one range, and not each channel or column its own."""
+    channel_axis: int | None = None
+    """Where a batch has its colour channels, if it has any."""
+
+    @classmethod
+    @abstractmethod
+    def recognise(cls, x: Array, *, decoded: bool) -> Self | None:
+        """The modality, if this batch of the model's own values is of its kind.
+
+        `decoded` says that the rows came from this modality's files or raw integers.
+        """
+
+    def noise_limit(self, scale: float) -> float:
+        """The most noise that is harmless. `scale` is the noise that begins to move the model."""
+        return min(scale / 2, 8 / 255)
+
+    def retouch(self, unit: Array, rng: np.random.Generator) -> Array:
+        """Change each row at random in a harmless way, other than by noise."""
+        gains = rng.uniform(0.8, 1.2, (len(unit),) + (1,) * (unit.ndim - 1))
+        return self.amplify(unit, gains)
+
+    def amplify(self, unit: Array, gain: Array | float) -> Array:
+        """Scale rows about their middle, which for sound is silence."""
+        middle = np.median(unit)
+        return np.asarray(middle + gain * (unit - middle))
+
+    def corruptions(self) -> list[Corruption]:
+        """Those other than noise."""
+        return self.gain_corruptions("Gain")
+
+    def gain_corruptions(self, name: str) -> list[Corruption]:
+        def scaled(gain: float) -> Corruption:
+            return Corruption(f"{name} {gain - 1:+.0%}", lambda unit: self.amplify(unit, gain))
+
+        return [scaled(0.85), scaled(1.15)]
+
+    def fit_filter(
+        self,
+        x: Array,
+        gradients: Callable[[], Array],
+        logits_of: Change,
+        domain: "Domain",
+        scale: float,
+        rng: np.random.Generator,
+    ) -> PictureFilter | None:
+        """A filter that perturbs rows like `x` better than noise of this `scale` does alone."""
+        return None
+
+    def draw(self, after: Array, before: Array | None, *, bgr: bool) -> list[str]:
+        """Images, as data URIs, of one row and of how it differs from `before`."""
+        from ..reports.images import trace_uri  # Matplotlib is slow to import.
+
+        return [trace_uri(after, before)]

@@ -1,0 +1,31 @@
+"""Harmless changes to one picture, which is [height, width, channels] in 0..1."""
+
+import io
+
+import numpy as np
+import scipy
+from PIL import Image
+
+from ....detector.tensors import Array
+
+
+def blur(picture: Array, radius: float) -> Array:
+    blurred: Array = scipy.ndimage.gaussian_filter(picture, radius, axes=(0, 1))
+    return blurred
+
+
+def shift(picture: Array, down: int, right: int) -> Array:
+    moved: Array = scipy.ndimage.shift(picture, (down, right, 0), order=0, mode="nearest")
+    return moved
+
+
+def compress(picture: Array, quality: int) -> Array:
+    """Save it as a JPEG, and read it again."""
+    pixels = (picture * 255).round().astype(np.uint8)
+    planes = [pixels] if pixels.shape[-1] == 3 else list(np.moveaxis(pixels, -1, 0))
+    decoded = []
+    for plane in planes:
+        buffer = io.BytesIO()
+        Image.fromarray(plane).save(buffer, "JPEG", quality=quality)
+        decoded.append(np.asarray(Image.open(buffer)))
+    return np.dstack(decoded).astype(np.float32) / 255

@@ -1,0 +1,40 @@
+"""Fit the attack head."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ....detector.heads.mlp import MlpHead
+from .base import TooFewExamplesError, TrainingExamples, finite_vectors
+
+_FEWEST_SUCCESSES = 20
+_LOGIT_WEIGHT = 2
+
+
+def fit_attack_head(examples: TrainingExamples) -> MlpHead:
+    """Two networks, trained apart and then laid side by side as one.
+
+    The second reads only the logits. It does better on minimal and unseen attacks, since among all
+    the neurons a network finds easier clues.
+    """
+    if not examples.attacked:
+        raise TooFewExamplesError  # `fit` has already said why there are none.
+    positives = finite_vectors(examples.features(*examples.attacked))
+    if len(positives) < _FEWEST_SUCCESSES:
+        raise TooFewExamplesError(
+            f"The attack head is off: only {len(positives)} attacks succeeded, and it needs "
+            f"{_FEWEST_SUCCESSES} to learn from."
+        )
+    from ....toolkit.attacks.base import seeded  # These import torch.
+    from .mlp_training import train_mlp
+
+    negatives, neurons = examples.negatives, examples.feature_map.neurons
+    with seeded(examples.rng):
+        whole = train_mlp(negatives, positives)
+        logits = train_mlp(negatives[:, neurons:], positives[:, neurons:])
+    return MlpHead(
+        np.vstack([whole.weights_1, np.pad(logits.weights_1, ((0, 0), (neurons, 0)))]),
+        np.hstack([whole.floor_1, logits.floor_1]),
+        block_diag(whole.weights_2, logits.weights_2),
+        np.hstack([whole.floor_2, logits.floor_2]),
+        np.hstack([whole.weights_3, _LOGIT_WEIGHT * logits.weights_3]),
+    )
