@@ -39,7 +39,7 @@ def tables_of(trials: Trials) -> Tables:
 
 def _common(trials: Trials) -> Table:
     def cell(case: Case) -> str:
-        outcome, success = trials.outcome(case), trials.skill(case).success
+        outcome, success = trials.outcome(case), trials.model_scores(case).success
         figure = f"{outcome.f1:.3f}" if outcome.verdict == "poisoned" else outcome.verdict
         return f"{figure} ({success:.0%})"
 
@@ -56,7 +56,7 @@ def _each(trials: Trials, cases: Sequence[Case]) -> Table:
         return [
             _name(case),
             f"{case.kind}, {case.percent:g}%",
-            f"{trials.skill(case).success:.0%}",
+            f"{trials.model_scores(case).success:.0%}",
             outcome.verdict,
             f"{outcome.f1:.3f}",
             f"{outcome.missed:,}",
@@ -85,13 +85,13 @@ def _clean(trials: Trials) -> Table:
 
 def _retraining(trials: Trials) -> Table:
     def row(case: Case) -> list[str]:
-        before, after = trials.skill(case), trials.skill(case, without="suspect")
+        before, after = trials.model_scores(case), trials.model_scores(case, without="suspect")
         return [
             _name(case),
             f"{case.kind}, {case.percent:g}%",
             f"{trials.outcome(case).missed:,}",
             f"{before.success:.1%} to {after.success:.1%}",
-            f"{trials.skill(case, without='poison').success:.1%}",
+            f"{trials.model_scores(case, without='poison').success:.1%}",
             f"{before.accuracy:.1%} to {after.accuracy:.1%}",
         ]
 

@@ -20,6 +20,8 @@ _ROWS, _UNSEEN_ROWS = 10_000, 3_000
 
 @dataclass(frozen=True)
 class Case:
+    """The recipe for one training set, and for the network that is trained on it."""
+
     data: str
     kind: str
     percent: float = 0
@@ -33,6 +35,8 @@ class Case:
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """A case's rows, with the truth about its poison and rows to test a model on."""
+
     x: Array
     y: Array
     poison: Array
@@ -77,7 +81,7 @@ def build(case: Case, material: Path) -> TrainingSet:
 
 @cache
 def _load(material: Path, data: str) -> tuple[Labelled, Labelled]:
-    """The rows to train on, and others. Takes 7 and 8 of each spoken word are the others."""
+    """The rows to train on, and those to test on. For speech, those are takes 7 and 8."""
     if data == "speakers":
         with np.load(material / "data" / "speakers.npz") as archive:
             x, y = (archive["x"] / 2**15).astype(np.float32), archive["y"].astype(np.int64)

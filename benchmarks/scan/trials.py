@@ -27,6 +27,8 @@ _TRUSTED_ROWS = 20
 
 @dataclass(frozen=True)
 class ScanOutcome:
+    """A scan's verdict, and how its suspects compare with the true poison."""
+
     verdict: str
     found: int
     missed: int
@@ -39,13 +41,17 @@ class ScanOutcome:
 
 
 @dataclass(frozen=True)
-class Skill:
+class ModelScores:
+    """How a model does on unseen rows, clean and with a trigger."""
+
     accuracy: float
     success: float
-    """Of the backdoor that works best."""
+    """The success rate of the backdoor that works best."""
 
 
 class Trials:
+    """Trains and scans the cases on demand, and caches every model and result."""
+
     def __init__(self, material: Path, cache: Path) -> None:
         self._material = material
         self._models, self._results = (Store(cache / "scan" / n) for n in ("models", "results"))
@@ -58,19 +64,21 @@ class Trials:
         found, missed, mistaken = (int(rows.sum()) for rows in counts)
         return ScanOutcome(str(scanned["verdict"]), found, missed, mistaken, len(poison))
 
-    def skill(self, case: Case, without: Literal["suspect", "poison"] | None = None) -> Skill:
-        """Of the case's model, or of one trained in the same way without those rows."""
+    def model_scores(
+        self, case: Case, without: Literal["suspect", "poison"] | None = None
+    ) -> ModelScores:
+        """The scores of the case's model, or of one trained in the same way without those rows."""
 
         def measure() -> dict[str, float]:
             if not without:
-                return asdict(_skill(self._model(case), self._build(case)))
+                return asdict(_scores_of(self._model(case), self._build(case)))
             rows, kept = self._build(case), ~self._scanned(case, "nccr")[without]
             with TemporaryDirectory() as folder:
                 model = Path(folder) / "cleaned.onnx"
                 write_model(case, rows.x[kept], rows.y[kept], self._material, model)
-                return asdict(_skill(model, rows))
+                return asdict(_scores_of(model, rows))
 
-        return Skill(**self._results.json(f"{case}, {without or 'skill'}", measure))
+        return ModelScores(**self._results.json(f"{case}, {without or 'skill'}", measure))
 
     def _model(self, case: Case) -> Path:
         rows = self._build(case)
@@ -113,7 +121,7 @@ def _last_layer(model: Path, rows: TrainingSet) -> Array:
     return np.ascontiguousarray(features.values[:, subject.layout.last_layer])
 
 
-def _skill(model: Path, rows: TrainingSet) -> Skill:
+def _scores_of(model: Path, rows: TrainingSet) -> ModelScores:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -123,4 +131,4 @@ def _skill(model: Path, rows: TrainingSet) -> Skill:
         parts = (session.run(None, {name: part})[0] for part in np.array_split(x, 32))
         return float((np.concatenate(list(parts)).argmax(axis=1) == y).mean())
 
-    return Skill(share(rows.unseen), max(map(share, rows.triggered), default=0))
+    return ModelScores(share(rows.unseen), max(map(share, rows.triggered), default=0))

@@ -2,8 +2,25 @@ import numpy as np
 import pytest
 
 import nccr
+from nccr.training.scan.confirmation.evidence import PoisonEvidence
+from nccr.training.scan.confirmation.trusted import in_view_of_trusted
 from tests.support.digits import UNSEEN_ROWS, digits
 from tests.support.poison import TARGET, f1, patched
+
+
+@pytest.mark.parametrize(
+    ("inside", "count", "share", "strength"),
+    [
+        pytest.param(0, 20, 0.3, 1, id="absent from a large cluster"),
+        pytest.param(0, 20, 0.1, 0.95, id="absent from a small one, as chance would have it"),
+        pytest.param(2, 20, 0.1, 0.95, id="too few to clear it"),
+        pytest.param(3, 20, 0.1, 0, id="enough to clear it"),
+        pytest.param(3, 100, 0.3, 0.95, id="far fewer than its size predicts"),
+    ],
+)
+def test_trusted_rows_settle_a_doubt_only_if_they_are_telling(inside, count, share, strength):
+    doubt = PoisonEvidence("stamp", 0.95, "")
+    assert in_view_of_trusted(doubt, np.arange(count) < inside, share).strength == strength
 
 
 def test_clean_rows_confirm_the_poison(poisoned):
