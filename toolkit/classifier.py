@@ -39,6 +39,7 @@ from .extras import missing_packages
 
 if TYPE_CHECKING:
     from .attacks.base import Differentiable
+    from .autodiff.torch_graph import Feed
 
 # How far the interpreter's logits may be from onnxruntime's, as shares of the largest logit. The
 # first is loose enough for half precision. Integer kernels round and saturate in their own ways.
@@ -114,25 +115,33 @@ class Classifier:
             data.labels, len(data), self.model_spec.classes, asked, self.listed_classes
         )
 
-    def logits(self, batch: Batch) -> Array:
+    def logits(self, rows: Batch | Array) -> Array:
         """[rows, classes], from a graph without taps, which can change quantised answers."""
-        return self._untapped.run(batch, ["nccr/scores"])[0]
+        return self._untapped.run(_batch(rows), ["nccr/scores"])[0]
 
-    def predict(self, batch: Batch) -> Array:
-        return np.asarray(self.logits(batch).argmax(axis=1))
+    def predict(self, rows: Batch | Array) -> Array:
+        return np.asarray(self.logits(rows).argmax(axis=1))
 
-    def neurons(self, batch: Batch) -> tuple[Array, Array]:
+    def neurons(self, rows: Batch | Array) -> tuple[Array, Array]:
         """The mean of each channel of each tap, as [rows, neurons], and the logits."""
-        neurons, logits = self._tapped.run(batch, ["nccr/neurons", "nccr/scores"])
+        neurons, logits = self._tapped.run(_batch(rows), ["nccr/neurons", "nccr/scores"])
         return neurons, logits
 
     def probe(self, perturbation: Perturbation) -> ProbePlan:
         return build_probe(self.model, self.model_spec, perturbation, self.sample, self.runtime)
 
-    def differentiable(self, domain: Domain, *, neurons: bool = False) -> "Differentiable":
+    def differentiable(
+        self,
+        domain: Domain,
+        *,
+        neurons: bool = False,
+        graph: onnx.ModelProto | None = None,
+        feed: "Feed | None" = None,
+    ) -> "Differentiable":
         """The model in torch. It gives the logits, and with `neurons` those beside them.
 
-        Raises `NoGradientsError`, which says why, if there is none.
+        To train it, give a `graph` that lacks its weights, and a `feed` that supplies them.
+        Raises `NoGradientsError`, which says why, if there are no gradients.
         """
         if problem := missing_packages("torch", "foolbox"):
             raise NoGradientsError(problem)
@@ -142,11 +151,11 @@ class Classifier:
         seen = statistics_in_graph(spec, copies=False)
         quantised = any("Quantize" in node.op_type for node in self.model.proto.graph.node)
         tolerance = (_QUANTISED_TOLERANCE if quantised else _TOLERANCE) * np.abs(logits).max()
-        graph = self.with_means(spec.taps if neurons else [spec.logits]).model
+        graph = self._with_means(spec.taps if neurons else [spec.logits], graph).model
         output = concat(seen.logits, seen.activation) if neurons else seen.logits
-        return differentiate(self, graph, output, domain, logits, atol=tolerance)
+        return differentiate(self, graph, output, domain, logits, atol=tolerance, feed=feed)
 
-    def with_means(self, taps: Sequence[Tap], graph: onnx.ModelProto | None = None) -> GraphEditor:
+    def _with_means(self, taps: Sequence[Tap], graph: onnx.ModelProto | None = None) -> GraphEditor:
         """The model's graph, or another like it, with the logits and these taps' channel means."""
         spec, graph = self.model_spec, graph or self.model.proto
         editor = GraphEditor(
@@ -183,7 +192,11 @@ class Classifier:
         return self._runner([self.model_spec.logits])
 
     def _runner(self, taps: Sequence[Tap]) -> GraphRunner:
-        editor, seen = self.with_means(taps), statistics_in_graph(self.model_spec, copies=False)
+        editor, seen = self._with_means(taps), statistics_in_graph(self.model_spec, copies=False)
         append(editor, {"nccr/neurons": seen.activation, "nccr/scores": seen.logits})
         graph, weights = editor.model.SerializeToString(), self.model.weights
         return GraphRunner(graph, weights, self.model_spec, self.runtime, batched=self.batched)
+
+
+def _batch(rows: Batch | Array) -> Batch:
+    return rows if isinstance(rows, Batch) else Batch(rows)

@@ -23,9 +23,8 @@ import nccr
 from benchmarks.studies.experiments import Experiments
 from benchmarks.tables import Table
 from nccr.analysis.studies.common.cache import Cache
-from nccr.analysis.studies.common.classifier import Classifier, open_classifier
 from nccr.analysis.studies.common.context import StudyContext
-from nccr.analysis.studies.common.gradients import Differentiable
+from nccr.analysis.studies.common.model import StudiedModel, open_studied_model
 from nccr.analysis.studies.common.rows import LabelledDataset
 from nccr.analysis.studies.coverage.neurons import NeuronCoverage
 from nccr.analysis.studies.coverage.options import CoverageOptions
@@ -50,9 +49,9 @@ class Peers:
         self.tables = {"speed": self._speed, "memory": self._memory, "clever": self._clever}
 
     @cached_property
-    def _opened(self) -> tuple[Classifier, LabelledDataset]:
+    def _opened(self) -> tuple[StudiedModel, LabelledDataset]:
         context = StudyContext(Cache(self._mnist.store.folder), runtime=RuntimeOptions("cpu", 1))
-        return open_classifier(self._mnist.model, self._mnist.test, context)
+        return open_studied_model(self._mnist.model, self._mnist.test, context)
 
     def _speed(self) -> Table:
         """Both get the same activations. dnn-tip's DSA runs on threads of its own choosing."""
@@ -105,9 +104,9 @@ class Peers:
 
     def _clever(self) -> Table:
         classifier, rows = self._opened
-        sample = classifier.sample(rows, _CLEVER_ROWS)
-        model, module = Differentiable(classifier, sample.domain), torch.nn.Module()
-        module.forward = model.logits
+        sample = classifier.draw(rows, _CLEVER_ROWS)
+        model, module = classifier.differentiable(sample.domain), torch.nn.Module()
+        module.forward = model.unrounded
         loss, shape = torch.nn.CrossEntropyLoss(), sample.x.shape[1:]
         theirs = PyTorchClassifier(module, loss, shape, 10, clip_values=(0, 1), device_type="cpu")
         table: Table = [["Norm", "nccr", "ART", "nccr to ART", "nccr to nccr", "ART to ART"]]
@@ -116,7 +115,7 @@ class Peers:
             radius = clever.ball_radius(norm, self._mnist.sizes.steps / 255, sample.x[0].size)
             rng, units = np.random.default_rng(0), sample.domain.to_unit(sample.x)
             ours, again = (
-                np.array([clever.clever(model.logits, x, norm, radius, rng) for x in units])
+                np.array([clever.clever(model.unrounded, x, norm, radius, rng) for x in units])
                 for _ in range(2)
             )
             options = {"norm": norm if norm == inf else int(norm), "verbose": False}
@@ -130,7 +129,7 @@ class Peers:
         return table
 
     def _activations(self, rows: LabelledDataset) -> tuple[Array, Array]:
-        parts = [self._opened[0].read(x) for _, x in rows.stream()]
+        parts = [self._opened[0].neurons(x) for _, x in rows.stream()]
         neurons, logits = map(np.concatenate, zip(*parts, strict=True))
         return neurons, logits.argmax(axis=1)
 

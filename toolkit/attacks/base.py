@@ -13,7 +13,7 @@ from torch import Tensor
 from ...detector.batch import Batch
 from ...detector.runtime.devices import Target
 from ...detector.tensors import Array
-from ..autodiff.device import reporting_a_full_gpu
+from ..autodiff.device import HOST, reporting_a_full_gpu
 from ..autodiff.ops.registry import straight_through
 from ..data.domain import STEPS, Domain
 
@@ -57,26 +57,30 @@ class Differentiable:
     """
 
     def __init__(
-        self, network: Callable[..., Tensor], domain: Domain, target: Target = _CPU
+        self,
+        network: Callable[..., Tensor],
+        domain: Domain,
+        target: Target = _CPU,
+        device: torch.device = HOST,
     ) -> None:
-        self.network, self.domain, self._target = network, domain, target
+        self.network, self.domain, self._target, self.device = network, domain, target, device
         self._low, self._span = torch.tensor(domain.low), torch.tensor(domain.span)
 
     def __call__(
         self, unit: Tensor, /, rows: Tensor | None = None, others: Mapping[str, Array] | None = None
     ) -> Tensor:
-        x = self._low + self.rounded(unit) * self._span
-        if not others:
-            return self.network(x)
-        chosen = slice(None) if rows is None else rows.numpy()
-        return self.network(x, {name: value[chosen] for name, value in others.items()})
-
-    def rounded(self, unit: Tensor) -> Tensor:
-        """As a client could send it. An attack that did not see the rounding would stop early:
-        rounding undid 96% of DeepFool's results on a CIFAR-10 ResNet.
+        """It rounds the rows as a client would have to. An attack that did not see that would stop
+        early: rounding undid 96% of DeepFool's results on a CIFAR-10 ResNet.
         """
-        eight_bit = self.domain.eight_bit
-        return straight_through(unit, (unit * STEPS).round() / STEPS) if eight_bit else unit
+        if self.domain.eight_bit:
+            unit = straight_through(unit, (unit * STEPS).round() / STEPS)
+        if not others:
+            return self.unrounded(unit)
+        chosen = slice(None) if rows is None else rows.numpy()
+        return self.unrounded(unit, others={name: value[chosen] for name, value in others.items()})
+
+    def unrounded(self, unit: Tensor, **beside: object) -> Tensor:
+        return self.network(self._low + unit * self._span, **beside)
 
     def gradients(self, batch: Batch) -> Array:
         """The gradient of the runner-up's logit less the winner's, in unit space."""

@@ -34,16 +34,23 @@ class TorchGraph:
         model_spec: ModelSpec,
         *,
         batched: bool,
-        feed: Feed = lambda x: {},
+        feed: Feed | None = None,
         device: torch.device = HOST,
     ) -> None:
         append(editor := GraphEditor(graph), {_OUTPUT: output})
         self._interpreter = Interpreter(editor.model, _OUTPUT, weights, device)
         self._model_spec, self._batched = model_spec, batched
-        self.feed, self.device = feed, device
+        self._feed, self.device = feed, device
 
-    def __call__(self, x: Tensor, others: Mapping[str, Array] | None = None) -> Tensor:
-        spec, batch, fed = self._model_spec, Batch(x.detach().numpy(), others or {}), self.feed(x)
+    def __call__(
+        self,
+        x: Tensor,
+        others: Mapping[str, Array] | None = None,
+        fed: Mapping[str, Tensor] | None = None,
+    ) -> Tensor:
+        """`others` are the model's other inputs. `fed` stands in for what the feed would give."""
+        spec, batch = self._model_spec, Batch(x.detach().numpy(), others or {})
+        fed = fed or (self._feed(x) if self._feed else {})
 
         def call(rows: Tensor, feed: Mapping[str, Array]) -> Tensor:
             beside = {each.name: torch.tensor(feed[each.name]) for each in spec.other_inputs}

@@ -34,7 +34,7 @@ def differentiate(
     *,
     atol: float,
     rtol: float = 0,
-    feed: Feed = lambda x: {},
+    feed: Feed | None = None,
 ) -> Differentiable:
     """`output` of a graph that was made from the classifier's, on the best device that works.
 
@@ -50,7 +50,8 @@ def differentiate(
         return network
 
     target = choose(classifier.runtime.device)
-    return Differentiable(on_best_device(build, target), domain, target)
+    network = on_best_device(build, target)
+    return Differentiable(network, domain, target, network.device)
 
 
 def differentiate_detector(

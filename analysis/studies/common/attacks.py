@@ -4,14 +4,13 @@ import numpy as np
 
 from ....detector.errors import InputError
 from ....detector.tensors import Array
-from ....toolkit.attacks.base import Method, seeded
+from ....toolkit.attacks.base import Differentiable, Method, seeded
 from ....toolkit.attacks.jsma import jsma
 from ....toolkit.attacks.standard import carlini_wagner, deepfool, fgsm, pgd
 from ....toolkit.attacks.suite import choose_epsilons
 from ....toolkit.data.domain import STEPS, Domain
-from .classifier import Classifier
 from .context import StudyContext
-from .gradients import Differentiable
+from .model import StudiedModel
 from .rows import LabelledSample
 
 TITLES = {"fgsm": "FGSM", "pgd": "PGD", "deepfool": "DeepFool", "jsma": "JSMA", "cw": "C&W"}
@@ -39,13 +38,13 @@ def run_attack(
     return _run(methods[name], model, sample, rng)
 
 
-def is_right(classifier: Classifier, x: Array, y: Array) -> Array:
+def is_right(classifier: StudiedModel, x: Array, y: Array) -> Array:
     """For each row, whether onnxruntime gives it the class `y`."""
-    return classifier.logits(x).argmax(axis=1) == y if len(x) else np.zeros(0, bool)
+    return classifier.predict(x) == y if len(x) else np.zeros(0, bool)
 
 
 def choose_epsilon(
-    classifier: Classifier, sample: LabelledSample, given: float | None, context: StudyContext
+    classifier: StudiedModel, sample: LabelledSample, given: float | None, context: StudyContext
 ) -> float:
     """`given`, or else the smallest epsilon at which PGD fools the model half the time."""
     if given is not None:
@@ -54,7 +53,7 @@ def choose_epsilon(
 
     def choose() -> dict[str, float]:
         context.progress("Choosing the radius", 0, 1)
-        model, rng = Differentiable(classifier, few.domain), context.rng("radius")
+        model, rng = classifier.differentiable(few.domain), context.rng("radius")
 
         def success(method: Method) -> float:
             return 1 - float(is_right(classifier, _run(method, model, few, rng), few.y).mean())
@@ -84,4 +83,4 @@ def _run(
     if not len(sample):
         return sample.x
     with seeded(rng):
-        return model.victim.attack(method, sample.x, sample.y)
+        return model.attack(method, sample.x, sample.y)

@@ -1,6 +1,5 @@
 """Find the range of values that epsilon is a share of, and refuse data on the wrong scale."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from ....detector.tensors import Array
 from ....toolkit.data.dataset import Dataset
 from ....toolkit.data.domain import STEPS, Domain
 from ....toolkit.data.labels import Labels
+from ....toolkit.data.preprocessing_search import LogitsOf
 from ....toolkit.progress import silent
 from ....training.fitting import mistakes
 from ....training.fitting.survey import draw_distinct_rows
@@ -42,13 +42,13 @@ def describe_epsilon(epsilon: float, domain: Domain) -> str:
     return f"{domain.describe(epsilon)} of the range {low.min():.3g} to {(low + span).max():.3g}"
 
 
-def check_scale(data: Dataset, labels: Labels, logits_of: Callable[[Array], Array]) -> None:
+def check_scale(data: Dataset, labels: Labels, logits_of: LogitsOf) -> None:
     """Refuse rows that are on another scale than the model's, as `fit` does."""
     found = draw_distinct_rows(
         data, _SURVEYED_ROWS, np.random.default_rng(0).permutation(len(data)), silent
     )
     few = found.rows[:_TRIAL_ROWS]
-    mistakes.refuse_wrong_scale(data, found, few, labels, lambda batch: logits_of(batch.x))
+    mistakes.refuse_wrong_scale(data, found, few, labels, logits_of)
 
 
 def _on_its_grid(domain: Domain, x: Array) -> Domain:

@@ -14,8 +14,8 @@ from ....toolkit.data.splits import TRAINING
 from ....training.scan.network.form import own_form
 from ....training.scan.subject import MOST_CLASSES
 from ..common.attacks import whole_steps
-from ..common.classifier import Classifier, open_classifier
 from ..common.context import StudyContext
+from ..common.model import StudiedModel, open_studied_model
 from ..retraining.loop import best_round, harden, training_sample
 from ..retraining.options import ADVERSARIAL, LEAST_ROWS
 from ..retraining.trainer import TrainingSchedule, train
@@ -37,12 +37,12 @@ def data_of(plan: Plan) -> tuple[Data, Data]:
     return (x[:cut], y[:cut]), (x[cut:], y[cut:])
 
 
-def natural_model(member: NaturalModel, data: Data, context: StudyContext) -> Classifier:
+def natural_model(member: NaturalModel, data: Data, context: StudyContext) -> StudiedModel:
     """Open the user's model, or train a LeNet without attacks."""
     if member.path:
-        return open_classifier(member.path, data, context, member.name, purpose="training")[0]
+        return open_studied_model(member.path, data, context, member.name, purpose="training")[0]
     untrained = _untrained(member, data, context)
-    blank, rows = open_classifier(
+    blank, rows = open_studied_model(
         untrained, data, context, member.name, purpose="training", trained=False
     )
     sample = rows.sample(member.rows, context.rng("rows"))
@@ -55,8 +55,8 @@ def natural_model(member: NaturalModel, data: Data, context: StudyContext) -> Cl
 
 
 def with_retrainings(
-    natural: Classifier, data: Data, plan: Plan, epsilon: float, context: StudyContext
-) -> Iterator[tuple[Classifier, str]]:
+    natural: StudiedModel, data: Data, plan: Plan, epsilon: float, context: StudyContext
+) -> Iterator[tuple[StudiedModel, str]]:
     """Yield the model and each retraining of it, with its kind."""
     yield natural, "natural"
     rows = natural.rows_of(data, "training")

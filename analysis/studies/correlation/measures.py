@@ -7,8 +7,8 @@ import numpy as np
 from ....detector.tensors import Array
 from ....toolkit.data.readers.formats import Data
 from ..common.cache import Step
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
+from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..coverage.profile import training_profile
 from ..coverage.tracker import CoverageTracker
@@ -39,7 +39,7 @@ class ModelMeasures:
 
 
 def measure(
-    classifier: Classifier,
+    classifier: StudiedModel,
     train: Data,
     test: Data,
     plan: Plan,
@@ -47,7 +47,7 @@ def measure(
     context: StudyContext,
 ) -> ModelMeasures:
     rows = classifier.rows_of(test, "held out")
-    sample = classifier.sample(rows, plan.measuring.rows)
+    sample = classifier.draw(rows, plan.measuring.rows)
     found = measure_robustness(classifier, sample, epsilon, plan.measuring, context)
     attacks = {
         f"{attack} {name}": value
@@ -61,7 +61,7 @@ def measure(
         tracker, each = CoverageTracker(profile, plan.criteria), []
         for block in np.array_split(context.rng("suites").permutation(len(rows.data)), plan.suites):
             for _, x in rows.stream(np.sort(block)):
-                neurons, logits = classifier.read(x)
+                neurons, logits = classifier.neurons(x)
                 tracker.add(neurons, logits.argmax(axis=1))
             each.append({ROWS: tracker.rows, **tracker.measures()})
         return {"each": each}

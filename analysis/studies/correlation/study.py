@@ -32,7 +32,7 @@ def study_correlate(path: Path, plan: Plan, context: StudyContext) -> StudyResul
     if rows.digest == naturals[0].rows_of(train, "training").digest:
         context.warn("The test data is the training data, so every figure flatters the models.")
     warn_if_sizes_differ([natural.size for natural in naturals], context)
-    sample = naturals[0].sample(rows, plan.measuring.rows)
+    sample = naturals[0].draw(rows, plan.measuring.rows)
     epsilon = choose_epsilon(naturals[0], sample, plan.measuring.epsilon, context)
 
     tables: dict[str, list[Record]] = {"family": [], "measures": [], "suites": [], "changes": []}

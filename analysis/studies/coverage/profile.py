@@ -8,8 +8,8 @@ import numpy as np
 
 from ....detector.tensors import Array
 from ..common.cache import Step, digest_of
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
+from ..common.model import StudiedModel
 from ..common.rows import LabelledDataset
 from .surprise import DistanceSurprise, LikelihoodSurprise
 
@@ -44,7 +44,7 @@ class TrainingProfile:
 
 
 def training_profile(
-    classifier: Classifier, train: LabelledDataset, context: StudyContext
+    classifier: StudiedModel, train: LabelledDataset, context: StudyContext
 ) -> TrainingProfile:
     total = len(train.data)
 
@@ -60,13 +60,13 @@ def training_profile(
     return TrainingProfile(**step)
 
 
-def observe(classifier: Classifier, batches: Iterable[tuple[Array, Array]]) -> Step:
+def observe(classifier: StudiedModel, batches: Iterable[tuple[Array, Array]]) -> Step:
     """A profile's fields. With each batch comes a mask of the rows to keep traces of."""
     widths = classifier.widths
     low, high = (np.full(sum(widths), end, np.float32) for end in (np.inf, -np.inf))
     traces, classes = [], []
     for x, traced in batches:
-        neurons, logits = classifier.read(x)
+        neurons, logits = classifier.neurons(x)
         low, high = np.minimum(low, neurons.min(axis=0)), np.maximum(high, neurons.max(axis=0))
         traces.append(neurons[traced, -widths[-1] :])
         classes.append(logits[traced].argmax(axis=1))

@@ -10,8 +10,8 @@ from ....toolkit.data.labels import UNKNOWN
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.reports.csv_files import as_text, csv_lines
 from ..common.cache import Step
-from ..common.classifier import Classifier, open_classifier
 from ..common.context import StudyContext
+from ..common.model import StudiedModel, open_studied_model
 from ..common.result import StudyResult, pivot, tidy
 from ..common.rows import LabelledDataset
 from .options import CoverageOptions
@@ -26,7 +26,7 @@ _SHARE_TO_MENTION = 0.05
 def study_coverage(
     model: Path, data: Data, train: Data, options: CoverageOptions, context: StudyContext
 ) -> StudyResult:
-    classifier, rows = open_classifier(model, data, context)
+    classifier, rows = open_studied_model(model, data, context)
     training = classifier.rows_of(train, "training")
     profile = training_profile(classifier, training, context)
     if training.digest == rows.digest:
@@ -56,7 +56,7 @@ def study_coverage(
 
 
 def _measure(
-    classifier: Classifier,
+    classifier: StudiedModel,
     profile: TrainingProfile,
     rows: LabelledDataset,
     options: CoverageOptions,
@@ -67,7 +67,7 @@ def _measure(
     with atomic_write(listing) as file:
         file.write(csv_lines([["id", "prediction", "lsa", "dsa"]]))
         for numbers, x in rows.stream():
-            neurons, logits = classifier.read(x)
+            neurons, logits = classifier.neurons(x)
             predicted, labels = logits.argmax(axis=1), rows.labels.indices[numbers]
             cells = (
                 ["" if np.isnan(v) else f"{v:.6g}" for v in values]
@@ -91,7 +91,7 @@ def _measure(
 
 
 def _warn(
-    classifier: Classifier, rows: LabelledDataset, found: Step, context: StudyContext
+    classifier: StudiedModel, rows: LabelledDataset, found: Step, context: StudyContext
 ) -> None:
     context.warn(*rows.data.warnings())
     if found["accuracy"] is not None:

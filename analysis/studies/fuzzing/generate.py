@@ -10,9 +10,8 @@ from ....toolkit.attacks.base import batch_rows, seeded
 from ....toolkit.attacks.standard import pgd
 from ....toolkit.autodiff.device import reporting_a_full_gpu
 from ..common.cache import Step
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
-from ..common.gradients import Differentiable
+from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledSample
 from ..coverage.options import CoverageOptions
@@ -49,7 +48,7 @@ GENERATORS: dict[str, Callable[[FuzzTarget], None]] = {
 
 def generate_faults(
     method: str,
-    model: Differentiable,
+    classifier: StudiedModel,
     profile: TrainingProfile,
     seeds: LabelledSample,
     epsilon: float,
@@ -61,16 +60,18 @@ def generate_faults(
     The result has a test for each fault as `x`, its seed's index in `owners`, and the passes that
     it took in `found after`. It also has the `measures` and the `coverage` of the whole run.
     """
-    classifier, step = model.classifier, batch_rows(seeds.x)
+    model, step = classifier.differentiable(seeds.domain, neurons=True), batch_rows(seeds.x)
     tracker, stage = seed_coverage(classifier, profile, seeds), f"Testing with {TITLES[method]}"
-    scaled = tracker.neurons.scaled(classifier.read(seeds.x)[0])
+    scaled = tracker.neurons.scaled(classifier.neurons(seeds.x)[0])
     activations = torch.tensor((scaled > ACTIVE).sum(axis=0))
     units, facts, spent = [np.zeros((0, *seeds.x.shape[1:]), np.float32)], [], 0
     with seeded(context.rng(method)), reporting_a_full_gpu(choose(classifier.runtime.device)):
         for start in range(0, len(seeds), step):
             context.progress(stage, start, len(seeds))
             batch = seeds[start : start + step]
-            target = FuzzTarget(model, batch, tracker, activations, epsilon=epsilon, passes=passes)
+            target = FuzzTarget(
+                classifier, model, batch, tracker, activations, epsilon=epsilon, passes=passes
+            )
             GENERATORS[method](target)
             for (owner, _), fault in target.faults.items():
                 units.append(fault.unit.numpy()[None])
@@ -81,7 +82,7 @@ def generate_faults(
     # onnxruntime and torch may disagree, so the faults are told apart by its answers.
     x = seeds.domain.from_unit(np.concatenate(units))
     owners, found_after = np.array(facts, np.int64).reshape(-1, 2).T
-    answers = classifier.logits(x).argmax(axis=1) if len(x) else owners
+    answers = classifier.predict(x) if len(x) else owners
     firsts = np.unique(owners * classifier.model_spec.classes + answers, return_index=True)[1]
     kept = firsts[answers[firsts] != seeds.y[owners[firsts]]]
     x, owners, found_after = x[kept], owners[kept], found_after[kept]
@@ -97,8 +98,8 @@ def generate_faults(
 
 
 def seed_coverage(
-    classifier: Classifier, profile: TrainingProfile, seeds: LabelledSample
+    classifier: StudiedModel, profile: TrainingProfile, seeds: LabelledSample
 ) -> CoverageTracker:
     tracker = CoverageTracker(profile, CoverageOptions())
-    tracker.add(classifier.read(seeds.x)[0], seeds.y)
+    tracker.add(classifier.neurons(seeds.x)[0], seeds.y)
     return tracker

@@ -4,14 +4,14 @@ import numpy as np
 
 from ....toolkit.reports.images import picture_uri
 from ..common.cache import Step
-from ..common.classifier import Classifier
+from ..common.model import StudiedModel
 from ..common.result import Record
 from ..common.rows import LabelledSample
 
 _EXAMPLES = 6
 
 
-def examples(classifier: Classifier, seeds: LabelledSample, faults: Step) -> list[Record]:
+def examples(classifier: StudiedModel, seeds: LabelledSample, faults: Step) -> list[Record]:
     """Evenly spaced examples. There are none if the rows are not pictures."""
     pictures = classifier.pictures(seeds.domain)
     if not pictures or not len(faults["x"]):
@@ -19,5 +19,5 @@ def examples(classifier: Classifier, seeds: LabelledSample, faults: Step) -> lis
     some = np.unique(np.linspace(0, len(faults["x"]) - 1, _EXAMPLES).astype(int))
     own, x = seeds[faults["owners"][some]], faults["x"][some]
     before, after = (map(picture_uri, np.moveaxis(pictures.view(v), 1, -1)) for v in (own.x, x))
-    rows = zip(before, after, own.y, classifier.logits(x).argmax(axis=1), strict=True)
+    rows = zip(before, after, own.y, classifier.predict(x), strict=True)
     return [dict(zip(("seed", "fault", "label", "answer"), row, strict=True)) for row in rows]

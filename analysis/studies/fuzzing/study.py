@@ -12,9 +12,8 @@ from ....detector.errors import InputError
 from ....detector.tensors import Array
 from ....toolkit.data.readers.formats import Data
 from ..common.attacks import choose_epsilon, is_right
-from ..common.classifier import open_classifier
 from ..common.context import StudyContext
-from ..common.gradients import Differentiable
+from ..common.model import open_studied_model
 from ..common.ranges import describe_epsilon
 from ..common.result import Record, StudyResult, leaders, pivot, tidy
 from ..common.rows import LabelledSample
@@ -30,15 +29,14 @@ _GROWTH_POINTS = 20
 def study_fuzz(
     model: Path, data: Data, train: Data, options: FuzzOptions, context: StudyContext
 ) -> StudyResult:
-    classifier, rows = open_classifier(model, data, context)
-    training, sample = classifier.rows_of(train, "training"), classifier.sample(rows, options.rows)
+    classifier, rows = open_studied_model(model, data, context)
+    training, sample = classifier.rows_of(train, "training"), classifier.draw(rows, options.rows)
     seeds = sample[is_right(classifier, sample.x, sample.y)]
     if not len(seeds):
         raise InputError(
             f"{classifier.name} is wrong on all {len(sample):,} rows, so there is nothing to "
             "break; check the labels, and --scale, --mean and --std"
         )
-    differentiable = Differentiable(classifier, seeds.domain)
     epsilon = choose_epsilon(classifier, sample, options.epsilon, context)
     profile = training_profile(classifier, training, context)
     baseline = seed_coverage(classifier, profile, seeds).coverage()
@@ -48,7 +46,7 @@ def study_fuzz(
     inputs = profile, seeds, epsilon, options.passes
     key, counts, files, shown = [classifier, *inputs, context.seed], {}, {}, {}
     for method in options.methods:
-        title, generate = TITLES[method], partial(generate_faults, method, differentiable)
+        title, generate = TITLES[method], partial(generate_faults, method, classifier)
         try:
             found = context.cache.step(method, key, partial(generate, *inputs, context))
         except NoSecondDerivativesError as error:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..common.gradients import Differentiable
+from ....toolkit.attacks.base import Differentiable
+from ..common.model import StudiedModel
 from ..common.rows import LabelledSample
 from ..coverage.tracker import CoverageTracker
 
@@ -49,6 +50,7 @@ class FuzzTarget:
 
     def __init__(
         self,
+        classifier: StudiedModel,
         model: Differentiable,
         seeds: LabelledSample,
         tracker: CoverageTracker,
@@ -61,8 +63,8 @@ class FuzzTarget:
         self.seeds = torch.tensor(seeds.domain.to_unit(seeds.x))
         self.classes = torch.tensor(seeds.y)
         self.activations, self.epsilon, self.passes_left = activations, epsilon, passes
-        self.widths = model.classifier.widths
-        self.pictures = model.classifier.pictures(seeds.domain)
+        self.widths = classifier.widths
+        self.pictures = classifier.pictures(seeds.domain)
         self.faults: dict[tuple[int, int], Fault] = {}
         """The keys are a seed's index and a wrong class."""
 
@@ -71,7 +73,8 @@ class FuzzTarget:
     ) -> ForwardPass:
         """Run one test for each seed, or for each of `owners`, and add them to the coverage."""
         self._spend(1)
-        neurons, logits = self._model.read(self._model.rounded(unit))
+        both, count = self._model(unit), sum(self.widths)
+        logits, neurons = both[:, :-count], both[:, -count:]
         values, coverage = neurons.detach().nan_to_num().numpy(), self._tracker.neurons
         scaled, new = torch.tensor(coverage.scaled(values)), coverage.hits_new_section(values)
         self._tracker.add(values, logits.argmax(dim=1).numpy())

@@ -6,9 +6,8 @@ from functools import partial
 
 from ....detector.errors import InputError
 from ..common.attacks import BOUNDED, TITLES, is_right, run_attack
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
-from ..common.gradients import Differentiable
+from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledDataset, LabelledSample
 from .new_tests import new_tests
@@ -24,7 +23,7 @@ class Round:
     """The model after one round of retraining. Round 0 is the original."""
 
     number: int
-    classifier: Classifier
+    classifier: StudiedModel
     scores: dict[str, float]
     """Its accuracies on the validation rows."""
     tests: Measures = field(default_factory=dict)
@@ -32,7 +31,7 @@ class Round:
     kept_accuracy: bool = True
 
 
-def training_sample(classifier: Classifier, rows: LabelledDataset, count: int) -> LabelledSample:
+def training_sample(classifier: StudiedModel, rows: LabelledDataset, count: int) -> LabelledSample:
     """Draw the rows to retrain on. A model or data that cannot be trained is refused."""
     trainable_weights(classifier.model, classifier.model_spec.logits.name)
     if not rows.labelled:
@@ -40,7 +39,7 @@ def training_sample(classifier: Classifier, rows: LabelledDataset, count: int) -
             "training needs labels; give an .npz with x and y, a subfolder for each class or a "
             "CSV of paths and labels, and --classes if their names are not the model's"
         )
-    sample = classifier.sample(rows, count)
+    sample = classifier.draw(rows, count)
     if len(sample) < LEAST_ROWS:
         raise InputError(f"training needs {LEAST_ROWS} labelled rows or more, not {len(sample)}")
     return sample
@@ -52,7 +51,7 @@ def validation_rows(rows: int) -> int:
 
 
 def harden(
-    model: Classifier,
+    model: StudiedModel,
     sample: LabelledSample,
     options: RetrainOptions,
     epsilon: float,
@@ -93,12 +92,12 @@ def best_round(rounds: Sequence[Round]) -> Round:
 
 
 def accuracies(
-    classifier: Classifier, sample: LabelledSample, epsilon: float, context: StudyContext
+    classifier: StudiedModel, sample: LabelledSample, epsilon: float, context: StudyContext
 ) -> dict[str, float]:
     """Clean accuracy, and empirical robustness (ER) to attacks that are made for this model."""
 
     def make() -> dict[str, float]:
-        model = Differentiable(classifier, sample.domain)
+        model = classifier.differentiable(sample.domain)
         right = sample[is_right(classifier, sample.x, sample.y)]
         scores = {"accuracy": len(right) / len(sample)}
         for name in BOUNDED:

@@ -5,11 +5,11 @@ from math import ceil
 
 import numpy as np
 
+from ....toolkit.attacks.base import Differentiable
 from ..common.attacks import BOUNDED, is_right, run_attack
 from ..common.cache import Step
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
-from ..common.gradients import Differentiable
+from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledSample
 from ..coverage.profile import TrainingProfile, observe
@@ -22,7 +22,7 @@ _SEEDS_PER_TEST = 2.5
 
 
 def new_tests(
-    classifier: Classifier,
+    classifier: StudiedModel,
     rows: LabelledSample,
     options: RetrainOptions,
     epsilon: float,
@@ -48,17 +48,17 @@ def new_tests(
         # The generators need the neurons' ranges, but no traces for surprise.
         profile = TrainingProfile(**observe(classifier, [(rows.x, np.zeros(len(rows), bool))]))
         return generate_faults(
-            options.generator, model, profile, seeds, epsilon, options.passes, context.quiet()
+            options.generator, classifier, profile, seeds, epsilon, options.passes, context.quiet()
         )
 
     def choose() -> Step:
-        model = Differentiable(classifier, rows.domain)
+        model = classifier.differentiable(rows.domain)
         pool = context.cached("pool", key, lambda: generate(model))
         x, owners = pool["x"], pool["owners"]
         if not len(x):
             return pool | {"measures": {"faults": 0, "added": 0, "ZOL": None, "FOL": None}}
         units = rows.domain.to_unit(x), rows.domain.to_unit(seeds.x[owners])
-        losses = loss_scores(model.logits, *units, seeds.y[owners], epsilon, options.norm)
+        losses = loss_scores(model.unrounded, *units, seeds.y[owners], epsilon, options.norm)
         chosen = select(options.strategy, losses, wanted, rng)
         means = {"ZOL": float(losses.zol[chosen].mean()), "FOL": float(losses.fol[chosen].mean())}
         measures = {"faults": len(x), "added": len(chosen), **means}

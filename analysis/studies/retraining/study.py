@@ -12,9 +12,8 @@ from ....toolkit.data.readers.formats import Data
 from ....training.fitting.report import share
 from ..common.attacks import BOUNDED, choose_epsilon, is_right, run_attack
 from ..common.cache import Step
-from ..common.classifier import Classifier, open_classifier
 from ..common.context import StudyContext
-from ..common.gradients import Differentiable
+from ..common.model import StudiedModel, open_studied_model
 from ..common.ranges import describe_epsilon, joint_domain
 from ..common.result import Record, StudyResult, pivot, tidy
 from ..common.rows import LabelledSample
@@ -30,7 +29,7 @@ _MOST_TEST_ROWS = 1000
 def study_retrain(
     model: Path, data: Data, test: Data | None, options: RetrainOptions, context: StudyContext
 ) -> StudyResult:
-    original, rows = open_classifier(model, data, context, purpose="training")
+    original, rows = open_studied_model(model, data, context, purpose="training")
     sample = training_sample(original, rows, options.rows)
     sample, held_out = _training_and_test_rows(original, sample, test, context)
     epsilon = choose_epsilon(original, sample, options.epsilon, context)
@@ -39,8 +38,8 @@ def study_retrain(
     hardened = best.classifier
 
     def attack_the_original() -> Step:
-        victim = Differentiable(original, held_out.domain)
-        x = [run_attack(name, victim, held_out, epsilon, context.rng(name)) for name in BOUNDED]
+        model = original.differentiable(held_out.domain)
+        x = [run_attack(name, model, held_out, epsilon, context.rng(name)) for name in BOUNDED]
         return {"x": np.concatenate(x), "y": np.tile(held_out.y, len(x))}
 
     context.progress("Measuring both models", 0, 2)
@@ -82,7 +81,7 @@ def study_retrain(
     return StudyResult(summary, used, tables, pivot(tables["models"], "model", "measure"), files)
 
 
-def _self_contained(hardened: Classifier, original: Classifier, context: StudyContext) -> Path:
+def _self_contained(hardened: StudiedModel, original: StudiedModel, context: StudyContext) -> Path:
     """Store the preprocessing and class names in the file, as it has no config files beside it."""
     names = context.reading.classes or listed_classes(original.path, original.model)
     metadata = original.preprocessing, names
@@ -92,7 +91,7 @@ def _self_contained(hardened: Classifier, original: Classifier, context: StudyCo
 
 
 def _training_and_test_rows(
-    original: Classifier, sample: LabelledSample, test: Data | None, context: StudyContext
+    original: StudiedModel, sample: LabelledSample, test: Data | None, context: StudyContext
 ) -> tuple[LabelledSample, LabelledSample]:
     if test is None:
         context.warn(
@@ -101,7 +100,7 @@ def _training_and_test_rows(
         )
         count = min(len(sample) // 5, _MOST_TEST_ROWS)
         return sample[count:], sample[:count]
-    held_out = original.sample(original.rows_of(test, "held out"), _MOST_TEST_ROWS, "test")
+    held_out = original.draw(original.rows_of(test, "held out"), _MOST_TEST_ROWS, "test")
     if shared := int(np.isin(digests(held_out.x), digests(sample.x)).sum()):
         context.warn(f"{shared:,} of the {len(held_out):,} test rows are also training rows.")
     domain = joint_domain(sample.x, held_out.x, sample.domain, held_out.domain)

@@ -11,11 +11,10 @@ from torch.nn import functional
 
 from ....detector.errors import InputError
 from ....detector.runtime.devices import choose
-from ....toolkit.attacks.base import batch_rows, seeded
+from ....toolkit.attacks.base import Differentiable, batch_rows, seeded
 from ....toolkit.attacks.standard import pgd
 from ....toolkit.autodiff.device import reporting_a_full_gpu
-from ..common.classifier import Classifier
-from ..common.gradients import Differentiable
+from ..common.model import StudiedModel
 from ..common.rows import LabelledSample
 from .weights import trainable_weights, with_weights, without
 
@@ -43,7 +42,7 @@ class TrainingSchedule:
 
 
 def train(
-    classifier: Classifier,
+    classifier: StudiedModel,
     rows: LabelledSample,
     schedule: TrainingSchedule,
     rng: np.random.Generator,
@@ -51,11 +50,10 @@ def train(
 ) -> bytes:
     """Train with Adam on a cosine schedule, and return the new ONNX file."""
     start = trainable_weights(classifier.model, classifier.model_spec.logits.name)
-    model = Differentiable(classifier, rows.domain, without(classifier.model.proto, start))
-    weights = {
-        name: torch.tensor(values, dtype=torch.float32, device=model.device, requires_grad=True)
-        for name, values in start.items()
-    }
+    initial = {name: torch.tensor(values, dtype=torch.float32) for name, values in start.items()}
+    graph = without(classifier.model.proto, start)
+    model = classifier.differentiable(rows.domain, graph=graph, feed=lambda x: initial)
+    weights = {k: v.to(model.device, copy=True).requires_grad_() for k, v in initial.items()}
     rms = [max(float(np.square(v, dtype=float).mean()) ** 0.5, _LEAST_RMS) for v in start.values()]
     # Every layer's step moves the logits, so a deep network takes smaller ones.
     rate = schedule.rate * sqrt(min(_SHALLOW / len(classifier.widths), 1))
@@ -90,14 +88,14 @@ def _add_gradients(
     """The loss covers the clean rows too, as a deep model tuned on attacks alone forgets them."""
     frozen = {name: weight.detach() for name, weight in weights.items()}
 
-    def victim(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
-        return model.logits(unit, frozen)
+    def model_now(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
+        return model.unrounded(unit, fed=frozen)
 
     x, y = torch.tensor(rows.domain.to_unit(rows.x)), torch.tensor(rows.y)
     versions = [x]
     if epsilon:
-        moved = pgd(budget=epsilon, steps=_PGD_STEPS)(victim, x, y).detach()
+        moved = pgd(budget=epsilon, steps=_PGD_STEPS)(model_now, x, y).detach()
         versions.append(torch.where(moved.isnan(), x, moved))
     for version in versions:
-        loss = functional.cross_entropy(model.logits(version, weights), y, reduction="sum")
+        loss = functional.cross_entropy(model.unrounded(version, fed=weights), y, reduction="sum")
         torch.autograd.backward(loss / (batch * len(versions)))

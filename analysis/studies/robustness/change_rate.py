@@ -11,8 +11,8 @@ from ....detector.probe.build import build_probe
 from ....detector.probe.run import Probe
 from ....detector.tensors import Array
 from ....toolkit.data.domain import Domain
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
+from ..common.model import StudiedModel
 
 DRAWS = 10
 
@@ -26,7 +26,7 @@ def draw_noise(
     return noise if np.dtype(domain.dtype).kind == "f" else noise.round()
 
 
-def change_rates(classifier: Classifier, x: Array, noise: Array) -> tuple[Array, Array]:
+def change_rates(classifier: StudiedModel, x: Array, noise: Array) -> tuple[Array, Array]:
     """Each row's NCCR, as the root mean square over the draws, and its relative NCCR."""
     model_spec, runtime = classifier.model_spec, classifier.runtime
     plan = build_probe(classifier.model, model_spec, Perturbation(noise), Batch(x[:2]), runtime)

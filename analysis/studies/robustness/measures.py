@@ -11,9 +11,8 @@ from ....detector.probe.calls import feed_one
 from ....detector.tensors import Array
 from ..common.attacks import BOUNDED, TITLES, run_attack
 from ..common.cache import Step
-from ..common.classifier import Classifier
 from ..common.context import StudyContext
-from ..common.gradients import Differentiable
+from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledSample
 from .attack_measures import attack_measures
@@ -38,7 +37,7 @@ class Robustness:
 
 
 def measure_robustness(
-    classifier: Classifier,
+    classifier: StudiedModel,
     sample: LabelledSample,
     epsilon: float,
     options: RobustnessOptions,
@@ -47,7 +46,7 @@ def measure_robustness(
     logits = classifier.logits(sample.x)
     right = logits.argmax(axis=1) == sample.y
     # The torch model is built only if a step is missing from the cache.
-    differentiable = cache(partial(Differentiable, classifier, sample.domain))
+    differentiable = cache(partial(classifier.differentiable, sample.domain))
 
     def attack(name: str) -> Step:
         clean = sample[right]
@@ -71,7 +70,7 @@ def measure_robustness(
         rows = few.domain.to_unit(few.x[right[: len(few)]])
         for name, norm in NORMS.items():
             rng, radius = context.rng("clever"), ball_radius(norm, epsilon, sample.x[0].size)
-            total = sum(clever(differentiable().logits, row, norm, radius, rng) for row in rows)
+            total = sum(clever(differentiable().unrounded, row, norm, radius, rng) for row in rows)
             scores[f"CLEVER {name}"] = total / len(few) if len(few) else None
         return scores
 
@@ -102,7 +101,7 @@ def measure_robustness(
 
 
 def _log_lipschitz(
-    classifier: Classifier, sample: LabelledSample, context: StudyContext
+    classifier: StudiedModel, sample: LabelledSample, context: StudyContext
 ) -> float | None:
     (row,) = feed_one(Batch(sample.x[:1]), classifier.model_spec).values()
     try:

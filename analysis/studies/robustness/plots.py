@@ -7,19 +7,19 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ....toolkit.reports.images import house_style, plot_uri
-from ..common.classifier import Classifier
+from ..common.model import StudiedModel
 from ..common.rows import LabelledSample
 
 _MOST_ROWS, _MOST_NEURONS, _MOST_TICKS = 1000, 1000, 20
 
 
 @house_style()
-def activation_map(classifier: Classifier, sample: LabelledSample) -> str:
+def activation_map(classifier: StudiedModel, sample: LabelledSample) -> str:
     """A heat map with the rows sorted by class, and a white line between layers."""
     few = sample[:_MOST_ROWS]
     few = few[np.argsort(few.y, kind="stable")]
     count = sum(classifier.widths)
-    neurons = classifier.read(few.x)[0][:, :: ceil(count / _MOST_NEURONS)]
+    neurons = classifier.neurons(few.x)[0][:, :: ceil(count / _MOST_NEURONS)]
     neurons = (neurons - neurons.min(axis=0)) / np.maximum(np.ptp(neurons, axis=0), 1e-12)
     classes, starts, sizes = np.unique(few.y, return_index=True, return_counts=True)
     step = ceil(len(classes) / _MOST_TICKS)

@@ -9,8 +9,8 @@ import numpy as np
 from ....detector.errors import InputError
 from ....toolkit.data.readers.formats import Data
 from ..common.attacks import choose_epsilon
-from ..common.classifier import open_classifier
 from ..common.context import StudyContext
+from ..common.model import open_studied_model
 from ..common.ranges import describe_epsilon
 from ..common.result import Record, StudyResult, leaders, pivot, tidy
 from .change_rate import warn_if_sizes_differ
@@ -29,9 +29,9 @@ def study_robustness(
     found: dict[str, Robustness] = {}
     maps, original = {}, next(iter(paths))
     for name, path in paths.items():
-        classifier, rows = open_classifier(path, data, context, name)
+        classifier, rows = open_studied_model(path, data, context, name)
         if name == original:
-            first = classifier.sample(rows, options.rows)
+            first = classifier.draw(rows, options.rows)
             epsilon = choose_epsilon(classifier, first, options.epsilon, context)
         # Unlabelled rows take the first model's answers as their labels. If each model were
         # judged by its own answers, one that always gives the same answer would win.
@@ -85,7 +85,7 @@ def _require_comparable(paths: Mapping[str, Path], data: Data, context: StudyCon
     """Open each model once, so that one that cannot take the data is refused before long work."""
     classes, sizes = {}, []
     for name, path in paths.items():
-        classifier, _ = open_classifier(path, data, context, name)
+        classifier, _ = open_studied_model(path, data, context, name)
         classes[name] = classifier.model_spec.classes
         sizes.append(classifier.size)
     if len(set(classes.values())) > 1:

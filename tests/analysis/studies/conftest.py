@@ -1,8 +1,8 @@
 import pytest
 
 from nccr.analysis.studies.common.cache import Cache
-from nccr.analysis.studies.common.classifier import open_classifier
 from nccr.analysis.studies.common.context import StudyContext
+from nccr.analysis.studies.common.model import open_studied_model
 from tests.support.digits import MODEL_ROWS, UNSEEN_ROWS, digits
 from tests.support.graphs import CPU
 
@@ -25,4 +25,4 @@ def unseen():
 @pytest.fixture
 def opened(model_path, unseen, context):
     """The digits model, and its unseen rows."""
-    return open_classifier(model_path, unseen, context)
+    return open_studied_model(model_path, unseen, context)

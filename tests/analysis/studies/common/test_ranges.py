@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import nccr
-from nccr.analysis.studies.common.classifier import open_classifier
 from nccr.analysis.studies.common.context import ReadOptions
+from nccr.analysis.studies.common.model import open_studied_model
 from nccr.analysis.studies.common.ranges import joint_domain
 from nccr.detector.preprocessing.options import Preprocessing
 from nccr.toolkit.data.domain import Domain
@@ -13,11 +13,11 @@ from nccr.toolkit.data.domain import Domain
 
 def test_dim_pixels_span_black_to_white_and_a_few_floats_are_not_8_bit(model_path, unseen, context):
     context = replace(context, reading=ReadOptions(Preprocessing(mean=[0.5], std=[0.25])))
-    _, rows = open_classifier(model_path, (unseen[0] * 100).astype(np.uint8), context)
+    _, rows = open_studied_model(model_path, (unseen[0] * 100).astype(np.uint8), context)
     domain = rows.sample(5, context.rng("")).domain
     assert (domain.low.item(), domain.span.item(), domain.eight_bit) == (-2, 4, True)
 
-    _, rows = open_classifier(model_path, unseen[0][:2] * 4 - 2, context)
+    _, rows = open_studied_model(model_path, unseen[0][:2] * 4 - 2, context)
     assert not rows.sample(2, context.rng("")).domain.eight_bit
 
 

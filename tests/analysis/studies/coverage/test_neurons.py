@@ -42,7 +42,7 @@ def test_a_pattern_is_a_set_whatever_its_order():
 
 def test_it_agrees_with_dnn_tip_on_a_real_networks_activations(opened, train, unseen):
     classifier, _ = opened
-    known, values = classifier.read(train[0][:100])[0], classifier.read(unseen[0][:60])[0]
+    known, values = classifier.neurons(train[0][:100])[0], classifier.neurons(unseen[0][:60])[0]
     low, high, cuts = known.min(axis=0), known.max(axis=0), np.cumsum(classifier.widths)[:-1]
     coverage = covered(values, classifier.widths, low, high, 7, sections=20)
     layers, none = np.split(values, cuts, axis=1), [np.zeros_like(low)]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nccr
-from nccr.analysis.studies.common.classifier import Classifier
+from nccr.analysis.studies.common.model import StudiedModel
 from tests.support.studies import values
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too few training rows")
@@ -36,7 +36,7 @@ def test_a_second_run_needs_no_model_until_the_data_changes(
 ):
     first = nccr.study.coverage(model_path, unseen, train=train, folder=tmp_path)
     assert json.loads((tmp_path / "report.json").read_text()) == first
-    monkeypatch.setattr(Classifier, "read", lambda *_: 1 / 0)
+    monkeypatch.setattr(StudiedModel, "neurons", lambda *_: 1 / 0)
     assert nccr.study.coverage(model_path, unseen, train=train, folder=tmp_path) == first
     with pytest.raises(ZeroDivisionError):
         nccr.study.coverage(model_path, unseen[0][1:], train=train, folder=tmp_path)

@@ -43,7 +43,7 @@ def test_buckets_on_paper():
 
 @pytest.mark.filterwarnings("ignore:The version of scipy")
 def test_both_agree_with_dnn_tip_on_a_real_networks_activations(opened, train, unseen):
-    (known, logits), (new, new_logits) = (opened[0].read(x[:300]) for x, _ in (train, unseen))
+    (known, logits), (new, new_logits) = (opened[0].neurons(x[:300]) for x, _ in (train, unseen))
     # dnn-tip's density needs live neurons, so it gets the first layer's, in two large classes.
     known, new = known[:, : opened[0].widths[0]], new[:40, : opened[0].widths[0]]
     live = known.std(axis=0) > 0.01

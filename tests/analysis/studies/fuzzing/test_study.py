@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import nccr
-from nccr.analysis.studies.common.gradients import Differentiable
 from nccr.analysis.studies.fuzzing.options import TITLES
+from nccr.analysis.studies.fuzzing.target import FuzzTarget
 from tests.support.digits import network
 from tests.support.graphs import mlp, rows_for, saved
 from tests.support.studies import values
@@ -16,15 +16,15 @@ OPTIONS = {"epsilon": 51 / 255, "rows": 40, "passes": 42}
 def test_faults_are_real_and_distinct_and_the_passes_are_counted(
     method, model_path, train, unseen, tmp_path, monkeypatch
 ):
-    passes, read = [], Differentiable.read
+    passes, read = [], FuzzTarget.run
 
-    def counted(self, unit):
+    def counted(self, unit, *others, **options):
         passes.append(len(unit))
         if unit.requires_grad:
             unit.register_hook(lambda gradient: passes.append(len(gradient)))
-        return read(self, unit)
+        return read(self, unit, *others, **options)
 
-    monkeypatch.setattr(Differentiable, "read", counted)
+    monkeypatch.setattr(FuzzTarget, "run", counted)
     report = nccr.study.fuzz(
         model_path, unseen, train=train, folder=tmp_path, methods=[method], **OPTIONS
     )
