@@ -17,7 +17,7 @@ from ..detector.preprocessing.sound import SoundForm
 from ..detector.probe.model_spec import trace
 from ..detector.probe.run import Probe, ProbePlan
 from ..detector.probe.shape_search import RowShapeError
-from ..detector.runtime.session import RuntimeOptions
+from ..detector.runtime.options import RuntimeOptions
 from ..detector.tensors import FREE, TensorSpec, fit_to
 from ..toolkit.classifier import Classifier
 from ..toolkit.timing import request_cost

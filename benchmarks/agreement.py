@@ -11,7 +11,8 @@ import tritonclient.grpc as triton
 import nccr
 from benchmarks.images import load_images
 from nccr.detector.detector import bundle_of
-from nccr.detector.runtime.session import RuntimeOptions, Session
+from nccr.detector.runtime.options import RuntimeOptions
+from nccr.detector.runtime.session import Session
 from nccr.detector.tensors import Array
 from nccr.serving.client import child_sidecar
 

@@ -20,7 +20,8 @@ from .probe.model_spec import ModelSpec
 from .probe.run import Probe, statistic
 from .probe.statistics import LayerStatistics
 from .result import Result
-from .runtime.session import GraphError, RuntimeOptions
+from .runtime.options import RuntimeOptions
+from .runtime.session import GraphError
 from .tensors import FREE, Array
 
 # The outputs that the detector adds to the probe's graph.

@@ -3,53 +3,105 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from ..detector.errors import InputError
-from ..detector.runtime.session import RuntimeOptions
+from ..detector.options import FLAG, NAME, PATH, Options, Rule, number, one_of, option, whole
+from ..detector.runtime.options import RuntimeOptions
 from .addresses import is_loopback, split_address
 from .limits import MESSAGES_HELD
 
 _DAY = 86_400
+_PORT, _WAIT, _DEADLINE = whole(0, 65_535), number(0, _DAY), number(0.001, _DAY)
+
+
+def _model_names(given: Any) -> Any:
+    return [name for text in given for name in text.split(",") if name]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServeOptions:
-    """Port 0 asks the system for a free one. Times are in seconds unless the name says not."""
-
-    host: str = "127.0.0.1"
-    port: int = 8001
-    metrics_host: str = "127.0.0.1"
-    metrics_port: int = 8002
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    tls_client_ca: Path | None = None
-    token_file: Path | None = None
-
-    upstream: str | None = None
-    upstream_ca: Path | None = None
-    upstream_timeout: float = 60
-    pass_through: Sequence[str] = ()
-
-    mode: Literal["shadow", "enforce", "mask"] = "shadow"
-    expose: Literal["none", "verdict", "scores"] = "verdict"
-    on_error: Literal["open", "closed"] | None = None
-    scoring_deadline: float | None = None
-    scoring: Literal["before", "after"] = "before"
-    sample: float = 1
-    probing: bool = True
-
-    quarantine: Path | None = None
-    quarantine_mib: float = 256
-    quarantine_hours: float = 168
-
-    max_message_mib: int = 128
-    reload_interval: float = 2
-    grace: float = 20
+class ServeOptions(Options):
+    host: str = option("127.0.0.1", NAME, "The address to listen on.", "ADDRESS")
+    port: int = option(8001, _PORT, "The gRPC port; 0 takes a free one.")
+    metrics_host: str = option(
+        "127.0.0.1", NAME, "The address of /metrics, which has no TLS or token.", "ADDRESS"
+    )
+    metrics_port: int = option(8002, _PORT, "The port of /metrics; 0 takes a free one.")
+    upstream: str | None = option(
+        None, NAME, "A model server that gives the answers, over gRPC.", "HOST:PORT"
+    )
+    upstream_ca: Path | None = option(
+        None, PATH, "Reach the upstream over TLS, trusting this authority.", "PEM"
+    )
+    upstream_timeout: float = option(
+        60, _DEADLINE, "The upstream's deadline, when the client sets none.", "SECONDS"
+    )
+    pass_through: Sequence[str] = option(
+        (),
+        Rule("a list of names", tuple[str, ...], "NAME").after(_model_names),
+        "A model of the upstream's that needs no bundle; give it once for each. "
+        "enforce and mask refuse every other name that has none.",
+        repeats=True,
+    )
+    mode: str = option(
+        "shadow",
+        one_of(["shadow", "enforce", "mask"]),
+        "shadow answers all; enforce refuses a request with a flagged row; "
+        "mask blanks the flagged rows' outputs.",
+    )
+    expose: str = option(
+        "verdict",
+        one_of(["none", "verdict", "scores"]),
+        "How much of the verdict clients see. Use none if they are strangers.",
+    )
+    on_error: str | None = option(
+        None,
+        one_of(["open", "closed"]),
+        "Answer (open) or refuse (closed) a request that cannot be scored in time. "
+        "[default: open in shadow mode, and closed in the others]",
+    )
+    scoring_deadline: float | None = option(
+        None,
+        _DEADLINE,
+        "The longest wait for a verdict. [default: 1 with an upstream, else 10]",
+        "SECONDS",
+    )
+    scoring: str = option(
+        "before",
+        one_of(["before", "after"]),
+        "after answers first, so the verdict reaches only metrics and the log.",
+    )
+    sample: float = option(1, number(1e-6, 1), "Score only this share of the requests.", "SHARE")
+    probing: bool = option(
+        True, FLAG, "Look for query attacks. Turn it off for video and the like."
+    )
+    quarantine: Path | None = option(None, PATH, "Keep flagged rows here, for nccr check.", "DIR")
+    quarantine_mib: float = option(
+        256, number(0.01, 4096), "The most to keep for each model.", "MIB"
+    )
+    quarantine_hours: float = option(168, number(0.001, 87_600), "How long to keep a row.", "HOURS")
+    tls_cert: Path | None = option(None, PATH, "Serve gRPC over TLS with this chain.", "PEM")
+    tls_key: Path | None = option(None, PATH, "The certificate's private key.", "PEM")
+    tls_client_ca: Path | None = option(
+        None, PATH, "Require client certificates from this authority.", "PEM"
+    )
+    token_file: Path | None = option(
+        None, PATH, "Require one of these bearer tokens, given one to a line."
+    )
+    max_message_mib: int = option(
+        128,
+        whole(1, 2047),
+        "The largest request. Open requests may come to four times this.",
+        "MIB",
+    )
+    reload_interval: float = option(
+        2, _WAIT, "How often to look for changed files; 0 waits for SIGHUP.", "SECONDS"
+    )
+    grace: float = option(20, _WAIT, "How long accepted calls get after SIGTERM.", "SECONDS")
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
 
     def __post_init__(self) -> None:
-        self._check_ranges()
+        super().__post_init__()
         self._check_policy()
         self._check_network()
 
@@ -71,33 +123,19 @@ class ServeOptions:
     def is_open_to_strangers(self) -> bool:
         return not (is_loopback(self.host) or self.token_file or self.tls_client_ca)
 
-    def _check_ranges(self) -> None:
-        for option, value, least, most in (
-            ("--sample", self.sample, 1e-6, 1),
-            ("--scoring-deadline", self.scoring_deadline, 0.001, _DAY),
-            ("--upstream-timeout", self.upstream_timeout, 0.001, _DAY),
-            ("--reload-interval", self.reload_interval, 0, _DAY),
-            ("--grace", self.grace, 0, _DAY),
-            ("--quarantine-mib", self.quarantine_mib, 0.01, 4096),
-            ("--quarantine-hours", self.quarantine_hours, 0.001, 87_600),
-            ("--max-message-mib", self.max_message_mib, 1, 2047),
-        ):
-            if value is not None and not least <= value <= most:
-                raise InputError(f"{option} must be from {least:g} to {most:g}, not {value:g}")
-
     def _check_policy(self) -> None:
         if self.sample == 1 and self.scoring == "before":
             return
-        option = "--sample" if self.sample < 1 else "--scoring after"
+        flag = "--sample" if self.sample < 1 else "--scoring after"
         if self.mode != "shadow" or not self.fails_open:
             other = "--on-error closed" if self.mode == "shadow" else f"--mode {self.mode}"
             raise InputError(
-                f"{option} answers requests without a verdict, which {other} forbids; "
+                f"{flag} answers requests without a verdict, which {other} forbids; "
                 "drop one of the two"
             )
 
     def _check_network(self) -> None:
-        for option, given, needed, present in (
+        for flag, given, needed, present in (
             ("--tls-cert", self.tls_cert, "--tls-key", self.tls_key),
             ("--tls-key", self.tls_key, "--tls-cert", self.tls_cert),
             ("--tls-client-ca", self.tls_client_ca, "--tls-cert", self.tls_cert),
@@ -105,14 +143,12 @@ class ServeOptions:
             ("--pass-through", self.pass_through, "--upstream", self.upstream),
         ):
             if given and not present:
-                raise InputError(f"{option} needs {needed} too")
+                raise InputError(f"{flag} needs {needed} too")
         if self.port == self.metrics_port != 0 and self.metrics_host == self.host:
             raise InputError(f"--port and --metrics-port are both {self.port}; change one")
-        for option, address in (("--host", self.host), ("--metrics-host", self.metrics_host)):
+        for flag, address in (("--host", self.host), ("--metrics-host", self.metrics_host)):
             if not address:
-                raise InputError(
-                    f"{option} is empty; give an address, such as 127.0.0.1 or 0.0.0.0"
-                )
+                raise InputError(f"{flag} is empty; give an address, such as 127.0.0.1 or 0.0.0.0")
         if self.upstream is not None:
             host, port = split_address(self.upstream, "--upstream")
             if port == self.port and (is_loopback(host) or host in (self.host, "0.0.0.0", "::")):

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 
 from .credentials import Certificates, Tokens
 from .dataplane.plane import DataPlane, open_data_plane
@@ -27,12 +26,6 @@ class Running:
     plane: DataPlane
     reload: Callable[[], None]
     """Has every file read again, whether it has changed or not."""
-
-    @property
-    def guards(self) -> dict[str, SimpleNamespace]:
-        """Each model's bundle, in the shape in which the `serve` command reads it."""
-        slots = {name: SimpleNamespace(engine=m.bundle) for name, m in self.plane.models.items()}
-        return {name: SimpleNamespace(slot=slot) for name, slot in slots.items()}
 
 
 async def serve(

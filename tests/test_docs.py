@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -113,3 +115,9 @@ def test_the_checks_notice_mistakes(tmp_path):
     )
     assert broken_links(page) == ["#price", "gone.md", "gone.png"]
     assert [unknown_words(words) for words in examples_of(page)] == [["--fpr"], ["unfit"]]
+
+
+def test_the_option_reference_is_what_the_commands_give():
+    script = [sys.executable, ROOT / "scripts/write-option-reference", "--print"]
+    page = (ROOT / "docs/reference/options.md").read_text(encoding="utf-8")
+    assert subprocess.check_output(script, encoding="utf-8") == page

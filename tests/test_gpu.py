@@ -9,7 +9,7 @@ import torch
 import nccr
 from nccr.detector.detector import load_detector, probe_of
 from nccr.detector.runtime.devices import CUDA
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from tests.support.gpu import gpu
 from tests.support.sidecars import running
 from tests.support.studies import values

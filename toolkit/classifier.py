@@ -26,7 +26,8 @@ from ..detector.probe.calls import GraphRunner
 from ..detector.probe.model_spec import ModelSpec, analyse_model, model_warnings
 from ..detector.probe.run import ProbePlan
 from ..detector.probe.statistics import statistics_in_graph
-from ..detector.runtime.session import GraphError, RuntimeOptions
+from ..detector.runtime.options import RuntimeOptions
+from ..detector.runtime.session import GraphError
 from ..detector.tensors import FREE, Array, fit_to
 from .data.dataset import Dataset, open_dataset
 from .data.domain import Domain

@@ -13,7 +13,8 @@ from ..detector.bundle.contents import Bundle
 from ..detector.detector import Detector, with_screen_limit
 from ..detector.probe.calls import feed_one, has_fixed_shapes
 from ..detector.probe.run import Probe, ProbePlan
-from ..detector.runtime.session import RuntimeOptions, Session
+from ..detector.runtime.options import RuntimeOptions
+from ..detector.runtime.session import Session
 
 _TURN_SECONDS = 0.03
 _COST_SECONDS = 4

@@ -9,7 +9,7 @@ import torch
 
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.preprocessing.options import Preprocessing
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.attacks.adaptive import TypicalScores, adaptive
 from ...toolkit.attacks.base import Attack, Differentiable

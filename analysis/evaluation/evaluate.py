@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ...detector.detector import Detector, bundle_of, load_detector
 from ...detector.errors import InputError, NoGradientsError
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.modalities import MODALITIES
 from ...toolkit.progress import Progress, silent

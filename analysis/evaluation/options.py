@@ -1,13 +1,19 @@
-"""What a user may set at `evaluate`."""
+"""The options of `evaluate`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ...detector.errors import InputError
-from ...toolkit.data.readers.formats import Data
-from ...toolkit.data.splits import EVERY_ROW, Selection
-from ...training.fitting.options import FitOptions
+from ...detector.options import EPSILON, PATH, Options, Rule, list_of, option, some_of, whole
+from ...toolkit.data.splits import Selection
+from ...toolkit.options import classes_option
+from ...training.fitting.options import MINUTES
+
+if TYPE_CHECKING:
+    from ...toolkit.data.readers.formats import Data
 
 FAMILIES = {
     "fgsm": "FGSM",
@@ -20,28 +26,62 @@ FAMILIES = {
     "fakebob": "FAKEBOB",
     "adaptive": "Adaptive",
 }
-"""By the names that a user types."""
+"""The families of attack, by the names that a user types."""
+
+
+def _all_or_none(given: Any) -> Any:
+    return {"all": None, "none": ()}.get(given.lower(), given) if isinstance(given, str) else given
+
+
+def _named(samples: Any) -> Any:
+    if isinstance(samples, Mapping):
+        return samples
+    named: dict[str, Path] = {}
+    for text in samples:
+        name, equals, path = text.partition("=")
+        if not equals or os.path.exists(text):  # noqa: PTH110  Path.exists raises on a long name.
+            name, path = Path(text).stem, text
+        if not name or not path:
+            raise InputError(f"--samples takes DATA or NAME=DATA; got '{text}'")
+        if name in named:
+            raise InputError(f"two sets of --samples are named '{name}'; name them as NAME=DATA")
+        named[name] = Path(path)
+    return named
+
+
+_SOME = some_of(FAMILIES)
+_ATTACKS = Rule(
+    f"all, none, or some of {', '.join(FAMILIES)}",
+    _SOME.annotation | None,
+    _SOME.metavar,
+    ("all", "none", *FAMILIES),
+).after(_all_or_none)
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions:
-    attacks: Sequence[str] | None = None
-    """Keys of `FAMILIES`. None means all that suit the data."""
-    epsilon: Sequence[float] = ()
-    budget: float = 30
-    seed: int = 0
-    classes: Sequence[str] = ()
-    samples: Mapping[str, Data] = field(default_factory=dict)
-    attacker: Path | None = None
-    selection: Selection = EVERY_ROW
-
-    def __post_init__(self) -> None:
-        FitOptions(epsilon=self.epsilon, budget=self.budget, seed=self.seed)  # It has the checks.
-        if unknown := [name for name in self.attacks or () if name not in FAMILIES]:
-            raise InputError(
-                f"there is no attack '{unknown[0]}'; --attacks takes none, or some of "
-                f"{', '.join(FAMILIES)}"
-            )
+class EvaluateOptions(Options):
+    samples: Mapping[str, "Data"] = option(
+        {},
+        Rule("data", dict[str, Any], "[NAME=]DATA").after(_named),
+        "Your own attacked or triggered rows, with their true labels. May be repeated.",
+        repeats=True,
+    )
+    attacks: Sequence[str] | None = option(
+        None, _ATTACKS, "The attacks to run. [default: all that suit the data]"
+    )
+    epsilon: Sequence[float] = option(
+        (), list_of(EPSILON), "The attacks' sizes, such as 2/255,8/255. [default: as at fit]"
+    )
+    attacker: Path | None = option(
+        None,
+        PATH,
+        "A second bundle of the same model, as the attacker's own. Else one is fitted.",
+        "BUNDLE",
+    )
+    budget: float = option(30, MINUTES, "About how long it may take at most.", "MINUTES")
+    classes: Sequence[str] = classes_option(" [default: as at fit]")
+    selection: Selection = field(default_factory=Selection)
+    seed: int = option(0, whole(0), "Draws the rows and the attacks.")
 
     @property
     def families(self) -> set[str]:

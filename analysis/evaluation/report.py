@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ... import __version__
 from ...detector.bundle.contents import Bundle
 from ...detector.calibration import rows_needed
 from ...toolkit.data.labels import UNKNOWN
+from ...toolkit.reports.folder import ReportKind
 from ...toolkit.statistics import auroc_report
 from ...training.fitting.report import Report, data_report, data_warnings, share
 from .evaluate import Evaluation
@@ -18,7 +18,12 @@ from .outcomes import AttackOutcome
 from .samples import FAMILY as OWN_SAMPLES
 from .verdicts import Verdicts
 
-FORMAT_VERSION = 1
+EVALUATION = ReportKind(
+    command="evaluate",
+    format=1,
+    title="nccr evaluation of ",
+    old_report=rb'\{\s*"format_version": \d+,\s*"nccr_version": "[^"]*",\s*"seed"',
+)
 RATES = (0.01, 0.05)
 
 _FEW = 30
@@ -31,8 +36,7 @@ def report_of(found: Evaluation) -> Report:
     rates = rates_of(bundle)
     accuracy = eval_set.labels.accuracy(eval_set.rows, clean.prediction)
     report = {
-        "format_version": FORMAT_VERSION,
-        "nccr_version": __version__,
+        "format_version": EVALUATION.format,
         "seed": eval_set.seed,
         "minutes": eval_set.budget.minutes,
         "fpr": bundle.calibration.fpr,

@@ -7,22 +7,16 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...detector.errors import InputError
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.extras import missing_packages
 from ...toolkit.progress import Progress, silent
-from .common.context import ReadOptions, StudyContext
+from .common.context import StudyContext
 from .common.folder import open_folder
 from .common.result import Record, StudyResult
-
-if TYPE_CHECKING:
-    from .coverage.options import CoverageOptions
-    from .fuzzing.options import FuzzOptions
-    from .retraining.options import RetrainOptions
-    from .robustness.options import RobustnessOptions
+from .options import CoverageOptions, FuzzOptions, RetrainOptions, RobustnessOptions, StudyOptions
 
 
 @dataclass(frozen=True)
@@ -30,13 +24,12 @@ class StudyRunner:
     """The options that all studies share, with a method that runs each study."""
 
     folder: Path | None = None
-    seed: int = 0
-    reading: ReadOptions = field(default_factory=ReadOptions)
+    common: StudyOptions = field(default_factory=StudyOptions)
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
     progress: Progress = silent
 
     def coverage(
-        self, model: Path, data: Data, train: Data, options: "CoverageOptions"
+        self, model: Path, data: Data, train: Data, options: CoverageOptions
     ) -> StudyResult:
         from .coverage.study import study_coverage
 
@@ -45,7 +38,7 @@ class StudyRunner:
         )
 
     def robustness(
-        self, models: Sequence[Path], data: Data, options: "RobustnessOptions"
+        self, models: Sequence[Path], data: Data, options: RobustnessOptions
     ) -> StudyResult:
         _require_gradients()
         from .robustness.study import study_robustness
@@ -54,14 +47,14 @@ class StudyRunner:
             "robustness", study_robustness, models, data, options, reads=models, data=data
         )
 
-    def fuzz(self, model: Path, data: Data, train: Data, options: "FuzzOptions") -> StudyResult:
+    def fuzz(self, model: Path, data: Data, train: Data, options: FuzzOptions) -> StudyResult:
         _require_gradients()
         from .fuzzing.study import study_fuzz
 
         return self._run("fuzz", study_fuzz, model, data, train, options, data=data, train=train)
 
     def retrain(
-        self, model: Path, data: Data, test: Data | None, options: "RetrainOptions"
+        self, model: Path, data: Data, test: Data | None, options: RetrainOptions
     ) -> StudyResult:
         _require_gradients()
         from .retraining.study import study_retrain
@@ -76,7 +69,7 @@ class StudyRunner:
 
         plan = read_plan(path := path or EXAMPLE)
         sources = dict(zip(("train", "test"), plan.data or ("digits",) * 2, strict=True))
-        own = replace(self, seed=plan.seed, reading=plan.reading)
+        own = replace(self, common=StudyOptions(plan.reading, plan.seed))
         return own._run("correlate", study_correlate, path, plan, reads=plan.inputs, **sources)
 
     def _run(
@@ -89,9 +82,11 @@ class StudyRunner:
     ) -> StudyResult:
         """Call `study` with `given`. `reads` are its further inputs, and `sources` its data."""
         with open_folder(self.folder, name, [*given, *reads]) as (folder, cache):
-            context = StudyContext(cache, self.seed, self.reading, self.runtime, self.progress)
+            context = StudyContext(
+                cache, self.common.seed, self.common.reading, self.runtime, self.progress
+            )
             result = study(*given, context)
-            settings = result.settings | {"seed": self.seed} | self._data_settings(sources)
+            settings = result.settings | {"seed": self.common.seed} | self._data_settings(sources)
             result = replace(result, study=name, settings=settings, warnings=context.warnings)
             if self.folder:
                 result.write(folder)
@@ -103,7 +98,7 @@ class StudyRunner:
             for name, data in sources.items()
             if data is not None
         }
-        reading = self.reading
+        reading = self.common.reading
         chosen = {
             "classes": [*reading.classes],
             "output": reading.output,

@@ -13,7 +13,7 @@ from benchmarks.baselines.classifier import in_chunks, split
 from benchmarks.baselines.learning import auroc, sample_attacked, spread
 from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from nccr.detector.tensors import Array
 from nccr.toolkit.classifier import Classifier
 from nccr.toolkit.data.domain import Domain

@@ -9,7 +9,7 @@ import numpy as np
 import nccr
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from nccr.detector.tensors import Array
 from nccr.toolkit.progress import silent
 from nccr.training.fitting.fit import Fit

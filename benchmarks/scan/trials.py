@@ -14,7 +14,7 @@ import nccr
 from benchmarks.scan.models import write_model
 from benchmarks.scan.sets import Case, Labelled, TrainingSet, build
 from benchmarks.store import Store
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from nccr.detector.tensors import Array
 from nccr.toolkit.progress import silent
 from nccr.training.scan.features.extraction import Extractor

@@ -8,7 +8,8 @@ import numpy as np
 import nccr
 from benchmarks.mlserver.paper import answer_and_changes
 from benchmarks.speed.models import Timed
-from nccr.detector.runtime.session import RuntimeOptions, Session
+from nccr.detector.runtime.options import RuntimeOptions
+from nccr.detector.runtime.session import Session
 from nccr.detector.tensors import Array
 
 BARE, CHECK, FAST, PAPER = "Bare model", "`check`", "`check`, fast", "NCCR as published"

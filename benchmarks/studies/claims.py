@@ -9,7 +9,7 @@ from benchmarks.studies.experiments import Experiments, Report
 from benchmarks.tables import Table
 from nccr.analysis.studies.common.result import shown
 from nccr.analysis.studies.correlation.statistics import across, coefficients
-from nccr.analysis.studies.fuzzing.options import TITLES
+from nccr.analysis.studies.options import FUZZERS
 
 _SELECTIONS = {
     "be-st": "BE-ST",
@@ -113,11 +113,11 @@ class Claims:
             distance = "-" if own["distance Linf"] is None else f"{255 * own['distance Linf']:.0f}"
             return f"**{own['faults']}**; {own['seeds broken']:.0%}; {distance}; {gain:+.2f}"
 
-        rows = ([title, *(cell(each, title) for each in self._sets)] for title in TITLES.values())
+        rows = ([title, *(cell(each, title) for each in self._sets)] for title in FUZZERS.values())
         return [["", *self._titles], *rows]
 
     def _generators(self) -> Table:
-        rows = {f"{title}'s faults": ("random", method) for method, title in TITLES.items()}
+        rows = {f"{title}'s faults": ("random", method) for method, title in FUZZERS.items()}
         return self._retrainings(rows | {"PGD adversarial training": ("adversarial", "attacks")})
 
     def _selection(self) -> Table:

@@ -27,10 +27,10 @@ from nccr.analysis.studies.common.context import StudyContext
 from nccr.analysis.studies.common.model import StudiedModel, open_studied_model
 from nccr.analysis.studies.common.rows import LabelledDataset
 from nccr.analysis.studies.coverage.neurons import NeuronCoverage
-from nccr.analysis.studies.coverage.options import CoverageOptions
 from nccr.analysis.studies.coverage.surprise import DistanceSurprise, LikelihoodSurprise
+from nccr.analysis.studies.options import CoverageOptions
 from nccr.analysis.studies.robustness import clever
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from nccr.detector.tensors import Array
 
 _T = TypeVar("_T")

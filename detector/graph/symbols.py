@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from ..runtime.session import RuntimeOptions, Session
+from ..runtime.options import RuntimeOptions
+from ..runtime.session import Session
 from ..tensors import Array
 from .editor import GraphEditor
 

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from PIL import Image
 
+from .options import Preprocessing
+
 USUAL_CROP = 0.875
 """The crop fraction of ImageNet's recipe: a resize to 256, and a centre crop to 224."""
 
 _ALIASED = "-no-antialias"
-INTERPOLATIONS = (
-    *("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"),
-    *(f"bilinear{_ALIASED}", f"bicubic{_ALIASED}"),
-)
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,11 @@ class Framing:
     stretch: bool = True
     """Whether the resize changes the picture's proportions. Otherwise its longer side is cut."""
     interpolation: str = "bilinear"
+
+    @staticmethod
+    def of(options: Preprocessing) -> "Framing":
+        stretch = options.squash or not options.crop
+        return Framing(float(options.crop or 1), stretch, options.interpolation or "bilinear")
 
     def apply(self, image: "Image.Image", height: int, width: int) -> "Image.Image":
         """Only the part that is kept is resampled, so a long strip takes no more memory."""

@@ -10,7 +10,8 @@ from ..graph.load import Model
 from ..graph.noisy_copies import Perturbation, stack_copies, twin_copies
 from ..graph.quantisation import relies_on_fusion, shares_a_scale
 from ..graph.reductions import append_reductions, rows_first
-from ..runtime.session import GraphError, RuntimeOptions
+from ..runtime.options import RuntimeOptions
+from ..runtime.session import GraphError
 from ..tensors import FREE
 from .model_spec import ModelSpec
 from .run import BareModel, Probe, ProbePlan, Route

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..batch import Batch
 from ..graph.noisy_copies import NOISE, as_inputs
-from ..runtime.session import RuntimeOptions, Session
+from ..runtime.options import RuntimeOptions
+from ..runtime.session import Session
 from ..tensors import FREE, Array, TensorSpec, fit_to
 from .model_spec import ModelSpec
 

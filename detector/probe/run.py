@@ -12,7 +12,8 @@ from ..batch import Batch
 from ..graph.editor import GraphEditor
 from ..graph.symbols import Symbol, append
 from ..runtime.devices import Target
-from ..runtime.session import GraphError, RuntimeOptions
+from ..runtime.options import RuntimeOptions
+from ..runtime.session import GraphError
 from ..tensors import Array
 from .calls import GraphRunner
 from .model_spec import ModelSpec

@@ -11,7 +11,8 @@ from ..graph.editor import GraphEditor
 from ..graph.picture_filter import PictureFilter
 from ..graph.reductions import append_means, rows_first
 from ..graph.roughness import append_roughness
-from ..runtime.session import GraphError, RuntimeOptions
+from ..runtime.options import RuntimeOptions
+from ..runtime.session import GraphError
 from .run import ProbePlan
 from .verify import find_screen_mismatch
 

@@ -10,7 +10,8 @@ from ..batch import Batch
 from ..errors import InputError
 from ..graph.editor import GraphEditor
 from ..graph.load import Model
-from ..runtime.session import GraphError, RuntimeOptions, Session
+from ..runtime.options import RuntimeOptions
+from ..runtime.session import GraphError, Session
 from ..tensors import FREE, Array, TensorSpec, fit_to
 
 Values = dict[str, Array]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..batch import Batch
-from ..runtime.session import RuntimeOptions
+from ..runtime.options import RuntimeOptions
 from ..tensors import Array
 from .run import CLEAN_STATISTICS, Outputs, Probe, ProbePlan, join_outputs, statistic
 

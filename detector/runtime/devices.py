@@ -1,7 +1,6 @@
 """Decide where a model runs."""
 
 import ctypes
-import re
 import sys
 import warnings
 from contextlib import redirect_stdout
@@ -12,9 +11,6 @@ from importlib import metadata
 import onnxruntime
 
 from ..errors import InputError
-
-Device = str
-"""`auto`, `cpu`, `cuda` or `tensorrt`. The last two may name a GPU, as in `cuda:1`."""
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -35,24 +31,12 @@ class Target:
         return self.provider != CPU
 
 
-def named(device: Device) -> Target | None:
-    """Parse a device's name, without asking whether this machine has it. `auto` gives None."""
-    if device in ("auto", "cpu"):
-        return None if device == "auto" else Target()
-    match = re.fullmatch(r"(cuda|tensorrt)(?::([0-9]{1,3}))?", str(device))
-    if not match:
-        raise InputError(
-            f"device must be auto, cpu, cuda or tensorrt, or name a GPU as cuda:1 does; "
-            f"got {device!r}"
-        )
-    return Target(_PROVIDERS[match[1]], int(match[2] or 0))
-
-
-def choose(device: Device) -> Target:
+def choose(device: str) -> Target:
     """Resolve a device's name on this machine. Only `auto` falls back to the CPU."""
-    wanted = named(device)
+    kind, _, index = device.partition(":")
+    wanted = Target(_PROVIDERS.get(kind, CPU), int(index or 0))
     warn_of_two_runtimes()
-    if wanted is None:
+    if device == "auto":
         return Target() if _obstacle(Target(CUDA)) else Target(CUDA)
     if wanted.is_gpu and (obstacle := _obstacle(wanted)):
         raise InputError(f"device {device} was asked for, but {obstacle}; use device cpu or auto")

@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, ParamSpec, TypeVar
 
@@ -14,12 +13,13 @@ import onnxruntime
 from ..errors import InputError
 from ..tensors import Array
 from .binding import Bindings
-from .devices import CPU, CUDA, TENSORRT, Device, Target, choose, named
+from .devices import CPU, CUDA, TENSORRT, Target, choose
 from .failures import GraphError, failure, library_failure
+from .options import RuntimeOptions
 from .providers import providers_for
 from .weights import offered
 
-__all__ = ["GraphError", "RuntimeOptions", "Session"]
+__all__ = ["GraphError", "Session"]
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -38,24 +38,6 @@ class _Loaded(NamedTuple):
     session: onnxruntime.InferenceSession
     target: Target
     bindings: Bindings | None
-
-
-@dataclass(frozen=True)
-class RuntimeOptions:
-    """Where sessions run. `threads=None` leaves the count to onnxruntime."""
-
-    device: Device = "auto"
-    threads: int | None = None
-    cuda_graphs: bool = False
-    bind_on_cpu: bool = False
-    """Treat a CPU as a GPU is treated. That is no faster, but it tests the GPU's code."""
-
-    def __post_init__(self) -> None:
-        if self.threads is not None and self.threads < 1:
-            raise InputError(f"threads must be at least 1, not {self.threads}")
-        wanted = named(self.device) or Target()
-        if self.cuda_graphs and wanted.provider != CUDA:
-            raise InputError(f"CUDA graphs need device cuda, not {self.device}; add --device cuda")
 
 
 class Session:

@@ -17,6 +17,7 @@ from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serv
 from ._console import fail, warn
 from ._crop import CropCommand
 from ._environment import EnvironmentCommand
+from ._options import with_options
 from ._status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
 
 app = typer.Typer(
@@ -25,19 +26,27 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (
-    demo.demo,
-    inspect.inspect,
-    fit.fit,
-    check.check,
-    evaluate.evaluate,
-    calibrate.calibrate,
-    serve.serve,
-    alerts.alerts,
-    scan.scan,
+for _command, _without in (
+    (demo.demo, ["threads"]),
+    (inspect.inspect, ["threads"]),
+    (fit.fit, []),
+    (check.check, ["labels"]),
+    (evaluate.evaluate, []),
+    (calibrate.calibrate, ["labels"]),
+    (serve.serve, []),
+    (alerts.alerts, []),
+    (scan.scan, []),
 ):
-    app.command(cls=EnvironmentCommand if _command is serve.serve else CropCommand)(_command)
-app.add_typer(study.app)
+    _kind = EnvironmentCommand if _command is serve.serve else CropCommand
+    app.command(cls=_kind)(with_options(_command, _without))
+_studies = typer.Typer(
+    help="Measure coverage and robustness, and make a model more robust.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+for _study in (study.coverage, study.robustness, study.fuzz, study.retrain, study.correlate):
+    _studies.command(cls=CropCommand)(with_options(_study))
+app.add_typer(_studies, name="study")
 
 
 def _show_version(wanted: bool) -> None:

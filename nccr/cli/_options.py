@@ -1,64 +1,90 @@
-"""Arguments and options that several commands share."""
+"""Give a command the options that its options classes declare, and share a few arguments."""
 
-import re
+import inspect
+import os
+from collections.abc import Callable, Collection
+from dataclasses import Field
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ..detector.errors import InputError
+from ..detector.options import FLAG, OptionError, Options, default_of
+from ..toolkit.options import DATA_FORMS
 
 BundleArgument = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle from nccr fit.")]
-DeviceOption = Annotated[
-    str,
-    typer.Option(
-        metavar="auto|cpu|cuda[:N]|tensorrt[:N]",
-        help="Where the model runs. Only auto ever falls back to the CPU.",
-    ),
-]
-ThreadsOption = Annotated[
-    int | None, typer.Option(min=1, help="CPU threads. Lower it on a machine that is shared.")
-]
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX classifier.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-DATA_FORMS = (
-    "an .npz, .npy, IDX or CIFAR file, a folder or zip of images or sound, or a CSV of paths"
-)
-InputOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The input to guard, if there are several.")
-]
-SizeOption = Annotated[
-    str,
-    typer.Option(metavar="N|HxW", help="Pixels or samples, where the model leaves the size open."),
-]
-SplitOption = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The splits of DATA to read, such as test, val,test or all."),
-]
-LabelsOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="LEVEL|COLUMN",
-        help="Where DATA has its labels: a level of folders from 1, a list's column, or an array.",
-    ),
-]
-OutputOption = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The output with the class scores, if there are several."),
-]
 
 
-def parse_size(text: str) -> list[int]:
-    if text and not re.fullmatch(r"[0-9]{1,9}([xX,][0-9]{1,9})?", text):
-        raise InputError(f"--size takes a number, or height and width such as 96x128; got '{text}'")
-    return [int(number) for number in re.findall("[0-9]+", text)]
+def data_argument(what: str) -> Any:
+    return typer.Argument(metavar="DATA", help=f"{what}: {DATA_FORMS}.")
 
 
-def parse_numbers(option: str, text: str, example: str) -> list[float]:
-    try:
-        fractions = [size.partition("/") for size in text.split(",")] if text else []
-        return [float(top) / float(bottom if slash else 1) for top, slash, bottom in fractions]
-    except (ValueError, ZeroDivisionError) as error:
-        raise InputError(
-            f"{option} takes numbers or fractions with commas between, such as {example}; "
-            f"got '{text}'"
-        ) from error
+def with_options(
+    command: Callable[..., None], without: Collection[str] = ()
+) -> Callable[..., None]:
+    """Expand each parameter that is an options class into the options that it declares.
+
+    The command gets the class, made of the values that the user gave. `without` names the options
+    that mean nothing to this command.
+    """
+    signature = inspect.signature(command)
+    classes = {
+        name: own.annotation
+        for name, own in signature.parameters.items()
+        if isinstance(own.annotation, type) and issubclass(own.annotation, Options)
+    }
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        if str(given.get("threads")).isdecimal():  # torch and NumPy read this as they are imported.
+            os.environ["OMP_NUM_THREADS"] = given["threads"]
+        chosen = {name: value for name, value in given.items() if value is not None}
+        try:
+            made = {name: kind.pick(chosen) for name, kind in classes.items()}
+        except OptionError as error:
+            name, rest = str(error).split(" ", 1)
+            raise InputError(f"{_flag(name)} {rest}") from error
+        command(
+            **{name: made[name] if name in made else given[name] for name in signature.parameters}
+        )
+
+    parameters = []
+    for name, own in signature.parameters.items():
+        if name in classes:
+            parameters += [_parameter(f) for f in classes[name].declared() if f.name not in without]
+        else:
+            parameters.append(own.replace(kind=own.KEYWORD_ONLY))
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _parameter(declared: Field[Any]) -> inspect.Parameter:
+    """Typer hands over text, or None for an option that was left out. The class converts it."""
+    about, default, flag = declared.metadata, default_of(declared), _flag(declared.name)
+    rule, help = about["rule"], about["help"]
+    if rule.choices:
+        help, mark, rest = help.partition(" [default")
+        help += f" Choices: {', '.join(rule.choices)}.{mark}{rest}"
+    kind: Any
+    if rule is FLAG:
+        flag += f"/--no-{flag[2:]}" * default
+        option, kind, start = typer.Option(flag, help=help), bool, default
+    else:
+        if default not in (None, (), {}):
+            shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+            help += f" [default: {shown}]"
+        option = typer.Option(flag, metavar=about["metavar"], help=help, show_default=False)
+        kind, start = (list[str] if about["repeats"] else str) | None, None
+    annotation = Annotated[kind, option]
+    return inspect.Parameter(
+        declared.name, inspect.Parameter.KEYWORD_ONLY, default=start, annotation=annotation
+    )

@@ -6,47 +6,38 @@ from typing import Annotated
 import typer
 
 from ..detector.outputs import require_target
+from ..detector.runtime.options import RuntimeOptions
+from ..training.fitting.options import CalibrateOptions
 from ._console import print_json, progress_bars, say
-from ._options import (
-    DATA_FORMS,
-    BundleArgument,
-    DeviceOption,
-    JsonOption,
-    SplitOption,
-    ThreadsOption,
-)
+from ._options import BundleArgument, JsonOption, data_argument
 from ._report import print_report, print_warnings
 
 
 def calibrate(
     bundle: BundleArgument,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help=f"Fresh clean rows: {DATA_FORMS}.")],
+    data: Annotated[Path, data_argument("Fresh clean rows")],
     target: Annotated[
         Path, typer.Option("-o", metavar="BUNDLE", help="The bundle to write; may be the same one.")
     ],
-    fpr: Annotated[
-        float | None, typer.Option(help="A new false-alarm rate. The bundle's own if left out.")
-    ] = None,
-    keep_outliers: Annotated[
-        bool,
-        typer.Option("--keep-outliers", help="Let rows that score like attacks set the threshold."),
-    ] = False,
-    split: SplitOption = None,
-    threads: ThreadsOption = None,
-    device: DeviceOption = "auto",
+    options: CalibrateOptions,
+    runtime: RuntimeOptions,
     json: JsonOption = False,
 ) -> None:
     """Set a new threshold from fresh clean rows, without refitting."""
-    from .. import load
     from ..detector.bundle.archive import BUNDLE
-    from ..toolkit.data.splits import Selection
+    from ..detector.detector import load_detector
     from ..training.fitting.recalibrate import recalibrate
 
     require_target(target, BUNDLE, data)
-    earlier = load(bundle, device=device, threads=threads)
+    earlier = load_detector(bundle, runtime)
     with progress_bars() as progress:
         detector = recalibrate(
-            earlier, data, fpr, progress, Selection(split), keep_outliers=keep_outliers
+            earlier,
+            data,
+            options.fpr,
+            progress,
+            options.selection,
+            keep_outliers=options.keep_outliers,
         )
     detector.save(target)
     if json:

@@ -8,15 +8,11 @@ import typer
 
 from ..detector.files import atomic_write
 from ..detector.outputs import require_target
+from ..detector.runtime.options import RuntimeOptions
+from ..toolkit.data.splits import Selection
+from ..toolkit.shares import FEWEST_FOR_A_SHARE
 from ._console import print_json, progress_bars, say, warn
-from ._options import (
-    DATA_FORMS,
-    BundleArgument,
-    DeviceOption,
-    JsonOption,
-    SplitOption,
-    ThreadsOption,
-)
+from ._options import BundleArgument, JsonOption, data_argument
 from ._report import print_warnings
 from ._status import INCONCLUSIVE, Finding
 
@@ -26,30 +22,27 @@ _BREAK_EVEN = 0.5
 
 def check(
     bundle: BundleArgument,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help=f"Rows to judge: {DATA_FORMS}.")],
+    data: Annotated[Path, data_argument("Rows to judge")],
+    *,
     verdicts: Annotated[
         Path | None, typer.Option("-o", metavar="CSV", help="Write each row's verdict here.")
     ] = None,
-    split: SplitOption = None,
-    threads: ThreadsOption = None,
-    device: DeviceOption = "auto",
+    selection: Selection,
+    runtime: RuntimeOptions,
     json: JsonOption = False,
 ) -> None:
     """Judge each row of the data, and count what is flagged.
 
     The exit status is 4 if some files could not be judged.
     """
-    from .. import load
     from ..analysis.checking import VERDICTS, check_all
-    from ..detector.detector import bundle_of
+    from ..detector.detector import bundle_of, load_detector
     from ..toolkit.data.opening import open_for_bundle
-    from ..toolkit.data.splits import Selection
-    from ..toolkit.shares import FEWEST_FOR_A_SHARE
 
     if verdicts:
         require_target(verdicts, VERDICTS, bundle, data)
-    detector = load(bundle, device=device, threads=threads)
-    dataset = open_for_bundle(detector, data, Selection(split))
+    detector = load_detector(bundle, runtime)
+    dataset = open_for_bundle(detector, data, selection)
     with atomic_write(verdicts) if verdicts else nullcontext() as file, progress_bars() as progress:
         tally = check_all(detector, dataset, file, progress)
 

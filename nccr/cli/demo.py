@@ -7,19 +7,21 @@ from typing import Annotated
 import typer
 
 from ..detector.errors import InputError
+from ..detector.runtime.options import RuntimeOptions
 from ._console import command_line, print_json, print_table, progress_bars, say
-from ._options import DeviceOption, JsonOption
+from ._options import JsonOption
 from ._report import print_warnings
 
 _REASONS = ("adversarial", "atypical")
 
 
 def demo(
+    *,
     folder: Annotated[
         Path, typer.Option("-o", metavar="DIR", help="Where to leave the bundle and the picture.")
     ] = Path("nccr-demo"),
     seed: Annotated[int, typer.Option(min=0, help="Another seed trains another model.")] = 0,
-    device: DeviceOption = "auto",
+    runtime: RuntimeOptions,
     json: JsonOption = False,
 ) -> None:
     """Train a backdoored model, scan its data, guard it, and attack it over gRPC."""
@@ -30,13 +32,12 @@ def demo(
     from ..demo.network import INPUT_NAME
     from ..demo.picture import draw_examples
     from ..demo.stage import set_stage
-    from ..detector.runtime.session import RuntimeOptions
     from ..serving.client import ask_reasons, child_sidecar
 
     with progress_bars() as progress:
-        stage = set_stage(folder, seed, RuntimeOptions(device), progress)
+        stage = set_stage(folder, seed, runtime, progress)
         reasons = []
-        with child_sidecar(stage.bundle, f"--device={device}") as ready:
+        with child_sidecar(stage.bundle, f"--device={runtime.device}") as ready:
             for sent in stage.traffic:
                 reasons.append(ask_reasons(ready["grpc"], stage.bundle.stem, INPUT_NAME, sent.x))
                 progress("Asking the sidecar", len(reasons), len(stage.traffic))

@@ -1,32 +1,40 @@
 """`nccr inspect`."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ..detector.options import Options
+from ..detector.preprocessing.options import size_option
+from ..detector.runtime.options import RuntimeOptions
+from ..toolkit.options import input_option, output_option
 from ._console import print_facts, print_json, say
-from ._options import DeviceOption, InputOption, JsonOption, OutputOption, SizeOption, parse_size
+from ._options import JsonOption
 from ._report import cost_text, print_report, print_warnings
+
+
+@dataclass(frozen=True)
+class InspectOptions(Options):
+    input: str | None = input_option()
+    output: str | None = output_option()
+    size: Sequence[int] = size_option()
 
 
 def inspect(
     path: Annotated[
         Path, typer.Argument(metavar="MODEL_OR_BUNDLE", help="An ONNX file, or a bundle.")
     ],
-    input: InputOption = None,
-    output: OutputOption = None,
-    size: SizeOption = "",
-    device: DeviceOption = "auto",
+    options: InspectOptions,
+    runtime: RuntimeOptions,
     json: JsonOption = False,
 ) -> None:
     """Show a model's or bundle's inputs, taps, provider and cost, or why it is refused."""
     from ..analysis.inspection import describe
-    from ..detector.runtime.session import RuntimeOptions
 
-    found = describe(
-        path, RuntimeOptions(device), guarded=input, output=output, size=parse_size(size)
-    )
+    found = describe(path, runtime, guarded=options.input, output=options.output, size=options.size)
     if json:
         print_json(found)
         return

@@ -1,36 +1,16 @@
 """`nccr scan`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
+from ..detector.runtime.options import RuntimeOptions
 from ..toolkit.lists import first_few
+from ..training.scan.options import ScanOptions
 from ._console import print_facts, print_json, print_table, printable, progress_bars, say, warn
-from ._conversion import (
-    BgrOption,
-    CropOption,
-    InterpolationOption,
-    MeanOption,
-    PreprocessorOption,
-    SampleRateOption,
-    ScaleOption,
-    StdOption,
-    parse_conversion,
-)
-from ._options import (
-    DATA_FORMS,
-    DeviceOption,
-    InputOption,
-    JsonOption,
-    LabelsOption,
-    OutputOption,
-    SizeOption,
-    SplitOption,
-    ThreadsOption,
-)
+from ._options import JsonOption, data_argument
 from ._report import print_warnings
 from ._status import INCONCLUSIVE, POISONED, Finding
 
@@ -38,7 +18,7 @@ _CLASSES_TO_SHOW, _CLASSES_TO_LIST = 12, 100
 
 
 def scan(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help=f"Labelled rows: {DATA_FORMS}.")],
+    data: Annotated[Path, data_argument("Labelled rows")],
     folder: Annotated[
         Path,
         typer.Option(
@@ -47,74 +27,27 @@ def scan(
             help="For index.html, samples.csv and report.json. A scan resumes from here.",
         ),
     ],
-    model: Annotated[
-        Path | None,
-        typer.Option(
-            "--model",
-            metavar="MODEL",
-            help="An ONNX classifier that was trained on DATA. Else a small one is trained.",
-        ),
-    ] = None,
-    trusted: Annotated[
-        Path | None,
-        typer.Option(metavar="DATA", help="Some rows that are surely clean, with the same labels."),
-    ] = None,
+    *,
     write_clean: Annotated[
         Path | None, typer.Option(metavar="CSV", help="List all rows but the suspects here.")
     ] = None,
-    method: Annotated[
-        Literal["nccr", "paper", "activation-clustering", "spectral-signatures", "strip"],
-        typer.Option(
-            metavar="NAME",
-            help="nccr, or for comparison paper, activation-clustering, spectral-signatures or "
-            "strip.",
-        ),
-    ] = "nccr",
-    ray: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Run the model on Ray: local, auto or HOST:PORT."),
-    ] = None,
-    split: SplitOption = None,
-    labels: LabelsOption = None,
-    size: SizeOption = "",
-    crop: CropOption = "",
-    interpolation: InterpolationOption = None,
-    preprocessor: PreprocessorOption = None,
-    scale: ScaleOption = "",
-    mean: MeanOption = "",
-    std: StdOption = "",
-    bgr: BgrOption = False,
-    sample_rate: SampleRateOption = None,
-    seed: Annotated[int, typer.Option(help="Draws the noise, the samples and the network.")] = 0,
-    input: InputOption = None,
-    output: OutputOption = None,
-    threads: ThreadsOption = None,
-    device: DeviceOption = "auto",
+    options: ScanOptions,
+    runtime: RuntimeOptions,
     json: JsonOption = False,
 ) -> None:
     """Look for poison in a training set.
 
     The exit status is 0 for no evidence, 1 for poisoned, and 4 for inconclusive.
     """
-    if threads:  # torch and NumPy read this as they are imported.
-        os.environ["OMP_NUM_THREADS"] = str(threads)
-    from ..detector.runtime.session import RuntimeOptions
-    from ..toolkit.data.splits import Selection
     from ..toolkit.reports.folder import PAGE
-    from ..training.scan.options import ScanOptions
     from ..training.scan.output.folder import OutputPaths
     from ..training.scan.scan import scan_set
 
-    preprocessing = parse_conversion(
-        size, scale, mean, std, bgr, sample_rate, crop, interpolation, preprocessor
-    )
-    settings = ScanOptions(
-        model, trusted, method, seed, ray, input, output, preprocessing, Selection(split, labels)
-    )
-    paths, runtime = OutputPaths(folder, write_clean), RuntimeOptions(device, threads)
     try:
         with progress_bars() as progress:
-            report = scan_set(data, settings, paths, runtime, progress).report
+            report = scan_set(
+                data, options, OutputPaths(folder, write_clean), runtime, progress
+            ).report
     except KeyboardInterrupt:
         warn("Interrupted. The same command resumes the scan.")
         raise

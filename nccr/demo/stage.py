@@ -10,7 +10,7 @@ import torch
 from ..detector.errors import InputError
 from ..detector.files import atomic_write
 from ..detector.outputs import OutputKind, require_folder
-from ..detector.runtime.session import RuntimeOptions
+from ..detector.runtime.options import RuntimeOptions
 from ..toolkit.data.digits import load_digits
 from ..toolkit.progress import Progress
 from ..toolkit.reports.folder import PAGE

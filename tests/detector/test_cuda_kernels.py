@@ -11,7 +11,8 @@ from nccr.detector.graph.picture_filter import PictureFilter
 from nccr.detector.probe.build import build_probe
 from nccr.detector.probe.model_spec import analyse_model
 from nccr.detector.probe.screen import with_screen
-from nccr.detector.runtime.session import RuntimeOptions, Session
+from nccr.detector.runtime.options import RuntimeOptions
+from nccr.detector.runtime.session import Session
 from tests.support import graphs
 from tests.support.gpu import gpu
 from tests.support.graphs import CPU, Graph, cnn, plan_for

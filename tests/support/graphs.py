@@ -9,7 +9,7 @@ from nccr.detector.graph.load import Model, load_model
 from nccr.detector.graph.noisy_copies import Perturbation
 from nccr.detector.probe.build import build_probe
 from nccr.detector.probe.model_spec import analyse_model
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 
 CPU = RuntimeOptions("cpu", threads=1)
 

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from nccr.detector.batch import Batch
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from nccr.serving.dataplane.api import InferenceRequest, RequestedOutput, UpstreamAnswer
 from nccr.serving.dataplane.plane import open_data_plane
 from nccr.serving.errors import status_of

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
+from ...detector.preprocessing.levels import describe_levels, to_levels
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.pictures import PictureForm, as_image
 from ...detector.preprocessing.resizing import Framing
@@ -69,20 +70,21 @@ class ArrayRows:
             return "arrays, with their values as they are"
         what = "16-bit sound" if self.is_sound else "8-bit values"
         if self.is_pixels and self._picture:
-            framing = self.preprocessing.framing if self.resizes else None
+            framing = Framing.of(self.preprocessing) if self.resizes else None
             what = self._picture.describe(framing, bgr=self.preprocessing.bgr)
-        return f"{what} {self.preprocessing.describe(self._inputs[0].dtype, sound=self.is_sound)}"
+        levels = describe_levels(self.preprocessing, self._inputs[0].dtype, sound=self.is_sound)
+        return f"{what} {levels}"
 
     def read(self, rows: Array, framings: Sequence[Framing] = ()) -> Batch:
         """`framings` has one for each row, if they are not to have the conversion's."""
-        framings = framings or [self.preprocessing.framing] * len(rows)
+        framings = framings or [Framing.of(self.preprocessing)] * len(rows)
         (guarded, *rest), given = self._inputs, self._source.others
         x = self._arranged(self._source.x[rows], guarded, framings)
         if self._scaled and self.is_pixels:
             axis = self._picture.axis if self._picture else None
-            x = self.preprocessing.levels(x, 255, guarded.dtype, axis)
+            x = to_levels(self.preprocessing, x, 255, guarded.dtype, axis)
         elif self._scaled and self.is_sound:
-            x = self.preprocessing.levels(x, 2**15, guarded.dtype, None, sound=True)
+            x = to_levels(self.preprocessing, x, 2**15, guarded.dtype, None, sound=True)
         others = {s.name: self._other(given[s.name], s, rows) for s in rest if s.name in given}
         return Batch(_cast(x, guarded, rows), others)
 

@@ -89,7 +89,7 @@ class Dataset:
         """If not, a row's name is its number."""
         self.fewest_values = 0
         """A clip with fewer samples is too short for the model, and is left out."""
-        self._framings: Sequence[Framing] = [self.preprocessing.framing]
+        self._framings: Sequence[Framing] = [Framing.of(self.preprocessing)]
 
     @property
     def description(self) -> str:
@@ -103,7 +103,7 @@ class Dataset:
     @property
     def client_framings(self) -> list[Framing]:
         """The ways in which clients may resize these rows. The conversion's own comes first."""
-        own = self.preprocessing.framing
+        own = Framing.of(self.preprocessing)
         return client_framings(own) if self.resizes else [own]
 
     @property

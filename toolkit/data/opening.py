@@ -13,7 +13,7 @@ from ...detector.graph.inputs import read_inputs
 from ...detector.graph.load import Model, load_model
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.probe.model_spec import trace
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ..classifier import Classifier
 from .dataset import Dataset, open_dataset

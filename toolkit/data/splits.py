@@ -6,7 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from pydantic import StrictInt
+
 from ...detector.errors import InputError
+from ...detector.options import Options, Rule, option
 
 Purpose = Literal["training", "held out", "all"]
 
@@ -28,26 +31,27 @@ _SPLITS_TO_NAME = 6
 
 
 @dataclass(frozen=True)
-class Selection:
+class Selection(Options):
     """Which rows of DATA a command reads, and where their labels are."""
 
-    split: str | Sequence[str] | None = None
-    """The value of `--split`."""
-    labels: str | int | None = None
-    """The value of `--labels`: a column of a list, or a level of folders."""
+    split: str | Sequence[str] | None = option(
+        None,
+        Rule("a name, such as 'test'", str | tuple[str, ...], "NAME"),
+        "The splits of DATA to read, such as test, val,test or all.",
+    )
+    labels: str | int | None = option(
+        None,
+        Rule(
+            "a column or a level of folders; give rows and labels together as (x, y)",
+            str | StrictInt,
+            "LEVEL|COLUMN",
+        ),
+        "Where DATA has its labels: a level of folders from 1, a list's column, or an array.",
+    )
     purpose: Purpose = "all"
     """The rows that the command needs, where `split` does not say."""
     level_in_doubt: int | None = None
     """The level of folders to take for the classes, but only if two levels could be."""
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.split, str | list | tuple | None):
-            raise InputError(f"split must be a name, such as 'test', not {self.split!r}")
-        if not isinstance(self.labels, str | int | None):
-            raise InputError(
-                "labels must name a column of a list or a level of folders; "
-                "give rows and their labels together, as (x, y)"
-            )
 
     def to(self, purpose: Purpose) -> "Selection":
         return replace(self, purpose=purpose)

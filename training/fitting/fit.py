@@ -18,7 +18,7 @@ from ...detector.graph.noisy_copies import Perturbation
 from ...detector.preprocessing.resizing import RARER_FRAMINGS
 from ...detector.probe.run import Probe, ProbePlan
 from ...detector.probe.statistics import LayerStatistics
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
 from ...toolkit.data.labels import UNKNOWN

@@ -1,76 +1,57 @@
-"""What a user may set at `fit`."""
+"""The options of `fit`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import Any
 
-from ...detector.calibration import rows_needed
 from ...detector.errors import InputError
+from ...detector.options import EPSILON, FLAG, Options, list_of, number, option, whole
 from ...detector.preprocessing.options import Preprocessing
-from ...toolkit.data.splits import EVERY_ROW, Selection
+from ...toolkit.data.splits import Selection
+from ...toolkit.options import classes_option, input_option, output_option
 
-DEFAULT_BUDGET = 10
-MAX_COPIES = 32
+RATE = number(1e-5, 0.5, "; the false-alarm rate is a share, so 1% is 0.01")
+MINUTES = number(0, 10**6, ", in minutes", above=True)
+_MOST_COPIES = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitOptions:
-    """Sizes are shares of the data's range. Where none is given, `fit` chooses."""
-
-    fpr: float = 0.01
-    seed: int | None = None
-    input: str | None = None
-    output: str | None = None
-    noise: Sequence[float] = ()
-    copies: int = 1
-    fast: bool = False
-    epsilon: Sequence[float] = ()
-    budget: float = DEFAULT_BUDGET
+class FitOptions(Options):
+    fpr: float = option(0.01, RATE, "The share of clean rows that may be flagged.", "RATE")
+    budget: float = option(10, MINUTES, "About how long the fit may take.", "MINUTES")
+    fast: bool = option(False, FLAG, "For pictures: give the second pass only to rows in doubt.")
+    selection: Selection = field(default_factory=Selection)
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
-    classes: Sequence[str] = ()
-    selection: Selection = EVERY_ROW
+    classes: Sequence[str] = classes_option()
+    seed: int | None = option(
+        None, whole(0), "For a repeatable fit. Whoever guesses it knows the secret noise."
+    )
+    noise: Sequence[float] = option(
+        (),
+        list_of(EPSILON),
+        "Plain noise, such as 4/255, in place of the perturbation that fit would choose.",
+    )
+    copies: int = option(1, whole(1, _MOST_COPIES), "Noisy copies for each size of noise.")
+    epsilon: Sequence[float] = option(
+        (), list_of(EPSILON), "The sizes of FGSM and PGD, such as 2/255,8/255. Chosen if left out."
+    )
+    input: str | None = input_option()
+    output: str | None = output_option()
 
     def __post_init__(self) -> None:
-        self._check_types()
-        rows_needed(self.fpr)
-        if not 0 < self.budget <= 10**6:
-            raise InputError(f"the budget is in minutes, above 0; got {self.budget:g}")
-        if self.seed is not None and self.seed < 0:
-            raise InputError(f"the seed must be 0 or more, not {self.seed}")
-        total = self.copies * max(len(self.noise), 1)
-        if not 1 <= total <= MAX_COPIES:
-            raise InputError(f"there must be 1 to {MAX_COPIES} noisy copies in all, not {total}")
-        for name, sizes in (("noise", self.noise), ("epsilon", self.epsilon)):
-            for size in sizes:
-                if not 0 < size <= 1:
-                    raise InputError(
-                        f"{name} is a share of the data's range, above 0 and at most 1, "
-                        f"such as 8/255; got {size:g}"
-                    )
+        super().__post_init__()
+        if (total := self.copies * len(self.noise)) > _MOST_COPIES:
+            raise InputError(f"there must be 1 to {_MOST_COPIES} noisy copies in all, not {total}")
 
     def for_another_fit(self) -> dict[str, Any]:
-        """As JSON, the settings with which the same model gets a detector like this one."""
-        return {
-            "noise": list(map(float, self.noise)),
-            "copies": int(self.copies),
-            "epsilon": list(map(float, self.epsilon)),
-            "budget": float(self.budget),
-        }
+        """As JSON, the options with which the same model gets a detector like this one."""
+        return {name: getattr(self, name) for name in ("noise", "copies", "epsilon", "budget")}
 
-    def _check_types(self) -> None:
-        def numbers(sizes: object) -> bool:
-            return isinstance(sizes, list | tuple) and all(isinstance(s, Real) for s in sizes)
 
-        for name, fits, wanted in (
-            ("fpr", isinstance(self.fpr, Real), "a number"),
-            ("budget", isinstance(self.budget, Real), "a number of minutes"),
-            ("classes", isinstance(self.classes, list | tuple), "a list of names"),
-            ("seed", isinstance(self.seed, Integral | None), "a whole number"),
-            ("copies", isinstance(self.copies, Integral), "a whole number"),
-            ("fast", isinstance(self.fast, bool), "True or False"),
-            ("noise", numbers(self.noise), "a list of numbers, such as [4 / 255]"),
-            ("epsilon", numbers(self.epsilon), "a list of numbers, such as [8 / 255]"),
-        ):
-            if not fits:
-                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+@dataclass(frozen=True, kw_only=True)
+class CalibrateOptions(Options):
+    fpr: float | None = option(
+        None, RATE, "A new false-alarm rate. [default: the bundle's own]", "RATE"
+    )
+    keep_outliers: bool = option(False, FLAG, "Let rows that score like attacks set the threshold.")
+    selection: Selection = field(default_factory=Selection)

@@ -11,7 +11,7 @@ from ...detector.calibration import Calibration
 from ...detector.graph.load import Model
 from ...detector.graph.symbols import Symbol
 from ...detector.range_gate import RangeGate
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...toolkit.classifier import Classifier
 from ...toolkit.data.dataset import Dataset
 from ...toolkit.data.domain import Domain

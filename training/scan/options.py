@@ -1,45 +1,52 @@
-"""What a user may choose about a scan."""
+"""The options of `scan`."""
 
-import re
 from dataclasses import dataclass, field
-from numbers import Integral
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+import pydantic
 
 from ...detector.errors import InputError
+from ...detector.options import PATH, SEED, Options, Rule, one_of, option
 from ...detector.preprocessing.options import Preprocessing
-from ...toolkit.data.readers.formats import Data
-from ...toolkit.data.splits import EVERY_ROW, Selection
+from ...toolkit.data.splits import Selection
+from ...toolkit.options import input_option, output_option
+
+if TYPE_CHECKING:
+    from ...toolkit.data.readers.formats import Data
 
 Method = Literal["nccr", "paper", "activation-clustering", "spectral-signatures", "strip"]
 
-_ADDRESS = re.compile(r"local|auto|[^/\s]+:([0-5]?[0-9]{1,4}|6[0-5][0-9]{3})")
+_MODEL = Rule("a path; give rows and their labels together, as (x, y)", PATH.annotation, "MODEL")
+_ADDRESS = Rule(
+    "local, auto, or the HOST:PORT of a cluster's head (Ray Data cannot run through ray://)",
+    Annotated[
+        str, pydantic.Field(pattern=r"^(local|auto|[^/\s]+:([0-5]?[0-9]{1,4}|6[0-5][0-9]{3}))$")
+    ],
+    "ADDRESS",
+)
 
 
 @dataclass(frozen=True)
-class ScanOptions:
-    model: Path | None = None
-    trusted: Data | None = None
-    method: Method = "nccr"
-    seed: int = 0
-    ray: str | None = None
-    input: str | None = None
-    output: str | None = None
+class ScanOptions(Options):
+    model: Path | None = option(
+        None, _MODEL, "An ONNX classifier that was trained on DATA. Else a small one is trained."
+    )
+    trusted: "Data | None" = option(
+        None, Rule("data", Any, "DATA"), "Some rows that are surely clean, with the same labels."
+    )
+    method: Method = option(
+        "nccr", one_of(get_args(Method)), "Those other than nccr are for comparison."
+    )
+    ray: str | None = option(None, _ADDRESS, "Run the model on Ray: local, auto or HOST:PORT.")
+    selection: Selection = field(default_factory=Selection)
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
-    selection: Selection = EVERY_ROW
+    seed: int = option(0, SEED, "Draws the noise, the samples and the network.")
+    input: str | None = input_option()
+    output: str | None = output_option()
 
     def __post_init__(self) -> None:
-        if self.method not in get_args(Method):
-            raise InputError(
-                f"method must be one of {', '.join(get_args(Method))}, not {self.method!r}"
-            )
-        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
-            raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {self.seed!r}")
-        if self.ray is not None and not _ADDRESS.fullmatch(str(self.ray)):
-            raise InputError(
-                f"ray must be local, auto, or the HOST:PORT of a cluster's head, not {self.ray!r}; "
-                "Ray Data runs on the cluster's own machines, and not through ray://"
-            )
+        super().__post_init__()
         preprocessing = self.preprocessing
         if self.model is None and (
             self.input

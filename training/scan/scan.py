@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...detector.files import FileGroup
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.progress import Progress

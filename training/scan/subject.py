@@ -10,7 +10,7 @@ from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.graph.noisy_copies import Perturbation
 from ...detector.probe.run import Probe, ProbePlan
-from ...detector.runtime.session import RuntimeOptions
+from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.classifier import Classifier
 from ...toolkit.data.dataset import Dataset

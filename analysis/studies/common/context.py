@@ -5,23 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ....detector.preprocessing.options import Preprocessing
-from ....detector.runtime.session import RuntimeOptions
-from ....toolkit.data.splits import EVERY_ROW, Selection
+from ....detector.runtime.options import RuntimeOptions
 from ....toolkit.progress import Progress, silent
-from . import checks
+from ..options import ReadOptions
 from .cache import Cache, Step
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The options that say how data becomes a model's rows and labels, and which output is read."""
-
-    preprocessing: Preprocessing = field(default_factory=Preprocessing)
-    classes: Sequence[str] = ()
-    output: str | None = None
-    selection: Selection = EVERY_ROW
-    """The split and the labels of DATA. The study's other sets share only its level of folders."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +21,6 @@ class StudyContext:
     runtime: RuntimeOptions = field(default_factory=RuntimeOptions)
     progress: Progress = silent
     warnings: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        checks.whole("seed", self.seed, 0, 2**32 - 1)
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator for one step, so that a resumed study draws the same numbers."""

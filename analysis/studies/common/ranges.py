@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....detector.preprocessing.levels import to_levels
 from ....detector.tensors import Array
 from ....toolkit.data.dataset import Dataset
 from ....toolkit.data.domain import STEPS, Domain
@@ -22,7 +23,7 @@ def domain_of(x: Array, data: Dataset) -> Domain:
     shared_levels = max(len(preprocessing.mean), len(preprocessing.std)) <= 1
     if data.is_pixels and (domain.modality.channel_axis or shared_levels):
         ends = np.stack([np.full(x.shape[1:], level) for level in (0, STEPS)])
-        ends = preprocessing.levels(ends, STEPS, x.dtype.name, domain.modality.channel_axis)
+        ends = to_levels(preprocessing, ends, STEPS, x.dtype.name, domain.modality.channel_axis)
         return Domain.of([ends, x])
     return _on_its_grid(domain, x)
 

@@ -16,8 +16,8 @@ from ....training.scan.subject import MOST_CLASSES
 from ..common.attacks import whole_steps
 from ..common.context import StudyContext
 from ..common.model import StudiedModel, open_studied_model
+from ..options import ADVERSARIAL, LEAST_ROWS
 from ..retraining.loop import best_round, harden, training_sample
-from ..retraining.options import ADVERSARIAL, LEAST_ROWS
 from ..retraining.trainer import TrainingSchedule, train
 from .lenets import lenet
 from .plan import NaturalModel, Plan

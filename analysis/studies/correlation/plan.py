@@ -3,19 +3,22 @@
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from difflib import get_close_matches
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ....detector.errors import InputError
-from ....detector.preprocessing.options import Preprocessing
-from ..common import checks
-from ..common.context import ReadOptions
-from ..coverage.options import CoverageOptions
-from ..retraining.options import LEAST_ROWS, RetrainOptions
-from ..robustness.options import MOST_MODELS, RobustnessOptions
+from ....detector.options import EPSILON, NAME, PATH, SEED, Options, one_of, option, whole
+from ..options import (
+    EPOCHS,
+    MOST_MODELS,
+    TRAINING_ROWS,
+    CoverageOptions,
+    ReadOptions,
+    RetrainOptions,
+    RobustnessOptions,
+)
 from .lenets import LENETS
 from .statistics import LEAST_POINTS
 
@@ -23,32 +26,38 @@ EXAMPLE = Path(__file__).with_name("example.toml")
 MAX_PLAN_BYTES = 2**20
 
 _T = TypeVar("_T")
+_O = TypeVar("_O", bound=Options)
 _Table = dict[str, Any]
-_TOP = ("seed", "epsilon", "suites", "data", "robustness", "coverage", "model", "retraining")
-_DIGITS = "digits"
+_HEADINGS = ("data", "robustness", "coverage", "model", "retraining")
 
 
 @dataclass(frozen=True)
-class NaturalModel:
-    """A natural model: a file, or a network to train."""
+class NaturalModel(Options):
+    """A model that has had no robust training: a file, or a network to train."""
 
-    name: str
-    path: Path | None = None
-    network: str | None = None
-    rows: int = 20_000
-    epochs: int = 5
+    name: str = option("", NAME, "What the report calls it.")
+    path: Path | None = option(None, PATH, "An ONNX file.")
+    network: str | None = option(None, one_of(LENETS), "An architecture to train.")
+    rows: int = option(20_000, TRAINING_ROWS, "The most rows to train it on.")
+    epochs: int = option(5, EPOCHS, "How long to train it.")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if (self.path is None) == (self.network is None):
             raise InputError("give either a path or a network")
-        if self.network is not None:
-            checks.one_of("network", self.network, LENETS)
-        checks.whole("rows", self.rows, LEAST_ROWS, 10_000_000)
-        checks.whole("epochs", self.epochs, 1, 1000)
+
+
+@dataclass(frozen=True)
+class _TopLevel(Options):
+    seed: int = option(0, SEED, "Draws everything.")
+    suites: int = option(10, whole(LEAST_POINTS + 1, 100), "The test suites for each model.")
+    epsilon: float | None = option(None, EPSILON, "The attacks' radius.")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a study's file asks for."""
+
     seed: int
     suites: int
     data: tuple[Path, Path] | None
@@ -67,17 +76,13 @@ class Plan:
 def read_plan(path: Path) -> Plan:
     with _place(str(path)):
         top = _parse(path)
-        _only(top, _TOP)
-        seed, suites = top.get("seed", 0), top.get("suites", 10)
-        checks.whole("seed", seed, 0, 2**32 - 1)
-        checks.whole("suites", suites, LEAST_POINTS + 1, 100)
-        checks.radius(epsilon := _fraction(top.get("epsilon")))
+        own = _filled(_TopLevel, top, beside=_HEADINGS)
         with _place("[data]"):
             data, reading = _data(_table(top, "data"), path.parent)
         with _place("[robustness]"):
             given = _table(top, "robustness")
             _only(given, ("rows", "attacks", "clever_rows"))
-            measuring = RobustnessOptions(**{"attacks": ["pgd"], **given}, epsilon=epsilon)
+            measuring = RobustnessOptions(**{"attacks": ["pgd"], **given}, epsilon=own.epsilon)
         with _place("[coverage]"):
             criteria = _filled(CoverageOptions, _table(top, "coverage"))
         members = _each(top, "model", lambda name, table: _member(name, table, path.parent))
@@ -88,7 +93,9 @@ def read_plan(path: Path) -> Plan:
                 f"a correlation needs {LEAST_POINTS} to {MOST_MODELS} models, and each [[model]] "
                 f"with each [[retraining]] comes to {count:,}"
             )
-    return Plan(seed, suites, data, reading, measuring, criteria, [*members.values()], retrainings)
+    return Plan(
+        own.seed, own.suites, data, reading, measuring, criteria, [*members.values()], retrainings
+    )
 
 
 @contextmanager
@@ -105,8 +112,7 @@ def _parse(path: Path) -> _Table:
             raw = file.read(MAX_PLAN_BYTES + 1)
         if len(raw) > MAX_PLAN_BYTES:
             raise InputError(f"a study's file may hold {MAX_PLAN_BYTES // 2**20} MiB at most")
-        wide = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(raw.decode("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(raw.decode("utf-8-sig"))
     except InputError:
         raise
     except OSError as error:
@@ -133,9 +139,10 @@ def _table(top: _Table, name: str) -> _Table:
     return table
 
 
-def _filled(kind: type[_T], table: _Table) -> _T:
-    _only(table, [field.name for field in fields(kind)])  # type: ignore[arg-type]
-    return kind(**table)
+def _filled(kind: type[_O], table: _Table, beside: Collection[str] = ()) -> _O:
+    """`beside` are the table's other keys."""
+    _only(table, [*(each.name for each in kind.declared()), *beside])
+    return kind.pick(table)
 
 
 def _each(top: _Table, heading: str, read: Callable[[str, _Table], _T]) -> dict[str, _T]:
@@ -162,29 +169,21 @@ def _member(name: str, table: _Table, folder: Path) -> NaturalModel:
 
 
 def _retraining(table: _Table) -> RetrainOptions:
-    """A family wants every member trained, however it turns out."""
+    """By default it never stops early, since a family needs every member however it turns out."""
     defaults = {"target": 1, "max_drop": 1, "rounds": 1}
-    return _filled(RetrainOptions, defaults | table | {"epsilon": _fraction(table.get("epsilon"))})
+    return _filled(RetrainOptions, defaults | table)
 
 
 def _data(table: _Table, folder: Path) -> tuple[tuple[Path, Path] | None, ReadOptions]:
-    converting = [field.name for field in fields(Preprocessing)]
-    _only(table, ["train", "test", "builtin", "classes", "output", *converting])
-    lists = {"size", "mean", "std"}
-    given = {k: [v] if k in lists and not isinstance(v, list) else v for k, v in table.items()}
-    classes, output = table.get("classes", []), table.get("output")
-    if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
+    if table.get("preprocessor", "none") != "none":
+        table["preprocessor"] = _path(table, "preprocessor", folder)
+    if not isinstance(table.get("classes", []), list):
         raise InputError("classes must be a list of names, in the model's order")
-    if not isinstance(output, str | None) or not isinstance(table.get("bgr", False), bool):
-        raise InputError("output must be a name, and bgr true or false")
-    if given.get("preprocessor", "none") != "none":
-        given["preprocessor"] = str(_path(table, "preprocessor", folder))
-    reading = ReadOptions(
-        Preprocessing.from_json({k: given[k] for k in converting if k in given}), classes, output
-    )
+    reading = _filled(ReadOptions, table, beside=("train", "test", "builtin"))
     if "builtin" not in table:
         return (_path(table, "train", folder), _path(table, "test", folder)), reading
-    checks.one_of("builtin", table["builtin"], [_DIGITS])
+    if table["builtin"] != "digits":
+        raise InputError(f'builtin must be "digits", not {table["builtin"]!r}')
     if table.keys() & {"train", "test"}:
         raise InputError("give either builtin, or train and test")
     return None, reading
@@ -198,11 +197,3 @@ def _path(table: Mapping[str, object], key: str, folder: Path) -> Path:
         if (path := folder / Path(text).expanduser()).exists():
             return path
     raise InputError(f"there is no {text!r}; {key} is relative to the study's file")
-
-
-def _fraction(value: Any) -> Any:
-    """TOML has no 8/255, so it may be given as text."""
-    if isinstance(value, str) and "e" not in value.lower():
-        with suppress(ValueError, ArithmeticError):
-            return float(Fraction(value.replace(" ", "")))
-    return value

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ....detector.tensors import Array
-from .options import CoverageOptions
+from ..options import CoverageOptions
 
 
 class NeuronCoverage:

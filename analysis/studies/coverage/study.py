@@ -14,7 +14,7 @@ from ..common.context import StudyContext
 from ..common.model import StudiedModel, open_studied_model
 from ..common.result import StudyResult, pivot, tidy
 from ..common.rows import LabelledDataset
-from .options import CoverageOptions
+from ..options import CoverageOptions
 from .profile import TrainingProfile, training_profile
 from .tracker import CoverageTracker
 

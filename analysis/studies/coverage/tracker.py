@@ -7,8 +7,8 @@ import numpy as np
 
 from ....detector.tensors import Array
 from ..common.result import Measures
+from ..options import CoverageOptions
 from .neurons import NeuronCoverage
-from .options import CoverageOptions
 from .profile import TrainingProfile
 from .surprise import SurpriseCoverage
 

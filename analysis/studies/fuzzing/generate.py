@@ -14,15 +14,14 @@ from ..common.context import StudyContext
 from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledSample
-from ..coverage.options import CoverageOptions
 from ..coverage.profile import TrainingProfile
 from ..coverage.tracker import CoverageTracker
+from ..options import FUZZERS, CoverageOptions
 from .adapt import Adapt
 from .deephunter import deephunter
 from .deepxplore import deepxplore
 from .dlfuzz import DLFuzz
 from .fol_fuzz import FolFuzz
-from .options import TITLES
 from .target import ACTIVE, FuzzTarget
 
 _PGD_STEPS = 10
@@ -61,7 +60,7 @@ def generate_faults(
     it took in `found after`. It also has the `measures` and the `coverage` of the whole run.
     """
     model, step = classifier.differentiable(seeds.domain, neurons=True), batch_rows(seeds.x)
-    tracker, stage = seed_coverage(classifier, profile, seeds), f"Testing with {TITLES[method]}"
+    tracker, stage = seed_coverage(classifier, profile, seeds), f"Testing with {FUZZERS[method]}"
     scaled = tracker.neurons.scaled(classifier.neurons(seeds.x)[0])
     activations = torch.tensor((scaled > ACTIVE).sum(axis=0))
     units, facts, spent = [np.zeros((0, *seeds.x.shape[1:]), np.float32)], [], 0

@@ -18,9 +18,9 @@ from ..common.ranges import describe_epsilon
 from ..common.result import Record, StudyResult, leaders, pivot, tidy
 from ..common.rows import LabelledSample
 from ..coverage.profile import training_profile
+from ..options import FUZZERS, UNBOUNDED, FuzzOptions
 from .fol_fuzz import NoSecondDerivativesError
 from .generate import generate_faults, seed_coverage
-from .options import TITLES, UNBOUNDED, FuzzOptions
 from .plots import examples
 
 _GROWTH_POINTS = 20
@@ -46,7 +46,7 @@ def study_fuzz(
     inputs = profile, seeds, epsilon, options.passes
     key, counts, files, shown = [classifier, *inputs, context.seed], {}, {}, {}
     for method in options.methods:
-        title, generate = TITLES[method], partial(generate_faults, method, classifier)
+        title, generate = FUZZERS[method], partial(generate_faults, method, classifier)
         try:
             found = context.cache.step(method, key, partial(generate, *inputs, context))
         except NoSecondDerivativesError as error:

@@ -10,8 +10,8 @@ from ..common.context import StudyContext
 from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledDataset, LabelledSample
+from ..options import ADVERSARIAL, LEAST_ROWS, RetrainOptions
 from .new_tests import new_tests
-from .options import ADVERSARIAL, LEAST_ROWS, RetrainOptions
 from .trainer import TrainingSchedule, train
 from .weights import trainable_weights
 

@@ -14,8 +14,8 @@ from ..common.result import Measures
 from ..common.rows import LabelledSample
 from ..coverage.profile import TrainingProfile, observe
 from ..fuzzing.generate import generate_faults
+from ..options import ATTACKS, RetrainOptions
 from .losses import loss_scores
-from .options import ATTACKS, RetrainOptions
 from .selection import select
 
 _SEEDS_PER_TEST = 2.5

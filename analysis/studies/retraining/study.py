@@ -17,9 +17,9 @@ from ..common.model import StudiedModel, open_studied_model
 from ..common.ranges import describe_epsilon, joint_domain
 from ..common.result import Record, StudyResult, pivot, tidy
 from ..common.rows import LabelledSample
+from ..options import ADVERSARIAL, RetrainOptions
 from ..robustness.defence import defence_measures
 from .loop import Round, accuracies, best_round, harden, training_sample, validation_rows
-from .options import ADVERSARIAL, RetrainOptions
 
 HARDENED = "hardened.onnx"
 

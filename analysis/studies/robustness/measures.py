@@ -15,11 +15,11 @@ from ..common.context import StudyContext
 from ..common.model import StudiedModel
 from ..common.result import Measures
 from ..common.rows import LabelledSample
+from ..options import RobustnessOptions
 from .attack_measures import attack_measures
 from .change_rate import change_rates, draw_noise
 from .clever import NORMS, ball_radius, clever
 from .lipschitz import NoBoundError, lipschitz_bound
-from .options import RobustnessOptions
 
 _COSTLY_SHARE, _LEAST_COSTLY_ROWS = 0.1, 32
 """The attacks that search for a smallest change get this share of the rows, or this many."""

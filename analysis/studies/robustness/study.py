@@ -13,10 +13,10 @@ from ..common.context import StudyContext
 from ..common.model import open_studied_model
 from ..common.ranges import describe_epsilon
 from ..common.result import Record, StudyResult, leaders, pivot, tidy
+from ..options import MOST_MODELS, RobustnessOptions
 from .change_rate import warn_if_sizes_differ
 from .defence import defence_measures
 from .measures import Robustness, measure_robustness
-from .options import MOST_MODELS, RobustnessOptions
 from .plots import activation_map
 
 

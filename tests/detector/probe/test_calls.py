@@ -3,7 +3,8 @@ import pytest
 
 from nccr.detector.batch import Batch
 from nccr.detector.probe import calls
-from nccr.detector.runtime.session import RuntimeOptions, Session
+from nccr.detector.runtime.options import RuntimeOptions
+from nccr.detector.runtime.session import Session
 from tests.support.graphs import cnn, plan_for, rows_for, run_bare
 
 MODEL = cnn()

@@ -10,7 +10,7 @@ import pytest
 from nccr.detector.batch import Batch
 from nccr.detector.detector import load_detector, probe_of
 from nccr.detector.probe.run import BareModel, Probe
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from tests.detector.probe.test_build import MODELS
 from tests.support.graphs import CPU, answer_and_statistics, plan_for, rows_for
 from tests.support.sidecars import running

@@ -6,7 +6,7 @@ import nccr
 from nccr.detector.detector import probe_of
 from nccr.detector.runtime import devices
 from nccr.detector.runtime.devices import CPU, CUDA, TENSORRT, Target
-from nccr.detector.runtime.session import RuntimeOptions
+from nccr.detector.runtime.options import RuntimeOptions
 from tests.support.gpu import HAS_GPU
 
 

@@ -10,7 +10,8 @@ from nccr.detector.errors import OutOfMemoryError
 from nccr.detector.runtime import session
 from nccr.detector.runtime.devices import CUDA, Target
 from nccr.detector.runtime.failures import GraphError
-from nccr.detector.runtime.session import RuntimeOptions, Session
+from nccr.detector.runtime.options import RuntimeOptions
+from nccr.detector.runtime.session import Session
 from nccr.serving.errors import status_of
 from tests.support.graphs import CPU, Graph, mlp
 

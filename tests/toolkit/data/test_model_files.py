@@ -6,6 +6,7 @@ from onnx import helper
 from nccr import InputError
 from nccr.detector.graph.load import Model
 from nccr.detector.preprocessing.options import Preprocessing
+from nccr.detector.preprocessing.resizing import Framing
 from nccr.detector.tensors import TensorSpec
 from nccr.toolkit.data.model_files import listed_classes, with_preprocessor
 from tests.support.graphs import cnn
@@ -55,7 +56,7 @@ def found(folder, files, model=None, dtype="float32", path="model.onnx", **asked
 )
 def test_a_file_beside_the_model_gives_the_preprocessing(tmp_path, name, config, framing):
     preprocessing = found(tmp_path, {name: config})
-    assert preprocessing.framing.describe() == framing
+    assert Framing.of(preprocessing).describe() == framing
     assert {"size": [224, 224], **LEVELS}.items() <= preprocessing.to_json().items()
 
 

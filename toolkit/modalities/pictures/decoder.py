@@ -6,6 +6,7 @@ from typing import IO
 
 from ....detector.errors import InputError
 from ....detector.preprocessing.image_files import decode_image
+from ....detector.preprocessing.levels import describe_levels, to_levels
 from ....detector.preprocessing.options import Preprocessing
 from ....detector.preprocessing.pictures import PictureForm
 from ....detector.preprocessing.resizing import Framing
@@ -38,17 +39,17 @@ class PictureDecoder(Decoder):
 
     @property
     def resizes(self) -> bool:
-        return self.preprocessing.framing.crop < 1 or bool(self._sizes - {self._form.size})
+        return Framing.of(self.preprocessing).crop < 1 or bool(self._sizes - {self._form.size})
 
     def decode(self, file: IO[bytes], framing: Framing) -> Array:
         return self._form.pixels(decode_image(file), framing)
 
     def levels(self, raw: Array) -> Array:
-        return self.preprocessing.levels(raw, 255, self.spec.dtype, self._form.axis)
+        return to_levels(self.preprocessing, raw, 255, self.spec.dtype, self._form.axis)
 
     def describe(self) -> str:
-        framing = self.preprocessing.framing if self.resizes else None
-        levels = self.preprocessing.describe(self.spec.dtype, sound=False)
+        framing = Framing.of(self.preprocessing) if self.resizes else None
+        levels = describe_levels(self.preprocessing, self.spec.dtype, sound=False)
         return f"{self._form.describe(framing, bgr=self.preprocessing.bgr)} {levels}"
 
     @cached_property

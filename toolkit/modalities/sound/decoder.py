@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import IO
 
 from ....detector.errors import InputError
+from ....detector.preprocessing.levels import describe_levels, to_levels
 from ....detector.preprocessing.options import Preprocessing
 from ....detector.preprocessing.resizing import Framing
 from ....detector.preprocessing.sound import SoundForm, decode_sound
@@ -37,10 +38,10 @@ class SoundDecoder(Decoder):
         return self._form.samples(decode_sound(file, self.preprocessing.sample_rate)[0])
 
     def levels(self, raw: Array) -> Array:
-        return self.preprocessing.levels(raw, 1, self.spec.dtype, None, sound=True)
+        return to_levels(self.preprocessing, raw, 1, self.spec.dtype, None, sound=True)
 
     def describe(self) -> str:
         length = self._form.row_shape[self._form.time_axis]
         clips = "clips of any length" if length == FREE else f"{length:,} samples"
-        levels = self.preprocessing.describe(self.spec.dtype, sound=True)
+        levels = describe_levels(self.preprocessing, self.spec.dtype, sound=True)
         return f"{clips} at {self.preprocessing.sample_rate} Hz {levels}"

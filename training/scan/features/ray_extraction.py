@@ -16,7 +16,7 @@ import ray.data
 from ....detector.errors import InputError
 from ....detector.preprocessing.options import Preprocessing
 from ....detector.probe.run import Probe, ProbePlan
-from ....detector.runtime.session import RuntimeOptions
+from ....detector.runtime.options import RuntimeOptions
 from ....detector.tensors import Array, TensorSpec
 from ....toolkit.data.dataset import open_dataset
 from ....toolkit.data.readers.formats import Data

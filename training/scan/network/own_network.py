@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 from ....detector.files import atomic_write
 from ....detector.graph.load import Model, load_model
 from ....detector.runtime.devices import choose
-from ....detector.runtime.session import RuntimeOptions
+from ....detector.runtime.options import RuntimeOptions
 from ....toolkit.data.dataset import Dataset, digests
 from ....toolkit.data.labels import UNKNOWN, Labels
 from ....toolkit.progress import Progress

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import nccr
-from nccr.analysis.studies.common.context import ReadOptions
 from nccr.analysis.studies.common.model import open_studied_model
 from nccr.analysis.studies.common.ranges import joint_domain
+from nccr.analysis.studies.options import ReadOptions
 from nccr.detector.preprocessing.options import Preprocessing
 from nccr.toolkit.data.domain import Domain
 

@@ -11,11 +11,16 @@ def edited(tmp_path, old, new, encoding="utf-8"):
     return read_plan(tmp_path / "s.toml")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_radius_may_be_a_fraction_and_windows_may_have_saved_the_file(encoding, tmp_path):
     plan = edited(tmp_path, "epsilon = 0.1 ", 'epsilon = "8/255" ', encoding)
     assert plan.measuring.epsilon == 8 / 255
     assert plan.members == read_plan(EXAMPLE).members
+
+
+def test_utf_16_is_refused_with_the_remedy(tmp_path):
+    with pytest.raises(InputError, match="saved as UTF-8"):
+        edited(tmp_path, "seed = 0", "seed = 1", "utf-16")
 
 
 @pytest.mark.parametrize(
@@ -26,7 +31,7 @@ def test_a_radius_may_be_a_fraction_and_windows_may_have_saved_the_file(encoding
         ("seed = 0", "seed = true", "seed must be a whole number"),
         ("clever_rows", "clever-rows", r"\[robustness\]: .* did you mean clever_rows"),
         ('builtin = "digits"', 'train = "gone.npz"', "there is no 'gone.npz'"),
-        ('builtin = "digits"', 'builtin = "digits"\nmean = "a"', "mean must be a list of numbers"),
+        ('builtin = "digits"', 'builtin = "digits"\nmean = "a"', "mean must be a list"),
         ('name = "lenet4"', 'name = "lenet1"', r"\[\[model\]\] 2: the name 'lenet1' is taken"),
         ('network = "lenet4"', "", "either a path or a network"),
         ('strategy = "be-st"', 'strategy = ["be-st"]', "strategy must be one of"),

@@ -3,7 +3,7 @@ import pytest
 from dnn_tip import neuron_coverage as tip
 
 from nccr.analysis.studies.coverage.neurons import NeuronCoverage
-from nccr.analysis.studies.coverage.options import CoverageOptions
+from nccr.analysis.studies.options import CoverageOptions
 
 
 def covered(values, widths, low, high, step, **criteria):

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import nccr
-from nccr.analysis.studies.fuzzing.options import TITLES
 from nccr.analysis.studies.fuzzing.target import FuzzTarget
+from nccr.analysis.studies.options import FUZZERS
 from tests.support.digits import network
 from tests.support.graphs import mlp, rows_for, saved
 from tests.support.studies import values
@@ -12,7 +12,7 @@ from tests.support.studies import values
 OPTIONS = {"epsilon": 51 / 255, "rows": 40, "passes": 42}
 
 
-@pytest.mark.parametrize("method", TITLES)
+@pytest.mark.parametrize("method", FUZZERS)
 def test_faults_are_real_and_distinct_and_the_passes_are_counted(
     method, model_path, train, unseen, tmp_path, monkeypatch
 ):
@@ -55,4 +55,4 @@ def test_rows_that_are_no_pictures_are_fuzzed_alike_for_one_seed(tmp_path):
         for seed in (0, 0, 1)
     )
     assert first == again != other
-    assert {record["method"] for record in first["faults"]} == set(TITLES.values())
+    assert {record["method"] for record in first["faults"]} == set(FUZZERS.values())

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from nccr.analysis.studies.options import STRATEGIES
 from nccr.analysis.studies.retraining.losses import LossScores
-from nccr.analysis.studies.retraining.options import STRATEGIES
 from nccr.analysis.studies.retraining.selection import every_section, select
 
 LOSSES = LossScores(np.array([1, 9, 8, 0, 2]), np.array([5, 1, 4, 2, 3]), np.array([0, 1, 2, 4, 3]))

@@ -6,11 +6,15 @@ import pytest
 from nccr.analysis.studies.common.rows import LabelledSample
 from nccr.analysis.studies.robustness import attack_measures as measures
 from nccr.toolkit.data.domain import Domain
+from nccr.toolkit.modalities import Pictures as PictureRows
+from nccr.toolkit.modalities import Tables
 from nccr.training.scan.media import Pictures
 
 
 def sample_of(x, axis=None):
-    domain = Domain(np.zeros(1, "f"), np.ones(1, "f"), "float32", False, axis)
+    domain = Domain(
+        np.zeros(1, "f"), np.ones(1, "f"), "float32", False, PictureRows(axis) if axis else Tables()
+    )
     return LabelledSample(np.array(x, "f"), np.zeros(len(x), int), np.arange(len(x)), domain)
 
 
