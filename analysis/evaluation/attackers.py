@@ -117,7 +117,7 @@ def run_adaptive(
             name,
             "Adaptive",
             adaptive(
-                budget=epsilon, typical=typical, steps=ADAPTIVE_STEPS, passing=passing, aims=aims
+                epsilon=epsilon, typical=typical, steps=ADAPTIVE_STEPS, passing=passing, aims=aims
             ),
             rows,
             ADAPTIVE_STEPS,
@@ -132,7 +132,7 @@ def run_adaptive(
 def fit_own_bundle(eval_set: EvaluationSet, minutes: float, runtime: RuntimeOptions) -> Detector:
     """As an attacker would who has the model, nccr and data of the same kind."""
     recipe = eval_set.bundle.recipe["settings"]
-    settings = FitOptions(
+    options = FitOptions(
         **recipe | {"budget": min(minutes, recipe["budget"])},
         fpr=LOOSEST_RATE,
         seed=int(eval_set.rng.integers(2**63)),
@@ -145,4 +145,4 @@ def fit_own_bundle(eval_set: EvaluationSet, minutes: float, runtime: RuntimeOpti
     def progress(stage: str, done: int, total: int) -> None:
         eval_set.reader.progress(f"Attacker's fit: {stage[0].lower()}{stage[1:]}", done, total)
 
-    return Fit(eval_set.classifier.model, eval_set.given, settings, runtime, progress).run()
+    return Fit(eval_set.classifier.model, eval_set.given, options, runtime, progress).run()

@@ -46,7 +46,7 @@ class AttackSections:
             ("ResNet-20", self._resnet, 8),
             ("LeNet-5", self._catalogue.lenet(), 76),
         ):
-            squares = square(budget=budget / 255, channel_axis=1)
+            squares = square(epsilon=budget / 255, channel_axis=1)
             methods = {
                 "HopSkipJump": foolbox_hop_skip_jump,
                 f"Square {budget}/255": squares,
@@ -139,7 +139,7 @@ class AttackSections:
 
 def _pgd(victim: Differentiable, x: Array, y: Array) -> Array:
     with seeded(np.random.default_rng(0)):
-        return victim.attack(pgd(budget=8 / 255), x, y)
+        return victim.attack(pgd(epsilon=8 / 255), x, y)
 
 
 def _square_queries(path: Path, x: Array, y: Array) -> Array:
@@ -152,7 +152,7 @@ def _square_queries(path: Path, x: Array, y: Array) -> Array:
             return ask(row)
 
         for row in range(len(x) - 40, len(x)):
-            method = square(budget=8 / 255, channel_axis=1)
+            method = square(epsilon=8 / 255, channel_axis=1)
             attack(note, method, x[row], int(y[row]), limit=1000, seed=row)
     return np.concatenate(queries)
 

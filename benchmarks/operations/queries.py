@@ -14,7 +14,7 @@ from torch import Tensor
 from benchmarks.operations.traffic import INFER, MODEL, OPTIONS, logits, request
 from nccr.detector.tensors import Array
 from nccr.serving.grpc.protocol.messages import Message, ModelInferResponse
-from nccr.toolkit.attacks.base import Method, Model, seeded
+from nccr.toolkit.attacks.base import Method, Network, seeded
 
 Ask = Callable[[Array], Message]
 
@@ -26,7 +26,7 @@ def asking(address: str, model: str = MODEL) -> Iterator[Ask]:
         yield lambda x: ModelInferResponse.FromString(infer(request(x, model=model), timeout=60))
 
 
-def foolbox_hop_skip_jump(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+def foolbox_hop_skip_jump(model: Network, x: Tensor, classes: Tensor) -> Tensor:
     """Foolbox's attack unchanged, with its own search for a start and no rounding."""
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import foolbox
@@ -78,7 +78,7 @@ def attack(
 def with_noise(method: Method, deviation: float) -> Method:
     """An attacker who adds fresh noise to each query, so that they are no near-duplicates."""
 
-    def noisy(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def noisy(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         def noisy_model(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
             return model((unit + deviation * torch.randn_like(unit)).clamp(0, 1))
 

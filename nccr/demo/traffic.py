@@ -43,8 +43,8 @@ def make_traffic(
     sources, classes = x[right[:_ATTACKED_ROWS]], y[right[:_ATTACKED_ROWS]]
     model = Differentiable(network, Domain.of(x))
     methods = {
-        "FGSM 0.2": fgsm(budget=0.2),
-        "PGD 0.2": pgd(budget=0.2, steps=40),
+        "FGSM 0.2": fgsm(epsilon=0.2),
+        "PGD 0.2": pgd(epsilon=0.2, steps=40),
         "DeepFool": deepfool(),
         "JSMA": jsma(),
     }

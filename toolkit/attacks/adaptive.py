@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .base import Method, Model
-from .queries import rival_lead
+from .base import Method, Network
+from .queries import margin_loss
 
 # As shares of epsilon. Each restart begins at the first and falls to the second.
 _FIRST_STEP, _LAST_STEP = 0.5, 0.01
@@ -34,7 +34,7 @@ class TypicalScores:
 
 def adaptive(
     *,
-    budget: float,
+    epsilon: float,
     typical: TypicalScores,
     steps: int = 100,
     passing: float | None = None,
@@ -48,10 +48,10 @@ def adaptive(
     """
     tries = aims or [slice(None)] * (1 if passing is None else 2)
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         def objective(aim: slice, unit: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             answer, heads = model(unit, rows), len(typical.scores)
-            lead, scores = rival_lead(answer[:, heads:], classes[rows]), answer[:, :heads][:, aim]
+            lead, scores = margin_loss(answer[:, heads:], classes[rows]), answer[:, :heads][:, aim]
             strangeness = functional.softplus(scores - typical.scores[aim]).sum(dim=1)
             shortfall = functional.relu(_LEAD_SHARE - lead / typical.margin)
             loss = torch.where(lead > 0, strangeness, 0) + _LEAD_WEIGHT * shortfall
@@ -59,8 +59,8 @@ def adaptive(
 
         found, left = x.clone(), torch.arange(len(x))
         for number, aim in enumerate(tries):
-            start = x + bool(number) * budget * (2 * torch.rand_like(x) - 1)
-            left = _descend(partial(objective, aim), x, start, left, found, budget, steps, passing)
+            start = x + bool(number) * epsilon * (2 * torch.rand_like(x) - 1)
+            left = _descend(partial(objective, aim), x, start, left, found, epsilon, steps, passing)
         return found
 
     return method
@@ -72,12 +72,12 @@ def _descend(
     start: Tensor,
     rows: Tensor,
     found: Tensor,
-    budget: float,
+    epsilon: float,
     steps: int,
     passing: float | None,
 ) -> Tensor:
     """Adam within epsilon. Puts each latest success in `found`, and returns the rows left."""
-    low, high = (x - budget).clamp(min=0), (x + budget).clamp(max=1)
+    low, high = (x - epsilon).clamp(min=0), (x + epsilon).clamp(max=1)
     moved, mean, square = start.clamp(low, high), torch.zeros_like(x), torch.zeros_like(x)
     for step in range(steps):
         if not len(rows):
@@ -95,7 +95,7 @@ def _descend(
         square[rows] = square[rows].lerp(gradient**2, 1 - _MEMORY)
         spread = (square[rows] / (1 - _MEMORY ** (step + 1))).sqrt() + 1e-8
         size = _LAST_STEP + (_FIRST_STEP - _LAST_STEP) * (1 + cos(pi * step / steps)) / 2
-        change = budget * size * mean[rows] / (1 - _MOMENTUM ** (step + 1)) / spread
+        change = epsilon * size * mean[rows] / (1 - _MOMENTUM ** (step + 1)) / spread
         moved[rows] = (unit.detach() - change).clamp(low[rows], high[rows])
         if passing is not None:
             rows = rows[~(fooled & (score < passing))]

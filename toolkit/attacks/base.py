@@ -18,7 +18,7 @@ from ..autodiff.ops.registry import straight_through
 from ..data.domain import STEPS, Domain
 
 
-class Model(Protocol):
+class Network(Protocol):
     """What an attack queries."""
 
     def __call__(self, unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
@@ -26,7 +26,7 @@ class Model(Protocol):
         ...
 
 
-Method = Callable[[Model, Tensor, Tensor], Tensor]
+Method = Callable[[Network, Tensor, Tensor], Tensor]
 """From a model, rows and their classes to perturbed rows, which may or may not fool it."""
 
 _VALUES_PER_BATCH = 2**18
@@ -103,7 +103,7 @@ class Differentiable:
             found.append(self.domain.from_unit(moved.where(~moved.isnan(), unit).detach().numpy()))
         return np.concatenate(found)
 
-    def _batches(self, batch: Batch) -> Iterator[tuple[Model, Tensor, slice]]:
+    def _batches(self, batch: Batch) -> Iterator[tuple[Network, Tensor, slice]]:
         step = batch_rows(batch.x)
         for start in range(0, len(batch), step):
             part = batch[rows := slice(start, start + step)]

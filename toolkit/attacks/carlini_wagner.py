@@ -8,8 +8,8 @@ succeeds. Values are clipped to their range: the paper's tanh takes many steps t
 import torch
 from torch import Tensor
 
-from .base import Method, Model
-from .queries import rival_lead
+from .base import Method, Network
+from .queries import margin_loss
 
 _TINY = 1e-12
 _CLEAR_MARGIN = 1e-3
@@ -27,7 +27,7 @@ def carlini_wagner_linf(*, stepsize: float, steps: int = 200) -> Method:
     `stepsize` is in unit space. A row that never succeeds comes back unchanged.
     """
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         search = _AdamSearch(model, x, classes)
         smallest = torch.full((len(x),), torch.inf)
         tau, c = torch.ones(len(x)), torch.ones(len(x))
@@ -67,7 +67,7 @@ def carlini_wagner_l0(
     if not 0 < share < 1:
         raise ValueError(f"share must be between 0 and 1, got {share}")
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         search = _AdamSearch(model, x, classes)
         pixel_of = _pixel_of(x.shape[1:], channel_axis)
         pixels = int(pixel_of.max()) + 1
@@ -121,7 +121,7 @@ def _pixel_of(shape: torch.Size, channel_axis: int | None) -> Tensor:
 class _AdamSearch:
     """The state of a search: each row's flattened change, its best so far, and Adam's moments."""
 
-    def __init__(self, model: Model, x: Tensor, classes: Tensor) -> None:
+    def __init__(self, model: Network, x: Tensor, classes: Tensor) -> None:
         self._model, self._x, self._classes = model, x, classes
         self._flat = x.flatten(1)
         self._mean, self._square, self.change, self.best = torch.zeros(4, *self._flat.shape)
@@ -134,7 +134,7 @@ class _AdamSearch:
         rows = self.active.nonzero()[:, 0]
         moved = (self._flat + self.change)[rows].requires_grad_()
         logits = self._model(moved.reshape(-1, *self._x.shape[1:]), rows)
-        found = rival_lead(logits, self._classes[rows])
+        found = margin_loss(logits, self._classes[rows])
         margin, gradient = torch.zeros(len(self._flat)), torch.zeros_like(self._flat)
         margin[rows] = found.detach()
         gradient[rows] = torch.autograd.grad(found.sum(), moved)[0].nan_to_num(0, 0, 0)

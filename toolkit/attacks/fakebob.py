@@ -9,8 +9,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .base import Method, Model
-from .queries import logits_of_variants, rival_lead
+from .base import Method, Network
+from .queries import logits_of_variants, margin_loss
 
 _MOMENTUM = 0.9
 _PLATEAU = 5
@@ -18,9 +18,9 @@ _PLATEAU = 5
 
 
 def fakebob(
-    *, budget: float, iterations: int = 200, samples: int = 50, confidence: float = 0
+    *, epsilon: float, iterations: int = 200, samples: int = 50, confidence: float = 0
 ) -> Method:
-    """Stay within an L-infinity `budget`, and stop once the margin loss exceeds `confidence`.
+    """Stay within an L-infinity `epsilon`, and stop once the margin loss exceeds `confidence`.
 
     An iteration costs `samples` + 1 queries. A row that runs out comes back at its best.
     """
@@ -28,9 +28,9 @@ def fakebob(
         raise ValueError(f"samples must be even and at least 2, got {samples}")
 
     def climb(margins: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
-        low, high = (start - budget).clamp(min=0), (start + budget).clamp(max=1)
-        # The paper's sigma and step are both 0.001, at a budget of 0.002.
-        sigma = step = budget / 2
+        low, high = (start - epsilon).clamp(min=0), (start + epsilon).clamp(max=1)
+        # The paper's sigma and step are both 0.001, at an epsilon of 0.002.
+        sigma = step = epsilon / 2
         moved = best = start
         highest = float(margins(start[None]))
         recent, velocity = [highest], torch.zeros_like(start)
@@ -48,10 +48,10 @@ def fakebob(
                 step, recent = step / 2, [margin]
         return best
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         def margins(row: int, variants: Tensor) -> Tensor:
             logits = logits_of_variants(model, variants, row)
-            return rival_lead(logits, classes[row].expand(len(variants)))
+            return margin_loss(logits, classes[row].expand(len(variants)))
 
         return torch.stack([climb(partial(margins, row), x[row]) for row in range(len(x))])
 

@@ -10,14 +10,14 @@ from math import ceil
 import torch
 from torch import Tensor
 
-from .base import Method, Model
+from .base import Method, Network
 from .queries import random_targets
 
 
 def jsma(*, max_share: float = 0.1, steps: int = 40) -> Method:
     """Aim at a random other class, changing at most `max_share` of the values."""
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         flat = x.flatten(1).clone()
         free = torch.ones_like(flat, dtype=torch.bool)
         targets = random_targets(model, x, classes)

@@ -6,15 +6,15 @@ from math import sqrt
 import torch
 from torch import Tensor
 
-from .base import Method, Model
-from .queries import rival_lead
+from .base import Method, Network
+from .queries import margin_loss
 
 _HALVINGS = (0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
 """The shares of the queries after which a square's area is halved."""
 
 
 def square(
-    *, budget: float, queries: int = 1000, channel_axis: int | None = None, share: float = 0.3
+    *, epsilon: float, queries: int = 1000, channel_axis: int | None = None, share: float = 0.3
 ) -> Method:
     """Move every value fully up or down. The first squares cover `share` of a row.
 
@@ -25,14 +25,14 @@ def square(
         raise ValueError(f"channel_axis must be 1, 3 or None, got {channel_axis}")
 
     @torch.no_grad()
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         def perturbed(signs: Tensor, rows: Tensor) -> Tensor:
             if channel_axis is not None:
                 signs = signs.movedim(1, channel_axis)
-            return (x[rows] + budget * signs.reshape(-1, *x.shape[1:])).clamp(0, 1)
+            return (x[rows] + epsilon * signs.reshape(-1, *x.shape[1:])).clamp(0, 1)
 
         def margins(signs: Tensor, rows: Tensor) -> Tensor:
-            return rival_lead(model(perturbed(signs, rows), rows), classes[rows])
+            return margin_loss(model(perturbed(signs, rows), rows), classes[rows])
 
         pictures = (
             x.reshape(len(x), 1, 1, -1) if channel_axis is None else x.movedim(channel_axis, 1)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .base import Method, Model
+from .base import Method, Network
 from .boundary import Fooled, estimate_normal, find_start
 from .queries import logits_of_variants, random_targets
 
@@ -22,22 +22,22 @@ _BOUNDARY_PRECISION = 2**-12
 """How closely HopSkipJump bisects, as a share of the distance. It also sizes the probes."""
 
 
-def fgsm(*, budget: float) -> Method:
-    return _unsaturated(_from_foolbox(foolbox.attacks.LinfFastGradientAttack(), epsilon=budget))
+def fgsm(*, epsilon: float) -> Method:
+    return _unsaturated(_from_foolbox(foolbox.attacks.LinfFastGradientAttack(), epsilon=epsilon))
 
 
-def pgd(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
+def pgd(*, epsilon: float, steps: int = 10, targeted: bool = False) -> Method:
     """L-infinity PGD from a random start. If `targeted`, it aims at a random other class."""
     attack = foolbox.attacks.LinfProjectedGradientDescentAttack(
         rel_stepsize=2.5 / steps, steps=steps
     )
-    return _unsaturated(_from_foolbox(attack, epsilon=budget), targeted=targeted)
+    return _unsaturated(_from_foolbox(attack, epsilon=epsilon), targeted=targeted)
 
 
-def pgd_l2(*, budget: float, steps: int = 10, targeted: bool = False) -> Method:
+def pgd_l2(*, epsilon: float, steps: int = 10, targeted: bool = False) -> Method:
     """As `pgd`, within an L2 radius. Rounding to 8 bits afterwards may add a little to it."""
     attack = foolbox.attacks.L2ProjectedGradientDescentAttack(rel_stepsize=2.5 / steps, steps=steps)
-    return _unsaturated(_from_foolbox(attack, epsilon=budget), targeted=targeted)
+    return _unsaturated(_from_foolbox(attack, epsilon=epsilon), targeted=targeted)
 
 
 def deepfool(*, overshoot: float = 0.02, steps: int = 15, candidates: int = 3) -> Method:
@@ -61,7 +61,7 @@ def carlini_wagner(
     )
     search = _from_foolbox(attack)
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         found = search(model, x, classes)
         # Foolbox answers a failure with a blank row, which would pass for a success.
         failed = ~found.flatten(1).any(dim=1)
@@ -96,7 +96,7 @@ def hop_skip_jump(*, eight_bit: bool, steps: int = 20, probes: int = 35) -> Meth
         beyond = (row + 1.01 * (found - row)).clamp(0, 1)
         return (beyond if fooled(beyond) else found)[0]
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         def fooled(row: int, variants: Tensor) -> Tensor:
             return logits_of_variants(model, variants, row).argmax(dim=1) != classes[row]
 
@@ -137,7 +137,7 @@ def _unsaturated(attack: Method, *, targeted: bool = False) -> Method:
     direction, which does not. If `targeted`, it is a random other class's margin over the rest.
     """
 
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         own = (random_targets(model, x, classes) if targeted else classes)[:, None]
 
         def tied(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
@@ -155,13 +155,13 @@ def _unsaturated(attack: Method, *, targeted: bool = False) -> Method:
 class _TorchModule(torch.nn.Module):
     """A model as a torch module, which is all that Foolbox accepts."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Network) -> None:
         super().__init__()
         self.forward = model
 
 
 def _from_foolbox(attack: Any, **settings: float | Tensor) -> Method:
-    def method(model: Model, x: Tensor, classes: Tensor) -> Tensor:
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
         wrapped = foolbox.models.PyTorchModel(
             _TorchModule(model).eval(), bounds=(0, 1), device="cpu"
         )

@@ -21,7 +21,7 @@ _EPSILONS, _FGSM_PRIORITY, _PGD_STEPS = 5, 4, 20
 def choose_epsilons(success_rate: Callable[[Method], float], domain: Domain) -> list[float]:
     """From the smallest epsilon at which PGD fools the model half the time, to 16 times that."""
     smallest = (1 if domain.eight_bit else 2**-8) / STEPS
-    while smallest < _LARGEST_EPSILON / 4 and success_rate(pgd(budget=smallest)) < 0.5:
+    while smallest < _LARGEST_EPSILON / 4 and success_rate(pgd(epsilon=smallest)) < 0.5:
         smallest *= 2
     epsilons = np.geomspace(smallest, min(16 * smallest, _LARGEST_EPSILON), _EPSILONS)
     if domain.eight_bit:
@@ -40,10 +40,10 @@ def training_suite(
     priority = _FGSM_PRIORITY if grainy else 1
     return [
         *(
-            Attack(f"FGSM {domain.describe(b)}", "FGSM", fgsm(budget=b), 700, 1, priority)
+            Attack(f"FGSM {domain.describe(b)}", "FGSM", fgsm(epsilon=b), 700, 1, priority)
             for b in epsilons
         ),
-        *(Attack(f"PGD {domain.describe(b)}", "PGD", pgd(budget=b), 340, 10) for b in epsilons),
+        *(Attack(f"PGD {domain.describe(b)}", "PGD", pgd(epsilon=b), 340, 10) for b in epsilons),
         Attack("DeepFool", "DeepFool", deepfool(), 200, 25),
         Attack("C&W L2", "C&W", carlini_wagner(stepsize=min(2.5 * epsilons[0], 0.3)), 128, 75),
         Attack("JSMA", "JSMA", jsma(), 255, 40),
@@ -53,22 +53,22 @@ def training_suite(
 def evaluation_suite(epsilons: Sequence[float], domain: Domain, *, values: int) -> list[Attack]:
     """Longer attacks than `fit` runs, and of more kinds, on rows of `values` values."""
     small, large, axis = epsilons[0], epsilons[-1], domain.modality.channel_axis
-    sizes = [(domain.describe(budget), budget) for budget in epsilons]
+    sizes = [(domain.describe(epsilon), epsilon) for epsilon in epsilons]
     widest, step = domain.describe(large), min(1.25 * small, 0.3)
     # Half the distance to a corner of the L-infinity box.
-    radii = [budget * sqrt(values) / 2 for budget in epsilons]
-    aimed = pgd(budget=large, steps=_PGD_STEPS, targeted=True)
+    radii = [epsilon * sqrt(values) / 2 for epsilon in epsilons]
+    aimed = pgd(epsilon=large, steps=_PGD_STEPS, targeted=True)
     tight = carlini_wagner(stepsize=step, steps=50, searches=5)
     sure = carlini_wagner(stepsize=step, steps=50, searches=4, confidence=10)
     sparse = carlini_wagner_l0(stepsize=min(40 * small, 0.2), channel_axis=axis)
     attacks = [
-        *(Attack(f"FGSM {size}", "FGSM", fgsm(budget=b), 400, 1) for size, b in sizes),
+        *(Attack(f"FGSM {size}", "FGSM", fgsm(epsilon=b), 400, 1) for size, b in sizes),
         *(
-            Attack(f"PGD {size}", "PGD", pgd(budget=b, steps=_PGD_STEPS), 250, _PGD_STEPS)
+            Attack(f"PGD {size}", "PGD", pgd(epsilon=b, steps=_PGD_STEPS), 250, _PGD_STEPS)
             for size, b in sizes
         ),
         *(
-            Attack(f"PGD L2 {r:.3g}", "PGD", pgd_l2(budget=r, steps=_PGD_STEPS), 125, _PGD_STEPS)
+            Attack(f"PGD L2 {r:.3g}", "PGD", pgd_l2(epsilon=r, steps=_PGD_STEPS), 125, _PGD_STEPS)
             for r in radii
         ),
         Attack(f"PGD targeted {widest}", "PGD", aimed, 125, _PGD_STEPS),
@@ -79,9 +79,9 @@ def evaluation_suite(epsilons: Sequence[float], domain: Domain, *, values: int) 
         Attack("C&W L∞", "C&W", carlini_wagner_linf(stepsize=min(small / 2, 0.02)), 85, 80),
         Attack("C&W L0", "C&W", sparse, 85, 130),
         # A query costs about half a gradient.
-        Attack(f"Square {widest}", "Square", square(budget=large, channel_axis=axis), 125, 100),
+        Attack(f"Square {widest}", "Square", square(epsilon=large, channel_axis=axis), 125, 100),
         Attack("HopSkipJump", "HopSkipJump", hop_skip_jump(eight_bit=domain.eight_bit), 30, 1200),
     ]
     if axis is None:
-        attacks.append(Attack(f"FAKEBOB {widest}", "FAKEBOB", fakebob(budget=large), 60, 1000))
+        attacks.append(Attack(f"FAKEBOB {widest}", "FAKEBOB", fakebob(epsilon=large), 60, 1000))
     return attacks

@@ -16,7 +16,7 @@ from ...detector.preprocessing.sound import SoundForm
 from ...detector.tensors import FREE, Array, TensorSpec
 from ..modalities import Pictures, Sound
 from .readers.array_views import ArrayView
-from .readers.sources import ArraySource, Rows
+from .readers.sources import ArraySource, RowArray
 
 _MAX_STRETCH = 3
 
@@ -111,7 +111,7 @@ class ArrayRows:
             raise InputError(problem)
         return x
 
-    def _other(self, array: Rows, spec: TensorSpec, rows: Array) -> Array:
+    def _other(self, array: RowArray, spec: TensorSpec, rows: Array) -> Array:
         """One entry for each row, or one for all of them."""
         if array.shape[:1] == (len(self),):
             value = array[rows]

@@ -33,7 +33,7 @@ class AttackRunner:
         self._model, self._reader, self._rng = model, reader, rng
         self._step = batch_rows(next(reader.data.batches(sources.rows[:1])).x)
         batch = next(reader.data.batches(sources.rows[: self._step]))
-        method, classes = fgsm(budget=0.01), sources.classes[: len(batch)]
+        method, classes = fgsm(epsilon=0.01), sources.classes[: len(batch)]
 
         def one_pass() -> None:
             model.attack(method, batch.x, classes, batch.others)

@@ -71,11 +71,11 @@ def _refuse_raw_pixels(data: Dataset, rows: Array, labels: Labels, logits_of: Lo
         return
     given, scaled = logits_of(sample), logits_of(sample.holding(x / 255))
     spread, usual = (float(np.median(np.ptp(logits, axis=1))) for logits in (given, scaled))
-    winners, rivals = given.argmax(axis=1), scaled.argmax(axis=1)
-    before, after = labels.accuracy(rows, winners), labels.accuracy(rows, rivals)
+    winners, scaled_winners = given.argmax(axis=1), scaled.argmax(axis=1)
+    before, after = labels.accuracy(rows, winners), labels.accuracy(rows, scaled_winners)
     gain = 0 if before is None or after is None else after - before
     # A class counts as predicted from two rows up.
-    classes, scaled_classes = (int((np.bincount(w) > 1).sum()) for w in (winners, rivals))
+    classes, scaled_classes = (int((np.bincount(w) > 1).sum()) for w in (winners, scaled_winners))
     absurd = spread > _ABSURD_SPREAD and _USUAL_SPREADS[0] < usual < _USUAL_SPREADS[1]
     if gain >= _CLEARLY_BETTER:
         evidence = f"accuracy goes from {before:.0%} to {after:.0%}"

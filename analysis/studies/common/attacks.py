@@ -29,8 +29,8 @@ def run_attack(
 ) -> Array:
     """The attacked rows, including those on which the attack failed."""
     methods = {
-        "fgsm": fgsm(budget=epsilon),
-        "pgd": pgd(budget=epsilon, steps=_PGD_STEPS),
+        "fgsm": fgsm(epsilon=epsilon),
+        "pgd": pgd(epsilon=epsilon, steps=_PGD_STEPS),
         "deepfool": deepfool(),
         "jsma": jsma(),
         "cw": carlini_wagner(stepsize=min(1.25 * epsilon, 0.3)),

@@ -30,7 +30,7 @@ _PGD_STEPS = 10
 def restarted_pgd(target: FuzzTarget) -> None:
     """The baseline: PGD from new random starts, until the passes are spent."""
     while steps := min(_PGD_STEPS, max(target.passes_left - 1, 0) // 2):
-        attack = pgd(budget=target.epsilon, steps=steps)
+        attack = pgd(epsilon=target.epsilon, steps=steps)
         found = attack(target.logits_for_attack, target.seeds, target.classes).detach()
         target.run(torch.where(found.isnan(), target.seeds, found))
 

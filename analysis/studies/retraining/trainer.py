@@ -94,7 +94,7 @@ def _add_gradients(
     x, y = torch.tensor(rows.domain.to_unit(rows.x)), torch.tensor(rows.y)
     versions = [x]
     if epsilon:
-        moved = pgd(budget=epsilon, steps=_PGD_STEPS)(model_now, x, y).detach()
+        moved = pgd(epsilon=epsilon, steps=_PGD_STEPS)(model_now, x, y).detach()
         versions.append(torch.where(moved.isnan(), x, moved))
     for version in versions:
         loss = functional.cross_entropy(model.unrounded(version, fed=weights), y, reduction="sum")

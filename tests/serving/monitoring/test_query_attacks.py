@@ -29,7 +29,7 @@ def variants(count, values=1000, seed=0):
 
 
 @pytest.mark.usefixtures("seeded_secret")
-@pytest.mark.parametrize("method", [foolbox_hop_skip_jump, square(budget=0.03, channel_axis=1)])
+@pytest.mark.parametrize("method", [foolbox_hop_skip_jump, square(epsilon=0.03, channel_axis=1)])
 def test_a_query_attack_is_noticed_and_changes_no_answer(golden, clean, method, logged):
     label = int(golden.check(clean[:1]).prediction[0])
     with running({"model": golden}) as sidecar, asking(sidecar.address) as ask:

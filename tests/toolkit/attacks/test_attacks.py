@@ -30,14 +30,14 @@ def attack(method, model=None):
     return fooled.mean(), steps[fooled].round()
 
 
-@pytest.mark.parametrize("method", [fgsm(budget=51 / 255), pgd(budget=51 / 255)])
+@pytest.mark.parametrize("method", [fgsm(epsilon=51 / 255), pgd(epsilon=51 / 255)])
 def test_dense_attacks_succeed_within_their_budget(method):
     success, steps = attack(method)
     assert success > 0.8
     assert np.abs(steps).max() == 51
 
 
-@pytest.mark.parametrize("method", [fgsm(budget=0.2), pgd(budget=0.2)])
+@pytest.mark.parametrize("method", [fgsm(epsilon=0.2), pgd(epsilon=0.2)])
 def test_large_logits_do_not_hide_the_gradient(method):
     assert attack(method, lambda x: 1000 * network()(x))[0] > 0.8
 
@@ -46,7 +46,7 @@ def test_large_logits_do_not_hide_the_gradient(method):
 def test_minimal_attacks_survive_rounding_and_move_less_than_pgd(method):
     success, steps = attack(method)
     assert success > 0.8
-    widest = np.linalg.norm(attack(pgd(budget=51 / 255))[1], axis=1).mean()
+    widest = np.linalg.norm(attack(pgd(epsilon=51 / 255))[1], axis=1).mean()
     assert np.linalg.norm(steps, axis=1).mean() < 0.75 * widest
 
 

@@ -5,14 +5,14 @@ from nccr.toolkit.attacks.standard import carlini_wagner, hop_skip_jump, pgd, pg
 
 
 def test_pgd_l2_succeeds_within_its_radius(linear):
-    change, lead = linear(eight_bit=False).attack(pgd_l2(budget=0.15))
+    change, lead = linear(eight_bit=False).attack(pgd_l2(epsilon=0.15))
     assert (lead[1:] > 0).all()
     assert change.flatten(1).norm(dim=1).max() <= 0.15 + 1e-5
 
 
 @pytest.mark.parametrize("scale", [1, 1000])
-@pytest.mark.parametrize(("attack", "budget"), [(pgd, 0.1), (pgd_l2, 1)])
-def test_targeted_pgd_reaches_every_other_class_and_not_just_the_nearest(attack, budget, scale):
+@pytest.mark.parametrize(("attack", "epsilon"), [(pgd, 0.1), (pgd_l2, 1)])
+def test_targeted_pgd_reaches_every_other_class_and_not_just_the_nearest(attack, epsilon, scale):
     torch.manual_seed(0)
     weights, biases = torch.randn(4, 100), torch.tensor([2.0, 1.9, -1, -1])
 
@@ -23,7 +23,7 @@ def test_targeted_pgd_reaches_every_other_class_and_not_just_the_nearest(attack,
     torch.manual_seed(1)
     targets = torch.randint(1, 4, (60,))
     torch.manual_seed(1)
-    moved = attack(budget=budget, targeted=True)(model, x, classes)
+    moved = attack(epsilon=epsilon, targeted=True)(model, x, classes)
     assert torch.equal(model(moved).argmax(dim=1), targets)
 
 

@@ -15,7 +15,7 @@ from ..labels import label_texts
 from ..masks import is_mask
 from ..splits import choose_splits, find_split_column, role_of
 from .array_views import ArrayView
-from .sources import ArraySource, ReadRequest, Rows
+from .sources import ArraySource, ReadRequest, RowArray
 from .stored_array import StoredArray
 
 _ROW_KEYS = (
@@ -63,7 +63,7 @@ def pick_arrays(keys: list[str], read: Read, where: str, request: ReadRequest) -
         return source
     numbers = np.flatnonzero(np.isin(column, chosen))
 
-    def kept(array: Array | StoredArray) -> Rows:
+    def kept(array: Array | StoredArray) -> RowArray:
         """An input without an entry for each row has one value for them all."""
         return ArrayView({"": array}, numbers) if array.shape[:1] == like.shape[:1] else array
 

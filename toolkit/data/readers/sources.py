@@ -17,7 +17,7 @@ from ..splits import EVERY_ROW, Selection, choose_splits
 from .array_views import ArrayView
 from .stored_array import StoredArray
 
-Rows = Array | StoredArray | ArrayView
+RowArray = Array | StoredArray | ArrayView
 """Anything with a `shape` and a `dtype` that gives an array when it is indexed by rows."""
 
 DAMAGE = (BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, TokenError, ValueError)
@@ -59,9 +59,9 @@ class Source:
 class ArraySource(Source):
     """Data whose rows lie along the first axis of an array."""
 
-    x: Rows
+    x: RowArray
     labels: Array | None = None
-    others: Mapping[str, Rows] = field(default_factory=dict)
+    others: Mapping[str, RowArray] = field(default_factory=dict)
     """The model's other inputs, by name."""
     unread_rows: int = 0
     """The number of rows in the arrays that were skipped."""
