@@ -1,4 +1,4 @@
-"""The rival detectors that nccr is compared with, by display name."""
+"""The published detectors that nccr is compared with, by display name."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What a rival is given, and what it must offer."""
+"""What a baseline is given, and what it must offer."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from nccr.detector.tensors import Array
 
 @dataclass(frozen=True)
 class Lesson:
-    """All that a rival may learn from."""
+    """All that a baseline may learn from."""
 
     model: Path
     """ONNX, with one float32 input whose batch axis is free. Its output is logits."""
@@ -18,7 +18,7 @@ class Lesson:
     """Pictures [n, channels, height, width] in 0..1, or 8 kHz waveforms [n, samples] in -1..1."""
     labels: Array
     attacked: Mapping[str, Array]
-    """Successful attacks on those rows, by attack name. Empty for the rivals on triggers."""
+    """Successful attacks on those rows, by attack name. Empty for the baselines on triggers."""
     noise: float
     """The NCCR paper's bound on its noise, in the rows' own units."""
 

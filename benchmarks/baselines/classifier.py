@@ -31,7 +31,7 @@ class Classifier:
         proto = onnx.load(path)
         hidden = [node.output[0] for node in proto.graph.node if node.op_type == "Relu"]
         if not hidden:
-            raise ValueError(f"the rivals read a model's Relu nodes, but {path} has none")
+            raise ValueError(f"the baselines read a model's Relu nodes, but {path} has none")
         names = [*hidden, proto.graph.output[0].name]
         del proto.graph.output[:]
         proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)

@@ -1,4 +1,4 @@
-"""What the rivals that learn from attacked rows share."""
+"""What the baselines that learn from attacked rows share."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ from nccr.detector.tensors import Array
 def sample_attacked(attacked: Mapping[str, Array], count: int = 2000) -> Array:
     """At most `count` rows, evenly over the attacks. What a small one leaves goes to the rest."""
     if not any(len(rows) for rows in attacked.values()):
-        raise ValueError("this rival learns from attacked rows, but the lesson has none")
+        raise ValueError("this baseline learns from attacked rows, but the lesson has none")
     rng = np.random.default_rng(0)
     taken: list[Array] = []
     for rows in sorted(attacked.values(), key=len):

@@ -1,1 +1,1 @@
-"""Measure detection beside its rivals. `python -m benchmarks.detection --help` says how."""
+"""Measure detection beside its baselines. `python -m benchmarks.detection --help` says how."""

@@ -15,7 +15,7 @@ from nccr.analysis.evaluation.report import attack_report
 from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.toolkit.progress import silent
 
-_TRIGGERED_ROWS, _RIVALS_ROWS = 1000, 200
+_TRIGGERED_ROWS, _BASELINES_ROWS = 1000, 200
 
 
 def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
@@ -32,11 +32,11 @@ def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
             subject.name, "", len(marked), verdicts[took], AttackGallery(eval_set.domain)
         )
         lesson = replace(lesson_of(subject, own, 0), attacked={})
-        few = {"trigger": marked[took][:_RIVALS_ROWS]}
+        few = {"trigger": marked[took][:_BASELINES_ROWS]}
         return attack_report(outcome, eval_set) | {
             "accuracy": eval_set.labels.accuracy(eval_set.rows, eval_set.clean.prediction),
             "false_alarms": float((eval_set.clean.p_value <= own.detector.fpr).mean()),
-            "rivals": compare(FOR_TRIGGERS, own.detector, lesson, x[:CLEAN_ROWS], few, store),
+            "baselines": compare(FOR_TRIGGERS, own.detector, lesson, x[:CLEAN_ROWS], few, store),
         }
 
     found: dict[str, Any] = store.json("backdoor", make)

@@ -1,4 +1,4 @@
-"""Fit a subject's bundles, and keep what they learned from for the rivals and the ablations."""
+"""Fit a subject's bundles, and keep what they learned from for the baselines and the ablations."""
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass

@@ -1,4 +1,4 @@
-"""Score nccr and its rivals on the same rows."""
+"""Score nccr and its baselines on the same rows."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -14,7 +14,7 @@ from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.tensors import Array
 from nccr.toolkit.statistics import auroc
 
-Rivals = Mapping[str, Callable[[Lesson], Baseline]]
+Baselines = Mapping[str, Callable[[Lesson], Baseline]]
 
 CLEAN_ROWS, ATTACKED_ROWS = 1000, 100
 
@@ -37,27 +37,29 @@ def lesson_of(subject: Subject, fitted: Fitted, noise: float) -> Lesson:
 
 
 def test_rows(trial: Trial) -> tuple[Array, dict[str, Array]]:
-    """The first clean rows, and the first successes of each attack. The rivals are costly."""
+    """The first clean rows, and the first successes of each attack. The baselines are costly."""
     attacked = {attack.name: trial.successes(attack)[:ATTACKED_ROWS] for attack in trial.attacks}
     return trial.subject.judged[0][:CLEAN_ROWS], attacked
 
 
 def compare(
-    rivals: Rivals,
+    baselines: Baselines,
     detector: Detector,
     lesson: Lesson,
     clean: Array,
     attacked: Mapping[str, Array],
     store: Store,
 ) -> dict[str, Any]:
-    """For nccr and each rival, its `passes` and its `auroc` on each attack."""
+    """For nccr and each baseline, its `passes` and its `auroc` on each attack."""
 
     def measure(make: Callable[[Lesson], Baseline]) -> dict[str, Any]:
-        rival = make(lesson)
-        negatives = rival.score(clean)
-        passes = rival.passes  # On clean rows, as most traffic is.
-        areas = {name: auroc(negatives, rival.score(x)) for name, x in attacked.items()}
+        baseline = make(lesson)
+        negatives = baseline.score(clean)
+        passes = baseline.passes  # On clean rows, as most traffic is.
+        areas = {name: auroc(negatives, baseline.score(x)) for name, x in attacked.items()}
         return {"passes": passes, "auroc": areas}
 
-    everyone: Rivals = {"nccr": lambda _: Ours(detector), **rivals}
-    return {name: store.json(f"rival {name}", partial(measure, m)) for name, m in everyone.items()}
+    everyone: Baselines = {"nccr": lambda _: Ours(detector), **baselines}
+    return {
+        name: store.json(f"baseline {name}", partial(measure, m)) for name, m in everyone.items()
+    }

@@ -21,7 +21,7 @@ RESNET, LENET = "ResNet-20", "LeNet-5"
 SPEAKERS = {"x-vector": "xvector", "AudioNet": "audionet"}
 
 _DATA = {"CIFAR-10": "cifar10", "GTSRB": "gtsrb"}
-_ADAPTIVE_BUDGETS = {RESNET: (1, 2, 4, 8), LENET: (19, 38, 57, 76)}
+_ADAPTIVE_EPSILONS = {RESNET: (1, 2, 4, 8), LENET: (19, 38, 57, 76)}
 # The paper bounds its noise for pictures. For speech this is the attacks' own bound.
 _PAPERS_NOISE = {RESNET: 8 / 255, LENET: 0.3, **dict.fromkeys(SPEAKERS, 0.002)}
 
@@ -41,8 +41,8 @@ class Sections:
             "speech-harmless": partial(self._harmless, (*SPEAKERS,)),
             "adaptive": self._adaptive,
             "backdoors": self._backdoors,
-            "rivals": self._rivals,
-            "speech-rivals": self._speech_rivals,
+            "baselines": self._baselines,
+            "speech-baselines": self._speech_baselines,
             "left-out": self._left_out,
             "matrix": self._matrix,
             "nudges": self._nudges,
@@ -79,15 +79,15 @@ class Sections:
         ]
 
     def _adaptive(self) -> Table:
-        table: Table = [
-            ("Model", "The attacker has", "TimeBudget", "Fooled", "Evaded at 1%", "At 5%")
-        ]
-        for model, budgets in _ADAPTIVE_BUDGETS.items():
+        table: Table = [("Model", "The attacker has", "Epsilon", "Fooled", "Evaded at 1%", "At 5%")]
+        for model, epsilons in _ADAPTIVE_EPSILONS.items():
             for attacker, label in ATTACKERS.items():
-                for budget in budgets:
-                    found = self._trial(model).evasion(attacker, budget / 255)
+                for epsilon in epsilons:
+                    found = self._trial(model).evasion(attacker, epsilon / 255)
                     shares = map(_share, found["evaded"].values())
-                    table.append((model, label, f"{budget}/255", _count(found["success"]), *shares))
+                    table.append(
+                        (model, label, f"{epsilon}/255", _count(found["success"]), *shares)
+                    )
         return table
 
     def _backdoors(self) -> Table:
@@ -99,12 +99,12 @@ class Sections:
             for kind in TRIGGERS
         }
 
-        def rivals(results: Iterable[Report]) -> list[str]:
-            each = [result["rivals"] for result in results]
+        def baselines(results: Iterable[Report]) -> list[str]:
+            each = [result["baselines"] for result in results]
             names = ("nccr", *FOR_TRIGGERS)
             return [_area(mean(r[name]["auroc"]["trigger"] for r in each)) for name in names]
 
-        passes = next(iter(found.values()))["rivals"]
+        passes = next(iter(found.values()))["baselines"]
         table: Table = [
             (
                 *(
@@ -116,16 +116,18 @@ class Sections:
                     "Caught at 1%",
                     "At 5%",
                 ),
-                *(f"{name} ({rival['passes']:.0f} passes)" for name, rival in passes.items()),
+                *(f"{name} ({baseline['passes']:.0f} passes)" for name, baseline in passes.items()),
             )
         ]
         for name, each in found.items():
             shares = (each["accuracy"], each["success"]["rate"], each["false_alarms"])
-            table.append((name, *(f"{s:.1%}" for s in shares), *_detection(each), *rivals([each])))
+            table.append(
+                (name, *(f"{s:.1%}" for s in shares), *_detection(each), *baselines([each]))
+            )
         overall = _area(mean(each["auroc"]["value"] for each in found.values()))
-        return [*table, ("Mean", "", "", "", overall, "", "", *rivals(found.values()))]
+        return [*table, ("Mean", "", "", "", overall, "", "", *baselines(found.values()))]
 
-    def _rivals(self) -> Table:
+    def _baselines(self) -> Table:
         resnet, lenet = (self._compared(model) for model in (RESNET, LENET))
         families = (*ablations.FAMILIES, "Square", "HopSkipJump")
         return [
@@ -140,7 +142,7 @@ class Sections:
             ),
         ]
 
-    def _speech_rivals(self) -> Table:
+    def _speech_baselines(self) -> Table:
         families = ("FGSM", "PGD", "C&W", "FAKEBOB", "")
         return [
             ("Model", "Detector", "Passes", *families[:-1], "Mean"),
@@ -196,9 +198,9 @@ class Sections:
         ]
 
     def _compared(self, model: str) -> dict[str, Any]:
-        trial, rivals = self._trial(model), FOR_SPEECH if model in SPEAKERS else FOR_PICTURES
+        trial, baselines = self._trial(model), FOR_SPEECH if model in SPEAKERS else FOR_PICTURES
         detector = trial.fitted.detector
-        return compare(rivals, detector, self._lesson(model), *test_rows(trial), trial.store)
+        return compare(baselines, detector, self._lesson(model), *test_rows(trial), trial.store)
 
     def _lesson(self, model: str) -> Lesson:
         trial = self._trial(model)
@@ -214,7 +216,7 @@ class Sections:
             return Trial(*self._stored(self._catalogue.resnet()), [2 / 255, 8 / 255])
         if model == LENET:
             return Trial(*self._stored(self._catalogue.lenet()), [38 / 255, 76 / 255])
-        # A waveform spans 2, so the larger budget is the customary 0.002.
+        # A waveform spans 2, so the larger epsilon is the customary 0.002.
         only = ("FGSM", "PGD 0", "C&W L2 κ=0", "FAKEBOB")
         return Trial(
             *self._stored(self._catalogue.speaker(SPEAKERS[model])), [0.00025, 0.001], only

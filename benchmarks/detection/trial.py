@@ -33,7 +33,7 @@ _ADAPTIVE_ROWS = 85
 class Trial:
     subject: Subject
     store: Store
-    budgets: Sequence[float]
+    epsilons: Sequence[float]
     """For the plain attacks, in unit space."""
     only: tuple[str, ...] = ("",)
     """The attacks whose names begin so."""
@@ -50,7 +50,7 @@ class Trial:
     @cached_property
     def attacks(self) -> list[Attack]:
         return [
-            a for a in plain_attacks(self.eval_set, self.budgets) if a.name.startswith(self.only)
+            a for a in plain_attacks(self.eval_set, self.epsilons) if a.name.startswith(self.only)
         ]
 
     def successes(self, attack: Attack) -> Array:
@@ -67,15 +67,15 @@ class Trial:
         report: Report = self.store.json("report", make)
         return report
 
-    def evasion(self, attacker: str, budget: float) -> Report:
+    def evasion(self, attacker: str, epsilon: float) -> Report:
         """`attacker` is `bundle` or `model`. The latter's own bundle has another seed."""
-        name = f"adaptive {attacker} {budget:.4g}"
+        name = f"adaptive {attacker} {epsilon:.4g}"
 
         def make() -> Report:
             held = self.fitted if attacker == "bundle" else fitted(self.subject, self.store, seed=1)
             self._seed(name)
             (found,), _ = run_adaptive(
-                self.eval_set, held.detector, [budget], _NO_LIMIT, rows=_ADAPTIVE_ROWS
+                self.eval_set, held.detector, [epsilon], _NO_LIMIT, rows=_ADAPTIVE_ROWS
             )
             return evasion_report(found.outcome, RATES)
 
@@ -94,11 +94,11 @@ class Trial:
         return self.store.arrays(attack.name, partial(self._run, attack))
 
     def _run(self, attack: Attack) -> dict[str, Array]:
-        victim, pairs = self.eval_set.classifier.differentiable(self.eval_set.domain), []
+        network, pairs = self.eval_set.classifier.differentiable(self.eval_set.domain), []
         self._seed(attack.name)
         larger = replace(attack, rows=_ROWS * attack.rows)
         (outcome,), _ = run_attacks(
-            self.eval_set, victim, [larger], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
+            self.eval_set, network, [larger], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
         )
         before, after = map(np.concatenate, zip(*pairs, strict=True))
         return {"before": before, "after": after, "tried": np.array(outcome.tried)}

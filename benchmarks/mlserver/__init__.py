@@ -1,1 +1,1 @@
-"""A real MLServer, as an upstream and as a rival."""
+"""A real MLServer, as an upstream and as a baseline."""

@@ -103,8 +103,8 @@ class AttackSections:
         assert backdoored.trigger
         triggered = backdoored.trigger(x[::-1][y[::-1] != TARGET])
         rows = EvaluationSet(detector, (x, y), EvaluateOptions(), silent)
-        victim = rows.classifier.differentiable(rows.domain)
-        attacked = _pgd(victim, x[-800:], y[-800:])
+        network = rows.classifier.differentiable(rows.domain)
+        attacked = _pgd(network, x[-800:], y[-800:])
         mean, std = x.mean((0, 2, 3), keepdims=True), x.std((0, 2, 3), keepdims=True)
         searched = _square_queries(path, x, y)
         traffic = {
@@ -137,9 +137,9 @@ class AttackSections:
         ]
 
 
-def _pgd(victim: Differentiable, x: Array, y: Array) -> Array:
+def _pgd(network: Differentiable, x: Array, y: Array) -> Array:
     with seeded(np.random.default_rng(0)):
-        return victim.attack(pgd(epsilon=8 / 255), x, y)
+        return network.attack(pgd(epsilon=8 / 255), x, y)
 
 
 def _square_queries(path: Path, x: Array, y: Array) -> Array:

@@ -23,21 +23,21 @@ def seconds_for_each_call(timed: Timed, rows: int, device: str) -> dict[str, Arr
     runtime, name = RuntimeOptions(device, threads=1), timed.input
     bare = Session(timed.model, runtime, fixed_shapes=True)
     tapped, outputs = Session(timed.with_every_relu(), runtime), ["logits"]
-    rivals: dict[str, Callable[[Array], object]] = {
+    calls: dict[str, Callable[[Array], object]] = {
         BARE: lambda x: bare.run({name: x}, outputs),
         CHECK: nccr.load(timed.bundle, device=device, threads=1).check,
         FAST: nccr.load(timed.fast, device=device, threads=1).check,
         PAPER: lambda x: answer_and_changes(lambda each: tapped.run({name: each}, []), x),
     }
     batches = timed.batches(rows)[: _ROWS_IN_ALL // rows]
-    times: dict[str, list[float]] = {rival: [] for rival in rivals}
-    for call in rivals.values():
+    times: dict[str, list[float]] = {label: [] for label in calls}
+    for call in calls.values():
         call(batches[0])
     for turn in range(_ROUNDS):
-        for rival, call in rivals.items():
-            if rival != PAPER or turn < _PAPERS_SHARE * _ROUNDS:
-                times[rival] += [_seconds(call, x) for x in batches[turn::_ROUNDS]]
-    return {rival: np.array(seconds) for rival, seconds in times.items()}
+        for label, call in calls.items():
+            if label != PAPER or turn < _PAPERS_SHARE * _ROUNDS:
+                times[label] += [_seconds(call, x) for x in batches[turn::_ROUNDS]]
+    return {label: np.array(seconds) for label, seconds in times.items()}
 
 
 def _seconds(call: Callable[[Array], object], x: Array) -> float:

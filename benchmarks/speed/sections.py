@@ -46,13 +46,13 @@ class Sections:
         """For each model, the loads and each server's peak memory."""
         found = {}
         for timed in self._models:
-            with servers(timed, self._device) as rivals:
-                measured = loads(timed, rivals, _ROWS, _CLIENTS)
-                found[timed.name] = measured, {name: s.peak_mb for name, s in rivals.items()}
+            with servers(timed, self._device) as running:
+                measured = loads(timed, running, _ROWS, _CLIENTS)
+                found[timed.name] = measured, {name: s.peak_mb for name, s in running.items()}
         return found
 
     @property
-    def _rivals(self) -> list[str]:
+    def _server_names(self) -> list[str]:
         return list(next(iter(self._served.values()))[1])
 
     def _check(self) -> Table:
@@ -60,15 +60,15 @@ class Sections:
         table: Table = [["Model", "Rows", BARE, *others]]
         for (model, rows), times in self._calls.items():
             bare = times[BARE].mean()
-            ratios = (f"{times[rival].mean() / bare:.2f}" for rival in others)
+            ratios = (f"{times[name].mean() / bare:.2f}" for name in others)
             table.append([model, str(rows), f"{_short(1000 * bare)} ms", *ratios])
         return table
 
     def _serving(self) -> Table:
         return [
-            ["Model", "Rows", "Clients", *self._rivals],
+            ["Model", "Rows", "Clients", *self._server_names],
             *(
-                [model, str(rows), str(clients), *(_cell(cell.get(r)) for r in self._rivals)]
+                [model, str(rows), str(clients), *(_cell(cell.get(r)) for r in self._server_names)]
                 for model, (measured, _) in self._served.items()
                 for (rows, clients), cell in measured.items()
             ),
@@ -76,8 +76,8 @@ class Sections:
 
     def _overhead(self) -> Table:
         inner = {MLSERVER: BARE, SIDECAR: CHECK}
-        shown = [rival for rival in inner if rival in self._rivals]
-        table: Table = [["Model", *(f"{rival} adds" for rival in shown)]]
+        shown = [name for name in inner if name in self._server_names]
+        table: Table = [["Model", *(f"{name} adds" for name in shown)]]
         for model, (measured, _) in self._served.items():
             if model == RESNET_50:  # Its own time wanders by more than a server adds.
                 continue
@@ -87,10 +87,10 @@ class Sections:
         return table
 
     def _memory(self) -> Table:
-        rivals = [rival for rival in self._rivals if rival != IDLE]
+        names = [name for name in self._server_names if name != IDLE]
         return [
-            ["Most memory, MB", *rivals],
-            *([m, *(f"{peaks[r]:,.0f}" for r in rivals)] for m, (_, peaks) in self._served.items()),
+            ["Most memory, MB", *names],
+            *([m, *(f"{peaks[r]:,.0f}" for r in names)] for m, (_, peaks) in self._served.items()),
         ]
 
     def _commands(self) -> Table:

@@ -62,48 +62,50 @@ def grey(*levels):
     return np.float32(levels)[:, None, None, None] * np.ones((1, 2, 2), np.float32)
 
 
-def assert_separates(rival, clean, attacked):
-    scores = rival.score(clean)
-    assert auroc(scores, rival.score(attacked)) > 0.85
-    np.testing.assert_allclose(rival.score(clean[5:8]), scores[5:8], rtol=1e-3, atol=1e-3)
+def assert_separates(baseline, clean, attacked):
+    scores = baseline.score(clean)
+    assert auroc(scores, baseline.score(attacked)) > 0.85
+    np.testing.assert_allclose(baseline.score(clean[5:8]), scores[5:8], rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["Confidence", "Model mutation", "Dissector", "Attack-as-Defense"])
-def test_a_rival_finds_rows_just_over_the_boundary(name, lesson, unseen):
+def test_a_baseline_finds_rows_just_over_the_boundary(name, lesson, unseen):
     assert_separates(FOR_PICTURES[name](lesson), *unseen)
 
 
 @pytest.mark.parametrize("name", ["NCCR as published", "Mahalanobis", "LID"])
-def test_a_rival_learns_what_a_gross_attack_looks_like(name, lesson):
+def test_a_baseline_learns_what_a_gross_attack_looks_like(name, lesson):
     x, y = (array[UNSEEN_ROWS][:150] for array in digits())
     attacked = {"fgsm": plain_pgd(network(), lesson.clean, lesson.labels, 0.5, steps=1)}
-    rival = FOR_PICTURES[name](replace(lesson, attacked=attacked))
-    assert_separates(rival, x, plain_pgd(network(), x, y, 0.5, steps=1))
+    baseline = FOR_PICTURES[name](replace(lesson, attacked=attacked))
+    assert_separates(baseline, x, plain_pgd(network(), x, y, 0.5, steps=1))
 
 
 def test_feature_squeezing_takes_the_squeezer_that_moves_the_answer_most(tmp_path, lesson):
     model = two_classes(tmp_path, [np.log(3) / 4] * 4, 0)
-    rival = FOR_PICTURES["Feature squeezing"](replace(lesson, model=model))
+    baseline = FOR_PICTURES["Feature squeezing"](replace(lesson, model=model))
     # One bit turns the grey picture black, where both classes are even. The median leaves it be.
     chance = 3**0.4 / (1 + 3**0.4)
-    np.testing.assert_allclose(rival.score(grey(0.4, 1)), [2 * (chance - 0.5), 0], atol=1e-6)
+    np.testing.assert_allclose(baseline.score(grey(0.4, 1)), [2 * (chance - 0.5), 0], atol=1e-6)
 
 
 def test_confidence_tells_sure_rows_apart(tmp_path, lesson):
-    rival = FOR_PICTURES["Confidence"](replace(lesson, model=two_classes(tmp_path, [500] * 4, 0)))
-    np.testing.assert_allclose(rival.score(grey(0.5, 1)), [-1000, -2000])
+    baseline = FOR_PICTURES["Confidence"](
+        replace(lesson, model=two_classes(tmp_path, [500] * 4, 0))
+    )
+    np.testing.assert_allclose(baseline.score(grey(0.5, 1)), [-1000, -2000])
 
 
 def test_attack_as_defense_counts_the_steps_to_a_plane(tmp_path):
     model = two_classes(tmp_path, [1] * 4, -2)
-    rival = FOR_PICTURES["Attack-as-Defense"](
+    baseline = FOR_PICTURES["Attack-as-Defense"](
         Lesson(model, grey(0.7, 0.8), np.ones(2, int), {"a": grey(0.49)}, 0.1)
     )
-    rival.step = 0.01
-    np.testing.assert_allclose(rival.score(grey(0.525, 0.455)), [-2.5, -4.5], rtol=1e-3)
-    assert rival.passes == (2 * 4 + 2 * 6) / 2
-    np.testing.assert_allclose(rival.score(grey(0.9)), [-40], rtol=1e-3)
-    assert rival.passes == pytest.approx(2 * (4 + 6 + 21) / 3)
+    baseline.step = 0.01
+    np.testing.assert_allclose(baseline.score(grey(0.525, 0.455)), [-2.5, -4.5], rtol=1e-3)
+    assert baseline.passes == (2 * 4 + 2 * 6) / 2
+    np.testing.assert_allclose(baseline.score(grey(0.9)), [-40], rtol=1e-3)
+    assert baseline.passes == pytest.approx(2 * (4 + 6 + 21) / 3)
 
 
 def test_nccr_features_are_the_mean_size_of_bounded_noise(tmp_path, lesson):
@@ -172,7 +174,9 @@ def test_attacks_are_sampled_evenly_and_traced_to_their_rows():
 
 
 @pytest.mark.parametrize("name", FOR_TRIGGERS)
-def test_a_rival_finds_a_bright_corner_that_overrules_the_picture(name, lesson, unseen, tmp_path):
+def test_a_baseline_finds_a_bright_corner_that_overrules_the_picture(
+    name, lesson, unseen, tmp_path
+):
     model = onnx.load(lesson.model)
     graph = Graph(["n", 1, 8, 8])
     graph.nodes += [onnx.helper.make_node("Identity", ["x"], ["image"]), *model.graph.node]
@@ -183,8 +187,8 @@ def test_a_rival_finds_a_bright_corner_that_overrules_the_picture(name, lesson, 
     path = saved(graph.model(graph.op("Add", "logits", pull)), tmp_path)
     clean, marked = unseen[0], unseen[0].copy()
     marked[..., 0, 0] = 1
-    rival = FOR_TRIGGERS[name](replace(lesson, model=path, attacked={}))
-    assert_separates(rival, clean, marked)
+    baseline = FOR_TRIGGERS[name](replace(lesson, model=path, attacked={}))
+    assert_separates(baseline, clean, marked)
 
 
 def hums(count, seed, hiss):
@@ -209,12 +213,14 @@ def test_resynthesis_keeps_the_spectrum_but_not_the_waveform():
 
 
 @pytest.mark.parametrize("name", ["NCCR as published", "MEH-FEST", "Resynthesis (Griffin-Lim)"])
-def test_a_rival_finds_a_faint_pattern_that_the_model_listens_for(name, tmp_path):
+def test_a_baseline_finds_a_faint_pattern_that_the_model_listens_for(name, tmp_path):
     pattern = np.random.default_rng(0).choice(np.float32([-1, 1]), 1600)
     graph = Graph(["n", 1600])
     match = graph.op("Add", graph.op("MatMul", "x", pattern[:, None]), np.float32([-40]))
     logits = graph.op("MatMul", graph.op("Relu", match), np.float32([[-1, 1]]))
     model, x = saved(graph.model(logits), tmp_path), hums(30, 1, 1e-3)
     attacked = x + 0.05 * pattern
-    rival = FOR_SPEECH[name](Lesson(model, x[:20], np.zeros(20, int), {"a": attacked[:20]}, 0.01))
-    assert_separates(rival, x[20:], attacked[20:])
+    baseline = FOR_SPEECH[name](
+        Lesson(model, x[:20], np.zeros(20, int), {"a": attacked[:20]}, 0.01)
+    )
+    assert_separates(baseline, x[20:], attacked[20:])

@@ -147,7 +147,7 @@ def test_fakebob_runs_on_sound_and_on_floats_if_asked(dtype, attacks, runs, monk
     monkeypatch.setattr("nccr.analysis.evaluation.options.FAMILIES", {"fakebob": "FAKEBOB"})
     monkeypatch.setattr(
         "nccr.analysis.evaluation.attackers.run_attacks",
-        lambda eval_set, victim, attacks, *_: (chosen.extend(attacks) or [], []),
+        lambda eval_set, network, attacks, *_: (chosen.extend(attacks) or [], []),
     )
     x = np.random.default_rng(1).normal(0, 4000 if dtype == "int16" else 1, (60, 60))
     data = {"x": x.astype(dtype), "gain": np.ones(60)}
