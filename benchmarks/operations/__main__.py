@@ -1,4 +1,4 @@
-"""Put the sidecar through load, failures and attacks, and write the tables of docs/operations.md.
+"""Measure the sidecar under load, failures and attacks, for docs/results/operations.md.
 
 The sidecar gets one core and the load another, so run nothing else beside it.
 """
@@ -20,4 +20,4 @@ def _tables(material: Path, cache: Path) -> Tables:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    fill_page("docs/operations.md", __doc__, _tables)
+    fill_page("docs/results/operations.md", __doc__, _tables)

@@ -1,4 +1,4 @@
-"""The tables of docs/operations.md on query attacks and on alerts."""
+"""The tables of docs/results/operations.md on query attacks and on alerts."""
 
 from pathlib import Path
 

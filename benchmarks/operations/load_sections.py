@@ -1,4 +1,4 @@
-"""The tables of docs/operations.md on load and failures."""
+"""The tables of docs/results/operations.md on load and failures."""
 
 import asyncio
 import shutil

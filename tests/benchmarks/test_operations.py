@@ -1,4 +1,4 @@
-"""The scenes of docs/operations.md at a small size. They assert outcomes, and never a speed."""
+"""The scenes of docs/results/operations.md, made small. They assert outcomes, and never a speed."""
 
 import asyncio
 import shutil
