@@ -1,10 +1,10 @@
 """Train a small CNN, and write it as ONNX."""
 
-from typing import Any
+import io
+import warnings
 
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
 from ..detector.tensors import Array
@@ -37,33 +37,18 @@ def train_cnn(x: Array, y: Array, progress: Progress) -> nn.Sequential:
     return network.eval().requires_grad_(False)
 
 
-def to_onnx(network: nn.Sequential, *, side: int) -> onnx.ModelProto:
-    """Written layer by layer, because torch's exporter needs onnxscript besides."""
-    nodes, weights = [], []
-    tensor = INPUT_NAME
-    for number, layer in enumerate(network):
-        name = "logits" if number == len(network) - 1 else f"layer_{number}"
-        own = [
-            numpy_helper.from_array(p.numpy(), f"{name}.{k}") for k, p in layer.named_parameters()
-        ]
-        op, attributes = _OPS[type(layer)]
-        nodes.append(helper.make_node(op, [tensor, *(w.name for w in own)], [name], **attributes))
-        weights += own
-        tensor = name
-    graph = helper.make_graph(
-        nodes,
-        "digits",
-        [helper.make_tensor_value_info(INPUT_NAME, TensorProto.FLOAT, ["n", 1, side, side])],
-        [helper.make_tensor_value_info(tensor, TensorProto.FLOAT, ["n", 10])],
-        weights,
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-
-
-_OPS: dict[type[nn.Module], tuple[str, dict[str, Any]]] = {
-    nn.Conv2d: ("Conv", {}),
-    nn.ReLU: ("Relu", {}),
-    nn.MaxPool2d: ("MaxPool", {"kernel_shape": [2, 2], "strides": [2, 2]}),
-    nn.Flatten: ("Flatten", {}),
-    nn.Linear: ("Gemm", {"transB": 1}),
-}
+def to_onnx(network: nn.Module, *, side: int) -> onnx.ModelProto:
+    """Uses the older of torch's exporters, which takes a moment and needs no further package."""
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            network,
+            (torch.zeros(1, 1, side, side),),
+            file,  # type: ignore[arg-type]
+            input_names=[INPUT_NAME],
+            output_names=["logits"],
+            dynamic_axes={INPUT_NAME: {0: "n"}, "logits": {0: "n"}},
+            opset_version=17,
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())
