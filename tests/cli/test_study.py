@@ -3,10 +3,10 @@ import json
 
 import numpy as np
 import pytest
+import typer.main
 
 import nccr
-from nccr.cli import study
-from nccr.cli.study._shared import parse_names
+from nccr.cli import app
 from tests.support.digits import digits
 from tests.support.poison import lines_of, write_pictures
 from tests.support.processes import WITHOUT_TRAIN_EXTRA, run_nccr
@@ -47,10 +47,7 @@ def test_retrain_writes_a_model_that_robustness_takes(model_path, data_path, tmp
 
 
 @pytest.mark.parametrize("name", ["coverage", "robustness", "fuzz", "retrain"])
-def test_a_command_and_its_function_have_the_same_defaults(name):
-    flags = inspect.signature(getattr(getattr(study, name), name)).parameters
-    for key, own in inspect.signature(getattr(nccr.study, name)).parameters.items():
-        if isinstance(own.default, tuple):
-            assert parse_names(flags[key].default) == [str(value) for value in own.default]
-        elif own.default not in (None, own.empty):
-            assert flags[key].default == own.default
+def test_a_command_and_its_function_take_the_same_options(name):
+    command = typer.main.get_command(app).commands["study"].commands[name]
+    keywords = inspect.signature(getattr(nccr.study, name)).parameters
+    assert {each.name for each in command.params} == {*keywords, "json"}

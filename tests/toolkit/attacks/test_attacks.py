@@ -5,7 +5,7 @@ import torch
 from nccr.toolkit.attacks.base import Differentiable
 from nccr.toolkit.attacks.jsma import jsma
 from nccr.toolkit.attacks.standard import carlini_wagner, deepfool, fgsm, pgd
-from nccr.toolkit.attacks.suite import choose_budgets
+from nccr.toolkit.attacks.suite import choose_epsilons
 from nccr.toolkit.data.domain import Domain
 from tests.support.digits import UNSEEN_ROWS, digits, network
 
@@ -31,7 +31,7 @@ def attack(method, model=None):
 
 
 @pytest.mark.parametrize("method", [fgsm(epsilon=51 / 255), pgd(epsilon=51 / 255)])
-def test_dense_attacks_succeed_within_their_budget(method):
+def test_dense_attacks_succeed_within_their_epsilon(method):
     success, steps = attack(method)
     assert success > 0.8
     assert np.abs(steps).max() == 51
@@ -71,7 +71,7 @@ def test_jsma_works_with_one_logit():
 @pytest.mark.parametrize(
     ("failures", "smallest", "largest"), [(0, 1, 16), (2, 4, 64), (99, 32, 76)]
 )
-def test_budgets_start_where_pgd_starts_to_work(failures, smallest, largest):
+def test_epsilons_start_where_pgd_starts_to_work(failures, smallest, largest):
     rates = iter([0.1] * failures + [0.9])
-    budgets = choose_budgets(lambda method: next(rates), Domain.of(digits()[0]))
-    assert (budgets[0], budgets[-1]) == pytest.approx((smallest / 255, largest / 255))
+    epsilons = choose_epsilons(lambda method: next(rates), Domain.of(digits()[0]))
+    assert (epsilons[0], epsilons[-1]) == pytest.approx((smallest / 255, largest / 255))

@@ -5,7 +5,7 @@ import pytest
 
 import nccr
 from nccr import InputError
-from nccr.analysis.evaluation.folder import EVALUATION
+from nccr.analysis.evaluation.report import EVALUATION
 from nccr.analysis.studies.common.folder import STUDY
 from nccr.detector.files import FileGroup
 from nccr.toolkit.reports.folder import OutputFolder, ReportKind
