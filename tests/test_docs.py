@@ -19,6 +19,12 @@ ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 # The options page shows usage lines with placeholders, which are not commands to run.
 PAGES_WITH_EXAMPLES = [page for page in PAGES if page.name != "options.md"]
+SOURCE_PATH = re.compile(
+    r"(analysis|benchmarks(?!/cache)|deploy|detector|docs|nccr|scripts|serving|tests|toolkit|training)"
+    r"/[\w./-]*"
+)
+# The files that the recipe for a new head has its reader write.
+TO_BE_WRITTEN = {"detector/heads/change.py", "training/fitting/heads/change.py"}
 
 
 def page_name(page):
@@ -93,6 +99,13 @@ def test_every_relative_link_and_anchor_resolves(page):
 @pytest.mark.parametrize("page", PAGES_WITH_EXAMPLES, ids=page_name)
 def test_every_example_uses_commands_and_options_that_exist(page):
     assert [word for words in examples_of(page) for word in unknown_words(words)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_every_source_file_that_a_page_names_exists(page):
+    named = (token.content for token in tokens_of(page) if token.type == "code_inline")
+    paths = set(filter(SOURCE_PATH.fullmatch, named)) - TO_BE_WRITTEN
+    assert sorted(path for path in paths if not (ROOT / path).exists()) == []
 
 
 @pytest.mark.parametrize("part", ["guide", "reference", "results"])
