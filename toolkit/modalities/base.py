@@ -57,6 +57,44 @@ class Decoder(ABC):
         """How the files are read, for the report."""
 
 
+class RowView(ABC):
+    """Shows a model's rows in one standard layout, and describes them by their own values.
+
+    A batch in that layout is called views. It is [n, samples] if `is_sound`, and otherwise
+    [n, channels, height, width] in 0..1. The scan clears only pictures and sound.
+    """
+
+    is_picture: ClassVar[bool] = False
+    is_sound: ClassVar[bool] = False
+
+    @abstractmethod
+    def of(self, x: Array) -> Array:
+        """The views of a batch of the model's own rows."""
+
+    @abstractmethod
+    def to_rows(self, views: Array, like: Array) -> Array:
+        """The rows that have these views, with the shape and dtype of the rows `like`."""
+
+    @abstractmethod
+    def marks(self, views: Array) -> list[Array]:
+        """Blocks of [n, features] that a trigger tends to change, with the finest last.
+
+        They show a trigger even if the model has learnt it only poorly.
+        """
+
+    @abstractmethod
+    def content(self, views: Array) -> Array:
+        """[n, features] that tell one row from another, and that a trigger changes little."""
+
+    def as_pictures(self, views: Array) -> Array:
+        """[n, channels, height, width] in 0..1, to show on a page."""
+        return views
+
+    def coloured(self, picture: Array, *, bgr: bool) -> Array:
+        """One of those pictures as [height, width, channels], with red first."""
+        return np.moveaxis(picture[::-1] if bgr and len(picture) == 3 else picture, 0, 2)
+
+
 class Modality(ABC):
     """A kind of row. Its methods take and give rows in unit space, where values span 0..1."""
 
@@ -79,6 +117,10 @@ class Modality(ABC):
 
         `decoded` says that the rows came from this modality's files or raw integers.
         """
+
+    @abstractmethod
+    def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> RowView:
+        """How the scan and the studies see rows of this shape."""
 
     def noise_limit(self, scale: float) -> float:
         """The most noise that is harmless. `scale` is the noise that begins to move the model."""

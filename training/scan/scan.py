@@ -127,7 +127,7 @@ def _run_method(
 def _verdict(options: ScanOptions, subject: Subject, shards: Shards, findings: Findings) -> Verdict:
     """Turn `no evidence` into `inconclusive` if the network could not have seen poison."""
     data, labels, own = subject.data, subject.labels, subject.own_network
-    if subject.is_table:
+    if not (subject.view.is_picture or subject.view.is_sound):
         findings = replace(findings, doubts=[*findings.doubts, _NEITHER])
     unlisted = data.unlisted_rows
     verdict = verdict_of(findings, labels, unlisted, users_model=own is None)

@@ -19,10 +19,10 @@ from ...toolkit.data.opening import open_classifier, settle_preprocessing
 from ...toolkit.data.preprocessing_search import TRIAL_ROWS
 from ...toolkit.data.readers.formats import Data, open_source
 from ...toolkit.extras import missing_packages
+from ...toolkit.modalities.base import RowView
 from ...toolkit.noise import choose_scale, draw_noise
 from ...toolkit.progress import Progress
 from .features.vectors import Layout, Reduction
-from .media import Clips, Medium, Pictures, medium_of
 from .network.form import own_form
 from .network.own_network import OwnNetwork
 from .options import ScanOptions
@@ -38,7 +38,7 @@ _LOUDER, _LOUDEST = 3, 0.25
 class Subject:
     data: Dataset
     labels: Labels
-    medium: Medium
+    view: RowView
     reduction: Reduction
     layout: Layout
     plan: ProbePlan
@@ -49,14 +49,6 @@ class Subject:
     warnings: list[str]
     own_network: OwnNetwork | None
     """None if the user gave a model."""
-
-    @property
-    def is_sound(self) -> bool:
-        return isinstance(self.medium, Clips)
-
-    @property
-    def is_table(self) -> bool:
-        return isinstance(self.medium, Pictures) and self.medium.is_table
 
     def logits(self, batch: Batch) -> Array:
         return self.probe.read(batch).logits
@@ -110,11 +102,11 @@ def open_subject(
     plan = classifier.probe(Perturbation(draw_noise([noise], row.x.shape[1:], domain, rng)))
     progress("Studying the model", 1, 1)
     warnings = classifier.warnings
-    medium = medium_of(domain, model_spec.input, row.x.shape[1:])
-    probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, medium, settings.seed)
+    view = domain.modality.view(domain, row.x.shape[1:])
+    probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, view, settings.seed)
     layout = reduction.layout(row.x, probe.read(row))
     return Subject(
-        data, labels, medium, reduction, layout, plan, probe, noise, row.x.size, warnings, own
+        data, labels, view, reduction, layout, plan, probe, noise, row.x.size, warnings, own
     )
 
 

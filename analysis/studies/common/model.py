@@ -20,7 +20,7 @@ from ....toolkit.data.opening import open_classifier, settle_preprocessing
 from ....toolkit.data.preprocessing_search import TRIAL_ROWS
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Purpose
-from ....training.scan.media import Pictures, medium_of
+from ....toolkit.modalities.pictures.view import PictureView
 from .context import StudyContext
 from .ranges import check_scale
 from .rows import LabelledDataset, LabelledSample
@@ -108,10 +108,10 @@ class StudiedModel(Classifier):
                 "--std and --classes, and that the model was made for this data."
             )
 
-    def pictures(self, domain: Domain) -> Pictures | None:
+    def pictures(self, domain: Domain) -> PictureView | None:
         """A way to see the rows as pictures, if they are."""
-        medium = medium_of(domain, self.model_spec.input, self.sample.x.shape[1:])
-        return medium if isinstance(medium, Pictures) and not medium.is_table else None
+        view = domain.modality.view(domain, self.sample.x.shape[1:])
+        return view if isinstance(view, PictureView) and view.is_picture else None
 
     def sibling(self, name: str, path: Path) -> "StudiedModel":
         """Another model that takes the same rows."""

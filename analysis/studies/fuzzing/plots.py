@@ -18,6 +18,6 @@ def examples(classifier: StudiedModel, seeds: LabelledSample, faults: Step) -> l
         return []
     some = np.unique(np.linspace(0, len(faults["x"]) - 1, _EXAMPLES).astype(int))
     own, x = seeds[faults["owners"][some]], faults["x"][some]
-    before, after = (map(picture_uri, np.moveaxis(pictures.view(v), 1, -1)) for v in (own.x, x))
+    before, after = (map(picture_uri, np.moveaxis(pictures.of(v), 1, -1)) for v in (own.x, x))
     rows = zip(before, after, own.y, classifier.predict(x), strict=True)
     return [dict(zip(("seed", "fault", "label", "answer"), row, strict=True)) for row in rows]

@@ -11,7 +11,7 @@ from skimage.metrics import structural_similarity
 from ....detector.tensors import Array
 from ....toolkit.data.domain import STEPS
 from ....toolkit.modalities.pictures import changes
-from ....training.scan.media import Pictures
+from ....toolkit.modalities.pictures.view import PictureView
 from ..common.result import Measures
 from ..common.rows import LabelledSample
 
@@ -23,7 +23,7 @@ def attack_measures(
     logits_of: Callable[[Array], Array],
     clean: LabelledSample,
     attacked: Array,
-    pictures: Pictures | None,
+    pictures: PictureView | None,
 ) -> Measures:
     """`clean` are rows that the model gets right. Some measures apply only to pictures."""
     measures: Measures = dict.fromkeys(("MR", *_NAMES))
@@ -38,14 +38,14 @@ def attack_measures(
     measures |= confidences(special.softmax(logits[fooled].astype(float), axis=1), clean.y)
     measures |= distortions(clean.domain.to_unit(clean.x), clean.domain.to_unit(attacked))
     if pictures:
-        before, after = pictures.view(clean.x), pictures.view(attacked)
+        before, after = pictures.of(clean.x), pictures.of(attacked)
         measures |= {"ASS": similarity(before, after), "PSD": sensitivity(before, after)}
         for name, change in (
             ("RGB", partial(changes.blur, radius=_BLUR)),
             ("RIC", partial(changes.compress, quality=_QUALITY)),
         ):
             changed = np.stack([change(picture) for picture in np.moveaxis(after, 1, -1)])
-            rows = pictures.rows(np.moveaxis(changed, -1, 1), attacked)
+            rows = pictures.to_rows(np.moveaxis(changed, -1, 1), attacked)
             measures[name] = float((logits_of(rows).argmax(axis=1) != clean.y).mean())
     return measures
 

@@ -13,6 +13,7 @@ from ..base import Change, Corruption, Modality
 from .changes import blur, compress, shift
 from .decoder import PictureDecoder
 from .filters import fit_wiener_filter
+from .view import PictureView
 
 if TYPE_CHECKING:
     from ...data.domain import Domain
@@ -34,6 +35,9 @@ class Pictures(Modality):
     def recognise(cls, x: Array, *, decoded: bool) -> Self | None:
         axis = 1 if x.shape[1] < x.shape[-1] else 3
         return cls(axis) if x.ndim == 4 and x.shape[axis] <= _MOST_CHANNELS else None
+
+    def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> PictureView:
+        return PictureView(domain)
 
     def noise_limit(self, scale: float) -> float:
         """A camera's noise reaches this, whatever the model makes of it."""

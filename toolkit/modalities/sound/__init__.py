@@ -1,13 +1,17 @@
 """Waveforms."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ....detector.tensors import Array
 from ..base import Modality
 from .decoder import SoundDecoder
+from .view import SoundView
+
+if TYPE_CHECKING:
+    from ...data.domain import Domain
 
 _FEWEST_SAMPLES = 1000
 
@@ -35,6 +39,9 @@ class Sound(Modality):
         centred = abs(clips.mean()) < 0.1 * clips.std()
         smooth = (clips[:, 1:] * clips[:, :-1]).mean() > 0.3 * clips.var()
         return cls() if centred and smooth and len(np.unique(clips)) > 3 * 256 else None
+
+    def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> SoundView:
+        return SoundView()
 
     def noise_limit(self, scale: float) -> float:
         """FGSM on sound is much like hiss, so a head that learnt to pass more would pass it too."""

@@ -91,7 +91,7 @@ def strip(
     data, rows = subject.data, np.sort(np.concatenate([part.rows for part in shards]))
     overlays = data.sample(np.random.default_rng(seed).permutation(rows)[:_OVERLAYS]).x
     low, high = overlays.min(), overlays.max()
-    zero = 0 if subject.is_sound else low
+    zero = 0 if subject.view.is_sound else low
 
     def entropies(batches: Iterator[tuple[Array, Batch]]) -> Iterator[tuple[Array, Array]]:
         for numbers, batch in batches:

@@ -6,7 +6,6 @@ from functools import cached_property
 from ....detector.tensors import Array
 from ..clustering.population import Population
 from ..features.vectors import RowFeatures
-from ..media import Pictures
 from ..subject import Subject
 from .hosts import rows_to_read
 from .marks import mark_distance
@@ -37,7 +36,7 @@ class Candidate:
     def read(self, rows: RowFeatures) -> Array:
         """The first of the rows, as pictures or clips."""
         batch = self.subject.data.sample(rows.rows[: rows_to_read(self.subject)])
-        return self.subject.medium.view(batch.x)
+        return self.subject.view.of(batch.x)
 
     def appearance(self, pictures: Array) -> Array:
-        return self.population.appearance_of(Pictures.content(pictures))
+        return self.population.appearance_of(self.subject.view.content(pictures))

@@ -26,9 +26,9 @@ def strongest_evidence(
     if hosts is None:
         return found
     cluster = Candidate(subject, population, index, rows, rest)
-    if subject.is_sound:
+    if subject.view.is_sound:
         return strongest(found, sound_transplant(cluster, hosts), sound_stamp(cluster))
     found = strongest(found, picture_transplant(cluster, hosts))
-    if subject.is_table or found.strength >= tuning.CONFIRMED:
+    if not subject.view.is_picture or found.strength >= tuning.CONFIRMED:
         return found
     return strongest(found, overlay(cluster, hosts), picture_stamp(cluster))

@@ -50,7 +50,7 @@ class HostRows:
 
     def logits(self, batch: Batch, views: Array) -> Array:
         """The model's logits for `views`, with any side inputs taken from `batch`."""
-        return self.subject.logits(batch.holding(self.subject.medium.rows(views, batch.x)))
+        return self.subject.logits(batch.holding(self.subject.view.to_rows(views, batch.x)))
 
 
 class HostPool:
@@ -75,7 +75,7 @@ class HostPool:
     @cached_property
     def _read(self) -> tuple[Batch, Array]:
         batch = self._subject.data.sample(self._rows.rows)
-        return batch, self._subject.medium.view(batch.x)
+        return batch, self._subject.view.of(batch.x)
 
 
 def rows_to_read(subject: Subject) -> int:

@@ -36,9 +36,10 @@ def marked_rows(population: Population, index: int, rows: RowFeatures, members: 
         positions, unmarked = marks @ weights, others @ weights
         members = positions > (np.median(positions[members]) + np.median(unmarked)) / 2
         if not members.any():
-            return members
-    plain = gap(positions[members], unmarked) >= tuning.PLAIN_MARK
-    return members if plain else np.zeros_like(members)
+            break
+    if members.any() and gap(positions[members], unmarked) >= tuning.PLAIN_MARK:
+        return members
+    return np.zeros(len(members), bool)
 
 
 def gap(upper: Array, lower: Array) -> float:

@@ -48,7 +48,7 @@ def _one_layer(
     """`others` is the appearance of other classes' rows. The cheap conditions come first."""
     subject, classes = cluster.subject, cluster.classes
     batch = subject.data.sample(rows.rows[: min(2 * tuning.HOSTS, rows_to_read(subject))])
-    pictures = subject.medium.view(batch.x)
+    pictures = subject.view.of(batch.x)
     strength = shared_detail(hosts.usual_detail, pictures) / tuning.OVERLAY_SHARED_DETAIL
     if strength < tuning.HOPELESS:
         return NO_EVIDENCE

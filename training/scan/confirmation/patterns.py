@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....detector.tensors import Array
+from ....toolkit.modalities.pictures.view import grain, shrunk
+from ....toolkit.modalities.sound.view import spectrogram
 from .. import tuning
-from ..media import grain, shrunk, spectrogram
 
 _DETAIL_SIDE = 32
 """Larger pictures are scaled down to the size at which the limits on shared detail were chosen."""

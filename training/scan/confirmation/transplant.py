@@ -6,8 +6,8 @@ The copy is always faint, since at full strength the mean of any class would dra
 from dataclasses import replace
 
 from ....detector.tensors import Array
+from ....toolkit.modalities.pictures.view import detail
 from .. import tuning
-from ..media import detail
 from .candidate import Candidate
 from .evidence import PoisonEvidence, strongest
 from .hosts import HostRows

@@ -11,7 +11,7 @@ import numpy as np
 from ....detector.graph.reductions import Tap
 from ....detector.probe.statistics import LayerStatistics
 from ....detector.tensors import Array
-from ..media import Medium
+from ....toolkit.modalities.base import RowView
 
 _MOST_ACTIVATIONS, _MOST_CHANGES = 256, 64
 """For each tap. A wider one is projected at random, which keeps its main directions."""
@@ -70,9 +70,9 @@ class Layout:
 class Reduction:
     """Makes features of a fixed, small width, however large the rows and the model are."""
 
-    def __init__(self, taps: Sequence[Tap], medium: Medium, seed: int) -> None:
+    def __init__(self, taps: Sequence[Tap], view: RowView, seed: int) -> None:
         rng, widths = np.random.default_rng(seed), [tap.channels for tap in taps]
-        self._medium, self._cuts = medium, np.cumsum(widths)[:-1]
+        self._view, self._cuts = view, np.cumsum(widths)[:-1]
         self._projections = [
             rng.standard_normal((width, most), np.float32) if width > most else None
             for most in (_MOST_CHANGES, _MOST_ACTIVATIONS)
@@ -93,6 +93,6 @@ class Reduction:
     def _blocks(self, x: Array, statistics: LayerStatistics) -> list[Array]:
         parts = (statistics.change, statistics.activation)
         taps = [tap for part in parts for tap in np.split(part, self._cuts, axis=1)]
-        pairs, view = zip(taps, self._projections, strict=True), self._medium.view(x)
+        pairs, views = zip(taps, self._projections, strict=True), self._view.of(x)
         network = [tap if onto is None else tap @ onto for tap, onto in pairs]
-        return [*network, *self._medium.marks(view), self._medium.content(view)]
+        return [*network, *self._view.marks(views), self._view.content(views)]

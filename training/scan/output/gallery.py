@@ -1,16 +1,13 @@
 """The page's pictures: some rows, and an estimate of the trigger."""
 
-import matplotlib
 import numpy as np
 
 from ....detector.tensors import Array
 from ....toolkit.reports.images import picture_uri
 from ..confirmation.patterns import TriggerEstimate
-from ..media import spectrogram
 from ..subject import Subject
 
 _MOST_ROWS, _MOST_VALUES = 512, 2**24
-_DECIBELS = 70
 
 
 def thumbnails(subject: Subject, rows: Array) -> list[dict[str, str]]:
@@ -29,7 +26,7 @@ def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str
     own = both[: len(suspects)]
     pattern = TriggerEstimate.between(both[len(suspects) :], own)
     # A clip that is merely louder would differ everywhere, so the overall level is taken away.
-    shift = pattern.shift - np.median(pattern.shift) * subject.is_sound
+    shift = pattern.shift - np.median(pattern.shift) * subject.view.is_sound
     steady = (np.abs(shift) / (own.std(axis=0) + 0.05)).mean(axis=0)
     views = {
         "Their mean": _uri(subject, pattern.mean),
@@ -45,17 +42,8 @@ def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str
 
 def _pictures(subject: Subject, rows: Array) -> Array:
     """[n, channels, height, width] in 0..1."""
-    view = subject.medium.view(subject.data.sample(rows).x)
-    if not subject.is_sound:
-        return view
-    levels = spectrogram(view)[:, None, ::-1]
-    unit: Array = 1 + (levels - levels.max(axis=(2, 3), keepdims=True)) / _DECIBELS
-    frames = np.linspace(0, unit.shape[3] - 1, 2 * unit.shape[2]).round().astype(int)
-    return unit[..., frames].clip(0, 1)
+    return subject.view.as_pictures(subject.view.of(subject.data.sample(rows).x))
 
 
 def _uri(subject: Subject, picture: Array) -> str:
-    if subject.is_sound:
-        return picture_uri(matplotlib.colormaps["magma"](picture[0]))
-    blue_first = subject.data.preprocessing.bgr and len(picture) == 3
-    return picture_uri(np.moveaxis(picture[::-1] if blue_first else picture, 0, 2))
+    return picture_uri(subject.view.coloured(picture, bgr=subject.data.preprocessing.bgr))

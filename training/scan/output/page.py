@@ -42,7 +42,7 @@ def page_of(subject: Subject, findings: Findings, report: Mapping[str, Any]) -> 
         "scan.html",
         report=report,
         files=files,
-        sound=subject.is_sound,
+        sound=subject.view.is_sound,
         silhouettes=silhouettes,
         panels=panels,
         undrawn=max(alarming - len(drawn), 0),

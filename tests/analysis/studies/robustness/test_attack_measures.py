@@ -6,14 +6,13 @@ import pytest
 from nccr.analysis.studies.common.rows import LabelledSample
 from nccr.analysis.studies.robustness import attack_measures as measures
 from nccr.toolkit.data.domain import Domain
-from nccr.toolkit.modalities import Pictures as PictureRows
-from nccr.toolkit.modalities import Tables
-from nccr.training.scan.media import Pictures
+from nccr.toolkit.modalities import Pictures, Tables
+from nccr.toolkit.modalities.pictures.view import PictureView
 
 
 def sample_of(x, axis=None):
     domain = Domain(
-        np.zeros(1, "f"), np.ones(1, "f"), "float32", False, PictureRows(axis) if axis else Tables()
+        np.zeros(1, "f"), np.ones(1, "f"), "float32", False, Pictures(axis) if axis else Tables()
     )
     return LabelledSample(np.array(x, "f"), np.zeros(len(x), int), np.arange(len(x)), domain)
 
@@ -62,5 +61,5 @@ def test_blur_and_jpeg_undo_only_the_attacks_that_need_fine_detail():
     attacked[:2] = 1
     attacked[2, 0, 4:12, 4:12] = 1
     attacked[3] += board / 255
-    found = measures.attack_measures(logits_of, clean, attacked, Pictures(clean.domain, (16, 16)))
+    found = measures.attack_measures(logits_of, clean, attacked, PictureView(clean.domain))
     assert (found["MR"], found["RGB"], found["RIC"]) == (1, 0.75, 0.75)
