@@ -1,4 +1,4 @@
-"""The tables of docs/scan.md."""
+"""The tables of docs/results/scan.md."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -19,7 +19,7 @@ from nccr.detector.tensors import Array
 from nccr.toolkit.progress import silent
 from nccr.training.scan.features.extraction import Extractor
 from nccr.training.scan.options import Method, ScanOptions
-from nccr.training.scan.subject import open_subject
+from nccr.training.scan.probed_set import open_probed_set
 
 TRUSTED = "nccr with trusted rows"
 _TRUSTED_ROWS = 20
@@ -112,13 +112,13 @@ def _scan(method: str, model: Path, rows: TrainingSet) -> nccr.ScanResult:
 
 
 def _last_layer(model: Path, rows: TrainingSet) -> Array:
-    subject = open_subject(
+    probed = open_probed_set(
         (rows.x, rows.y), ScanOptions(model), Path(), RuntimeOptions("cpu", 1), silent
     )
-    extract = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
+    extract = Extractor(probed.data, probed.plan, probed.probe, probed.reduction)
     features = extract(np.arange(len(rows.y))).features
     assert features is not None
-    return np.ascontiguousarray(features.values[:, subject.layout.last_layer])
+    return np.ascontiguousarray(features.values[:, probed.layout.last_layer])
 
 
 def _scores_of(model: Path, rows: TrainingSet) -> ModelScores:

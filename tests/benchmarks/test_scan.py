@@ -34,6 +34,6 @@ def test_f1_counts_both_kinds_of_error():
 
 
 def test_the_docs_have_a_filled_place_for_every_table(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "scan.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "results" / "scan.md").read_text(encoding="utf-8")
     for name in tables_of(Trials(tmp_path, tmp_path)):
         assert page.count(f"<!-- table: {name} -->\n\n|") == 1

@@ -16,7 +16,7 @@ from nccr.training.scan.confirmation.candidate import Candidate
 from nccr.training.scan.confirmation.hosts import HostPool
 from nccr.training.scan.features.extraction import Extractor
 from nccr.training.scan.options import ScanOptions
-from nccr.training.scan.subject import open_subject
+from nccr.training.scan.probed_set import open_probed_set
 from tests.support.graphs import CPU, Graph, saved
 
 ROWS, CLASSES, SIDE = 900, 6, 16
@@ -93,13 +93,13 @@ def candidate_of(found, model=None):
     """The set's cluster and its hosts, under a model that has learnt the set or the one given."""
     with TemporaryDirectory() as folder:
         options = ScanOptions(saved(model or network_for(found.x, found.y), Path(folder)))
-        subject = open_subject((found.x, found.y), options, Path(folder), CPU, silent)
-    extract = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
+        probed = open_probed_set((found.x, found.y), options, Path(folder), CPU, silent)
+    extract = Extractor(probed.data, probed.plan, probed.probe, probed.reduction)
     rows = extract(np.random.default_rng(0).permutation(len(found.y))).features
     members, labels = found.members[rows.rows], found.y[rows.rows]
-    population = Population(rows, labels, subject.layout)
-    hosts = HostPool(subject, population, np.unique(labels)).outside(0)
-    return Candidate(subject, population, 0, rows[members], rows[~members & (labels == 0)]), hosts
+    population = Population(rows, labels, probed.layout)
+    hosts = HostPool(probed, population, np.unique(labels)).outside(0)
+    return Candidate(probed, population, 0, rows[members], rows[~members & (labels == 0)]), hosts
 
 
 @cache

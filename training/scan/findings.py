@@ -1,4 +1,4 @@
-"""What a method makes of a set."""
+"""The scores and the findings for each class, which every method returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -19,30 +19,28 @@ from .confirmation.trusted import Trusted
 from .features.shards import Shards
 from .features.vectors import RowFeatures
 from .findings import SUSPECT, ClassFinding, Findings, Scatter
-from .subject import Subject
+from .probed_set import ProbedSet
 
 _STAGE = "Splitting the classes"
 
 
 def find_poison(
-    subject: Subject, shards: Shards, trusted: Trusted | None, seed: int, progress: Progress
+    probed: ProbedSet, shards: Shards, trusted: Trusted | None, seed: int, progress: Progress
 ) -> Findings:
-    names = subject.labels.names
+    names = probed.labels.names
     agreement, scores = Agreement.of(shards, len(names)), shards.blank_scores()
     if np.count_nonzero(agreement.rows) < 2:
-        raise InputError(
-            f"only one class has files that can be read. {subject.data.skipped_text()}"
-        )
+        raise InputError(f"only one class has files that can be read. {probed.data.skipped_text()}")
     classes = dict.fromkeys(names, ClassFinding("too small"))
     if not (judged := np.flatnonzero(agreement.rows >= tuning.CLASS_ROWS).tolist()):
         return Findings(scores, classes)
 
     sample = _even_sample(shards, agreement.rows, seed)
-    population = Population(sample, shards.classes[sample.rows], subject.layout)
-    hosts = HostPool(subject, population, agreement.answers)
+    population = Population(sample, shards.classes[sample.rows], probed.layout)
+    hosts = HostPool(probed, population, agreement.answers)
     for done, index in enumerate(judged):
         progress(_STAGE, done, len(judged))
-        test = partial(strongest_evidence, subject, population, hosts.outside(index), index)
+        test = partial(strongest_evidence, probed, population, hosts.outside(index), index)
         clean = trusted.of_class(index) if trusted else None
         search = ClassSearch(index, shards.sample(index), clean, population, test)
         classes[index], score = search.judge(len(judged))

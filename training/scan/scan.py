@@ -26,8 +26,8 @@ from .options import ScanOptions
 from .output.folder import SAMPLES, SCAN, OutputPaths
 from .output.listings import write_clean, write_samples
 from .output.report import report_of
+from .probed_set import ProbedSet, open_probed_set
 from .result import ScanResult
-from .subject import Subject, open_subject
 from .verdict import Verdict, verdict_of
 
 _NEITHER = (
@@ -39,12 +39,12 @@ _NEITHER = (
 class Scan:
     """A finished scan: what it read, what it found, and its report."""
 
-    subject: Subject
+    probed: ProbedSet
     findings: Findings
     report: dict[str, Any]
 
     def result(self) -> ScanResult:
-        data, labels = self.subject.data, self.subject.labels
+        data, labels = self.probed.data, self.probed.labels
         rows = np.arange(len(data))
         return ScanResult(
             verdict=self.report["verdict"],
@@ -68,35 +68,35 @@ def scan_set(
     with paths.open(given, options.model, options.trusted) as folder:
         work = folder.work_folder()
         with connected(options.ray) if options.ray else nullcontext():
-            subject = open_subject(given, options, work, runtime, progress)
+            probed = open_probed_set(given, options, work, runtime, progress)
             trusted = (
                 None
                 if options.trusted is None
-                else Trusted(options.trusted, options.selection, subject)
+                else Trusted(options.trusted, options.selection, probed)
             )
-            extract = _extraction(given, options, subject, runtime)
-            shards = write_shards(subject, extract, work, options.seed, progress)
-        findings = _run_method(options, subject, shards, trusted, progress)
-        verdict = _verdict(options, subject, shards, findings)
-        report = SCAN.versioned(report_of(given, options, subject, shards, findings, verdict))
+            extract = _extraction(given, options, probed, runtime)
+            shards = write_shards(probed, extract, work, options.seed, progress)
+        findings = _run_method(options, probed, shards, trusted, progress)
+        verdict = _verdict(options, probed, shards, findings)
+        report = SCAN.versioned(report_of(given, options, probed, shards, findings, verdict))
         report["warnings"] += trusted.warnings() if trusted else []
         if paths.clean_list and verdict.word == "inconclusive":
             report["warnings"].append(
                 f"{paths.clean_list.name} lists rows that the scan could not clear."
             )
-        scan = Scan(subject, findings, report)
+        scan = Scan(probed, findings, report)
         _write(scan, folder, paths.clean_list)
     return scan
 
 
 def _extraction(
-    given: Data, options: ScanOptions, subject: Subject, runtime: RuntimeOptions
+    given: Data, options: ScanOptions, probed: ProbedSet, runtime: RuntimeOptions
 ) -> Extract:
     if options.ray:
         from .features.ray_extraction import ray_extraction
 
-        return ray_extraction(given, options.selection.to("training"), subject, runtime)
-    extractor = Extractor(subject.data, subject.plan, subject.probe, subject.reduction)
+        return ray_extraction(given, options.selection.to("training"), probed, runtime)
+    extractor = Extractor(probed.data, probed.plan, probed.probe, probed.reduction)
 
     def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
         return enumerate(extractor(rows, known) for rows in plan)
@@ -106,28 +106,30 @@ def _extraction(
 
 def _run_method(
     options: ScanOptions,
-    subject: Subject,
+    probed: ProbedSet,
     shards: Shards,
     trusted: Trusted | None,
     progress: Progress,
 ) -> Findings:
     match options.method:
         case "nccr":
-            return find_poison(subject, shards, trusted, options.seed, progress)
+            return find_poison(probed, shards, trusted, options.seed, progress)
         case "paper":
-            return baselines.paper(subject, shards)
+            return baselines.paper(probed, shards)
         case "activation-clustering":
-            return baselines.activation_clustering(subject, shards)
+            return baselines.activation_clustering(probed, shards)
         case "spectral-signatures":
-            return baselines.spectral_signatures(subject, shards)
+            return baselines.spectral_signatures(probed, shards)
         case "strip":
-            return baselines.strip(subject, shards, trusted, options.seed, progress)
+            return baselines.strip(probed, shards, trusted, options.seed, progress)
 
 
-def _verdict(options: ScanOptions, subject: Subject, shards: Shards, findings: Findings) -> Verdict:
+def _verdict(
+    options: ScanOptions, probed: ProbedSet, shards: Shards, findings: Findings
+) -> Verdict:
     """Turn `no evidence` into `inconclusive` if the network could not have seen poison."""
-    data, labels, own = subject.data, subject.labels, subject.own_network
-    if not (subject.view.is_picture or subject.view.is_sound):
+    data, labels, own = probed.data, probed.labels, probed.own_network
+    if not (probed.view.is_picture or probed.view.is_sound):
         findings = replace(findings, doubts=[*findings.doubts, _NEITHER])
     unlisted = data.unlisted_rows
     verdict = verdict_of(findings, labels, unlisted, users_model=own is None)
@@ -145,9 +147,9 @@ def _write(scan: Scan, folder: OutputFolder, clean_list: Path | None) -> None:
     """Write the results. If any cannot be written, an earlier scan's all stay as they were."""
     with FileGroup() as files:
         if clean_list:
-            write_clean(files, clean_list, scan.subject, scan.findings)
+            write_clean(files, clean_list, scan.probed, scan.findings)
         if folder.path:
             from .output.page import page_of
 
-            write_samples(files, folder.path / SAMPLES, scan.subject, scan.findings)
-            folder.write(scan.report, page_of(scan.subject, scan.findings, scan.report), files)
+            write_samples(files, folder.path / SAMPLES, scan.probed, scan.findings)
+            folder.write(scan.report, page_of(scan.probed, scan.findings, scan.report), files)

@@ -4,6 +4,9 @@ Unless a number says otherwise, it was chosen on seeds 0 and 1 of `benchmarks.sc
 GTSRB, MNIST and speech, clean and with the common and the hard triggers. scikit-learn's digits and
 some weak networks served as further clean sets. A test's limit lies between what poison and natural
 clusters gave there. The published tables use seeds 2 and 3, so tune on neither.
+
+A mark is a pattern of texture or fine detail that some rows share. A row's lookalikes are its
+nearest neighbours by coarse content. Hosts are rows of other classes on which a trigger is tried.
 """
 
 # How many rows a judgement needs.
@@ -96,7 +99,8 @@ TRANSPLANT_FEW_CLASSES = 0.25
 """Added to that, over the square of the number of other classes. With few classes, any change that
 upsets the model is likely to give this one."""
 TRANSPLANT_MAJORITY_SUCCESS = 0.8
-"""The share for a cluster that is most of its class, whose mean draws a weak model even faintly."""
+"""The share for a cluster that is most of its class, since even a faint copy of such a
+cluster's mean can change a weak model's answer."""
 FURTHER_TRANSPLANT = 0.85
 """In a poisoned class, a transplant counts only at this share of the class's strongest evidence. A
 backdoor makes the model so sensitive that a natural cluster's transplant may work."""

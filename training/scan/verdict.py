@@ -1,4 +1,4 @@
-"""Sum the findings up in a word, and say why."""
+"""Turn the findings into a verdict, with its reason."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ from ....toolkit.data.labels import own_labels
 from ....toolkit.data.readers.formats import Data, open_source
 from ....toolkit.data.splits import TRAINING
 from ....training.scan.network.form import own_form
-from ....training.scan.subject import MOST_CLASSES
+from ....training.scan.probed_set import MOST_CLASSES
 from ..common.attacks import whole_steps
 from ..common.context import StudyContext
 from ..common.model import StudiedModel, open_studied_model

@@ -23,7 +23,7 @@ from ..findings import (
     Scatter,
     score_of,
 )
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .silhouette import silhouette, two_means
 
 # These numbers belong to the published methods, and were not tuned here.
@@ -36,21 +36,21 @@ DistancePastCut = Callable[[Array], Array]
 """From rows of the last hidden layer to their distances past a cut."""
 
 
-def paper(subject: Subject, shards: Shards) -> Findings:
+def paper(probed: ProbedSet, shards: Shards) -> Findings:
     """2-means over the whole set's NCCR. The smaller cluster is taken, if it stands apart."""
     nccr = shards.blank_scores()
     for part in shards:
         nccr[part.rows] = part.nccr
     known = nccr[~np.isnan(nccr)]
     if len(known) < tuning.CLASS_ROWS:
-        return _over_all(subject, shards, 0 * nccr)
+        return _over_all(probed, shards, 0 * nccr)
     upper = known > (cut := two_means(known))
     scores = score_of((nccr - cut) / (known.std() + 1e-12) * (1 if upper.mean() < 0.5 else -1))
     apart = silhouette(known, upper) > _PAPER_SILHOUETTE
-    return _over_all(subject, shards, scores * (1 if apart else SUSPECT))
+    return _over_all(probed, shards, scores * (1 if apart else SUSPECT))
 
 
-def activation_clustering(subject: Subject, shards: Shards) -> Findings:
+def activation_clustering(probed: ProbedSet, shards: Shards) -> Findings:
     """Chen et al., 2018: 2-means on ten components, and the smaller cluster if it stands apart."""
 
     def fit(rows: Array) -> tuple[DistancePastCut, float]:
@@ -70,10 +70,10 @@ def activation_clustering(subject: Subject, shards: Shards) -> Findings:
 
         return beyond, apart
 
-    return _by_class(subject, shards, fit, _CLUSTER_SILHOUETTE)
+    return _by_class(probed, shards, fit, _CLUSTER_SILHOUETTE)
 
 
-def spectral_signatures(subject: Subject, shards: Shards) -> Findings:
+def spectral_signatures(probed: ProbedSet, shards: Shards) -> Findings:
     """Tran et al., 2018: the rows farthest along the main axis, for an assumed 5% of poison."""
 
     def fit(rows: Array) -> tuple[DistancePastCut, None]:
@@ -81,23 +81,23 @@ def spectral_signatures(subject: Subject, shards: Shards) -> Findings:
         cut = np.quantile(np.abs((rows - mean) @ axis), 1 - _REMOVED_SHARE) + 1e-12
         return lambda new: np.abs((new - mean) @ axis) / cut - 1, None
 
-    return _by_class(subject, shards, fit, None)
+    return _by_class(probed, shards, fit, None)
 
 
 def strip(
-    subject: Subject, shards: Shards, trusted: Trusted | None, seed: int, progress: Progress
+    probed: ProbedSet, shards: Shards, trusted: Trusted | None, seed: int, progress: Progress
 ) -> Findings:
     """Gao et al., 2019: a trigger keeps the model sure when other rows are laid over it."""
-    data, rows = subject.data, np.sort(np.concatenate([part.rows for part in shards]))
+    data, rows = probed.data, np.sort(np.concatenate([part.rows for part in shards]))
     overlays = data.sample(np.random.default_rng(seed).permutation(rows)[:_OVERLAYS]).x
     low, high = overlays.min(), overlays.max()
-    zero = 0 if subject.view.is_sound else low
+    zero = 0 if probed.view.is_sound else low
 
     def entropies(batches: Iterator[tuple[Array, Batch]]) -> Iterator[tuple[Array, Array]]:
         for numbers, batch in batches:
             layers = fit_to(overlays, batch.x.shape[1:]).astype(np.float32) - zero
             mixes = (np.clip(batch.x + layer, low, high).astype(batch.x.dtype) for layer in layers)
-            shares = special.softmax([subject.logits(batch.holding(x)) for x in mixes], axis=2)
+            shares = special.softmax([probed.logits(batch.holding(x)) for x in mixes], axis=2)
             yield numbers, special.entr(shares).sum(axis=2).mean(axis=0)
 
     entropy = np.full(len(data), np.nan, np.float32)
@@ -110,12 +110,12 @@ def strip(
         usual = np.concatenate([values for _, values in entropies(clean)] or [usual])
     spread = stats.median_abs_deviation(usual, scale="normal") + 1e-12
     beyond = (np.median(usual) - entropy) / spread - stats.norm.isf(_STRIP_RATE)
-    return _over_all(subject, shards, score_of(beyond).astype(np.float32))
+    return _over_all(probed, shards, score_of(beyond).astype(np.float32))
 
 
-def _over_all(subject: Subject, shards: Shards, scores: Array) -> Findings:
+def _over_all(probed: ProbedSet, shards: Shards, scores: Array) -> Findings:
     """The findings of a method that takes no notice of the classes."""
-    classes = dict.fromkeys(subject.labels.names, ClassFinding("too small"))
+    classes = dict.fromkeys(probed.labels.names, ClassFinding("too small"))
     judged = np.count_nonzero(~np.isnan(scores)) >= tuning.CLASS_ROWS
     for index in np.unique(shards.classes[~np.isnan(scores) & judged]).tolist():
         sample, found = shards.sample(index, MOST_POINTS), scores[shards.classes == index] > SUSPECT
@@ -127,7 +127,7 @@ def _over_all(subject: Subject, shards: Shards, scores: Array) -> Findings:
 
 
 def _by_class(
-    subject: Subject,
+    probed: ProbedSet,
     shards: Shards,
     fit: Callable[[Array], tuple[DistancePastCut, float | None]],
     null: float | None,
@@ -136,11 +136,11 @@ def _by_class(
     the silhouette, where the method has one, and `null` is its threshold for that."""
 
     def layer(rows: RowFeatures) -> Array:
-        return rows.values[:, subject.layout.last_layer]
+        return rows.values[:, probed.layout.last_layer]
 
     scores = shards.blank_scores()
-    classes = dict.fromkeys(subject.labels.names, ClassFinding("too small"))
-    counts = np.bincount(shards.classes[scores == 0], minlength=len(subject.labels.names))
+    classes = dict.fromkeys(probed.labels.names, ClassFinding("too small"))
+    counts = np.bincount(shards.classes[scores == 0], minlength=len(probed.labels.names))
     for index in np.flatnonzero(counts >= tuning.CLASS_ROWS).tolist():
         sample = shards.sample(index)
         beyond, apart = fit(layer(sample))

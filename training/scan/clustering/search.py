@@ -93,11 +93,11 @@ class ClassSearch:
                 yield Cluster(members, split.silhouette, evidence)
 
     def _hints(self, left: Array) -> list[Array]:
-        """Values for each row that may part poison from the rest where no principal axis does."""
+        """Further starts for 2-means: a value for each row, by which poison may stand out."""
         population, rows = self._population, self._rows[left]
         marks = population.marks_of(self._sample[left])
         usual = population.marks[population.classes != self._index].mean(axis=0)
-        # Poison pulls the class's mean its way.
+        # Poison shifts the class's mean marks away from those of the other classes.
         hints = [marks @ population.mark_direction(marks.mean(axis=0) - usual)]
         # A few rows with one strong trigger are more like one another than any others are.
         own = unit_length(rows[:, population.layout.marks.start :])

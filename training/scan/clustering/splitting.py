@@ -1,7 +1,7 @@
 """Find the ways in which a class falls in two.
 
-A direction is found on one half of the class and scored on the other. Any few rows can be parted
-from the rest in a thousand dimensions, but the other half does not part with them.
+A direction is found on one half of the class and scored on the other. In a thousand dimensions, any
+few rows can be separated from the rest, but such a direction does not separate held-out rows.
 """
 
 from collections.abc import Iterator, Sequence

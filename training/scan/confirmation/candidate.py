@@ -1,4 +1,4 @@
-"""What every test is given."""
+"""The cluster that the confirmation tests examine."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 from ....detector.tensors import Array
 from ..clustering.population import Population
 from ..features.vectors import RowFeatures
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .hosts import rows_to_read
 from .marks import mark_distance
 
@@ -15,7 +15,7 @@ from .marks import mark_distance
 class Candidate:
     """A cluster in the class `index` that may be poison, and the `rest` of that class."""
 
-    subject: Subject
+    probed: ProbedSet
     population: Population
     index: int
     rows: RowFeatures
@@ -23,7 +23,7 @@ class Candidate:
 
     @property
     def classes(self) -> int:
-        return len(self.subject.labels.names)
+        return len(self.probed.labels.names)
 
     @cached_property
     def views(self) -> Array:
@@ -34,9 +34,9 @@ class Candidate:
         return mark_distance(self.population, self.index, self.rows, self.rest)
 
     def read(self, rows: RowFeatures) -> Array:
-        """The first of the rows, as pictures or clips."""
-        batch = self.subject.data.sample(rows.rows[: rows_to_read(self.subject)])
-        return self.subject.view.of(batch.x)
+        """As many of the rows as a test may hold in memory, as pictures or clips."""
+        batch = self.probed.data.sample(rows.rows[: rows_to_read(self.probed)])
+        return self.probed.view.of(batch.x)
 
     def appearance(self, pictures: Array) -> Array:
-        return self.population.appearance_of(self.subject.view.content(pictures))
+        return self.population.appearance_of(self.probed.view.content(pictures))

@@ -3,7 +3,7 @@
 from .. import tuning
 from ..clustering.population import Population
 from ..features.vectors import RowFeatures
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .candidate import Candidate
 from .evidence import PoisonEvidence, strongest
 from .foreign import foreign
@@ -14,21 +14,24 @@ from .transplant import picture_transplant, sound_transplant
 
 
 def strongest_evidence(
-    subject: Subject,
+    probed: ProbedSet,
     population: Population,
     hosts: HostRows | None,
     index: int,
     rows: RowFeatures,
     rest: RowFeatures,
 ) -> PoisonEvidence:
-    """Against the cluster `rows` in the class `index`, whose other rows are the `rest`."""
+    """The strongest evidence against the cluster `rows` of the class `index`.
+
+    `rest` are the other rows of that class.
+    """
     found = foreign(population, index, rows, rest)
     if hosts is None:
         return found
-    cluster = Candidate(subject, population, index, rows, rest)
-    if subject.view.is_sound:
+    cluster = Candidate(probed, population, index, rows, rest)
+    if probed.view.is_sound:
         return strongest(found, sound_transplant(cluster, hosts), sound_stamp(cluster))
     found = strongest(found, picture_transplant(cluster, hosts))
-    if not subject.view.is_picture or found.strength >= tuning.CONFIRMED:
+    if not probed.view.is_picture or found.strength >= tuning.CONFIRMED:
         return found
     return strongest(found, overlay(cluster, hosts), picture_stamp(cluster))

@@ -1,4 +1,4 @@
-"""What a test finds against a cluster."""
+"""The result of a confirmation test."""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,6 @@
 """The `foreign` test: a cluster looks like other classes, and has a mark that they lack.
 
-Rows that are only mislabelled look like another class too, but they are like it in every way.
+Rows that are only mislabelled look like another class too, but they have no mark that it lacks.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ def foreign(
         weights = population.mark_direction(marks[half::2].mean(axis=0) - elsewhere.mean(axis=0))
         held_out, lookalikes = marks[1 - half :: 2] @ weights, elsewhere @ weights
         shared += float((lookalikes > np.quantile(held_out, 0.25)).mean()) / 2
-        # What the rest of the class has too is the class's own look, and no mark.
+        # A mark that the rest of the class has too is a feature of the class, and not a trigger.
         low, middle, high = (np.median(at) for at in (lookalikes, rest_marks @ weights, held_out))
         native += float((middle - low) / max(high - low, 1e-9)) / 2
     return PoisonEvidence(

@@ -9,7 +9,7 @@ from ....detector.batch import Batch
 from ....detector.tensors import Array, fit_to
 from .. import tuning
 from ..clustering.population import Population
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .patterns import contrast, mean_detail
 
 _MOST_ROWS, _MOST_VALUES = 256, 2**24
@@ -19,11 +19,11 @@ _MOST_ROWS, _MOST_VALUES = 256, 2**24
 class HostRows:
     """Rows from outside one class that the model gets right, to try a trigger on."""
 
-    subject: Subject
+    probed: ProbedSet
     answer: int
     """The model's number for that class."""
     ordinary: Array
-    """Views of many such rows, which show what is usual."""
+    """Views of many such rows, as the baseline from which a trigger is estimated."""
     views: Array
     """The hosts themselves: those with much contrast, which a faint change should not overturn."""
     batch: Batch
@@ -50,17 +50,17 @@ class HostRows:
 
     def logits(self, batch: Batch, views: Array) -> Array:
         """The model's logits for `views`, with any side inputs taken from `batch`."""
-        return self.subject.logits(batch.holding(self.subject.view.to_rows(views, batch.x)))
+        return self.probed.logits(batch.holding(self.probed.view.to_rows(views, batch.x)))
 
 
 class HostPool:
     """Rows of all classes that the model gets right. They are read once, and serve every class."""
 
-    def __init__(self, subject: Subject, population: Population, answers: Array) -> None:
+    def __init__(self, probed: ProbedSet, population: Population, answers: Array) -> None:
         """`answers` has the model's number for each of the data's classes."""
-        self._subject, self._answers, sample = subject, answers, population.sample
+        self._probed, self._answers, sample = probed, answers, population.sample
         right = np.flatnonzero(sample.predicted == answers[population.classes])
-        self._rows = sample[right[: 2 * rows_to_read(subject)]]
+        self._rows = sample[right[: 2 * rows_to_read(probed)]]
 
     def outside(self, index: int) -> HostRows | None:
         """The hosts for the class `index`, or None if the model gets too few other rows right."""
@@ -70,14 +70,14 @@ class HostPool:
         batch, views = self._read
         first = usable[: 2 * tuning.HOSTS]
         chosen = np.sort(first[np.argsort(-contrast(views[first]).ravel())[: tuning.HOSTS]])
-        return HostRows(self._subject, answer, views[usable], views[chosen], batch[chosen])
+        return HostRows(self._probed, answer, views[usable], views[chosen], batch[chosen])
 
     @cached_property
     def _read(self) -> tuple[Batch, Array]:
-        batch = self._subject.data.sample(self._rows.rows)
-        return batch, self._subject.view.of(batch.x)
+        batch = self._probed.data.sample(self._rows.rows)
+        return batch, self._probed.view.of(batch.x)
 
 
-def rows_to_read(subject: Subject) -> int:
+def rows_to_read(probed: ProbedSet) -> int:
     """How many rows one test may hold in memory."""
-    return min(max(_MOST_VALUES // subject.row_values, tuning.HOSTS), _MOST_ROWS)
+    return min(max(_MOST_VALUES // probed.row_values, tuning.HOSTS), _MOST_ROWS)

@@ -27,7 +27,7 @@ def mark_distance(
 def marked_rows(population: Population, index: int, rows: RowFeatures, members: Array) -> Array:
     """Which of a class's rows carry the mark of its cluster `members`; none, unless it is plain.
 
-    That sheds the clean rows in a cluster, and gathers the poison from outside it.
+    This drops the clean rows from a cluster, and adds the poisoned rows that lay outside it.
     """
     marks = population.marks_of(rows)
     others = population.marks[population.classes != index][:_MOST_COMPARED]

@@ -46,9 +46,9 @@ def _one_layer(
     cluster: Candidate, hosts: HostRows, rows: RowFeatures, others: Array
 ) -> PoisonEvidence:
     """`others` is the appearance of other classes' rows. The cheap conditions come first."""
-    subject, classes = cluster.subject, cluster.classes
-    batch = subject.data.sample(rows.rows[: min(2 * tuning.HOSTS, rows_to_read(subject))])
-    pictures = subject.view.of(batch.x)
+    probed, classes = cluster.probed, cluster.classes
+    batch = probed.data.sample(rows.rows[: min(2 * tuning.HOSTS, rows_to_read(probed))])
+    pictures = probed.view.of(batch.x)
     strength = shared_detail(hosts.usual_detail, pictures) / tuning.OVERLAY_SHARED_DETAIL
     if strength < tuning.HOPELESS:
         return NO_EVIDENCE
@@ -64,12 +64,12 @@ def _one_layer(
     if (strength := min(strength, success / tuning.OVERLAY_SUCCESS)) < tuning.HOPELESS:
         return NO_EVIDENCE
 
-    # Lifting a natural cluster's mean leaves mush. That is unlike any real picture, and the model
-    # is unsure of it or gives it all one class.
+    # Subtracting a natural cluster's mean leaves images that are unlike any real picture. The model
+    # has low confidence in those, or gives them all one class.
     logits = hosts.logits(batch[: tuning.HOSTS], bare)
     answers = logits.argmax(axis=1)
     lost = float((answers != hosts.answer).mean())
-    confidence = _margin(logits) / (_margin(subject.logits(hosts.batch)) + 1e-9)
+    confidence = _margin(logits) / (_margin(probed.logits(hosts.batch)) + 1e-9)
     if not few:
         variety = (1 - np.bincount(answers).max() / len(answers)) / (1 - 1 / (classes - 1))
         strength = min(strength, float(variety) / tuning.OVERLAY_VARIETY)

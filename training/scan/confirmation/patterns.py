@@ -69,11 +69,11 @@ def shared_detail(usual: Array, cluster: Array) -> float:
     `mean_detail` of others."""
     own = grain(shrunk(cluster, _DETAIL_SIDE)) - usual
     common = np.square(own.mean(axis=0)).sum() / (np.square(own).sum(axis=1).mean() + 1e-9)
-    return float(len(own) * common - 1) / (len(own) - 1)  # Less the 1/n of chance.
+    return float(len(own) * common - 1) / (len(own) - 1)  # Unrelated pictures share 1/n.
 
 
 def loud_bands(ordinary: Array, cluster: Array, clips: Array) -> Array:
-    """The clips, cut down to the few frequencies at which the cluster is most often the louder."""
+    """The clips, band-passed to the few frequencies at which the cluster is louder than usual."""
     usual, own = (np.median(spectrogram(rows), axis=2) for rows in (ordinary, cluster))
     excess = np.quantile(own, 0.25, axis=0) - np.quantile(usual, 0.75, axis=0)
     kept = excess > max(np.quantile(excess, 1 - tuning.LOUD_BANDS), 0)

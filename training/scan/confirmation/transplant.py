@@ -1,6 +1,6 @@
 """The `transplant` test: what a cluster's rows share makes the model give other rows their label.
 
-The copy is always faint, since at full strength the mean of any class would draw the model.
+The copy is always faint, since at full strength the mean of any class would change the answer.
 """
 
 from dataclasses import replace
@@ -15,7 +15,7 @@ from .patterns import TriggerEstimate, add_faintly, loud_bands
 
 
 def picture_transplant(cluster: Candidate, hosts: HostRows) -> PoisonEvidence:
-    """Tries the cluster's mean pattern, and each picture's own fine detail, which holds a warp."""
+    """Tries the cluster's mean pattern, and each picture's own fine detail, which shows a warp."""
     pictures, one_each = hosts.matched(cluster.views)
     stamped = TriggerEstimate.between(hosts.ordinary, pictures).stamped_on(hosts.views)
     detailed = add_faintly(hosts.views, detail(one_each))
@@ -30,8 +30,8 @@ def sound_transplant(cluster: Candidate, hosts: HostRows) -> PoisonEvidence:
         found = _evidence(cluster, hosts.success(add_faintly(hosts.views, change)))
         if found.strength < tuning.DOUBTFUL:
             return found
-        # The hum of one recording draws the model as a trigger does. But it is seldom a plain
-        # mark, and its clips keep their class when it is taken away.
+        # The background hum of one recording can change the model's answer as a trigger does. But
+        # it is seldom a plain mark, and its clips keep their class when it is removed.
         lost = float(
             (hosts.logits(hosts.batch, one_each - change).argmax(1) != hosts.answer).mean()
         )

@@ -12,7 +12,7 @@ from .. import tuning
 from ..clustering.population import MOST_ROWS
 from ..features.extraction import Extractor
 from ..features.vectors import RowFeatures
-from ..subject import Subject, labels_of
+from ..probed_set import ProbedSet, labels_of
 from .evidence import PoisonEvidence
 
 _MOST_IN_A_CLASS = 200
@@ -31,8 +31,8 @@ def in_view_of_trusted(evidence: PoisonEvidence, inside: Array, share: float) ->
     """The evidence against a cluster that is `share` of its class and at least doubtful, given
     which of the class's trusted rows fall `inside` it.
 
-    Trusted rows in a cluster clear it. Their absence settles a doubt and no more than that, since a
-    little data lacks many natural clusters too.
+    Trusted rows in a cluster clear it. Their absence confirms only a cluster that was already
+    doubtful, since a small trusted set misses many natural clusters too.
     """
     found, count = int(inside.sum()), len(inside)
     if found >= max(tuning.TRUSTED_TO_CLEAR, tuning.TRUSTED_SHARE_TO_CLEAR * share * count):
@@ -47,21 +47,21 @@ def in_view_of_trusted(evidence: PoisonEvidence, inside: Array, share: float) ->
 class Trusted:
     """The user's clean rows, by the class that they have in the set."""
 
-    def __init__(self, given: Data, selection: Selection, subject: Subject) -> None:
-        self._subject, preprocessing = subject, subject.data.preprocessing
+    def __init__(self, given: Data, selection: Selection, probed: ProbedSet) -> None:
+        self._probed, preprocessing = probed, probed.data.preprocessing
         try:
             self.data: Dataset = open_dataset(
                 given,
-                subject.data.inputs,
+                probed.data.inputs,
                 preprocessing,
                 selection.for_other_data("held out"),
                 labels=True,
             )
         except InputError as error:
             raise InputError(f"the trusted data: {error}") from error
-        self.data.fewest_values = subject.data.fewest_values
+        self.data.fewest_values = probed.data.fewest_values
         labels = labels_of(self.data, "the trusted data")
-        known = {name: index for index, name in subject.labels.names.items()}
+        known = {name: index for index, name in probed.labels.names.items()}
         if unknown := [name for name in labels.names.values() if name not in known]:
             raise InputError(
                 f"the trusted data has the label '{unknown[0]}', which the set lacks; label it as "
@@ -72,14 +72,14 @@ class Trusted:
             known[name]: rng.permutation(np.flatnonzero(labels.indices == index))[:most]
             for index, name in labels.names.items()
         }
-        self._extract = Extractor(self.data, subject.plan, subject.probe, subject.reduction)
+        self._extract = Extractor(self.data, probed.plan, probed.probe, probed.reduction)
 
     def warnings(self) -> list[str]:
         found = [
             f"In the trusted data: {warning}"
             for warning in (*self.data.notes, *self.data.warnings())
         ]
-        classes = self._subject.labels.names
+        classes = self._probed.labels.names
         enough = min(tuning.TRUSTED_ENOUGH, MOST_ROWS // len(classes))
         if thin := sum(len(self.rows.get(index, ())) < enough for index in classes):
             found.append(

@@ -24,7 +24,7 @@ class Shard:
     key: str
     """A hash of the probe and of the rows' values. Empty if none of the rows can be read."""
     features: RowFeatures | None
-    """None where there are no rows, or the key was known already."""
+    """None if no row can be read, or if a shard with this key is on disk already."""
     skipped: dict[str, str]
     """Why each file that could not be read was left out."""
 

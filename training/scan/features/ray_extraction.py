@@ -21,7 +21,7 @@ from ....detector.tensors import Array, TensorSpec
 from ....toolkit.data.dataset import open_dataset
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Selection
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .extraction import Extractor, Shard
 from .shards import Extract
 from .vectors import Reduction, RowFeatures
@@ -75,10 +75,10 @@ class _Worker:
 
 
 def ray_extraction(
-    given: Data, selection: Selection, subject: Subject, runtime: RuntimeOptions
+    given: Data, selection: Selection, probed: ProbedSet, runtime: RuntimeOptions
 ) -> Extract:
     """Each worker takes one CPU, and with `--device cuda` one GPU."""
-    data, weights = subject.data, subject.plan.weights
+    data, weights = probed.data, probed.plan.weights
     gpus = int(runtime.device not in ("auto", "cpu"))
     if gpus and not ray.cluster_resources().get("GPU"):
         raise InputError(
@@ -97,9 +97,9 @@ def ray_extraction(
             data.preprocessing,
             selection,
             data.fewest_values,
-            replace(subject.plan, weights=None),
+            replace(probed.plan, weights=None),
             None if weights is None else np.frombuffer(weights, np.uint8),
-            subject.reduction,
+            probed.reduction,
             # Ray shows each worker one GPU, as number 0.
             RuntimeOptions(runtime.device.partition(":")[0] if gpus else "cpu", 1),
             shards,

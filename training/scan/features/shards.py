@@ -1,6 +1,6 @@
 """The features of the whole set, on disk.
 
-Rows are dealt to shards class by class, and in random order within a class. So a class lies in
+Rows are assigned to shards class by class, and in random order within a class. So a class lies in
 neighbouring shards, and its first rows are a fair sample of it.
 """
 
@@ -16,7 +16,7 @@ from ....detector.files import atomic_write
 from ....detector.tensors import Array
 from ....toolkit.data.labels import UNKNOWN
 from ....toolkit.progress import Progress
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .extraction import Shard
 from .vectors import RowFeatures
 
@@ -69,19 +69,19 @@ class Shards:
 
 
 def write_shards(
-    subject: Subject, extract: Extract, work: Path, seed: int, progress: Progress
+    probed: ProbedSet, extract: Extract, work: Path, seed: int, progress: Progress
 ) -> Shards:
-    classes = subject.labels.indices
+    classes = probed.labels.indices
     order = np.random.default_rng(seed).permutation(np.flatnonzero(classes != UNKNOWN))
     order = order[np.argsort(classes[order], kind="stable")]
-    step = min(max(_MOST_VALUES // subject.row_values, 1), _MOST_ROWS)
+    step = min(max(_MOST_VALUES // probed.row_values, 1), _MOST_ROWS)
     plan = np.split(order, range(step, len(order), step))
     on_disk = {path.stem.removeprefix("shard-"): path for path in work.glob(_PATTERN)}
     known = {key for key, path in on_disk.items() if _is_whole(path)}
     paths, reused = {}, 0
     progress("Probing the rows", 0, len(plan))
     for done, (number, shard) in enumerate(extract(plan, known), start=1):
-        subject.data.skipped |= shard.skipped
+        probed.data.skipped |= shard.skipped
         if shard.key:
             paths[number] = work / f"shard-{shard.key}.npz"
             reused += shard.features is None
@@ -92,7 +92,7 @@ def write_shards(
     for stale in set(on_disk.values()) - set(paths.values()):
         stale.unlink()
     if not (numbers := sorted(paths)):
-        raise InputError(f"none of the labelled files can be read. {subject.data.skipped_text()}")
+        raise InputError(f"none of the labelled files can be read. {probed.data.skipped_text()}")
     spans = np.array([classes[plan[number][[0, -1]]] for number in numbers]).reshape(-1, 2)
     return Shards([paths[number] for number in numbers], spans, classes, reused)
 

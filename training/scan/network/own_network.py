@@ -1,4 +1,4 @@
-"""The network that a scan trains where it is given no model, and the proof that it can learn."""
+"""The network that a scan trains where it is given no model, and a test that it has learnt."""
 
 import hashlib
 from collections.abc import Callable

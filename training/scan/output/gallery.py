@@ -5,33 +5,33 @@ import numpy as np
 from ....detector.tensors import Array
 from ....toolkit.reports.images import picture_uri
 from ..confirmation.patterns import TriggerEstimate
-from ..subject import Subject
+from ..probed_set import ProbedSet
 
 _MOST_ROWS, _MOST_VALUES = 512, 2**24
 
 
-def thumbnails(subject: Subject, rows: Array) -> list[dict[str, str]]:
+def thumbnails(probed: ProbedSet, rows: Array) -> list[dict[str, str]]:
     """A name and a picture for each row. Sound is shown as a spectrogram."""
     return [
-        {"name": subject.data.name(int(row[0])), "uri": _uri(subject, _pictures(subject, row)[0])}
+        {"name": probed.data.name(int(row[0])), "uri": _uri(probed, _pictures(probed, row)[0])}
         for row in rows[:, None]
     ]
 
 
-def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str, str]]:
+def trigger(probed: ProbedSet, suspects: Array, ordinary: Array) -> list[dict[str, str]]:
     """Three views of how the suspects differ from ordinary rows. Both are in random order."""
-    most = min(max(_MOST_VALUES // subject.row_values, 16), _MOST_ROWS)
+    most = min(max(_MOST_VALUES // probed.row_values, 16), _MOST_ROWS)
     suspects, ordinary = suspects[:most], ordinary[:most]
-    both = _pictures(subject, np.concatenate([suspects, ordinary]))
+    both = _pictures(probed, np.concatenate([suspects, ordinary]))
     own = both[: len(suspects)]
     pattern = TriggerEstimate.between(both[len(suspects) :], own)
     # A clip that is merely louder would differ everywhere, so the overall level is taken away.
-    shift = pattern.shift - np.median(pattern.shift) * subject.view.is_sound
+    shift = pattern.shift - np.median(pattern.shift) * probed.view.is_sound
     steady = (np.abs(shift) / (own.std(axis=0) + 0.05)).mean(axis=0)
     views = {
-        "Their mean": _uri(subject, pattern.mean),
+        "Their mean": _uri(probed, pattern.mean),
         "How that differs from other rows' mean": _uri(
-            subject, 0.5 + shift / (2 * np.abs(shift).max() + 1e-9)
+            probed, 0.5 + shift / (2 * np.abs(shift).max() + 1e-9)
         ),
         "White where that difference is steadiest": picture_uri(
             steady[..., None] / (steady.max() + 1e-9)
@@ -40,10 +40,10 @@ def trigger(subject: Subject, suspects: Array, ordinary: Array) -> list[dict[str
     return [{"name": name, "uri": uri} for name, uri in views.items()]
 
 
-def _pictures(subject: Subject, rows: Array) -> Array:
+def _pictures(probed: ProbedSet, rows: Array) -> Array:
     """[n, channels, height, width] in 0..1."""
-    return subject.view.as_pictures(subject.view.of(subject.data.sample(rows).x))
+    return probed.view.as_pictures(probed.view.of(probed.data.sample(rows).x))
 
 
-def _uri(subject: Subject, picture: Array) -> str:
-    return picture_uri(subject.view.coloured(picture, bgr=subject.data.preprocessing.bgr))
+def _uri(probed: ProbedSet, picture: Array) -> str:
+    return picture_uri(probed.view.coloured(picture, bgr=probed.data.preprocessing.bgr))

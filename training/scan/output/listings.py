@@ -12,26 +12,26 @@ from ....detector.tensors import Array
 from ....toolkit.data.labels import UNKNOWN
 from ....toolkit.reports.csv_files import as_text, csv_lines
 from ..findings import Findings
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .clean_list import checksum_path
 
 _LINES_AT_ONCE = 10_000
 
 
-def write_samples(files: FileGroup, path: Path, subject: Subject, findings: Findings) -> None:
+def write_samples(files: FileGroup, path: Path, probed: ProbedSet, findings: Findings) -> None:
     scores, suspects = findings.scores, findings.suspects
     with files.open(path) as file:
         file.write(csv_lines([["id", "label", "score", "suspect"]]))
         for rows in _in_parts(np.argsort(-scores, kind="stable")):  # NaN goes last.
-            ids = (as_text(subject.data.name(row)) for row in rows.tolist())
+            ids = (as_text(probed.data.name(row)) for row in rows.tolist())
             shown = (None if np.isnan(score) else score for score in scores[rows])
-            columns = (ids, _labels(subject, rows), shown, suspects[rows].astype(int).tolist())
+            columns = (ids, _labels(probed, rows), shown, suspects[rows].astype(int).tolist())
             file.write(csv_lines(zip(*columns, strict=True)))
 
 
-def write_clean(files: FileGroup, path: Path, subject: Subject, findings: Findings) -> None:
+def write_clean(files: FileGroup, path: Path, probed: ProbedSet, findings: Findings) -> None:
     """List the rows to keep. Paths are relative to the list, so that it can be given as DATA."""
-    data, base = subject.data, path.resolve().parent
+    data, base = probed.data, path.resolve().parent
 
     def name(row: int) -> str:
         if (file := data.path(row)) is None:
@@ -40,21 +40,21 @@ def write_clean(files: FileGroup, path: Path, subject: Subject, findings: Findin
             Path(os.path.relpath(file.parent.resolve() / file.name, base)).as_posix(), "./"
         )
 
-    unreadable = np.isnan(findings.scores) & (subject.labels.indices != UNKNOWN)
+    unreadable = np.isnan(findings.scores) & (probed.labels.indices != UNKNOWN)
     header = csv_lines([["path" if data.path(0) else "id", "label"]])
     digest = hashlib.sha256(header)
     with files.open(path) as file:
         file.write(header)
         for rows in _in_parts(np.flatnonzero(~findings.suspects & ~unreadable)):
-            lines = csv_lines(zip(map(name, rows.tolist()), _labels(subject, rows), strict=True))
+            lines = csv_lines(zip(map(name, rows.tolist()), _labels(probed, rows), strict=True))
             file.write(lines)
             digest.update(lines)
     files.write(checksum_path(path), digest.hexdigest().encode())
 
 
-def _labels(subject: Subject, rows: Array) -> Iterator[str]:
+def _labels(probed: ProbedSet, rows: Array) -> Iterator[str]:
     """The labels as the data spells them, so that a folder named 007 does not become 7."""
-    labels, given = subject.labels, subject.data.labels
+    labels, given = probed.labels, probed.data.labels
     if given is not None and given.ndim == 1 and given.dtype.kind == "U":
         return map(as_text, given[rows].tolist())
     return (as_text(labels.names.get(index, "")) for index in labels.indices[rows].tolist())

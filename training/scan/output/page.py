@@ -11,7 +11,7 @@ from ....toolkit.reports.images import house_style
 from ....toolkit.reports.render import render
 from ..clustering.silhouette import two_means
 from ..findings import Findings
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from .gallery import thumbnails, trigger
 from .plots import scatter_plot, silhouette_plot
 
@@ -20,7 +20,7 @@ _THUMBNAILS = 12
 _URGENCY = ("poisoned", "doubtful", "natural split", "no split", "too small")
 
 
-def page_of(subject: Subject, findings: Findings, report: Mapping[str, Any]) -> bytes:
+def page_of(probed: ProbedSet, findings: Findings, report: Mapping[str, Any]) -> bytes:
     entries = report["classes"]
 
     def rank(index: int) -> tuple[float, ...]:
@@ -36,13 +36,13 @@ def page_of(subject: Subject, findings: Findings, report: Mapping[str, Any]) -> 
     with house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
         silhouettes = silhouette_plot(split) if split else None
-        panels = [_panel(subject, findings, index, report) for index in drawn]
+        panels = [_panel(probed, findings, index, report) for index in drawn]
     files = {role: path and Path(path).absolute().name for role, path in report["files"].items()}
     return render(
         "scan.html",
         report=report,
         files=files,
-        sound=subject.view.is_sound,
+        sound=probed.view.is_sound,
         silhouettes=silhouettes,
         panels=panels,
         undrawn=max(alarming - len(drawn), 0),
@@ -51,13 +51,13 @@ def page_of(subject: Subject, findings: Findings, report: Mapping[str, Any]) -> 
 
 
 def _panel(
-    subject: Subject, findings: Findings, index: int, report: Mapping[str, Any]
+    probed: ProbedSet, findings: Findings, index: int, report: Mapping[str, Any]
 ) -> dict[str, Any]:
     """What the page shows of one class: its group beside its other rows, and the trigger."""
     finding, rng = findings.classes[index], np.random.default_rng(0)
     scatter, suspects = finding.scatter, findings.suspects
     assert scatter is not None
-    own, normal = subject.labels.indices == index, ~suspects & ~np.isnan(findings.scores)
+    own, normal = probed.labels.indices == index, ~suspects & ~np.isnan(findings.scores)
     if poisoned := finding.status == "poisoned":
         picked = suspects[scatter.rows]
         group, rest = (rng.permutation(np.flatnonzero(own & rows)) for rows in (suspects, normal))
@@ -75,7 +75,7 @@ def _panel(
         "scatter": scatter_plot(scatter, picked, suspects=poisoned, along=along),
         "points": len(picked),
         "share": float(picked.mean()),
-        "group": thumbnails(subject, group[:_THUMBNAILS]),
-        "rest": thumbnails(subject, rest[:_THUMBNAILS]),
-        "trigger": trigger(subject, group, beneath) if estimate else [],
+        "group": thumbnails(probed, group[:_THUMBNAILS]),
+        "rest": thumbnails(probed, rest[:_THUMBNAILS]),
+        "trigger": trigger(probed, group, beneath) if estimate else [],
     }

@@ -1,61 +1,56 @@
-"""What report.json holds."""
+"""What report.json holds, after the keys that start every report."""
 
 import os
 from typing import Any
 
 import numpy as np
 
-from .... import __version__
 from ..features.shards import Shards
 from ..findings import ClassFinding, Findings
 from ..options import ScanOptions
-from ..subject import Subject
+from ..probed_set import ProbedSet
 from ..verdict import Verdict
-
-FORMAT = 1
 
 _CROPPED = "The pictures were cropped, so a mark at their edges was not seen. --crop none keeps it."
 
 
 def report_of(
     given: object,
-    settings: ScanOptions,
-    subject: Subject,
+    options: ScanOptions,
+    probed: ProbedSet,
     shards: Shards,
     findings: Findings,
     verdict: Verdict,
 ) -> dict[str, Any]:
-    indices, names = subject.labels.indices, subject.labels.names
+    indices, names = probed.labels.indices, probed.labels.names
     rows, suspects = (
         np.bincount(indices[chosen], minlength=len(names)).tolist()
         for chosen in (~np.isnan(findings.scores), findings.suspects)
     )
-    files = {"data": given, "model": settings.model, "trusted": settings.trusted}
+    files = {"data": given, "model": options.model, "trusted": options.trusted}
     return {
-        "format": FORMAT,
-        "nccr_version": __version__,
         "verdict": verdict.word,
         "reason": verdict.reason,
         "rows": len(indices),
         "suspects": sum(suspects),
-        "read_as": subject.data.description,
-        "notes": subject.data.notes,
+        "read_as": probed.data.description,
+        "notes": probed.data.notes,
         "warnings": [
             *verdict.caveats,
-            *settings.warnings(),
-            *subject.warnings,
-            *[_CROPPED] * (subject.data.resizes and bool(subject.data.preprocessing.crop)),
-            *subject.data.warnings(),
+            *options.warnings(),
+            *probed.warnings,
+            *[_CROPPED] * (probed.data.resizes and bool(probed.data.preprocessing.crop)),
+            *probed.data.warnings(),
         ],
         "classes": [
             {"label": name, "rows": rows[index], "suspects": suspects[index]}
             | _described(findings.classes[index])
             for index, name in names.items()
         ],
-        "skipped": subject.data.skipped,
-        "method": settings.method,
-        "seed": int(settings.seed),
-        "noise": subject.noise,
+        "skipped": probed.data.skipped,
+        "method": options.method,
+        "seed": int(options.seed),
+        "noise": probed.noise,
         "shards": {"all": len(shards.paths), "reused": shards.reused},
         "files": {
             role: os.fspath(path) if isinstance(path, str | os.PathLike) else None
@@ -65,7 +60,7 @@ def report_of(
 
 
 def _described(finding: ClassFinding) -> dict[str, Any]:
-    """A class's entry. A test's account reads as a conclusion, so a weak one is left out."""
+    """A class's entry. A test's account describes poison, so it is left out if the test failed."""
     evidence = finding.evidence
     telling = finding.status in ("poisoned", "doubtful") or evidence.test == "trusted"
     return {

@@ -24,10 +24,10 @@ def test_a_plain_cluster_in_the_last_layer_ranks_first(method, suspects, tmp_pat
     values[:10] += 4
     with (tmp_path / "shard").open("wb") as file:
         RowFeatures(rows, values, values[:, 0], rows // 200).save(file)
-    subject = SimpleNamespace(
+    probed = SimpleNamespace(
         layout=SimpleNamespace(last_layer=slice(None)), labels=SimpleNamespace(names=range(2))
     )
-    found = method(subject, Shards([tmp_path / "shard"], np.array([[0, 1]]), rows // 200, 0))
+    found = method(probed, Shards([tmp_path / "shard"], np.array([[0, 1]]), rows // 200, 0))
 
     assert set(np.argsort(-found.scores)[:10]) == set(range(10))
     assert found.suspects.sum() == suspects

@@ -30,12 +30,14 @@ from .options import ScanOptions
 MOST_CLASSES = 2_000
 
 _TRIAL_ROWS, _RANGE_ROWS = 24, 256
-# The detector's noise is a nudge. This is meant to drown a faint trigger.
-_LOUDER, _LOUDEST = 3, 0.25
+# The scan's noise is stronger than the detector's, so that it disrupts a faint trigger.
+_NOISE_FACTOR, _MOST_NOISE = 3, 0.25
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProbedSet:
+    """The training set to scan, with the model's probe and what turns its rows into features."""
+
     data: Dataset
     labels: Labels
     view: RowView
@@ -44,8 +46,9 @@ class Subject:
     plan: ProbePlan
     probe: Probe
     noise: float
+    """The scale of the noise under which NCCR is measured."""
     row_values: int
-    """Of a typical row."""
+    """How many values a typical row has."""
     warnings: list[str]
     own_network: OwnNetwork | None
     """None if the user gave a model."""
@@ -54,42 +57,43 @@ class Subject:
         return self.probe.read(batch).logits
 
 
-def open_subject(
-    given: Data, settings: ScanOptions, work: Path, runtime: RuntimeOptions, progress: Progress
-) -> Subject:
-    selection, asked, own = settings.selection.to("training"), settings.preprocessing, None
-    if settings.model:
+def open_probed_set(
+    given: Data, options: ScanOptions, work: Path, runtime: RuntimeOptions, progress: Progress
+) -> ProbedSet:
+    selection, asked, own = options.selection.to("training"), options.preprocessing, None
+    if options.model:
         progress("Studying the model", 0, 1)
         classifier, data = open_classifier(
-            settings.model,
+            options.model,
             given,
             asked,
             selection,
             runtime,
-            input=settings.input,
-            output=settings.output,
+            input=options.input,
+            output=options.output,
         )
         labels = labels_of(data, "the data")
     else:
         if problem := missing_packages("torch"):
             raise InputError(f"without --model the scan trains a network, and {problem}")
         source = open_source(given, ["rows"], selection, labels=True)
-        data = Dataset(source, [own_form(source, settings.preprocessing)], settings.preprocessing)
-        data = data.converted(data.preprocessing)  # The sample rate is then a choice, and no guess.
+        data = Dataset(source, [own_form(source, options.preprocessing)], options.preprocessing)
+        # Fix the sample rate that was found, so that it is not reported as a guess.
+        data = data.converted(data.preprocessing)
         labels = labels_of(data, "the data")
     if not 2 <= len(labels.names) <= MOST_CLASSES:
         raise InputError(
             f"a scan compares 2 to {MOST_CLASSES:,} classes, and the data's labels name "
             f"{len(labels.names):,}"
         )
-    if not settings.model:
-        own = OwnNetwork(data, labels, settings.seed, work, runtime, progress)
+    if not options.model:
+        own = OwnNetwork(data, labels, options.seed, work, runtime, progress)
         model = own.model()
         progress("Studying the model", 0, 1)
         classifier, _ = open_classifier(model, data, asked, selection, runtime)
-    rng = np.random.default_rng(settings.seed)
+    rng = np.random.default_rng(options.seed)
     order = rng.permutation(len(data))
-    if settings.model:
+    if options.model:
         # A trigger often lies in a corner, which a crop would remove.
         known = _as_the_models_classes(classifier, data)
         data = settle_preprocessing(
@@ -97,15 +101,15 @@ def open_subject(
         )
     few = np.concatenate([rows for rows, _ in islice(data.scan(order, limit=1), _RANGE_ROWS)])
     trial, domain, row = data.sample(few[:_TRIAL_ROWS]), data.domain(few), classifier.sample[:1]
-    gentle = choose_scale(lambda x: classifier.logits(trial.holding(x)), trial.x, domain, rng)
-    noise, model_spec = min(_LOUDER * gentle, _LOUDEST), classifier.model_spec
+    scale = choose_scale(lambda x: classifier.logits(trial.holding(x)), trial.x, domain, rng)
+    noise, model_spec = min(_NOISE_FACTOR * scale, _MOST_NOISE), classifier.model_spec
     plan = classifier.probe(Perturbation(draw_noise([noise], row.x.shape[1:], domain, rng)))
     progress("Studying the model", 1, 1)
     warnings = classifier.warnings
     view = domain.modality.view(domain, row.x.shape[1:])
-    probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, view, settings.seed)
+    probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, view, options.seed)
     layout = reduction.layout(row.x, probe.read(row))
-    return Subject(
+    return ProbedSet(
         data, labels, view, reduction, layout, plan, probe, noise, row.x.size, warnings, own
     )
 
@@ -123,7 +127,7 @@ def labels_of(data: Dataset, what: str) -> Labels:
 
 
 def _as_the_models_classes(classifier: Classifier, data: Dataset) -> Labels:
-    """A scan can do without such a mapping, so labels that have none count as missing."""
+    """The labels as the model's class numbers, or all unknown if they cannot be mapped to those."""
     try:
         return classifier.labels(data)
     except InputError:
