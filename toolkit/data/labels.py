@@ -15,6 +15,8 @@ from ..lists import first_few
 UNKNOWN = -1
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:[.,]0*)?")
+_SCIENTIFIC = re.compile(r"-?[0-9](?:\.[0-9]+)?[eE]\+0[0-9]")
+"""As spreadsheets and `numpy.savetxt` write numbers. A name such as 1e5 does not match."""
 _ROWS_TO_CONTRADICT, _SHARE_TO_CONTRADICT = 5, 0.5
 """The model steadily gives a label one class if that gets this many of its rows, and this share."""
 
@@ -138,10 +140,11 @@ def _one_per_row(raw: Array, rows: int, classes: int) -> Array:
 
 
 def _text(value: object) -> str:
-    """One spelling for 7, 07, 7.0 and True as 1, and for an accent however it is stored."""
+    """One spelling for 7, 07, 7.0 and 7E+00, for True and 1, and for an accent however stored."""
     value = int(value) if isinstance(value, bool) else value
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     text = unicodedata.normalize("NFC", text.strip())
+    text = str(float(text)) if _SCIENTIFIC.fullmatch(text) else text
     return str(int(number[1])) if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
