@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -53,6 +54,22 @@ def test_a_folder_imports_only_what_it_may(folder):
             assert top in MAY_IMPORT[folder] | sys.stdlib_module_names, f"{path} imports {name}"
             assert relative == (parts[0] == "nccr"), f"{path} must import {name} relatively"
             assert top != "onnxruntime" or path.parent == ROOT / "detector" / "runtime"
+
+
+def modules():
+    return [path for folder in ("nccr", *MAY_IMPORT) for path in (ROOT / folder).rglob("*.py")]
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for path in modules() for node in ast.parse(path.read_text()).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert {"Classifier", "Detector"} <= names.keys()
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_folder_but_the_ops_has_over_20_modules():
+    sizes = Counter(path.parent.relative_to(ROOT).as_posix() for path in modules())
+    assert [folder for folder, size in sizes.items() if size > 20] == ["toolkit/autodiff/ops"]
 
 
 def test_the_command_line_starts_without_heavy_imports():

@@ -13,7 +13,7 @@ from nccr.detector.tensors import Array
 _CHUNK = 32
 
 
-class Classifier:
+class OnnxNetwork:
     def __init__(self, model: Path | onnx.ModelProto) -> None:
         proto = onnx.load(model) if isinstance(model, Path) else model
         options = onnxruntime.SessionOptions()
@@ -26,7 +26,7 @@ class Classifier:
         self._input = self._session.get_inputs()[0].name
 
     @classmethod
-    def tapped(cls, path: Path) -> "Classifier":
+    def tapped(cls, path: Path) -> "OnnxNetwork":
         """One whose `layers` has every ReLU's output before the logits."""
         proto = onnx.load(path)
         hidden = [node.output[0] for node in proto.graph.node if node.op_type == "Relu"]

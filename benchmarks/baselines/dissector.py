@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, in_chunks, split
+from benchmarks.baselines.classifier import OnnxNetwork, in_chunks, split
 from benchmarks.baselines.learning import auroc, sample_attacked, sources, spread
 from nccr.detector.tensors import Array
 
@@ -23,7 +23,7 @@ class Dissector:
     passes = 1.0
 
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier.tapped(lesson.model)
+        self._model = OnnxNetwork.tapped(lesson.model)
         clean = self._model.pooled(lesson.clean, _pool)
         # The first layer is passed over, if there are enough: it says next to nothing of the class.
         self._depths = spread(len(clean) - 1, _SUB_MODELS + 1)[-_SUB_MODELS:]

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, channel_means, in_chunks
+from benchmarks.baselines.classifier import OnnxNetwork, channel_means, in_chunks
 from benchmarks.baselines.learning import Logistic, sample_attacked, sources, spread
 from nccr.detector.tensors import Array
 
@@ -30,7 +30,7 @@ class Lid:
     passes = 1.0
 
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier.tapped(lesson.model)
+        self._model = OnnxNetwork.tapped(lesson.model)
         chosen = spread(len(lesson.clean), _REFERENCE)
         self._references = [
             [_Reference(layer) for layer in self._model.pooled(lesson.clean[chosen], view)]

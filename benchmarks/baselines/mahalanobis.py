@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.covariance import ledoit_wolf
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, channel_means
+from benchmarks.baselines.classifier import OnnxNetwork, channel_means
 from benchmarks.baselines.learning import Logistic, sample_attacked, sources
 from nccr.detector.tensors import Array
 
@@ -22,7 +22,7 @@ class Mahalanobis:
     passes = 1.0
 
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier.tapped(lesson.model)
+        self._model = OnnxNetwork.tapped(lesson.model)
         rows = sample_attacked(lesson.attacked)
         clean, attacked = (self._model.pooled(x, channel_means) for x in (lesson.clean, rows))
         fold = np.arange(len(lesson.clean)) % _FOLDS

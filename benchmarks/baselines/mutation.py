@@ -15,7 +15,7 @@ from onnx import numpy_helper
 from scipy.special import expit
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, log_odds
+from benchmarks.baselines.classifier import OnnxNetwork, log_odds
 from benchmarks.baselines.learning import spread
 from nccr.detector.graph.index import attributes
 from nccr.detector.tensors import Array
@@ -31,7 +31,7 @@ class ModelMutation:
     passes = 1.0 + _MUTANTS
 
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier(lesson.model)
+        self._model = OnnxNetwork(lesson.model)
         self.mutants = list(islice(self._breed(lesson), _MUTANTS))
 
     def score(self, x: Array) -> Array:
@@ -43,10 +43,10 @@ class ModelMutation:
             doubt += expit(-log_odds(logits, labels))
         return (changes + doubt / _MUTANTS) / _MUTANTS
 
-    def _breed(self, lesson: Lesson) -> Iterator[Classifier]:
+    def _breed(self, lesson: Lesson) -> Iterator[OnnxNetwork]:
         rows = spread(len(lesson.clean), _ROWS)
 
-        def accuracy(model: Classifier) -> float:
+        def accuracy(model: OnnxNetwork) -> float:
             answers = model.logits(lesson.clean[rows]).argmax(axis=1)
             return float(np.mean(answers == lesson.labels[rows]))
 
@@ -54,7 +54,7 @@ class ModelMutation:
         least = _KEPT_ACCURACY * accuracy(self._model)
         rates = dict.fromkeys((fuzz, shuffle, switch, invert), 0.01)
         for operator in islice(cycle(rates), _ATTEMPTS):
-            mutant = Classifier(mutate(proto, operator, rates[operator], rng))
+            mutant = OnnxNetwork(mutate(proto, operator, rates[operator], rng))
             fit = accuracy(mutant) >= least
             rates[operator] *= 1.4 if fit else 0.6
             if fit:

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, channel_means, in_chunks
+from benchmarks.baselines.classifier import OnnxNetwork, channel_means, in_chunks
 from benchmarks.baselines.learning import labelled, sample_attacked
 from nccr.detector.tensors import Array
 
@@ -35,7 +35,7 @@ class PublishedNccr:
 
 def feature_function(lesson: Lesson) -> Callable[[Array], Array]:
     """From rows to [n, neurons]: how far noise moves each neuron, on average."""
-    model = Classifier.tapped(lesson.model)
+    model = OnnxNetwork.tapped(lesson.model)
     lowest, bound = -1 if lesson.clean.ndim == 2 else 0, lesson.noise
 
     def neurons(x: Array) -> Array:

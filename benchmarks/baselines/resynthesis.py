@@ -14,7 +14,7 @@ import torch
 from scipy.special import expit
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, in_chunks, log_odds, split
+from benchmarks.baselines.classifier import OnnxNetwork, in_chunks, log_odds, split
 from benchmarks.baselines.learning import auroc, sample_attacked, spread
 from benchmarks.baselines.spectra import FFT, SAMPLE_RATE, analyse, synthesise
 from nccr.detector.tensors import Array
@@ -28,7 +28,7 @@ class Resynthesis:
     passes = 2.0
 
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier(lesson.model)
+        self._model = OnnxNetwork(lesson.model)
         clean = lesson.clean[spread(len(lesson.clean), _TUNING_ROWS)]
         attacked = sample_attacked(lesson.attacked, _TUNING_ROWS)
         changes = {b: (self._changes(clean, b), self._changes(attacked, b)) for b in _BANDS}

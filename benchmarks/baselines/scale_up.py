@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, in_chunks, log_odds
+from benchmarks.baselines.classifier import OnnxNetwork, in_chunks, log_odds
 from nccr.detector.tensors import Array
 
 _SCALES = (3, 5, 7, 9, 11)
@@ -20,7 +20,7 @@ class ScaleUp:
     passes = 1.0 + len(_SCALES)
 
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier(lesson.model)
+        self._model = OnnxNetwork(lesson.model)
         logits = self._model.logits(lesson.clean)
         labels = logits.argmax(axis=1)
         kept = self.consistency(lesson.clean, labels)

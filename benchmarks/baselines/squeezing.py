@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.special import softmax
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, in_chunks
+from benchmarks.baselines.classifier import OnnxNetwork, in_chunks
 from nccr.detector.tensors import Array
 
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
@@ -20,7 +20,7 @@ _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -
 
 class FeatureSqueezing:
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier(lesson.model)
+        self._model = OnnxNetwork(lesson.model)
         self._squeezers: list[Callable[[Array], Array]] = (
             [partial(reduce_depth, bits=1), median]
             if lesson.clean.shape[1] == 1

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from benchmarks.baselines.base import Lesson
-from benchmarks.baselines.classifier import Classifier, in_chunks
+from benchmarks.baselines.classifier import OnnxNetwork, in_chunks
 from benchmarks.baselines.learning import spread
 from nccr.detector.tensors import Array
 
@@ -17,7 +17,7 @@ _OVERLAYS = 16
 
 class Strip:
     def __init__(self, lesson: Lesson) -> None:
-        self._model = Classifier(lesson.model)
+        self._model = OnnxNetwork(lesson.model)
         # Spread over the classes, so that the rows of no one class look sure.
         by_class = np.argsort(lesson.labels, kind="stable")
         self._overlays = lesson.clean[by_class[spread(len(by_class), _OVERLAYS)]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.speed.sections import Sections
+from benchmarks.speed.sections import SpeedTables
 from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Tables, fill_page
 
@@ -20,7 +20,7 @@ if __name__ == "__main__":
     device = options.parse_known_args()[0].device
 
     def tables(material: Path, cache: Path) -> Tables:
-        return Sections(Catalogue(material, cache), device).tables
+        return SpeedTables(Catalogue(material, cache), device).tables
 
     fill_page(
         "docs/results/performance.md", __doc__, tables, options=options, write=device == "cpu"

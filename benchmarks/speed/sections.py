@@ -18,7 +18,7 @@ _REQUESTS_FOR_P99 = 100
 _Served = tuple[dict[tuple[int, int], dict[str, Load]], dict[str, float]]
 
 
-class Sections:
+class SpeedTables:
     def __init__(self, catalogue: Catalogue, device: str) -> None:
         self._catalogue, self._device = catalogue, device
         self.tables = {

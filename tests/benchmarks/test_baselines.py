@@ -7,7 +7,7 @@ import torch
 from onnx import numpy_helper
 
 from benchmarks.baselines import FOR_PICTURES, FOR_SPEECH, FOR_TRIGGERS, Lesson, mutation, published
-from benchmarks.baselines.classifier import Classifier
+from benchmarks.baselines.classifier import OnnxNetwork
 from benchmarks.baselines.dissector import invalidity
 from benchmarks.baselines.learning import auroc, sample_attacked, sources
 from benchmarks.baselines.lid import estimate
@@ -159,7 +159,7 @@ def test_a_mutation_reaches_every_hidden_layer(operator, model_path):
 
 def test_mutants_keep_nine_tenths_of_the_accuracy(lesson):
     few = replace(lesson, clean=lesson.clean[:100], labels=lesson.labels[:100])
-    models = [Classifier(few.model), *FOR_PICTURES["Model mutation"](few).mutants]
+    models = [OnnxNetwork(few.model), *FOR_PICTURES["Model mutation"](few).mutants]
     own, *others = (np.mean(m.logits(few.clean).argmax(axis=1) == few.labels) for m in models)
     assert len(others) == 30
     assert 0.9 * own <= min(others) < own
