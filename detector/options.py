@@ -70,7 +70,9 @@ def one_of(names: Iterable[str]) -> Rule:
 
 def list_of(rule: Rule, *, least: int = 0, most: int | None = None) -> Rule:
     """Text has commas between its values, and a single value stands for a list of one."""
-    count = f"{least} to {most} values" if most else "one or more values" if least else "values"
+    count = "one or more values" if least else "values"
+    if most:
+        count = f"{least} to {most} values" if least else f"at most {most} values"
     limits = pydantic.Field(min_length=least, max_length=most)
     values: Any = Annotated[tuple[rule.annotation, ...], limits]  # type: ignore[name-defined]
     return Rule(

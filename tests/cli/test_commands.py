@@ -99,7 +99,7 @@ def test_a_models_names_stay_text(tmp_path):
     ("command", "message"),
     [
         ("fit {model} {data} -o {tmp}/b --fpr 0.001", "too few rows"),
-        ("fit {model} {data} -o {tmp}/b --noise 4/0", "such as 2/255"),
+        ("fit {model} {data} -o {tmp}/b --noise 4/0", "such as 8/255"),
         ("fit {model} {data} -o {tmp}/absent/b", "there is no folder"),
         ("fit {model} {data} -o {model}", "would overwrite an input"),
         ("fit {data} {model} -o {tmp}/b", "not an ONNX model"),

@@ -30,9 +30,9 @@ HAVE_KERNELS = {
     *("Add", "Cast", "Clip", "Concat", "Conv", "Gather", "Log", "MatMul"),
     *("Mul", "Pad", "ReduceMean", "Reshape", "Shape", "Sqrt", "Transpose"),
 }
-# The nodes from the statistics to the p-value, by the type of their first input. The CUDA section of
-# onnxruntime's docs/OperatorKernels.md, at commit 008eeb9, lists each from opset 7 on. Look a new
-# one up there before adding it.
+# The nodes from the statistics to the p-value, by the type of their first input. The CUDA section
+# of onnxruntime's docs/OperatorKernels.md, at commit 008eeb9, lists each from opset 7 on. Look a
+# new one up there before adding it.
 DETECTOR_KERNELS = {
     "float32": {
         *("Abs", "Add", "ArgMax", "Cast", "Clip", "Concat", "Div", "Gather", "Gemm", "Identity"),

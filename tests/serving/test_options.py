@@ -9,8 +9,8 @@ from nccr.serving.options import ServeOptions
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"sample": 0}, "--sample must be from"),
-        ({"scoring_deadline": float("nan")}, "--scoring-deadline must be from"),
+        ({"sample": 0}, "sample must be a number from"),
+        ({"scoring_deadline": float("nan")}, "scoring_deadline must be a number from"),
         ({"sample": 0.5, "mode": "enforce", "on_error": "open"}, "--mode enforce forbids"),
         ({"scoring": "after", "on_error": "closed"}, "--on-error closed forbids"),
         ({"tls_client_ca": Path("ca")}, "needs --tls-cert"),

@@ -121,7 +121,7 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"attacks": ["bim"]}, "no attack 'bim'.*fgsm"),
+        ({"attacks": ["bim"]}, "some of fgsm.*not .'bim'"),
         ({"attacks": ["fakebob"]}, "attacks sound"),
         ({"epsilon": [8]}, "such as 8/255"),
         ({"attacker": GOLDEN / "format-4.nccr"}, "add adaptive"),
