@@ -15,7 +15,7 @@ from nccr.detector.batch import Batch
 from nccr.detector.graph.load import load_model
 from nccr.detector.runtime.options import RuntimeOptions
 from nccr.detector.tensors import Array
-from nccr.toolkit.classifier import OnnxNetwork
+from nccr.toolkit.classifier import Classifier
 from nccr.toolkit.data.domain import Domain
 
 _LIMIT, _TUNING_ROWS = 20, 64
@@ -26,7 +26,7 @@ _STEP_SHARES = (1 / 3, 1 / 6, 1 / 12)
 class AttackAsDefense:
     def __init__(self, lesson: Lesson) -> None:
         model = load_model(lesson.model)
-        classifier = OnnxNetwork.analyse(model, Batch(lesson.clean[:4]), RuntimeOptions("cpu", 1))
+        classifier = Classifier.analyse(model, Batch(lesson.clean[:4]), RuntimeOptions("cpu", 1))
         self._network = classifier.differentiable(Domain.of(lesson.clean)).network
         self._spent = 0
         clean = lesson.clean[spread(len(lesson.clean), _TUNING_ROWS)]
