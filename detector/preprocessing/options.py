@@ -65,7 +65,9 @@ class Preprocessing(Options):
     )
     """It fills in the other options, and is gone once the model has been opened."""
     scale: float | None = option(
-        None, number(0.01, 1e12), "The value of white or full loudness, such as 255. [default: 1]"
+        None,
+        number(0.01, 1e12, ", the value of white or full loudness, such as 1 or 255"),
+        "The value of white or full loudness, such as 255. [default: 1]",
     )
     mean: Sequence[float] = option(
         (), list_of(number(-1e12, 1e12)), "Subtracted from each channel, after --scale."

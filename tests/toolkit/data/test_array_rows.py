@@ -64,7 +64,7 @@ def test_pixels_are_resized_and_sound_is_padded():
         (np.where(ROWS == 7, np.nan, ROWS), ((3,),), {}, "NaN or infinity in row 2"),
         (GREY, ((1, 6, 7),), {"mean": [1, 2, 3]}, "3 values, but the model takes 1 channel"),
         (GREY, ((1, 6, 7),), {"size": [9]}, "--size 9x9 does not suit"),
-        (GREY, ((1, 6, 7),), {"std": [0]}, "above 0"),
+        (GREY, ((1, 6, 7),), {"std": [0]}, "std must be.*from 1e-12"),
         (GREY, ((1, 6, 7),), {"scale": 1 / 255}, "white or full loudness"),
     ],
 )

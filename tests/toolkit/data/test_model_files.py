@@ -65,7 +65,7 @@ def test_options_win_and_the_file_can_be_named_or_turned_off(tmp_path):
     own = found(tmp_path, files, scale=255, crop=False)
     assert own.to_json() == {"size": [224, 224], "scale": 255, "interpolation": "bicubic"}
     assert found(tmp_path, files, preprocessor="none") == Preprocessing()
-    assert found(tmp_path, files, preprocessor=str(tmp_path / "other.json")).size == [32, 32]
+    assert found(tmp_path, files, preprocessor=str(tmp_path / "other.json")).size == (32, 32)
     assert found(tmp_path, files, path="onnx/model.onnx").crop == 0.95
     assert not found(tmp_path, files, dtype="uint8").sets_levels
 

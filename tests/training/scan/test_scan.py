@@ -119,7 +119,7 @@ def test_poison_that_the_model_never_saw_is_not_called_clean(poisoned, model_pat
         (lambda x, y: (x, y), {"model": None, "mean": 0.5}, "describe a model"),
         (lambda x, y: (x, y), {"method": "best"}, "method must be one of"),
         (lambda x, y: (x, y), {"seed": -1}, "seed must be"),
-        (lambda x, y: (x, y), {"ray": "ray://head:10001"}, "not through ray://"),
+        (lambda x, y: (x, y), {"ray": "ray://head:10001"}, "cannot run through ray://"),
     ],
 )
 def test_a_refusal_names_its_cause_and_leaves_nothing(change, options, cause, model_path, tmp_path):
