@@ -68,7 +68,8 @@ HOPELESS = 0.65
 PLAIN_MARK = 4.5
 """A mark is plain if its rows lie this many deviations from those that lack it."""
 MARK_STEPS = 3
-"""How many times a cluster's mark is estimated, each time from the rows that carry the last."""
+"""How many times a cluster's mark is estimated, each time from the rows that carry the last.
+With one, far more poison is missed where it outnumbers its class, as with 10% SIG on GTSRB."""
 LOOKALIKES = 5
 """How many nearest neighbours say which class a row looks like."""
 LEAST_LIFT = 0.1
