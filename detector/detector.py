@@ -18,7 +18,7 @@ from .errors import InputError
 from .graph.symbols import Symbol
 from .probe.model_spec import ModelSpec
 from .probe.run import Probe, statistic
-from .probe.statistics import LayerStatistics
+from .probe.statistics import LayerStatistics, values_in_graph
 from .result import Result
 from .runtime.options import RuntimeOptions
 from .runtime.session import GraphError
@@ -27,6 +27,7 @@ from .tensors import FREE, Array
 # The outputs that the detector adds to the probe's graph.
 _VERDICT = (statistic("logits"), "nccr/p_value", "nccr/reason")
 _SCREENED, _BY_HEAD = (*_VERDICT, "nccr/score"), "nccr/head_scores"
+_SECOND_CLASS = "nccr/second_class"
 
 Count = Callable[[int], None]
 """Is told how many rows got the second pass."""
@@ -43,13 +44,14 @@ class Detector:
         scorer, spec = bundle.scorer, bundle.probe.model_spec
         self._model_spec, self._inputs = spec, spec.inputs
         self._probe = Probe(bundle.probe, runtime, partial(_verdict, bundle, False))
+        self._verdict = (*_VERDICT, _SECOND_CLASS) if bundle.probe.opinion else _VERDICT
         self._screen, self._limit = None, 0.0
         if scorer.screen:
             self._screen = Probe(
                 bundle.probe, runtime, partial(_verdict, bundle, True), screen=True
             )
             self._limit = scorer.screen.limit
-        self._reasons = np.array(_reasons(bundle))
+        self._reasons = np.array(scorer.reasons)
         output = next(each for each in spec.outputs if each.name == spec.class_output)
         self._output_has_scores = prod(output.row_shape) == spec.classes and (
             output.dtype.startswith("float") or output.dtype == spec.logits.dtype
@@ -78,15 +80,18 @@ class Detector:
         write_bundle(self._bundle, Path(path))
 
     def _check(self, batch: Batch, count: Count | None) -> Result:
+        second_class = np.full(len(batch), -1)
         if self._screen:
             outputs, (logits, p_value, reason, score) = self._screen.run(batch, _SCREENED)
             if doubted := [
                 i for i, [first] in enumerate(score.tolist()) if not first <= self._limit
             ]:
-                second = self._probe.runner.run(batch[np.array(doubted)], _VERDICT)
-                _, p_value[doubted], reason[doubted] = second
+                second = self._probe.compute(batch[np.array(doubted)], self._verdict)
+                _, p_value[doubted], reason[doubted], *asked = second
+                second_class[doubted] = asked[0] if asked else -1
         else:
-            outputs, (logits, p_value, reason) = self._probe.run(batch, _VERDICT)
+            outputs, (logits, p_value, reason, *asked) = self._probe.run(batch, self._verdict)
+            second_class = asked[0] if asked else second_class
         if count:
             count(len(doubted if self._screen else batch))
         # Where the client can take the argmax itself, the two must agree, ties included.
@@ -99,23 +104,21 @@ class Detector:
             flagged=flagged,
             p_value=p_value,
             reason=self._reasons[reason * flagged],
+            second_opinion=second_class,
         )
 
 
-def _reasons(bundle: Bundle) -> list[str]:
-    return ["", *sorted(bundle.scorer.reasons)]
-
-
 def _verdict(bundle: Bundle, screen: bool, seen: LayerStatistics[Symbol]) -> dict[str, Symbol]:
-    """The outputs that make a probe into the whole detector. A reason is an index of `_reasons`."""
+    """The outputs that make a probe into the whole detector."""
     scorer = bundle.scorer
-    heads, by_head, score, source = scorer.screen_scores(seen) if screen else scorer.scores(seen)
-    reasons = [scorer.gate.reason, *(scaled.head.reason for scaled in heads)]
-    reason = source.lookup(np.array([_reasons(bundle).index(each) for each in reasons]))
-    p_value = bundle.calibration.p_values_in_graph(score, seen.logits, scorer.classes)
-    return dict(
-        zip((*_SCREENED, _BY_HEAD), (seen.logits, p_value, reason, score, by_head), strict=True)
-    )
+    scores = scorer.screen_scores(seen) if screen else scorer.scores(seen)
+    reason = scorer.reason(scores, values_in_graph(bundle.probe.model_spec))
+    p_value = bundle.calibration.p_values_in_graph(scores.highest, seen.logits, scorer.classes)
+    verdict = (seen.logits, p_value, reason, scores.highest, scores.by_head)
+    outputs = dict(zip((*_SCREENED, _BY_HEAD), verdict, strict=True))
+    if bundle.probe.opinion and not screen:
+        outputs[_SECOND_CLASS] = seen.opinion.argmax()
+    return outputs
 
 
 def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:
@@ -126,9 +129,9 @@ def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:
         graphs = [detector._probe]
         if detector._screen:
             graphs.append(detector._screen)
-            detector._probe.runner.warm(rows[:1], _VERDICT)
-        graphs[-1].warm(rows[:1], _SCREENED if detector._screen else _VERDICT)
-        scores = np.hstack([graph.runner.run(rows, [_BY_HEAD])[0] for graph in graphs])
+            detector._probe.warm(rows[:1], detector._verdict, answers=False)
+        graphs[-1].warm(rows[:1], _SCREENED if detector._screen else detector._verdict)
+        scores = np.hstack([graph.compute(rows, [_BY_HEAD])[0] for graph in graphs])
     except GraphError as error:
         raise InputError(
             f"this onnxruntime cannot run the model in {path}; install the version that it "

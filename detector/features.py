@@ -1,6 +1,6 @@
 """From the probe's statistics to what the heads read. Changing this changes stored verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .probe.statistics import LayerStatistics
 from .tensors import Array
 
 _TOP_CLASSES = 5
-_MARGIN_FLOOR = 1e-6
+_MARGIN_FLOOR, _DIVERGENCE_FLOOR = 1e-6, 0.01
 _SOFT_FLOOR = 0.02
 """As a share of `lead_scale`. To an MLP all smaller margins look alike."""
 
@@ -29,39 +29,58 @@ class Features:
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """The typical sizes that the statistics are divided by. The first three are [channels]."""
+    """The typical sizes that the statistics are divided by."""
 
     activation_scale: Array
+    """[channels]."""
     change_floor: Array
+    """For each of the first channels, as far as the perturbed copies reach."""
     shift_scale: Array
-    """Of the difference between the noisy and the clean activations."""
+    """Of the difference between the noisy and the clean activations, as far again."""
     lead_scale: Array
     """One number, for the winning logit's lead."""
+    reads_opinion: Array = field(default_factory=lambda: np.array(False))
+    """One boolean: whether the vector ends with some numbers about a second opinion."""
 
     @property
     def neurons(self) -> int:
         """How many of the vector's first columns describe channels."""
-        return 3 * len(self.activation_scale)
+        return len(self.activation_scale) + 2 * len(self.change_floor)
 
     def apply(self, seen: LayerStatistics[Symbol], classes: int) -> Features:
         order, top, margin = _rank(seen.logits, classes)
         backwards, count = np.arange(classes)[::-1], min(_TOP_CLASSES, classes)
         first = order.slice(0, 1)
         chosen = order.reshape(-1, count, 1).apply("Equal", backwards).cast()
-        noisy_top = (chosen @ seen.noisy_logits.reshape(-1, classes, 1)).reshape(-1, count)
-        # The winner's lead under the perturbation, over whichever other class then does best.
-        others = seen.noisy_logits - first.apply("Equal", backwards).cast() * 1e38
-        lead = noisy_top.slice(0, 1) - others.max()
+        without_first = first.apply("Equal", backwards).cast() * -1e38
+
+        def answer(logits: Symbol) -> tuple[Symbol, Symbol]:
+            """Other logits of the model's top classes, and the winner's lead among all of them."""
+            of_top = (chosen @ logits.reshape(-1, classes, 1)).reshape(-1, count)
+            return of_top, of_top.slice(0, 1) - (logits + without_first).max()
+
+        noisy_top, lead = answer(seen.noisy_logits)
+        channels, reached = len(self.activation_scale), len(self.shift_scale)
+        shift = seen.noisy_activation - seen.activation
+        leads, second = [lead], []
+        if self.reads_opinion:
+            opinion_top, opinion_lead = answer(seen.opinion)
+            leads.append(opinion_lead)
+            apart = (divergence(seen.logits, seen.opinion) + _DIVERGENCE_FLOOR).log()
+            second = [opinion_top - top, opinion_lead - margin, apart]
         # One asinh serves all that needs it, since on a small model nodes cost more than numbers.
-        signed = concat(seen.activation, seen.noisy_activation - seen.activation, lead)
-        scales = np.hstack([self.activation_scale, self.shift_scale, self.lead_scale])
-        soft, channels = (signed / scales).asinh(), len(self.activation_scale)
+        signed = concat(
+            seen.activation, shift.slice(0, reached) if reached < channels else shift, *leads
+        )
+        scales = [self.activation_scale, self.shift_scale, *[self.lead_scale] * len(leads)]
+        soft = (signed / np.hstack(scales)).asinh()
         vector = concat(
             soft.slice(0, channels),
             (seen.change + self.change_floor).log(),
-            soft.slice(channels, -1),
-            *(top, noisy_top - top, lead - margin, soft.slice(-1)),
+            soft.slice(channels, -len(leads)),
+            *(top, noisy_top - top, lead - margin, soft.slice(-len(leads))),
             (margin + _SOFT_FLOOR * self.lead_scale).log(),
+            *second,
         )
         winner = first.reshape(-1).lookup(backwards)
         return Features(seen, winner, (margin + _MARGIN_FLOOR).log(), vector)
@@ -72,6 +91,16 @@ def screen_features(seen: LayerStatistics[Symbol], classes: int, lead_scale: flo
     _, top, margin = _rank(seen.logits, classes)
     vector = concat(seen.roughness, top, (margin + _SOFT_FLOOR * lead_scale).log())
     return Features(seen, seen.logits.argmax(), (margin + _MARGIN_FLOOR).log(), vector)
+
+
+def divergence(logits: Symbol, others: Symbol) -> Symbol:
+    """[rows, 1]: the symmetric KL divergence between two answers.
+
+    It is large only if both are sure and they differ. The logarithms of the softmaxes' denominators
+    cancel, so it needs only the logits.
+    """
+    shares, other_shares = (each.apply("Softmax", axis=1) for each in (logits, others))
+    return ((shares - other_shares) * (logits - others)).sum().relu()
 
 
 def _rank(logits: Symbol, classes: int) -> tuple[Symbol, Symbol, Symbol]:

@@ -25,12 +25,14 @@ class Result:
     """Why a row was flagged, such as "adversarial"; "" if it was not. More names may come."""
     logits: Array
     """[rows, classes]: the class scores before any Softmax, Sigmoid or ArgMax."""
+    second_opinion: NDArray[np.int64]
+    """The class that the bundle's second opinion gives the row, or -1 if none was asked."""
 
     def __len__(self) -> int:
         return len(self.flagged)
 
 
-_COLUMNS = ("prediction", "flagged", "p_value", "reason", "logits")
+_COLUMNS = ("prediction", "flagged", "p_value", "reason", "logits", "second_opinion")
 
 
 def join(parts: Sequence[Result]) -> Result:

@@ -13,7 +13,10 @@ from .graph.symbols import Symbol, concat, evaluate
 from .heads.base import Head
 from .probe.statistics import LayerStatistics
 from .range_gate import RangeGate
+from .reasons import ADVERSARIAL, ATYPICAL, AttackLikeness, has_few_outliers
 from .tensors import Array
+
+ATTACK_HEAD = "attack"
 
 _SMALLEST = float(np.finfo(np.float32).tiny)
 
@@ -46,6 +49,7 @@ class Scores(NamedTuple):
     """What a set of heads makes of some rows."""
 
     heads: Sequence[ScaledHead]
+    features: Features
     by_head: Symbol
     """[rows, heads], on their common scale."""
     highest: Symbol
@@ -63,11 +67,30 @@ class Scorer:
     heads: tuple[ScaledHead, ...]
     gate: RangeGate
     screen: Screen | None = None
+    likeness: AttackLikeness | None = None
 
     @property
-    def reasons(self) -> set[str]:
+    def reasons(self) -> list[str]:
+        """Every reason that it can give, after the "" of a row that is not flagged."""
         heads = self.heads + (self.screen.heads if self.screen else ())
-        return {self.gate.reason, *(scaled.head.reason for scaled in heads)}
+        own = {self.gate.reason, ADVERSARIAL, *(scaled.head.reason for scaled in heads)}
+        return ["", *sorted(own | {ATYPICAL} if self.likeness else own)]
+
+    def reason(self, scores: Scores, values: Symbol) -> Symbol:
+        """int64, [rows]: an index of `reasons`. `values` are the rows themselves, flattened."""
+        usual = [self.gate.reason, *(scaled.head.reason for scaled in scores.heads)]
+        # Each of two tests picks a half of this table.
+        table = [*usual, ADVERSARIAL, *usual[1:]]
+        place = scores.source + has_few_outliers(values, self.gate) * np.array(len(usual))
+        if self.likeness and scores.heads is self.heads:
+            attack = [scaled.name for scaled in self.heads].index(ATTACK_HEAD)
+            unlike = self.likeness.is_unlike(
+                scores.features, scores.by_head.slice(attack, attack + 1)
+            )
+            place = place + unlike * np.array(len(table))
+            others = [ATYPICAL if reason == ADVERSARIAL else reason for reason in usual[1:]]
+            table += [usual[0], *others, ADVERSARIAL, *others]
+        return place.lookup(np.array([self.reasons.index(reason) for reason in table]))
 
     def scores(self, seen: LayerStatistics[Symbol]) -> Scores:
         return self._scores(self.heads, self.features.apply(seen, self.classes))
@@ -111,7 +134,7 @@ class Scorer:
         valid = (excess + (total - total) < _SMALLEST).cast("int64")
         highest = by_head.max() + valid.lookup(np.array([inf, 0]))
         source = (by_head.argmax() + np.array(1)) * valid.reshape(-1)
-        return Scores(heads, by_head, highest, source)
+        return Scores(heads, features, by_head, highest, source)
 
     def _evaluate(self, scores: Scores) -> tuple[Array, Array]:
         highest, source = evaluate(scores.highest, scores.source)

@@ -21,7 +21,9 @@ MAY_IMPORT = {
     "serving": COMMON
     | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"}
     | {"cryptography"},
-    "toolkit": OFFLINE | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"},
+    "toolkit": OFFLINE
+    | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"}
+    | {"huggingface_hub", "safetensors"},
     "training": OFFLINE | {"nccr.training", "filelock", "ray"},
     "analysis": OFFLINE | {"nccr.training", "nccr.analysis", "filelock", "skimage"},
 }

@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 # first is loose enough for half precision. Integer kernels round and saturate in their own ways.
 # An op that is wrong is off by far more than either.
 _TOLERANCE, _QUANTISED_TOLERANCE = 0.02, 0.15
+_LARGE_BYTES = 64 * 2**20
 
 
 @dataclass(eq=False)
@@ -92,6 +93,11 @@ class Classifier:
     @property
     def warnings(self) -> list[str]:
         return model_warnings(self.model, self.model_spec)
+
+    @property
+    def is_large(self) -> bool:
+        """ResNet-50 is, and ResNet-18 is not."""
+        return len(self.model.weights or b"") > _LARGE_BYTES
 
     @cached_property
     def listed_classes(self) -> list[str]:
@@ -155,6 +161,13 @@ class Classifier:
         graph = self._with_means(spec.taps if neurons else [spec.logits], graph).model
         output = concat(seen.logits, seen.activation) if neurons else seen.logits
         return differentiate(self, graph, output, domain, logits, atol=tolerance, feed=feed)
+
+    def logits_graph(self, output: str, graph: onnx.ModelProto | None = None) -> GraphEditor:
+        """The model's graph, or another like it, with the logits as its only output."""
+        editor = self._with_means([self.model_spec.logits], graph)
+        del editor.graph.output[:]
+        append(editor, {output: statistics_in_graph(self.model_spec, copies=False).logits})
+        return editor
 
     def _with_means(self, taps: Sequence[Tap], graph: onnx.ModelProto | None = None) -> GraphEditor:
         """The model's graph, or another like it, with the logits and these taps' channel means."""

@@ -6,18 +6,24 @@ from ..detector.tensors import Array
 from .data.domain import Domain
 from .modalities.base import Change, Corruption
 
+HEAVY_NOISE = "heavy noise"
+
 
 def harmless_changes(domain: Domain, scale: float, rng: np.random.Generator) -> dict[str, Change]:
     """What `fit` learns to pass. `scale` is that of the noise that begins to move the model."""
-    limit = domain.modality.noise_limit(scale)
+    limit, heavy = domain.modality.noise_limit(scale), domain.modality.heavy_noise
 
-    def add_noise(unit: Array) -> Array:
-        sizes = rng.uniform(limit / 8, limit, (len(unit),) + (1,) * (unit.ndim - 1))
-        return np.asarray(unit + sizes * rng.standard_normal(unit.shape, np.float32))
+    def noise(least: float, most: float) -> Change:
+        def add(unit: Array) -> Array:
+            sizes = rng.uniform(least, most, (len(unit),) + (1,) * (unit.ndim - 1))
+            return np.asarray(unit + sizes * rng.standard_normal(unit.shape, np.float32))
+
+        return domain.on_rows(add)
 
     return {
-        "noise": domain.on_rows(add_noise),
+        "noise": noise(limit / 8, limit),
         "retouching": domain.on_rows(lambda unit: domain.modality.retouch(unit, rng)),
+        **({HEAVY_NOISE: noise(limit, heavy)} if heavy else {}),
     }
 
 
@@ -27,7 +33,8 @@ def corruptions(domain: Domain, scale: float, rng: np.random.Generator) -> list[
 
     def noise(size: float) -> Corruption:
         name = f"Noise {domain.describe(size)}"
-        return Corruption(name, lambda x: x + size * rng.standard_normal(x.shape), size <= limit)
+        mild = size <= max(limit, modality.heavy_noise)
+        return Corruption(name, lambda x: x + size * rng.standard_normal(x.shape), mild)
 
     found = [*modality.corruptions(), *(noise(limit * step) for step in modality.noise_steps)]
     return [each._replace(change=domain.on_rows(each.change)) for each in found]

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,13 +14,14 @@ from ...detector.preprocessing.options import Preprocessing
 from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.attacks.adaptive import TypicalScores, adaptive
-from ...toolkit.attacks.base import Attack, Differentiable
-from ...toolkit.attacks.suite import evaluation_suite
+from ...toolkit.attacks.base import Attack, Differentiable, Network
+from ...toolkit.attacks.suite import held_out_suite, smooth_suite, standard_suite
 from ...toolkit.autodiff.views import differentiate_detector
+from ...toolkit.encoders import dinov2
 from ...training.fitting.attack_results import Watch
 from ...training.fitting.attack_runner import AttackRunner
 from ...training.fitting.fit import Fit
-from ...training.fitting.options import FitOptions
+from ...training.fitting.options import NO_ENCODER, FitOptions
 from .evaluation_set import EvaluationSet
 from .outcomes import AttackGallery, AttackOutcome, Evasion
 from .verdicts import Verdicts
@@ -31,6 +34,17 @@ _TYPICAL_ROWS = 200
 # The attacker aims this far under the threshold, since the interpreter's arithmetic is not quite
 # the runtime's.
 _SAFETY = 0.5
+_MANNERS = {
+    "bundle": "with the bundle",
+    "target": "with the bundle, to a given class",
+    "model": "with the model",
+}
+
+
+def runner_for(eval_set: EvaluationSet, model: Differentiable) -> AttackRunner:
+    return AttackRunner(
+        model, eval_set.data, eval_set.sources, eval_set.rng, eval_set.reader.progress
+    )
 
 
 def run_attacks(
@@ -42,7 +56,7 @@ def run_attacks(
     watch: Watch | None = None,
 ) -> tuple[list[AttackOutcome], list[str]]:
     """Also names the attacks that there was no time for."""
-    adversary = AttackRunner(model, eval_set.reader, eval_set.rng, eval_set.sources)
+    adversary = runner_for(eval_set, model)
     kept, left_out = adversary.affordable(
         attacks, seconds, eval_set.budget.row_seconds, least_rows=_LEAST_ROWS
     )
@@ -54,7 +68,13 @@ def run_attacks(
             watch(name, before, after)
 
     results, _ = adversary.run(
-        stage, kept, eval_set.sources, seconds, least_rows=_LEAST_ROWS, watch=keep
+        stage,
+        eval_set.reader.probe,
+        kept,
+        eval_set.sources,
+        seconds,
+        least_rows=_LEAST_ROWS,
+        watch=keep,
     )
     outcomes = [
         AttackOutcome(
@@ -65,8 +85,16 @@ def run_attacks(
     return outcomes, [attack.name for attack in left_out]
 
 
-def plain_attacks(eval_set: EvaluationSet, epsilons: Sequence[float]) -> list[Attack]:
-    return evaluation_suite(epsilons, eval_set.domain, values=eval_set.classifier.sample.x[0].size)
+def plain_attacks(
+    eval_set: EvaluationSet, epsilons: Sequence[float], surrogate: Network | None
+) -> list[Attack]:
+    """All the attacks that ignore the detector. The held-out families come first."""
+    domain, values = eval_set.domain, eval_set.classifier.sample.x[0].size
+    return [
+        *held_out_suite(epsilons[-1], domain, surrogate),
+        *smooth_suite(epsilons[-1], domain),
+        *standard_suite(epsilons, domain, values=values),
+    ]
 
 
 def run_adaptive(
@@ -76,10 +104,12 @@ def run_adaptive(
     seconds: float,
     *,
     rows: int = ADAPTIVE_ROWS,
+    targeted: bool = False,
 ) -> tuple[list[Evasion], list[str]]:
     """`held` is the attacker's bundle: the real one, or one of their own.
 
     With their own, they draw new noise at each step, since they know that the real one's differs.
+    A `targeted` attacker holds the real one, and must reach a given class.
     Raises `NoGradientsError` if the interpreter cannot follow the bundle.
     """
     bundle, leaked = bundle_of(held), held is eval_set.detector
@@ -107,24 +137,23 @@ def run_adaptive(
 
         if screen := bundle.scorer.screen:
             passing = min(passing, screen.limit - _SAFETY)
-    attacker = "bundle" if leaked else "model"
+    attacker = "target" if targeted else "bundle" if leaked else "model"
+    manner = _MANNERS[attacker]
     # Largest first, since the last are left out if time is short.
-    named = {
-        f"Adaptive {eval_set.domain.describe(b)} with the {attacker}": b for b in epsilons[::-1]
-    }
+    named = {f"Adaptive {eval_set.domain.describe(b)} {manner}": b for b in epsilons[::-1]}
+    method = partial(
+        adaptive,
+        typical=typical,
+        steps=ADAPTIVE_STEPS,
+        passing=passing,
+        aims=aims,
+        targeted=targeted,
+    )
     attacks = [
-        Attack(
-            name,
-            "Adaptive",
-            adaptive(
-                epsilon=epsilon, typical=typical, steps=ADAPTIVE_STEPS, passing=passing, aims=aims
-            ),
-            rows,
-            ADAPTIVE_STEPS,
-        )
+        Attack(name, "Adaptive", method(epsilon=epsilon), rows, ADAPTIVE_STEPS)
         for name, epsilon in named.items()
     ]
-    stage = f"Attacking with the {attacker}" if leaked else "Attacking with another bundle"
+    stage = f"Attacking {manner}" if leaked else "Attacking with another bundle"
     outcomes, left_out = run_attacks(eval_set, model, attacks, seconds, stage)
     return [Evasion(attacker, named[outcome.name], outcome) for outcome in outcomes[::-1]], left_out
 
@@ -132,8 +161,11 @@ def run_adaptive(
 def fit_own_bundle(eval_set: EvaluationSet, minutes: float, runtime: RuntimeOptions) -> Detector:
     """As an attacker would who has the model, nccr and data of the same kind."""
     recipe = eval_set.bundle.recipe["settings"]
+    encoder = recipe.get("encoder")
+    if encoder not in (NO_ENCODER, dinov2.NAME) and not Path(encoder or "").is_file():
+        encoder = None
     options = FitOptions(
-        **recipe | {"budget": min(minutes, recipe["budget"])},
+        **recipe | {"budget": min(minutes, recipe["budget"]), "encoder": encoder},
         fpr=LOOSEST_RATE,
         seed=int(eval_set.rng.integers(2**63)),
         output=eval_set.bundle.probe.model_spec.class_output,

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 from ...detector.detector import Detector, bundle_of, load_detector
 from ...detector.errors import InputError, NoGradientsError
 from ...detector.runtime.options import RuntimeOptions
+from ...toolkit.classifier import Classifier
 from ...toolkit.data.readers.formats import Data
-from ...toolkit.modalities import MODALITIES
+from ...toolkit.modalities import Modality, unsuited_attacks
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.split import MIN_ROWS
 from .evaluation_set import Corrupted, EvaluationSet
-from .options import EvaluateOptions
+from .options import FAMILIES, EvaluateOptions
 from .outcomes import AttackOutcome, Evasion
 from .samples import judge_samples
+from .surrogate import open_surrogate, surrogate_network
 
 # Each is a share of the time that is left when its turn comes.
-_SEARCH, _PLAIN, _LEAKED, _OWN_FIT = 0.1, 0.5, 0.25, 0.45
+_SEARCH, _PLAIN, _LEAKED, _OWN_FIT = 0.1, 0.55, 0.2, 0.5
 _LEAST_SECONDS = 1.0
 
 
@@ -42,8 +44,10 @@ def evaluate(
     # Whatever can be refused comes before the long work.
     own = _attackers_bundle(detector, options, runtime)
     eval_set = EvaluationSet(detector, data, options, progress)
-    if "fakebob" in (options.attacks or ()) and eval_set.domain.modality.channel_axis:
-        raise InputError("FAKEBOB attacks sound, and not pictures; leave it out of --attacks")
+    _refuse_unsuited(options, eval_set.domain.modality)
+    surrogate = (
+        open_surrogate(options.surrogate, eval_set.classifier) if options.surrogate else None
+    )
     found = Evaluation(eval_set)
     for name, given in options.samples.items():
         outcome, notes = judge_samples(eval_set, name, given)
@@ -51,8 +55,21 @@ def evaluate(
         found.notes += notes
     found.corrupted = eval_set.corrupted()
     if options.families:
-        _attack(found, options, own, runtime)
+        _attack(found, options, own, surrogate, runtime)
     return found
+
+
+def _refuse_unsuited(options: EvaluateOptions, modality: Modality) -> None:
+    unsuited = unsuited_attacks(modality)
+    if modality.channel_axis is None:  # A waveform may have been taken for a row of numbers.
+        unsuited -= {"FAKEBOB"}
+    if named := [name for name in options.attacks or () if FAMILIES[name] in unsuited]:
+        raise InputError(
+            f"the attack {FAMILIES[named[0]]} does not suit {type(modality).__name__.lower()}; "
+            f"leave {named[0]} out of --attacks"
+        )
+    if options.surrogate and "Transfer" not in options.families:
+        raise InputError("--surrogate is for the transferred attack; add transfer to --attacks")
 
 
 def _attackers_bundle(
@@ -82,7 +99,11 @@ def _attackers_bundle(
 
 
 def _attack(
-    found: Evaluation, options: EvaluateOptions, own: Detector | None, runtime: RuntimeOptions
+    found: Evaluation,
+    options: EvaluateOptions,
+    own: Detector | None,
+    surrogate: Classifier | None,
+    runtime: RuntimeOptions,
 ) -> None:
     eval_set, adapts = found.eval_set, "Adaptive" in options.families
     try:
@@ -95,6 +116,7 @@ def _attack(
         plain_attacks,
         run_adaptive,
         run_attacks,
+        runner_for,
     )  # It imports torch.
 
     def left(share: float = 1) -> float:
@@ -102,29 +124,38 @@ def _attack(
 
     epsilons = sorted(set(options.epsilon)) or eval_set.bundle.recipe.get("budgets")
     if not epsilons:
-        from ...training.fitting.attack_runner import AttackRunner
-
-        runner = AttackRunner(model, eval_set.reader, eval_set.rng, eval_set.sources)
-        epsilons = runner.choose_epsilons(eval_set.sources, left(_SEARCH))
+        runner, predict = runner_for(eval_set, model), eval_set.classifier.predict
+        epsilons = runner.choose_epsilons(predict, eval_set.sources, left(_SEARCH))
     # Of fit's five epsilons, these are 2/255 and 8/255 on CIFAR-10.
     usual = epsilons[1::2] if len(epsilons) > 3 and not options.epsilon else epsilons
     families = options.families
-    if options.attacks is None:  # An attack that belongs to another modality runs only by name.
-        special = set[str]().union(*(kind.own_attacks for kind in MODALITIES))
-        families -= special - eval_set.domain.modality.own_attacks
-    if attacks := [a for a in plain_attacks(eval_set, usual) if a.family in families]:
+    if options.attacks is None:
+        families -= unsuited_attacks(eval_set.domain.modality)
+    other = None
+    try:
+        other = surrogate_network(eval_set, surrogate) if "Transfer" in families else None
+    except (InputError, NoGradientsError) as error:
+        found.notes.append(f"The transferred attack was not run, for want of a surrogate: {error}.")
+    if other and not surrogate:
+        found.notes.append(
+            "The transferred attack was made on a copy of the model with noise on its weights. One "
+            "from another model is weaker, and may pass far more often; give one as --surrogate."
+        )
+    if attacks := [a for a in plain_attacks(eval_set, usual, other) if a.family in families]:
         seconds = left(_PLAIN if adapts else 1)
         outcomes, found.missed = run_attacks(eval_set, model, attacks, seconds, "Attacking")
         found.outcomes[:0] = outcomes
 
-    def adapt(held: Detector, share: float) -> None:
-        evasions, left_out = run_adaptive(eval_set, held, epsilons, left(share))
+    def adapt(held: Detector, share: float, *, targeted: bool = False) -> None:
+        evasions, left_out = run_adaptive(eval_set, held, epsilons, left(share), targeted=targeted)
         found.evasions += evasions
         found.missed += left_out
 
     try:
         if adapts:
             adapt(eval_set.detector, _LEAKED)
+            if eval_set.classifier.model_spec.classes > 2:
+                adapt(eval_set.detector, _LEAKED, targeted=True)
             if own is None and len(eval_set.rows) + eval_set.left_out["fitted"] < MIN_ROWS:
                 found.notes.append(
                     f"The attacker with a bundle of their own was not run: fitting one takes "

@@ -3,7 +3,11 @@
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from ...training.fitting.report import Report
 
-ATTACKERS = {"bundle": "Your bundle", "model": "The model, and their own bundle"}
+ATTACKERS = {
+    "bundle": "Your bundle",
+    "target": "Your bundle, and a class to reach",
+    "model": "The model, and their own bundle",
+}
 
 Headline = tuple[str, str, str]
 """A label, a figure and a detail."""
@@ -11,12 +15,13 @@ Headline = tuple[str, str, str]
 
 def headlines(report: Report) -> list[Headline]:
     fpr = key(report["fpr"])
-    found = [_false_alarms(report, fpr)]
-    if attacks := [attack for attack in report["attacks"] if attack["auroc"]]:
-        worst = min(attacks, key=lambda attack: attack["flagged"][fpr]["rate"])
-        caught = worst["flagged"][fpr]
-        detail = f"{worst['name']}, {caught['count']} of {caught['rows']}"
-        found.append(("Caught, of the worst attack that ignores nccr", percent(caught), detail))
+    attacks = [attack for attack in report["attacks"] if attack["auroc"]]
+    held_out = [attack for attack in attacks if attack["held_out"]]
+    found = [
+        *_worst("Caught, of the worst held-out attack", held_out, fpr),
+        *_worst("Caught, of the worst attack that ignores nccr", attacks, fpr),
+        _false_alarms(report, fpr),
+    ]
     for attacker, label in (("model", "the model"), ("bundle", "your bundle")):
         entries = [entry for entry in report["adaptive"] if entry["attacker"] == attacker]
         found.append((f"Caught, of an attacker who adapts with {label}", *_adaptive(entries, fpr)))
@@ -42,10 +47,18 @@ def percent(share: Report, digits: int = 0) -> str:
     return f"{rate:.{digits}%}"
 
 
+def _worst(label: str, attacks: list[Report], fpr: str) -> list[Headline]:
+    if not attacks:
+        return []
+    worst = min(attacks, key=lambda attack: attack["flagged"][fpr]["rate"])
+    caught = worst["flagged"][fpr]
+    return [(label, percent(caught), f"{worst['name']}, {caught['count']} of {caught['rows']}")]
+
+
 def _false_alarms(report: Report, fpr: str) -> Headline:
     worst = max(report["corruptions"], key=lambda each: each["flagged"][fpr]["rate"])
     detail = (
-        f"{100 * report['fpr']:g}% is promised; "
+        f"{100 * report['fpr']:g}% was asked for; "
         f"{percent(worst['flagged'][fpr], 1)} under {worst['name']}"
     )
     return "False alarms on clean rows", percent(report["clean"]["flagged"][fpr], 1), detail

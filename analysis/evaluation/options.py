@@ -16,6 +16,16 @@ if TYPE_CHECKING:
     from ...toolkit.data.readers.formats import Data
 
 FAMILIES = {
+    "eot": "EOT",
+    "transfer": "Transfer",
+    "patch": "Patch",
+    "warp": "Warp",
+    "jpeg": "JPEG",
+    "resized": "Resized",
+    "smoothed": "Smoothed",
+    "lowres": "Low-resolution",
+    "lowfreq": "Low-frequency",
+    "margin": "Usual-margin",
     "fgsm": "FGSM",
     "pgd": "PGD",
     "deepfool": "DeepFool",
@@ -27,6 +37,8 @@ FAMILIES = {
     "adaptive": "Adaptive",
 }
 """The families of attack, by the names that a user types."""
+HELD_OUT = ("EOT", "Transfer", "Patch", "Warp")
+"""The families that `fit` never runs, and that had no part in the detector's design."""
 
 
 def _all_or_none(given: Any) -> Any:
@@ -77,6 +89,13 @@ class EvaluateOptions(Options):
         PATH,
         "A second bundle of the same model, as the attacker's own. Else one is fitted.",
         "BUNDLE",
+    )
+    surrogate: Path | None = option(
+        None,
+        PATH,
+        "Another model with the same input and classes, on which the transferred attack is made. "
+        "[default: a copy of the model with noise on its weights]",
+        "MODEL",
     )
     budget: float = option(30, MINUTES, "About how long it may take at most.", "MINUTES")
     classes: Sequence[str] = classes_option(" [default: as at fit]")

@@ -52,7 +52,7 @@ def evasion(entries: Sequence[Report], rates: Sequence[str]) -> str:
     ticks = {entry["budget"]: entry["name"] for entry in entries}
     for axes, rate in zip(figure.subplots(1, len(rates), squeeze=False)[0], rates, strict=True):
         for (attacker, label), colour, marker in zip(
-            ATTACKERS.items(), (ORANGE, BLUE), "ox", strict=True
+            ATTACKERS.items(), (ORANGE, GREY, BLUE), "osx", strict=True
         ):
             if own := [entry for entry in entries if entry["attacker"] == attacker]:
                 budgets, shares = [e["budget"] for e in own], [e["evaded"][rate] for e in own]
@@ -64,5 +64,5 @@ def evasion(entries: Sequence[Report], rates: Sequence[str]) -> str:
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.minorticks_off()
         axes.yaxis.set_major_formatter(_PERCENT)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=len(rates))
     return plot_uri(figure)

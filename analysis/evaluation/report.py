@@ -14,6 +14,7 @@ from ...training.fitting.report import Report, data_report, data_warnings, share
 from .evaluate import Evaluation
 from .evaluation_set import EvaluationSet
 from .headlines import key
+from .options import HELD_OUT
 from .outcomes import AttackOutcome
 from .samples import FAMILY as OWN_SAMPLES
 from .verdicts import Verdicts
@@ -83,6 +84,7 @@ def attack_report(outcome: AttackOutcome, eval_set: EvaluationSet) -> Report:
         "name": outcome.name,
         "family": outcome.family,
         "seen_at_fit": _seen(outcome, eval_set.bundle),
+        "held_out": outcome.family in HELD_OUT,
         "success": share(np.arange(outcome.tried) < len(hits)),
         "auroc": auroc_report(eval_set.clean.score, hits.score),
         **_flagged(hits, eval_set.bundle),

@@ -14,6 +14,7 @@ from ..heads.base import Head
 from ..probe.model_spec import ModelSpec
 from ..probe.run import Route
 from ..range_gate import RangeGate
+from ..reasons import AttackLikeness
 from ..scorer import Screen
 from ..tensors import TensorSpec
 
@@ -25,7 +26,8 @@ _NAMES: dict[type, tuple[str, ...]] = {
     Route: ("batched", "answers"),
     RangeGate: ("lowest", "highest", "narrowest", "fitted_low", "fitted_high"),
     Screen: ("lead_scale", "heads", "limit", "doubted"),
-    FeatureMap: ("activation_scale", "change_floor", "shift_scale", "lead_scale"),
+    FeatureMap: ("activation_scale", "change_floor", "shift_scale", "lead_scale", "opinion"),
+    AttackLikeness: ("mean", "deviation", "axes", "furthest", "least_score"),
     Scored: ("scores", "classes"),
 }
 # The class of each stored value that is itself a record, or a list of records.

@@ -13,8 +13,10 @@ from ..features import FeatureMap
 from ..graph.weights import LOCATION
 from ..heads.base import head_kinds
 from ..probe.model_spec import ModelSpec
+from ..probe.opinion import SecondOpinion
 from ..probe.run import ProbePlan, Route
 from ..range_gate import RangeGate
+from ..reasons import AttackLikeness
 from ..scorer import ScaledHead, Scorer, Screen
 from ..tensors import Array
 from .archive import Manifest, damaged, read_archive, write_archive
@@ -49,6 +51,8 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
         ]
 
     store("features", scorer.features)
+    if scorer.likeness:
+        store("likeness", scorer.likeness)
     for number, attacked in enumerate(bundle.attacks.values()):
         store(f"attacks/{number}", attacked)
     manifest = {
@@ -66,7 +70,10 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
     }
     if screen := scorer.screen:
         manifest["screen"] = to_record(screen) | {"heads": store_heads("screen", screen.heads)}
+    if opinion := probe.opinion:
+        manifest["opinion"] = {"source": opinion.source, "batched": opinion.batched}
     members = {
+        "opinion.onnx": opinion.graph if opinion else None,
         "model.onnx": probe.model,
         "probe.onnx": probe.graph,
         "screen.onnx": probe.screen,
@@ -103,7 +110,10 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
     if screen := manifest.get("screen"):
         screen = from_record(Screen, screen | {"heads": load_heads("screen", screen["heads"])})
     others = {s.name: array(f"replay/input_{i}") for i, s in enumerate(spec.other_inputs, 1)}
-    # Format 3 has neither class thresholds nor the attacks' scores.
+    if opinion := manifest.get("opinion"):
+        opinion = SecondOpinion(opinion["source"], opinion["batched"], members["opinion.onnx"])
+    # Format 3 has no class thresholds, no scores of attacks and no second opinion.
+    members.setdefault("features/opinion.npy", _to_npy(np.array(False)))
     classes, attacks = manifest.get("calibrated_classes", []), manifest.get("attacks", [])
     return Bundle(
         probe=ProbePlan(
@@ -114,6 +124,7 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
             weights=memoryview(members[LOCATION]) if LOCATION in members else None,
             noise=array("noise") if "noise.npy" in members else None,
             screen=members["screen.onnx"] if screen else None,
+            opinion=opinion,
         ),
         scorer=Scorer(
             classes=spec.classes,
@@ -121,6 +132,7 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
             heads=load_heads("heads", manifest["heads"]),
             gate=from_record(RangeGate, manifest["range"]),
             screen=screen,
+            likeness=load("likeness", AttackLikeness) if "likeness/mean.npy" in members else None,
         ),
         calibration=Calibration(
             array("calibration"), manifest["fpr"], {c: array(f"calibration/{c}") for c in classes}

@@ -4,7 +4,7 @@ Leaves true: each watched tensor has a counterpart that holds the clean rows and
 noisy copy's rows along its first axis, and the model's outputs begin with the clean rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ import onnx
 
 from ..tensors import FREE, Array, TensorSpec
 from .editor import GraphEditor
-from .index import walk
+from .index import GraphIndex, walk
 from .picture_filter import PictureFilter, append_filter
 
 NOISE = "nccr/noise"
@@ -26,6 +26,8 @@ class Perturbation:
     noise: Array
     """[copies, *one row's shape]."""
     filter: PictureFilter | None = None
+    depth: int | None = None
+    """How many taps the copies are run through, if not the whole model."""
 
     @property
     def copies(self) -> int:
@@ -53,6 +55,10 @@ def twin_copies(
 ) -> dict[str, str]:
     """Give each copy nodes of its own, on shared weights. Returns the counterparts' names."""
     nodes = list(editor.graph.node)
+    if perturbation.depth:
+        index = GraphIndex(editor.graph)
+        needed = {(*node.output,) for name in watched for node in index.upstream(name)}
+        nodes = [node for node in nodes if (*node.output,) in needed]
     produced = [name for node in nodes for inner in walk(node) for name in inner.output if name]
     versions = {name: [name] for name in watched}
     for copy, noisy in enumerate(_noisy_inputs(editor, spec, perturbation)):
@@ -61,6 +67,13 @@ def twin_copies(
         for name in versions:
             versions[name].append(names[name])
     return {name: editor.add("Concat", *parts, axis=0) for name, parts in versions.items()}
+
+
+def change_input(editor: GraphEditor, name: str, change: Callable[[str], str]) -> None:
+    """Make the graph read a changed input. `change` adds nodes, and returns their result's name."""
+    nodes = _take_nodes(editor)
+    changed = {name: change(name)}
+    editor.graph.node.extend(_renamed(node, changed) for node in nodes)
 
 
 def as_inputs(spec: TensorSpec, noise: Array) -> Array:

@@ -6,6 +6,7 @@ Leaves true: the graph has the three outputs named here, in float32.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from .editor import GraphEditor
 ACTIVATION = "nccr/activation"
 """[1 + copies, rows, channels]: each channel's mean, on the clean rows first."""
 CHANGE = "nccr/change"
-"""[rows, channels]: each channel's RMS change under the noise. This vector is the NCCR."""
+"""[rows, channels]: the RMS change of each channel that the copies reach. This is the NCCR."""
 LOGITS = "nccr/logits"
 """[1 + copies, rows, width]: the clean logits, then each noisy copy's."""
 
@@ -44,29 +45,35 @@ def rows_first(editor: GraphEditor, tap: Tap) -> str:
 
 
 def append_reductions(
-    editor: GraphEditor, taps: Sequence[Tap], logits: Tap, tensors: Mapping[str, str], copies: int
+    editor: GraphEditor,
+    taps: Sequence[Tap],
+    logits: Tap,
+    tensors: Mapping[str, str],
+    copies: int,
+    depth: int,
 ) -> None:
-    """`tensors` says where a tap's rows and copies are."""
+    """`tensors` says where a tap's rows and copies are. The copies reach the first `depth` taps."""
 
+    @cache
     def as_float(tap: Tap) -> str:
         return editor.cast(tensors[tap.name], tap.dtype, "float32")
 
     # One product takes the clean rows from every copy. It is exact, and unlike Slice and Sub
     # it copies nothing.
     less_clean = editor.constant(np.hstack([-np.ones((copies, 1)), np.eye(copies)], dtype="f"))
-    means, squares = [], []
-    for tap in taps:
+    means = [_channel_means(editor, as_float(tap), tap) for tap in taps]
+    squares = []
+    for tap in taps[:depth]:
         tensor = as_float(tap)
         change = editor.add("MatMul", less_clean, editor.reshape(tensor, [1 + copies, -1]))
         if tap.before == FREE:
             change = _shaped_like(editor, change, tensor, len(tap.layout))
-        means.append(_channel_means(editor, tensor, tap))
         # Mul and ReduceMean are vectorised in onnxruntime; ReduceSumSquare is not.
         squares.append(_channel_means(editor, editor.add("Mul", change, change), tap))
 
-    width = sum(tap.channels for tap in taps)
+    width, reached = (sum(tap.channels for tap in some) for some in (taps, taps[:depth]))
     editor.reshape(editor.add("Concat", *means, axis=1), [1 + copies, -1, width], name=ACTIVATION)
-    by_copy = editor.reshape(editor.add("Concat", *squares, axis=1), [copies, -1, width])
+    by_copy = editor.reshape(editor.add("Concat", *squares, axis=1), [copies, -1, reached])
     editor.add("Sqrt", editor.mean(by_copy, [0]), name=CHANGE)
     editor.reshape(as_float(logits), [1 + copies, -1, logits.channels], name=LOGITS)
     editor.expose([ACTIVATION, CHANGE, LOGITS])

@@ -71,10 +71,18 @@ def _rewrite(
         free_batch_axis(model, model_spec.inputs, model_spec.batch) if batched else model
     )
     tensors = {tap.name: rows_first(editor, tap) for tap in (*model_spec.taps, model_spec.logits)}
-    if batched:
+    reached = model_spec.taps[: perturbation.depth]
+    if batched and not perturbation.depth:
         stack_copies(editor, model_spec.inputs, perturbation)
     else:
-        twins = twin_copies(editor, model_spec.input, perturbation, list(tensors.values()))
+        watched = reached if perturbation.depth else (*reached, model_spec.logits)
+        names = [tensors[tap.name] for tap in watched]
+        twins = twin_copies(editor, model_spec.input, perturbation, names)
+        # Past the copies' end, the clean rows stand in for them.
+        for tensor in sorted({*tensors.values()} - twins.keys()):
+            twins[tensor] = editor.add("Concat", *[tensor] * (1 + perturbation.copies), axis=0)
         tensors = {name: twins[tensor] for name, tensor in tensors.items()}
-    append_reductions(editor, model_spec.taps, model_spec.logits, tensors, perturbation.copies)
+    append_reductions(
+        editor, model_spec.taps, model_spec.logits, tensors, perturbation.copies, len(reached)
+    )
     return editor.model

@@ -34,6 +34,7 @@ class GraphRunner:
     """A loaded graph, which cuts a batch into calls of a good size and joins their outputs.
 
     Unless it is `batched`, it makes one call for each row. `noise` is for a probe that is fed it.
+    `extra_inputs` are those that the graph has besides the model's. They come with the batch.
     """
 
     def __init__(
@@ -45,10 +46,11 @@ class GraphRunner:
         *,
         batched: bool,
         noise: Array | None = None,
+        extra_inputs: Sequence[str] = (),
     ) -> None:
         self.session = Session(graph, runtime, weights, fixed_shapes=has_fixed_shapes(model_spec))
         self.batched = batched
-        self._model_spec, self._noise = model_spec, noise
+        self._model_spec, self._noise, self._extra_inputs = model_spec, noise, extra_inputs
 
     def run(self, batch: Batch, names: Sequence[str]) -> list[Array]:
         """The named outputs. They come with their rows first, wherever the model puts them."""
@@ -81,6 +83,8 @@ class GraphRunner:
             size = min(1 << (rows - 1).bit_length(), self._most_rows(batch))
             batch = batch[np.minimum(np.arange(size), rows - 1)] if size > rows else batch
         feed = batch.feed(model_spec.inputs) if self.batched else feed_one(batch, model_spec)
+        for name in self._extra_inputs:
+            feed[name] = batch.others[name].repeat(1 if self.batched else model_spec.batch, axis=0)
         if self._noise is not None:
             feed[NOISE] = as_inputs(model_spec.input, fit_to(self._noise, batch.x.shape[1:]))
         values = self.session.run(feed, names)

@@ -17,6 +17,7 @@ from ..runtime.session import GraphError
 from ..tensors import Array
 from .calls import GraphRunner
 from .model_spec import ModelSpec
+from .opinion import OPINION, OpinionRunner, SecondOpinion
 from .statistics import LayerStatistics, statistics_in_graph
 
 Outputs = dict[str, Array]
@@ -59,6 +60,7 @@ class ProbePlan:
     """Where rows vary in length, the pattern that is tiled or cropped to each."""
     screen: bytes | None = None
     """A fast bundle's graph of the clean pass alone."""
+    opinion: SecondOpinion | None = None
 
 
 class BareModel:
@@ -103,16 +105,22 @@ class Probe:
     ) -> None:
         self._plan, self.runtime, spec = plan, runtime, plan.model_spec
         seen = statistics_in_graph(spec, copies=not screen)
-        names = (
-            CLEAN_STATISTICS
-            if screen
-            else [n for n in vars(seen) if plan.screen or n != "roughness"]
+        unmeasured = {"opinion"} if plan.screen else {"opinion", "roughness"}
+        self._fields = (
+            CLEAN_STATISTICS if screen else [n for n in vars(seen) if n not in unmeasured]
         )
-        statistics = {statistic(name): getattr(seen, name) for name in names}
-        self._statistics = list(statistics)
+        statistics = {statistic(name): getattr(seen, name) for name in self._fields}
         self._answers = spec.output_names if plan.route.answers else []
         editor = GraphEditor(onnx.load_from_string((screen and plan.screen) or plan.graph))
         append(editor, {**statistics, **extend(seen)})
+        fed = (
+            [editor.add_input(OPINION)]
+            if any(OPINION in n.input for n in editor.graph.node)
+            else []
+        )
+        self._opinion = None
+        if plan.opinion and not screen:
+            self._opinion = OpinionRunner(plan.opinion, plan.weights, spec, runtime)
         self.runner = GraphRunner(
             editor.model.SerializeToString(),
             plan.weights,
@@ -120,6 +128,7 @@ class Probe:
             runtime,
             batched=plan.route.batched,
             noise=None if screen else plan.noise,
+            extra_inputs=fed,
         )
 
     @property
@@ -127,21 +136,33 @@ class Probe:
         return self.runner.session.target
 
     def read(self, batch: Batch) -> LayerStatistics:
-        values = self.runner.run(batch, self._statistics)
-        return LayerStatistics(*values, *([] if self._plan.screen else [values[0][:, :0]]))
+        asked = self._asked(batch)
+        values = self.runner.run(asked, [statistic(name) for name in self._fields])
+        nothing = values[0][:, :0]
+        found = {"roughness": nothing, "opinion": asked.others.get(OPINION, nothing)}
+        return LayerStatistics(**found | dict(zip(self._fields, values, strict=True)))
+
+    def compute(self, batch: Batch, names: Sequence[str]) -> list[Array]:
+        """The named outputs of the probe's graph."""
+        return self.runner.run(self._asked(batch), names)
 
     def run(self, batch: Batch, names: Sequence[str] = ()) -> tuple[Outputs, list[Array]]:
         """The model's own outputs, and the named ones of `extend`."""
         if not self._answers:
-            return self._bare.run(batch), self.runner.run(batch, names) if names else []
-        values, count = self.runner.run(batch, [*names, *self._answers]), len(names)
+            return self._bare.run(batch), self.compute(batch, names) if names else []
+        values, count = self.compute(batch, [*names, *self._answers]), len(names)
         return dict(zip(self._answers, values[count:], strict=True)), values[:count]
 
-    def warm(self, row: Batch, names: Sequence[str]) -> None:
-        """Prepare for `run`."""
-        self.runner.warm(row, [*names, *self._answers])
-        if not self._answers:
+    def warm(self, row: Batch, names: Sequence[str], *, answers: bool = True) -> None:
+        """Prepare for `run`, or without `answers` for `compute`."""
+        if self._opinion:
+            self._opinion.warm(row)
+        self.runner.warm(self._asked(row), [*names, *self._answers * answers])
+        if answers and not self._answers:
             self._bare.warm(row)
+
+    def _asked(self, batch: Batch) -> Batch:
+        return self._opinion.add_to(batch) if self._opinion else batch
 
     @cached_property
     def _bare(self) -> BareModel:

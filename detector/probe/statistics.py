@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Generic
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..graph.roughness import ROUGHNESS
 from ..graph.symbols import Symbol, concat
 from ..tensors import Array
 from .model_spec import ModelSpec
+from .opinion import OPINION
 
 T = TypeVar("T", default=Array)
 
@@ -35,9 +37,15 @@ class LayerStatistics(Generic[T]):
     noisy_logits: T
     """[rows, classes], averaged over the perturbed copies."""
     change: T
-    """[rows, channels]: each channel's RMS change under the perturbation. This is the NCCR."""
+    """[rows, channels]: each channel's RMS change under the perturbation. This is the NCCR.
+
+    Where the copies stop early, it has only the first channels, and the other noisy statistics
+    beyond those are the clean ones.
+    """
     roughness: T
     """[rows, width], as `graph/roughness.py` measures it. Only a fast bundle's width is not 0."""
+    opinion: T
+    """[rows, classes]: the second opinion's logits. The width is 0 where none was asked."""
 
     def __len__(self: "LayerStatistics") -> int:
         return len(self.logits)
@@ -76,12 +84,7 @@ def statistics_in_graph(model_spec: ModelSpec, *, copies: bool = True) -> LayerS
         """A single logit decides between two classes, so it comes second, after a 0."""
         return logits if model_spec.logits.channels > 1 else concat(logits - logits, logits)
 
-    spec, x = model_spec.input, Symbol.named(model_spec.input.name).cast()
-    if spec.dtype == "float64":  # The cast may have made infinity of a finite value.
-        x = x.clip(-_LARGEST, _LARGEST)
-    if spec.axis:
-        x = x.apply("Transpose", perm=sorted(range(len(spec.shape)), key=lambda i: i != spec.axis))
-    flat = x.reshape(1 if spec.axis is None else 0, -1)
+    flat = values_in_graph(model_spec)
     return LayerStatistics(
         activation=clean(ACTIVATION),
         logits=two_or_more(clean(LOGITS)),
@@ -91,4 +94,16 @@ def statistics_in_graph(model_spec: ModelSpec, *, copies: bool = True) -> LayerS
         noisy_logits=two_or_more(noisy(LOGITS)),
         change=Symbol.named(CHANGE),
         roughness=Symbol.named(ROUGHNESS),
+        opinion=Symbol.named(OPINION),
     )
+
+
+@lru_cache
+def values_in_graph(model_spec: ModelSpec) -> Symbol:
+    """The guarded input as [rows, values]. It is cached, so that a graph computes it once."""
+    spec, x = model_spec.input, Symbol.named(model_spec.input.name).cast()
+    if spec.dtype == "float64":  # The cast may have made infinity of a finite value.
+        x = x.clip(-_LARGEST, _LARGEST)
+    if spec.axis:
+        x = x.apply("Transpose", perm=sorted(range(len(spec.shape)), key=lambda i: i != spec.axis))
+    return x.reshape(1 if spec.axis is None else 0, -1)

@@ -4,8 +4,10 @@ import json
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 from rich import box
@@ -73,8 +75,11 @@ def command_line(*arguments: str | Path) -> str:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage on a terminal; elsewhere, a line as each stage starts."""
+def progress_bars(minutes: float | None = None) -> Iterator[Progress]:
+    """A bar for each stage on a terminal; elsewhere, a line as each stage starts.
+
+    With a budget of `minutes`, the stage in hand says how much of it is left.
+    """
     from rich import progress
 
     columns = (
@@ -82,18 +87,26 @@ def progress_bars() -> Iterator[Progress]:
         progress.BarColumn(bar_width=30),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[left]}"),
     )
     bars = progress.Progress(*columns, console=_err, disable=not _err.is_terminal)
     stages: dict[str, progress.TaskID] = {}
+    start = time.monotonic()
+
+    def time_left() -> str:
+        if minutes is None:
+            return ""
+        seconds = round(60 * minutes - (time.monotonic() - start))
+        return f"up to {timedelta(seconds=seconds)} left" if seconds > 0 else "over the budget"
 
     def update(stage: str, done: int, total: int) -> None:
         if stage not in stages:
-            stages[stage] = bars.add_task(stage)
+            stages[stage] = bars.add_task(stage, left="")
             if bars.disable:
-                _err.print(f"{stage}...")
+                _err.print(f"{stage}..." + f" ({time_left()})" * bool(minutes), soft_wrap=True)
             else:
                 bars.start()
-        bars.update(stages[stage], completed=done, total=total)
+        bars.update(stages[stage], completed=done, total=total, left=time_left() * (done < total))
 
     try:
         yield update

@@ -21,6 +21,31 @@ def print_evaluation(report: Report) -> None:
             ("Accuracy", "unknown (no labels)" if accuracy is None else f"{accuracy:.1%}"),
         ]
     )
+    if report["attacks"]:
+        say()
+        print_table(
+            ["Attack", "Fooled", "AUROC", *(f"Caught {rate}" for rate in at), "Main head"],
+            (_attack(attack, rates) for attack in report["attacks"]),
+        )
+        if any(attack["held_out"] for attack in report["attacks"]):
+            say("! Held out: fit never runs this attack, and nccr was not tuned on it.")
+        if any(attack["seen_at_fit"] in _MARKS for attack in report["attacks"]):
+            say("* fit saw this attack.  ~ fit saw it with another norm or aim.")
+    if report["adaptive"]:
+        say()
+        print_table(
+            ["The attacker has", "Epsilon", "Fooled", *(f"Evaded {rate}" for rate in at)],
+            (
+                [
+                    ATTACKERS[each["attacker"]],
+                    each["name"],
+                    _count(each["success"]),
+                    *(_share(each["evaded"][rate]) for rate in rates),
+                ]
+                for each in report["adaptive"]
+            ),
+        )
+        say("A row evades if it fools the model and is not flagged.")
     harmless: list[Report] = [
         report["clean"] | {"name": "Clean"},
         *(
@@ -51,37 +76,15 @@ def print_evaluation(report: Report) -> None:
         "intervals. Only the worst classes are shown. Harsh changes are beyond what fit saw. "
         "The main head is the part of the detector that flagged most."
     )
-    if report["attacks"]:
-        say()
-        print_table(
-            ["Attack", "Fooled", "AUROC", *(f"Caught {rate}" for rate in at), "Main head"],
-            (_attack(attack, rates) for attack in report["attacks"]),
-        )
-        if any(attack["seen_at_fit"] in _MARKS for attack in report["attacks"]):
-            say("* fit saw this attack.  ~ fit saw it with another norm or aim.")
-    if report["adaptive"]:
-        say()
-        print_table(
-            ["The attacker has", "Epsilon", "Fooled", *(f"Evaded {rate}" for rate in at)],
-            (
-                [
-                    ATTACKERS[each["attacker"]],
-                    each["name"],
-                    _count(each["success"]),
-                    *(_share(each["evaded"][rate]) for rate in rates),
-                ]
-                for each in report["adaptive"]
-            ),
-        )
-        say("A row evades if it fools the model and is not flagged.")
     say()
     for label, figure, detail in headlines(report):
         say(f"{label}: {figure} ({detail})")
 
 
 def _attack(attack: Report, rates: list[str]) -> list[str]:
+    mark = "! " if attack["held_out"] else _MARKS.get(attack["seen_at_fit"], "  ")
     return [
-        _MARKS.get(attack["seen_at_fit"], "  ") + printable(attack["name"]),
+        mark + printable(attack["name"]),
         _count(attack["success"]),
         f"{attack['auroc']['value']:.3f}"
         if attack["success"]["count"] >= FEWEST_FOR_A_SHARE

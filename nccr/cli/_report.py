@@ -13,11 +13,14 @@ _HARMLESS = {
     "clean": "Clean",
     "resizing": "Resized in other ways",
     "noise": "With mild noise",
+    "heavy noise": "With heavy noise",
     "retouching": "Retouched",
 }
 
 
 def print_report(report: Report) -> None:
+    if weakness := report.get("weakness"):
+        say(f"{weakness}\n")
     threshold = report["threshold"]
     promise = (
         f"{100 * threshold['fpr']:g}% false alarms, from {threshold['rows']:,} rows "
@@ -66,6 +69,7 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
     accuracy = "unknown (no labels)" if data["accuracy"] is None else f"{data['accuracy']:.1%}"
     scales = ", ".join(f"{255 * scale:.3g}/255" for scale in report["noise"])
     after = ", after a filter fitted to the model" if report.get("filter") else ""
+    after += ", through the first layers only" if report.get("partial_pass") else ""
     return [
         ("Rows", f"{rows['given']:,} given: {used}"),
         *([("Read as", data["read_as"])] if "read_as" in data else []),
@@ -77,8 +81,18 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
             f"the largest has {data['largest_class_share']:.0%} of the rows",
         ),
         ("Noise", f"{scales} of the data's range{after}"),
+        *([("Second opinion", _opinion_text(o))] if (o := report.get("second_opinion")) else []),
         *([("Fast", _fast_text(report["fast"]))] if report.get("fast") else []),
     ]
+
+
+def _opinion_text(opinion: Report) -> str:
+    mistakes = opinion["mistakes_among_false_alarms"]
+    agreement = _rate(opinion["agreement"])[0]
+    text = f"{opinion['source']}; it agrees with the model on {agreement} of the held-out rows"
+    if mistakes["rows"]:
+        text += f"\nthe model was itself wrong on {_count(mistakes)} false alarms"
+    return text
 
 
 def _fast_text(fast: Report) -> str:
@@ -134,7 +148,7 @@ def _print_held_out(report: Report) -> None:
         return
     say()
     print_table(
-        ["Held-out attacks", "Succeeded", "Caught", "95% interval", "AUROC"],
+        ["Attacks on them", "Succeeded", "Caught", "95% interval", "AUROC"],
         (
             [
                 attack["name"],

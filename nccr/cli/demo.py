@@ -32,6 +32,7 @@ def demo(
     from ..demo.network import INPUT_NAME
     from ..demo.picture import draw_examples
     from ..demo.stage import set_stage
+    from ..demo.traffic import HELD_OUT
     from ..serving.client import ask_reasons, child_sidecar
 
     with progress_bars() as progress:
@@ -57,7 +58,8 @@ def demo(
         say(
             f"\nThe model reads {stage.accuracy:.1%} of unseen digits correctly. Its backdoor "
             f"works on {stage.backdoor_success:.1%}.\nThe detector was fitted to flag 1% of clean "
-            "digits, and never saw the trigger.\n"
+            "digits, and never saw the trigger.\nFew digits set its threshold, so the true rate "
+            "can be well above that.\n"
         )
         print_table(
             ["Sent over gRPC", "Requests", "Flagged", *(f"as {reason}" for reason in _REASONS)],
@@ -72,6 +74,8 @@ def demo(
             ),
         )
         say("\nOnly attacks that fooled the model were sent. None of them tried to evade nccr.")
+        say(f"The detector never saw an attack like {HELD_OUT}. It learnt from ones like the rest.")
+        say("Other attacks pass far more often; `nccr evaluate` tries more of them.")
         say(
             f"\nThe scan of the model's training set says: {scanned.verdict}.\nIt picked out "
             f"{scanned.found} of the {scanned.planted} poisoned digits, and {scanned.mistaken} of "

@@ -36,7 +36,7 @@ def evaluate(
         folder, EVALUATION, [bundle, data, options.attacker, *options.samples.values()]
     ) as output:
         detector = load_detector(bundle, runtime)
-        with progress_bars() as progress:
+        with progress_bars(options.budget) as progress:
             found = evaluate(detector, data, options, runtime, progress)
         report = EVALUATION.versioned(report_of(found))
         report |= {"files": {"bundle": str(bundle), "data": str(data)}}

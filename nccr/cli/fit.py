@@ -26,7 +26,7 @@ def fit(
     from ..training.fitting.fit import fit_detector
 
     require_target(bundle, BUNDLE, model, data)
-    with progress_bars() as progress:
+    with progress_bars(options.budget) as progress:
         detector = fit_detector(model, data, options, runtime, progress)
     detector.save(bundle)
     report = detector.report

@@ -8,11 +8,16 @@ import torch
 
 from ..detector.tensors import Array
 from ..toolkit.attacks.base import Differentiable
+from ..toolkit.attacks.descent import Planes
 from ..toolkit.attacks.jsma import jsma
 from ..toolkit.attacks.standard import deepfool, fgsm, pgd
+from ..toolkit.attacks.unseen import eot
 from ..toolkit.data.domain import Domain
 from ..toolkit.progress import Progress
 from .backdoor import TARGET, stamp
+
+HELD_OUT = "EOT 0.2"
+"""An attack of a kind that `fit` never runs."""
 
 _ATTACKED_ROWS = 200
 
@@ -43,6 +48,7 @@ def make_traffic(
     sources, classes = x[right[:_ATTACKED_ROWS]], y[right[:_ATTACKED_ROWS]]
     model = Differentiable(network, Domain.of(x))
     methods = {
+        HELD_OUT: eot(Planes(1), epsilon=0.2, steps=40),
         "FGSM 0.2": fgsm(epsilon=0.2),
         "PGD 0.2": pgd(epsilon=0.2, steps=40),
         "DeepFool": deepfool(),

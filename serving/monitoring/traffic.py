@@ -133,6 +133,7 @@ class TrafficMonitor:
             "row": row,
             "sha256": sha256,
             "prediction": int(result.prediction[row]),
+            "second_opinion": second if (second := int(result.second_opinion[row])) >= 0 else None,
             "reason": str(result.reason[row]),
             "p_value": float(result.p_value[row]),
             "probing": probing,

@@ -15,6 +15,7 @@ def test_the_demo_finds_the_poison_and_catches_attacks_and_the_trigger_over_grpc
     assert min(flagged["FGSM 0.2"], flagged["Backdoor trigger"]) > 85
     # Its scores crowd the threshold, and each processor trains a slightly different model.
     assert flagged["PGD 0.2"] > 65
+    assert flagged["EOT 0.2"] > 65
     assert Image.open(tmp_path / "examples.png").width > 1000
     assert nccr.load(tmp_path / "digits.nccr").fpr == 0.01
     assert "training set says: poisoned" in printed

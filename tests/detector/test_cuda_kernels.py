@@ -37,7 +37,17 @@ DETECTOR_KERNELS = {
     "float32": {
         *("Abs", "Add", "ArgMax", "Cast", "Clip", "Concat", "Div", "Gather", "Gemm", "Identity"),
         *("Less", "Log", "MatMul", "Mul", "Neg", "ReduceMax", "ReduceMean", "ReduceMin"),
-        *("ReduceSum", "ReduceSumSquare", "Relu", "Reshape", "Slice", "Sqrt", "Sub", "TopK"),
+        *(
+            "ReduceSum",
+            "ReduceSumSquare",
+            "Relu",
+            "Reshape",
+            "Slice",
+            "Softmax",
+            "Sqrt",
+            "Sub",
+            "TopK",
+        ),
     },
     "int64": {"Add", "Equal", "Gather", "Mul", "ReduceSum", "Reshape", "Slice"},
     "float64": {"Gather"},
@@ -125,14 +135,14 @@ def test_the_features_heads_and_p_value_add_only_ops_that_have_a_cuda_kernel(
 ):
     used = set()
     for bundle in (with_class_thresholds(full_bundle), with_class_thresholds(full_bundle, 1)):
-        whole, screen = graphs_of(bundle)
+        _, whole, screen = graphs_of(bundle)  # The second opinion's own graph is first.
         used |= typed_ops(whole, bundle.probe.graph) | typed_ops(screen, bundle.probe.screen)
     assert used == {(op, dtype) for dtype, ops in DETECTOR_KERNELS.items() for op in ops}
 
 
 @gpu
 def test_the_whole_detector_leaves_no_more_on_the_cpu_than_the_model_does(full_bundle, graphs_of):
-    each = (full_bundle.probe.model, *graphs_of(with_class_thresholds(full_bundle, 1)))
+    each = (full_bundle.probe.model, *graphs_of(with_class_thresholds(full_bundle, 1))[1:])
     bare, whole, screen = (Session(graph, RuntimeOptions("cuda")).ops_on_cpu() for graph in each)
     assert whole == screen == bare
 

@@ -43,7 +43,8 @@ def main():
     rows = rows[np.abs(detector.check(rows).p_value - detector.fpr) > 0.02]
     result = detector.check(rows)
     columns = {
-        name: getattr(result, name) for name in ("prediction", "flagged", "p_value", "reason")
+        name: getattr(result, name)
+        for name in ("prediction", "flagged", "p_value", "reason", "second_opinion")
     }
     np.savez_compressed(path.with_suffix(".npz"), x=rows, **result.outputs, **columns)
 

@@ -21,7 +21,7 @@ def test_every_format_gives_its_recorded_verdicts(version, saved_again, tmp_path
     result = detector.check(expected["x"])
 
     assert set(expected["reason"]) == {"", "adversarial", "atypical", "out_of_range"}
-    for column in ("prediction", "flagged", "reason"):
+    for column in {"prediction", "flagged", "reason", "second_opinion"} & set(expected):
         np.testing.assert_array_equal(getattr(result, column), expected[column])
     # Another processor may move a score past one of the 315 calibration scores.
     np.testing.assert_allclose(result.p_value, expected["p_value"], atol=0.004)
@@ -48,4 +48,6 @@ def test_format_4_keeps_its_class_thresholds_and_its_attacks():
     caught = {name: bundle.calibration.flags(rows).sum() for name, rows in bundle.attacks.items()}
 
     assert bundle.calibration.by_class
+    assert bundle.probe.opinion
+    assert bundle.scorer.likeness
     assert caught == {each["name"]: each["caught"]["count"] for each in bundle.report["attacks"]}

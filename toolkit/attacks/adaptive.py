@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .base import Method, Network
-from .queries import margin_loss
+from .queries import margin_loss, random_targets
 
 # As shares of epsilon. Each restart begins at the first and falls to the second.
 _FIRST_STEP, _LAST_STEP = 0.5, 0.01
@@ -39,19 +39,26 @@ def adaptive(
     steps: int = 100,
     passing: float | None = None,
     aims: Sequence[slice] = (),
+    targeted: bool = False,
 ) -> Method:
     """An L-infinity attack on a model that gives each head's score, and then the logits.
 
     An attacker who holds the real bundle knows the `passing` score. They stop when a row is under
     it, and try again from a random start with the rows that are not. `aims` says which heads each
-    try attacks, if not all.
+    try attacks, if not all. If `targeted`, a row has fooled the model only once it reaches a class
+    that was drawn for it at random.
     """
     tries = aims or [slice(None)] * (1 if passing is None else 2)
 
     def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
+        heads, goals = len(typical.scores), classes
+        if targeted:
+            goals = random_targets(lambda unit, rows=None: model(unit, rows)[:, heads:], x, classes)
+
         def objective(aim: slice, unit: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            answer, heads = model(unit, rows), len(typical.scores)
-            lead, scores = margin_loss(answer[:, heads:], classes[rows]), answer[:, :heads][:, aim]
+            answer = model(unit, rows)
+            lead = margin_loss(answer[:, heads:], goals[rows]) * (-1 if targeted else 1)
+            scores = answer[:, :heads][:, aim]
             strangeness = functional.softplus(scores - typical.scores[aim]).sum(dim=1)
             shortfall = functional.relu(_LEAD_SHARE - lead / typical.margin)
             loss = torch.where(lead > 0, strangeness, 0) + _LEAD_WEIGHT * shortfall

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .base import Method, Network
 from .boundary import Fooled, estimate_normal, find_start
+from .descent import soft_margin
 from .queries import logits_of_variants, random_targets
 
 # Foolbox imports GitPython, which otherwise raises on a machine without git.
@@ -138,13 +139,11 @@ def _unsaturated(attack: Method, *, targeted: bool = False) -> Method:
     """
 
     def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
-        own = (random_targets(model, x, classes) if targeted else classes)[:, None]
+        own = random_targets(model, x, classes) if targeted else classes
 
         def tied(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
             """Two logits of 0, the second of which has the margin's gradient."""
-            logits = model(unit, rows)
-            others = logits.scatter(1, own, -torch.inf).logsumexp(dim=1, keepdim=True)
-            margin = (others - logits.gather(1, own)) * (-1 if targeted else 1)
+            margin = soft_margin(model(unit, rows), own)[:, None] * (-1 if targeted else 1)
             return torch.cat([torch.zeros_like(margin), margin - margin.detach()], dim=1)
 
         return attack(tied, x, torch.zeros_like(classes))

@@ -13,6 +13,7 @@ from ...detector.graph.editor import GraphEditor
 from ...detector.graph.symbols import Symbol, append
 from ...detector.probe.calls import feed_one
 from ...detector.probe.model_spec import ModelSpec
+from ...detector.probe.opinion import OPINION
 from ...detector.tensors import Array
 from .device import HOST
 from .interpreter import Interpreter
@@ -35,12 +36,14 @@ class TorchGraph:
         *,
         batched: bool,
         feed: Feed | None = None,
+        opinion: Callable[..., Tensor] | None = None,
         device: torch.device = HOST,
     ) -> None:
+        """`opinion` is the second opinion as a `TorchGraph`, if `output` reads it."""
         append(editor := GraphEditor(graph), {_OUTPUT: output})
         self._interpreter = Interpreter(editor.model, _OUTPUT, weights, device)
         self._model_spec, self._batched = model_spec, batched
-        self._feed, self.device = feed, device
+        self._feed, self._opinion, self.device = feed, opinion, device
 
     def __call__(
         self,
@@ -51,19 +54,25 @@ class TorchGraph:
         """`others` are the model's other inputs. `fed` stands in for what the feed would give."""
         spec, batch = self._model_spec, Batch(x.detach().numpy(), others or {})
         fed = fed or (self._feed(x) if self._feed else {})
+        opinion = self._opinion(x, others) if self._opinion else None
 
-        def call(rows: Tensor, feed: Mapping[str, Array]) -> Tensor:
+        def call(rows: Tensor, place: slice, feed: Mapping[str, Array]) -> Tensor:
             beside = {each.name: torch.tensor(feed[each.name]) for each in spec.other_inputs}
+            if opinion is not None:
+                beside[OPINION] = opinion[place].expand(len(rows), -1)
             axis = spec.input.axis
             return self._interpreter(
                 rows[0] if axis is None else rows.movedim(0, axis), {**beside, **fed}
             )
 
         if self._batched:
-            return call(x, batch.feed(spec.inputs))
+            return call(x, slice(None), batch.feed(spec.inputs))
         rows = (row.expand(spec.batch, *row.shape) for row in x)
         return torch.cat(
-            [call(r, feed_one(batch[i : i + 1], spec))[:1] for i, r in enumerate(rows)]
+            [
+                call(r, slice(i, i + 1), feed_one(batch[i : i + 1], spec))[:1]
+                for i, r in enumerate(rows)
+            ]
         )
 
     def verify(self, sample: Batch, expected: Array, *, atol: float, rtol: float = 0) -> None:

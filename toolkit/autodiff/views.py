@@ -1,8 +1,10 @@
 """Differentiable views of a classifier, and of a whole detector."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from torch import Tensor
 from ...detector.bundle.contents import Bundle
 from ...detector.graph.noisy_copies import NOISE, as_inputs, take_noise
 from ...detector.graph.symbols import Symbol, concat
+from ...detector.probe.opinion import OPINION
 from ...detector.probe.statistics import LayerStatistics, statistics_in_graph
 from ...detector.runtime.devices import choose
 from ...detector.tensors import Array, fit_to
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 
 # On the heads' common scale, where 1 is a factor of e in the false-alarm rate.
 _ABSOLUTE, _RELATIVE = 0.5, 0.1
+_OPINION_TOLERANCE = 0.15
+"""As a share of the largest logit. It is loose enough for a quantised model."""
 
 
 def differentiate(
@@ -35,6 +40,7 @@ def differentiate(
     atol: float,
     rtol: float = 0,
     feed: Feed | None = None,
+    opinion: Callable[..., Tensor] | None = None,
 ) -> Differentiable:
     """`output` of a graph that was made from the classifier's, on the best device that works.
 
@@ -44,7 +50,7 @@ def differentiate(
     def build(device: torch.device) -> TorchGraph:
         spec, weights, batched = classifier.model_spec, classifier.model.weights, classifier.batched
         network = TorchGraph(
-            graph, weights, output, spec, batched=batched, feed=feed, device=device
+            graph, weights, output, spec, batched=batched, feed=feed, opinion=opinion, device=device
         )
         network.verify(classifier.sample, expected, atol=atol, rtol=rtol)
         return network
@@ -70,6 +76,18 @@ def differentiate_detector(
     plan, graph = bundle.probe, onnx.load_from_string(bundle.probe.graph)
     constant, verified = take_noise(graph.graph), False
 
+    opinion = None
+    if plan.opinion:
+        own, batched = onnx.load_from_string(plan.opinion.graph), plan.opinion.batched
+        opinion = differentiate(
+            replace(classifier, batched=batched),
+            own,
+            Symbol.named(OPINION),
+            domain,
+            statistics.opinion,
+            atol=_OPINION_TOLERANCE * np.abs(statistics.opinion).max(),
+        ).network
+
     def noise(x: Tensor) -> dict[str, Tensor]:
         patterns = constant
         if plan.noise is not None:
@@ -93,6 +111,7 @@ def differentiate_detector(
         atol=_ABSOLUTE,
         rtol=_RELATIVE,
         feed=noise,
+        opinion=opinion,
     )
     verified = True
     return view

@@ -16,6 +16,7 @@ __all__ = [
     "Tables",
     "modality_of",
     "modality_of_files",
+    "unsuited_attacks",
 ]
 
 MODALITIES: tuple[type[Modality], ...] = (Pictures, Sound, Tables)
@@ -31,3 +32,8 @@ def modality_of(x: Array, origin: type[Modality] | None = None) -> Modality:
 def modality_of_files(names: Sequence[str]) -> type[Modality]:
     """The modality that most of these files belong to, by their suffixes."""
     return max(MODALITIES, key=lambda kind: sum(n.lower().endswith(kind.suffixes) for n in names))
+
+
+def unsuited_attacks(modality: Modality) -> set[str]:
+    """The attack families that belong only to other modalities."""
+    return set[str]().union(*(kind.own_attacks for kind in MODALITIES)) - modality.own_attacks

@@ -20,6 +20,10 @@ Sampler = Callable[[Callable[[IO[bytes]], Any]], Iterator[Any]]
 """Applies a function to a few readable files of a data set."""
 
 
+SIGNAL_ATTACKS = frozenset({"Smoothed", "Low-resolution", "Low-frequency", "EOT"})
+"""The attack families that need each value to have neighbours, as in a picture or a waveform."""
+
+
 class Corruption(NamedTuple):
     """A harmless change of a stated size, under which `evaluate` counts false alarms."""
 
@@ -27,6 +31,21 @@ class Corruption(NamedTuple):
     change: Change
     mild: bool = True
     """Whether it is within the range that `fit` teaches the heads to pass."""
+
+
+class Move(NamedTuple):
+    """A way to move a row's values about, which may well leave its class as it was."""
+
+    name: str
+    axes: tuple[int, ...]
+    """Of a batch."""
+    distance: int | None
+    """How far the values are rolled along each axis. With None, their order is reversed."""
+
+    def apply(self, x: Array) -> Array:
+        if self.distance is None:
+            return np.flip(x, self.axes).copy()
+        return np.roll(x, -self.distance, self.axes)
 
 
 class Decoder(ABC):
@@ -102,9 +121,11 @@ class Modality(ABC):
     """Of the files that `decoder` reads."""
     decoder: ClassVar[type[Decoder]]
     own_attacks: ClassVar[frozenset[str]] = frozenset()
-    """Attack families that `evaluate` runs unasked for this modality alone."""
+    """The attack families that suit this modality, of those that do not suit every kind of row."""
     noise_steps: ClassVar[tuple[float, ...]] = (0.25, 0.5, 1, 2)
     """The sizes of noise that `evaluate` tries, as multiples of `noise_limit`."""
+    heavy_noise: ClassVar[float] = 0
+    """Noise up to this is harmless too, though it may well change the model's answer."""
     one_range: ClassVar[bool] = False
     """Whether all of a row's values share one range, and not each channel or column its own."""
     channel_axis: int | None = None
@@ -122,6 +143,14 @@ class Modality(ABC):
     def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> RowView:
         """How the scan and the studies see rows of this shape."""
 
+    def spatial_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The axes of a batch of this shape along which neighbouring values are alike."""
+        return ()
+
+    def moves(self, shape: tuple[int, ...]) -> list[Move]:
+        """Those under which a second opinion may see a batch of this shape."""
+        return []
+
     def noise_limit(self, scale: float) -> float:
         """The most noise that is harmless. `scale` is the noise that begins to move the model."""
         return min(scale / 2, 8 / 255)
@@ -135,6 +164,13 @@ class Modality(ABC):
         """Scale rows about their middle, which for sound is silence."""
         middle = np.median(unit)
         return np.asarray(middle + gain * (unit - middle))
+
+    def lossy_changes(self, strength: float) -> dict[str, Change]:
+        """What an attack may go through on its way to the model as a file, by attack family.
+
+        `strength` is 1 for the usual loss.
+        """
+        return {}
 
     def corruptions(self) -> list[Corruption]:
         """Those other than noise."""

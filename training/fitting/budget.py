@@ -10,6 +10,9 @@ CLEAN_ROWS = 0.35
 FRAMINGS = 0.06
 """For probing the calibration rows again, resized in other ways."""
 PREPROCESSING = 0.03
+SEARCH = 0.04
+"""For choosing the attacks' epsilons."""
+TWIN = 0.25
 HARMLESS_TRAINING, HARMLESS_HELD_OUT = 0.08, 0.04
 _LEAST_FOR_ATTACKS, _SPARE = 0.25, 0.08
 _OVERRUN = 1.2
@@ -35,9 +38,12 @@ class TimeBudget:
     def left(self) -> float:
         return (1 - _SPARE) * 60 * self.minutes - self.spent
 
+    def seconds(self, share: float) -> float:
+        return share * 60 * self.minutes
+
     def rows(self, share: float, *, least: int, most: int, runs: int = 1) -> int:
         """How many rows, each probed `runs` times, fit into this share of the budget."""
-        affordable = share * 60 * self.minutes / max(runs * self.row_seconds, 1e-9)
+        affordable = self.seconds(share) / max(runs * self.row_seconds, 1e-9)
         return min(max(int(affordable), least), most)
 
     def for_attacks(self, rows_to_come: int, part: float = 1) -> float:
@@ -46,7 +52,7 @@ class TimeBudget:
         `part` is the share of the attacks that is still to run.
         """
         left = self.left - rows_to_come * self.row_seconds
-        return max(left, part * _LEAST_FOR_ATTACKS * 60 * self.minutes)
+        return max(left, self.seconds(part * _LEAST_FOR_ATTACKS))
 
     def warnings(self) -> list[str]:
         if self.spent < max(_OVERRUN * 60 * self.minutes, 60):

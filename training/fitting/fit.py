@@ -1,7 +1,6 @@
 """The steps of `fit`, in order."""
 
 from dataclasses import asdict, replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,41 +13,39 @@ from ...detector.calibration import Scored
 from ...detector.detector import Detector
 from ...detector.errors import InputError, NoGradientsError
 from ...detector.graph.load import Model
-from ...detector.graph.noisy_copies import Perturbation
 from ...detector.preprocessing.resizing import RARER_FRAMINGS
-from ...detector.probe.run import Probe, ProbePlan
+from ...detector.probe.run import Probe
 from ...detector.probe.statistics import LayerStatistics
 from ...detector.runtime.options import RuntimeOptions
-from ...detector.scorer import Scorer
+from ...detector.scorer import ATTACK_HEAD, Scorer
 from ...detector.tensors import Array
 from ...toolkit.data.labels import UNKNOWN
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.harmless import harmless_changes
-from ...toolkit.noise import draw_noise
+from ...toolkit.modalities.base import Change
 from ...toolkit.progress import Progress, silent
 from ...toolkit.timing import request_cost
 from . import report
-from .attack_results import AttackResult, AttackSources, Watch
+from .attack_results import AttackResult, Watch
 from .budget import FRAMINGS, HARMLESS_HELD_OUT, HARMLESS_TRAINING, TimeBudget
 from .heads.base import TrainingExamples
-from .options import FitOptions
+from .opinions.choice import OpinionChooser
+from .opinions.encoder import Encoder
+from .options import NO_ENCODER, FitOptions
+from .passes import NOISE_BESIDE_FILTER, plan_passes
 from .preparation import prepare
-from .reader import ProbeReader
-from .scorer import fit_feature_map, fit_scorer
-from .screen import add_screen_graph, fit_screen, saving_warnings, screen_report, screen_warnings
+from .reader import ProbeReader, require_finite
+from .scorer import fit_feature_map, fit_scorer, without_sure_mistakes
+from .screen import fit_screen, saving_warnings, screen_report, screen_warnings
 from .thresholds import calibrate
 
 if TYPE_CHECKING:
     from ...toolkit.attacks.base import Differentiable
+    from .attacking import FitAttacker
 
 _SELF_TEST_ROWS = 5
-_NOISE_BESIDE_FILTER = 0.25
-"""Beside a filter, the noise is this share of what it would be alone."""
 _LEAST_FRAMINGS = 3
 _HARMLESS_TURNS, _HARMLESS_ROWS, _LEAST_HARMLESS_ROWS = 3, 2400, 30
-_HELD_OUT_ATTACK_SHARE, _TRAINING_ATTACK_TIME, _SEARCH_TIME = 0.25, 0.75, 0.08
-_LEAST_ATTACKED_ROWS = 40
-"""An attack is worth starting if it gets this many, for training and testing together."""
 
 
 def fit_detector(
@@ -62,7 +59,7 @@ def fit_detector(
 
 
 class Fit:
-    """One run of `fit`. Making it builds the probe, and `run` fits the heads and the threshold."""
+    """One run of `fit`. Making it opens the model and the data, and `run` does the rest."""
 
     def __init__(
         self,
@@ -77,42 +74,35 @@ class Fit:
         # The screen has a generator of its own, so that a fast bundle has the plain one's heads.
         (self._screen_rng,) = self._rng.spawn(1)
         self._budget = TimeBudget(options.budget)
+        named = options.encoder not in (None, NO_ENCODER)
+        self._encoder = Encoder.named(str(options.encoder)) if named else None
         self.setup = setup = prepare(
             model, data, options, runtime, self._budget, self._rng, progress
         )
         self._split, self._warnings = setup.split, list(setup.warnings)
-        progress("Building the probe", 0, 1)
         self._differentiable = self._differentiate()
-        self._plan, self._perturbation = self._build_probe()
-        progress("Building the probe", 1, 1)
-        usual, calibration_rows = setup.data.client_framings, len(setup.split.calibration)
-        others = self._budget.rows(
-            FRAMINGS, least=_LEAST_FRAMINGS - 1, most=len(usual), runs=calibration_rows
-        )
-        self._framings = usual[: 1 + others]
-        """The ways of resizing pictures under which the threshold is set."""
         # The heads learn from pictures that were resized in every way, and so pass them all.
-        varied = list(dict.fromkeys([*usual, *RARER_FRAMINGS * setup.data.resizes]))
-        self._reader = ProbeReader(setup.data.framed(varied), Probe(self._plan, runtime), progress)
-        self._recipe: dict[str, Any] = {
-            "scale": max(setup.scales),
-            "classes": list(map(str, options.classes or setup.classifier.model.class_names)),
-            "framings": len(self._framings),
-            "known_classes": setup.classifier.listed_classes,
-            "settings": options.for_another_fit(),
-        }
+        rarer = RARER_FRAMINGS * setup.data.resizes
+        self._varied = setup.data.framed(list(dict.fromkeys([*setup.data.client_framings, *rarer])))
 
     def run(self, watch: Watch | None = None) -> Detector:
         """`watch` is shown the attacks that the heads learn from."""
         setup, split = self.setup, self._split
+        attacker, epsilons = self._plan_the_passes()
         training, tuning, held_out = self._read_clean()
-        most = min(_HARMLESS_TURNS * len(training), _HARMLESS_ROWS)
-        count = self._budget.rows(HARMLESS_TRAINING, least=_LEAST_HARMLESS_ROWS, most=most, runs=2)
-        harmless = self._read_harmless("training", np.resize(split.training, count))
-        seen, unseen = self._attack(training, held_out, watch)
-        scorer = self._fit_heads(
-            training, tuning, [*harmless.values()], [a.successes for a in seen]
-        )
+        usual, rows = setup.data.client_framings, len(split.calibration)
+        others = self._budget.rows(FRAMINGS, least=_LEAST_FRAMINGS - 1, most=len(usual), runs=rows)
+        self._framings = usual[: 1 + others]
+        """The ways of resizing pictures under which the threshold is set."""
+        changed = self._read_harmless("training", self._harmless_training())
+        passing = [without_sure_mistakes(each, training) for each in changed.values()]
+        seen, unseen = list[AttackResult](), list[AttackResult]()
+        if attacker:
+            logits, probe = (training.logits, held_out.logits), self._reader.probe
+            found = attacker.run(probe, epsilons, logits, self._rows_to_come(), watch)
+            seen, unseen = found.training, found.held_out
+            self._warnings += found.warnings
+        scorer = self._fit_heads(training, tuning, passing, [a.successes for a in seen])
 
         framings = self._reader.scored(scorer, split.calibration, self._framings)
         test_rows = self._synthetic_rows()
@@ -126,7 +116,7 @@ class Fit:
             calibrated_on=np.sort(setup.digests.calibration),
             report={},
             preprocessing=setup.data.preprocessing.to_json(),
-            recipe=self._recipe | {"attacks": [a.name for a in seen if len(a.successes)]},
+            recipe=self._recipe(epsilons, seen),
             attacks={a.name: scorer.scored(a.successes) for a in unseen if len(a.successes)},
         )
         clean = {"clean": held_out}
@@ -136,8 +126,54 @@ class Fit:
             )
             clean = {"clean": LayerStatistics.join(list(parts)), "resizing": held_out}
         data = self._describe_data(training, tuning, clean["clean"], framings[0])
-        measured = self._measure(bundle, clean, held_out, unseen)
+        harmless = self._read_harmless("held-out", self._harmless_held_out())
+        del self._reader, self._differentiable, attacker  # A large model is loaded again next.
+        measured = self._measure(bundle, clean, harmless, held_out, unseen)
         return Detector(replace(bundle, report=data | measured), self._runtime)
+
+    def _plan_the_passes(self) -> tuple["FitAttacker | None", list[float]]:
+        """Choose the second opinion and load the probe. Gives the attacker and its epsilons."""
+        setup, options, model = self.setup, self._options, self._differentiable
+        budget, logits = self._budget, self._training_logits()
+        chooser = OpinionChooser(setup, logits, budget, self._rng, self._progress)
+        opinion, attacker, epsilons = chooser.from_encoder(self._encoder, options.encoder), None, []
+        if model:
+            from .attacking import FitAttacker  # This imports torch.
+
+            attacker = FitAttacker(
+                model, setup, self._varied, logits, budget, self._rng, self._progress
+            )
+            epsilons = sorted(set(options.epsilon)) or attacker.choose_epsilons()
+            opinion = opinion or chooser.from_model(model, epsilons)
+        self._warnings += chooser.warnings
+        self._progress("Building the probe", 0, 1)
+        self._plan, self._perturbation = plan_passes(
+            setup, options, model, opinion, self._rng, self._screen_rng
+        )
+        self._reader = ProbeReader(self._varied, Probe(self._plan, self._runtime), self._progress)
+        self._progress("Building the probe", 1, 1)
+        return attacker, epsilons
+
+    def _training_logits(self) -> Array:
+        rows, parts = self._split.training, list[Array]()
+        for batch in self.setup.data.batches(rows):
+            parts.append(self.setup.classifier.logits(batch))
+            self._progress("Running the model", sum(map(len, parts)), len(rows))
+        logits = np.concatenate(parts)
+        require_finite(np.isfinite(logits).all(axis=1), self.setup.data, rows)
+        return logits
+
+    def _recipe(self, epsilons: list[float], seen: list[AttackResult]) -> dict[str, Any]:
+        setup = self.setup
+        return {
+            "scale": max(setup.scales),
+            "classes": self._given_class_names(),
+            "framings": len(self._framings),
+            "known_classes": setup.classifier.listed_classes,
+            "settings": self._options.for_another_fit(),
+            **({"budgets": list(map(float, epsilons))} if epsilons else {}),
+            "attacks": [attack.name for attack in seen if len(attack.successes)],
+        }
 
     def _differentiate(self) -> "Differentiable | None":
         try:
@@ -150,29 +186,6 @@ class Fit:
                 f"will pass, and detection was not measured: {error}."
             )
             return None
-
-    def _build_probe(self) -> tuple[ProbePlan, Perturbation]:
-        """Where the modality can fit a filter, that takes the place of most of the noise."""
-        setup, model, trial = self.setup, self._differentiable, self.setup.trial
-        classifier, domain = setup.classifier, setup.domain
-        perturbation = Perturbation(draw_noise(setup.scales, setup.row_shape, domain, self._rng))
-        if model is None:
-            return classifier.probe(perturbation), perturbation
-        gradients = cache(lambda: model.gradients(trial))
-
-        def logits_of(x: Array) -> Array:
-            return classifier.logits(trial.holding(x))
-
-        if not self._options.noise and classifier.model_spec.input.axis == 0:
-            scale = max(setup.scales)
-            if found := domain.modality.fit_filter(
-                trial.x, gradients, logits_of, domain, scale, self._rng
-            ):
-                perturbation = Perturbation(_NOISE_BESIDE_FILTER * perturbation.noise, found)
-        plan = classifier.probe(perturbation)
-        if self._options.fast:
-            plan = add_screen_graph(plan, setup, gradients(), self._screen_rng)
-        return plan, perturbation
 
     def _fit_heads(
         self,
@@ -189,72 +202,47 @@ class Fit:
         scorer, notes = fit_scorer(examples, tuning, self.setup.gate)
         self._warnings += notes
         if self._options.fast:
-            if all(scaled.name != "attack" for scaled in scorer.heads):
+            if all(scaled.name != ATTACK_HEAD for scaled in scorer.heads):
                 raise InputError(f"--fast needs attacks to learn from. {notes[0] if notes else ''}")
             scorer = replace(scorer, screen=fit_screen(examples, tuning, scorer, self._screen_rng))
         self._progress("Training the heads", 1, 1)
         return scorer
 
     def _read_clean(self) -> list[LayerStatistics]:
+        """The later stages are planned by the time that this takes for a row."""
         parts = (self._split.training, self._split.tuning, self._split.held_out)
         rows = np.concatenate(parts)
+        start = self._budget.spent
         statistics = LayerStatistics.join(list(self._reader.clean("Probing clean rows", rows)))
+        self._budget.row_seconds = (self._budget.spent - start) / len(rows)
         positions = np.split(np.arange(len(rows)), np.cumsum([len(part) for part in parts[:-1]]))
         return [statistics[part] for part in positions]
 
-    def _attack(
-        self, training: LayerStatistics, held_out: LayerStatistics, watch: Watch | None
-    ) -> tuple[list[AttackResult], list[AttackResult]]:
-        """Attacks to learn from, and fresh ones on held-out rows to test with."""
-        if self._differentiable is None:
-            return [], []
-        from ...toolkit.attacks.suite import training_suite  # These import torch.
-        from .attack_runner import AttackRunner
+    def _rows_to_come(self) -> int:
+        """How many rows are still to be probed once the attacks have been run."""
+        split, changed = self._split, len(self._harmless_changes()) * len(self._harmless_held_out())
+        resized = len(split.held_out) * self.setup.data.resizes
+        return len(self._framings) * len(split.calibration) + changed + resized
 
-        split, budget, labels = self._split, self._budget, self.setup.labels.indices
-        seen = AttackSources.of(split.training, training.logits.argmax(axis=1), labels)
-        unseen = AttackSources.of(split.held_out, held_out.logits.argmax(axis=1), labels)
-        runner = AttackRunner(self._differentiable, self._reader, self._rng, seen)
-        to_come = len(self._framings) * len(split.calibration) + 2 * len(self._harmless_held_out())
-        to_come += len(split.held_out) * self.setup.data.resizes
-        sizes = sorted(set(self._options.epsilon)) or runner.choose_epsilons(
-            seen, _SEARCH_TIME * budget.for_attacks(to_come)
-        )
-        self._recipe["budgets"] = list(map(float, sizes))
-        attacks, left_out = runner.affordable(
-            training_suite(sizes, self.setup.domain, grainy=self.setup.data.resizes),
-            budget.for_attacks(to_come),
-            budget.row_seconds,
-            least_rows=_LEAST_ATTACKED_ROWS,
-        )
-        seconds = _TRAINING_ATTACK_TIME * budget.for_attacks(to_come)
-        for_training, reach = runner.run(
-            "Attacking training rows", attacks, seen, seconds, watch=watch
-        )
-        self._warnings += report.budget_warnings([attack.name for attack in left_out], reach)
-        for_testing, _ = runner.run(
-            "Attacking held-out rows",
-            attacks,
-            unseen,
-            budget.for_attacks(to_come, 1 - _TRAINING_ATTACK_TIME),
-            share=_HELD_OUT_ATTACK_SHARE,
-        )
-        return for_training, for_testing
+    def _harmless_changes(self) -> dict[str, Change]:
+        return harmless_changes(self.setup.domain, max(self.setup.scales), self._rng)
+
+    def _harmless_training(self) -> Array:
+        most = min(_HARMLESS_TURNS * len(self._split.training), _HARMLESS_ROWS)
+        return np.resize(self._split.training, self._harmless_count(HARMLESS_TRAINING, most))
 
     def _harmless_held_out(self) -> Array:
         rows = self._split.held_out
-        return rows[
-            : self._budget.rows(
-                HARMLESS_HELD_OUT, least=_LEAST_HARMLESS_ROWS, most=len(rows), runs=2
-            )
-        ]
+        return rows[: self._harmless_count(HARMLESS_HELD_OUT, len(rows))]
+
+    def _harmless_count(self, share: float, most: int) -> int:
+        runs = len(self._harmless_changes())
+        return self._budget.rows(share, least=_LEAST_HARMLESS_ROWS, most=most, runs=runs)
 
     def _read_harmless(self, part: str, rows: Array) -> dict[str, LayerStatistics]:
         return {
             name: self._reader.changed(f"Probing {part} rows with harmless {name}", rows, change)
-            for name, change in harmless_changes(
-                self.setup.domain, self._recipe["scale"], self._rng
-            ).items()
+            for name, change in self._harmless_changes().items()
         }
 
     def _describe_data(
@@ -292,12 +280,12 @@ class Fit:
         self,
         bundle: Bundle,
         clean: dict[str, LayerStatistics],
+        harmless: dict[str, LayerStatistics],
         held_out: LayerStatistics,
         attacked: list[AttackResult],
     ) -> report.Report:
         """`held_out` are the rows of `clean` that the attacks began from."""
         judge = report.Judge(bundle.scorer, bundle.calibration)
-        harmless = self._read_harmless("held-out", self._harmless_held_out())
         attacks = [judge.attack(attack, held_out) for attack in attacked]
         fast = screen_report(bundle.scorer, held_out, [each.successes for each in attacked])
         labels, names = self.setup.labels.indices[self._split.held_out], self._class_names()
@@ -307,10 +295,12 @@ class Fit:
         cost = request_cost(bundle, self.setup.classifier.sample[:1], self._runtime)
         return {
             "noise": [
-                float(scale) * (_NOISE_BESIDE_FILTER if filtered else 1)
+                float(scale) * (NOISE_BESIDE_FILTER if filtered else 1)
                 for scale in self.setup.scales
             ],
             "filter": filtered,
+            "partial_pass": self._perturbation.depth is not None,
+            "second_opinion": judge.opinion(self._plan.opinion, clean["clean"], labels),
             "fast": fast,
             "threshold": report.threshold_report(bundle.calibration, len(self._framings), names),
             "false_alarms": {
@@ -319,7 +309,9 @@ class Fit:
             "worst_class": worst,
             "attacks": attacks,
             "cost": cost,
+            "weakness": (weakness := report.weakness(attacks)),
             "warnings": [
+                *[weakness] * bool(weakness),
                 *self._warnings,
                 *self._budget.warnings(),
                 *report.threshold_warnings(bundle.calibration),
@@ -330,10 +322,13 @@ class Fit:
             ],
         }
 
+    def _given_class_names(self) -> list[str]:
+        return list(map(str, self._options.classes or self.setup.classifier.model.class_names))
+
     def _class_names(self) -> list[str]:
         setup = self.setup
         named = [setup.labels.names.get(i, str(i)) for i in range(self._plan.model_spec.classes)]
-        return self._recipe["classes"] or setup.classifier.listed_classes or named
+        return self._given_class_names() or setup.classifier.listed_classes or named
 
     def _synthetic_rows(self) -> Batch:
         """Random values in the data's range, so that no row of the user's is stored.

@@ -2,17 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ...detector.errors import InputError
-from ...detector.options import EPSILON, FLAG, Options, list_of, number, option, whole
+from ...detector.options import EPSILON, FLAG, Options, Rule, list_of, number, option, whole
 from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.splits import Selection
 from ...toolkit.options import classes_option, input_option, output_option
 
 RATE = number(1e-5, 0.5, "; the false-alarm rate is a share, so 1% is 0.01")
 MINUTES = number(0, 10**6, ", in minutes", above=True)
+NO_ENCODER = "none"
 _MOST_COPIES = 32
+
+
+def _as_text(given: Any) -> Any:
+    return str(given) if isinstance(given, Path) else given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +41,12 @@ class FitOptions(Options):
     epsilon: Sequence[float] = option(
         (), list_of(EPSILON), "The sizes of FGSM and PGD, such as 2/255,8/255. Chosen if left out."
     )
+    encoder: str | None = option(
+        None,
+        Rule("a name or a path", str, "NAME|FILE|none").after(_as_text),
+        "The frozen network behind the second opinion: dinov2-small, an ONNX file, or none. "
+        "[default: dinov2-small for photographs]",
+    )
     input: str | None = input_option()
     output: str | None = output_option()
 
@@ -45,7 +57,8 @@ class FitOptions(Options):
 
     def for_another_fit(self) -> dict[str, Any]:
         """As JSON, the options with which the same model gets a detector like this one."""
-        return {name: getattr(self, name) for name in ("noise", "copies", "epsilon", "budget")}
+        names = ("noise", "copies", "epsilon", "budget", "encoder")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, kw_only=True)

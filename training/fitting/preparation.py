@@ -78,8 +78,9 @@ def prepare(
         min(seconds_of(work) for _ in range(3))
         for work in (lambda: data.sample(first), lambda: classifier.logits(classifier.sample[:1]))
     )
+    # A second opinion costs about one pass. Beside one, a large model's copies cost far less.
     copies = max(len(options.noise), 1) * options.copies
-    budget.row_seconds = reading + forward * (_CLEAN_PASS + copies)
+    budget.row_seconds = reading + forward * (_CLEAN_PASS + copies + (not classifier.is_large))
     order = rng.permutation(len(data))
     if classifier.path:
         # Scales that are nearly as good take many rows to tell apart.

@@ -15,6 +15,15 @@ from ...toolkit.data.dataset import Dataset
 from ...toolkit.progress import Progress
 
 
+def require_finite(finite: Array, data: Dataset, rows: Array) -> None:
+    """`finite` says for each of `rows` whether the model's numbers were."""
+    if not finite.all():
+        raise InputError(
+            f"the model computes NaN or infinity on row {data.name(int(rows[finite.argmin()]))}; "
+            "check the data's scale, or drop such rows"
+        )
+
+
 @dataclass(frozen=True)
 class ProbeReader:
     """Reads rows of a data set by number, and gives the probe's statistics of them."""
@@ -27,13 +36,7 @@ class ProbeReader:
         """A batch at a time, so that the caller can keep only what it needs."""
         done = 0
         for statistics in self._stream(stage, rows, lambda x: x):
-            finite = statistics.finite
-            if not finite.all():
-                name = self.data.name(int(rows[done + finite.argmin()]))
-                raise InputError(
-                    f"the model computes NaN or infinity on row {name}; "
-                    "check the data's scale, or drop such rows"
-                )
+            require_finite(statistics.finite, self.data, rows[done:])
             done += len(statistics)
             yield statistics
 

@@ -7,9 +7,11 @@ import numpy as np
 from scipy import stats
 
 from ...detector.calibration import Calibration
+from ...detector.probe.opinion import SecondOpinion
 from ...detector.probe.statistics import LayerStatistics
 from ...detector.scorer import Scorer
 from ...detector.tensors import Array
+from ...toolkit.data.labels import UNKNOWN
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from ...toolkit.statistics import auroc
 from .attack_results import AttackResult
@@ -18,8 +20,10 @@ from .thresholds import STEADY_RANK
 Report = dict[str, Any]
 
 WORST_CLASS = "False alarms are uneven"
+MEASURED_ROWS = 30
+"""The successes on held-out rows that each attack is run for, if the rows allow."""
 
-_CHANCE_AUROC = 0.7
+_CHANCE_AUROC, _WEAK_SHARE = 0.7, 0.5
 _ROWS_TO_JUDGE, _FEWEST_ALARMS = 10, 3
 
 
@@ -96,6 +100,19 @@ class Judge:
             "auroc": auroc(-self._p_values(clean), -self._p_values(hits)) if enough else None,
         }
 
+    def opinion(
+        self, opinion: SecondOpinion | None, clean: LayerStatistics, labels: Array
+    ) -> Report | None:
+        """How often it agrees with the model, and how many false alarms the model got wrong."""
+        if not opinion:
+            return None
+        predicted, known = clean.logits.argmax(axis=1), labels != UNKNOWN
+        return {
+            "source": opinion.source,
+            "agreement": share(clean.opinion.argmax(axis=1) == predicted),
+            "mistakes_among_false_alarms": share((predicted != labels)[self._flags(clean) & known]),
+        }
+
     def _flags(self, statistics: LayerStatistics) -> Array:
         return self._calibration.flags(self._scorer.scored(statistics))
 
@@ -110,6 +127,17 @@ def class_warnings(worst: Report | None, fpr: float) -> list[str]:
         f"{WORST_CLASS}: {worst['count']} of the {worst['rows']} held-out rows of class "
         f"'{worst['name']}' were flagged. Fit again with more rows of that class."
     ]
+
+
+def weakness(attacks: Sequence[Report]) -> str | None:
+    """A plain sentence, if the bundle catches under half of its own attacks, by their mean."""
+    judged = [a["caught"] for a in attacks if a["caught"]["rows"] >= _ROWS_TO_JUDGE]
+    if not judged or (mean := np.mean([c["count"] / c["rows"] for c in judged])) >= _WEAK_SHARE:
+        return None
+    return (
+        f"This bundle detects little: it caught {mean:.0%} of the attacks that fit tried on it. "
+        "Do not rely on it. More clean rows or a larger --budget may help."
+    )
 
 
 def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
@@ -144,8 +172,8 @@ def budget_warnings(left_out: Sequence[str], reach: float) -> list[str]:
     warnings = []
     if left_out:
         warnings.append(
-            f"The budget left no time for {', '.join(left_out)}. The heads were not trained on "
-            "them, and their detection was not measured; raise --budget."
+            f"The budget left no time for {', '.join(dict.fromkeys(left_out))}. The heads "
+            "were not trained on them, and their detection was not measured; raise --budget."
         )
     if reach < 0.5:
         warnings.append(

@@ -10,10 +10,11 @@ from ...detector.graph.reductions import Tap
 from ...detector.heads.base import Head
 from ...detector.probe.statistics import LayerStatistics
 from ...detector.range_gate import RangeGate
-from ...detector.scorer import ScaledHead, Scorer
+from ...detector.scorer import ATTACK_HEAD, ScaledHead, Scorer
 from ...detector.tensors import Array
 from .heads import FITTERS
 from .heads.base import HeadFitter, TooFewExamplesError, TrainingExamples
+from .likeness import fit_likeness
 
 _TINY = 1e-12
 _TAIL_SHARE, _FEWEST_TAIL_ROWS = 0.05, 8
@@ -34,7 +35,9 @@ def fit_scorer(
         except TooFewExamplesError as error:
             warnings += error.args
     classes = examples.classifier.model_spec.classes
-    return Scorer(classes, examples.feature_map, tuple(heads), gate), warnings
+    attack = next((scaled for scaled in heads if scaled.name == ATTACK_HEAD), None)
+    likeness = fit_likeness(examples, attack, features) if attack else None
+    return Scorer(classes, examples.feature_map, tuple(heads), gate, likeness=likeness), warnings
 
 
 def scale_head(fitter: HeadFitter, head: Head, clean: Features) -> ScaledHead:
@@ -54,20 +57,33 @@ def scale_head(fitter: HeadFitter, head: Head, clean: Features) -> ScaledHead:
     return ScaledHead(fitter.name, head, float(start), scale)
 
 
+def without_sure_mistakes(changed: LayerStatistics, clean: LayerStatistics) -> LayerStatistics:
+    """Leave out the rows on which a harmless change makes the model wrong, and very sure.
+
+    Noise can set off a backdoor, and the heads must not learn to pass that. The changed rows are
+    the clean ones in order, over and over.
+    """
+    before, after = (np.sort(each.logits, axis=1)[:, -2:] @ [-1, 1] for each in (clean, changed))
+    same = changed.logits.argmax(axis=1) == np.resize(clean.logits.argmax(axis=1), len(changed))
+    return changed[same | (after < np.median(before))]
+
+
 def fit_feature_map(clean: LayerStatistics, taps: Sequence[Tap]) -> FeatureMap:
     """Scales are shared within a tap, so that a channel that is nearly dead stays quiet."""
-    widths = [tap.channels for tap in taps]
+    ends, reached = np.cumsum([tap.channels for tap in taps]), clean.change.shape[1]
 
     def typical(values: Array) -> Array:
-        by_tap = np.split(np.abs(values), np.cumsum(widths)[:-1], axis=1)
-        return np.repeat([max(tap.mean(), _TINY) for tap in by_tap], widths).astype(np.float32)
+        by_tap = np.split(np.abs(values), ends[ends < values.shape[1]], axis=1)
+        sizes = [np.full(tap.shape[1], max(tap.mean(), _TINY)) for tap in by_tap]
+        return np.concatenate(sizes, dtype=np.float32)
 
     runner_up, top = np.sort(clean.logits, axis=1)[:, -2:].T
     return FeatureMap(
         activation_scale=typical(clean.activation) / 4,
         change_floor=typical(clean.change) / 20,
-        shift_scale=typical(clean.noisy_activation - clean.activation),
+        shift_scale=typical((clean.noisy_activation - clean.activation)[:, :reached]),
         lead_scale=np.array(max((top - runner_up).mean() / 12, _TINY), np.float32),
+        reads_opinion=np.array(clean.opinion.shape[1] > 0),
     )
 
 

@@ -10,7 +10,7 @@ from ...detector.features import Features, screen_features
 from ...detector.probe.run import ProbePlan
 from ...detector.probe.screen import with_screen
 from ...detector.probe.statistics import LayerStatistics
-from ...detector.scorer import Scorer, Screen
+from ...detector.scorer import ATTACK_HEAD, Scorer, Screen
 from ...detector.tensors import Array
 from ...toolkit.modalities.pictures.filters import SIDE, fit_roughness_filters
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
@@ -57,11 +57,14 @@ def fit_screen(
 
     with seeded(rng):
         head = train_mlp(
-            *map(finite_vectors, (features(examples.clean), features(*examples.attacked)))
+            *map(
+                finite_vectors,
+                (features(examples.clean), features(*examples.attacked)),
+            )
         )
     fitters = {fitter.name: fitter for fitter in FITTERS}
     shared = (scaled for scaled in scorer.heads if fitters[scaled.name].clean_pass)
-    heads = (scale_head(fitters["attack"], head, features(tuning)), *shared)
+    heads = (scale_head(fitters[ATTACK_HEAD], head, features(tuning)), *shared)
     screen = Screen(lead_scale, heads, limit=0, doubted=_DOUBTED)
     scores = replace(scorer, screen=screen).screen_scores(tuning.symbols()).by_head.max().numpy()
     return replace(screen, limit=float(np.quantile(scores, 1 - _DOUBTED)))

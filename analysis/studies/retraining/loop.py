@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ....detector.errors import InputError
+from ....toolkit.retraining.weights import trainable_weights
 from ..common.attacks import BOUNDED, TITLES, is_right, run_attack
 from ..common.context import StudyContext
 from ..common.model import StudiedModel
@@ -13,7 +14,6 @@ from ..common.rows import LabelledDataset, LabelledSample
 from ..options import ADVERSARIAL, LEAST_ROWS, RetrainOptions
 from .new_tests import new_tests
 from .trainer import TrainingSchedule, train
-from .weights import trainable_weights
 
 _FEW_VALIDATION_ROWS, _MOST_VALIDATION_ROWS = 100, 500
 

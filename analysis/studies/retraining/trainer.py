@@ -1,29 +1,27 @@
 """Train an ONNX model's weights, through the interpreter."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, cos, pi, sqrt
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from ....detector.errors import InputError
 from ....detector.runtime.devices import choose
-from ....toolkit.attacks.base import Differentiable, batch_rows, seeded
+from ....toolkit.attacks.base import batch_rows, seeded
 from ....toolkit.attacks.standard import pgd
 from ....toolkit.autodiff.device import reporting_a_full_gpu
+from ....toolkit.retraining.tunable import TunableModel, Weights
+from ....toolkit.retraining.weights import with_weights
 from ..common.model import StudiedModel
 from ..common.rows import LabelledSample
-from .weights import trainable_weights, with_weights, without
 
 _BATCH, _SMALL_BATCH, _FEW_ROWS = 64, 32, 5000
 _PGD_STEPS = 5
 _WARM_UP, _RAMP = 0.1, 0.4
 """The shares of the steps over which the learning rate and epsilon rise from 0."""
-_LEAST_RMS = 0.02
-"""A floor on a tensor's RMS, so that biases of 0 are trained too."""
 _SHALLOW = 4
 """Beyond this many layers, the learning rate falls with the square root of the depth."""
 
@@ -49,12 +47,8 @@ def train(
     progress: Callable[[int, int], None],
 ) -> bytes:
     """Train with Adam on a cosine schedule, and return the new ONNX file."""
-    start = trainable_weights(classifier.model, classifier.model_spec.logits.name)
-    initial = {name: torch.tensor(values, dtype=torch.float32) for name, values in start.items()}
-    graph = without(classifier.model.proto, start)
-    model = classifier.differentiable(rows.domain, graph=graph, feed=lambda x: initial)
-    weights = {k: v.to(model.device, copy=True).requires_grad_() for k, v in initial.items()}
-    rms = [max(float(np.square(v, dtype=float).mean()) ** 0.5, _LEAST_RMS) for v in start.values()]
+    model = TunableModel(classifier, rows.domain)
+    weights = {name: weight.clone().requires_grad_() for name, weight in model.start.items()}
     # Every layer's step moves the logits, so a deep network takes smaller ones.
     rate = schedule.rate * sqrt(min(_SHALLOW / len(classifier.widths), 1))
     optimiser = torch.optim.Adam([{"params": [weight]} for weight in weights.values()])
@@ -65,7 +59,7 @@ def train(
         for step, batch in enumerate((batch for epoch in epochs for batch in epoch), 1):
             progress(step - 1, total)
             level = min(step / (_WARM_UP * total), 1) * (1 + cos(pi * step / (total + 1))) / 2
-            for group, size in zip(optimiser.param_groups, rms, strict=True):
+            for group, size in zip(optimiser.param_groups, model.sizes, strict=True):
                 group["lr"] = rate * size * level
             epsilon = schedule.epsilon * (min(step / (_RAMP * total), 1) if schedule.ramp else 1)
             optimiser.zero_grad()
@@ -79,23 +73,19 @@ def train(
 
 
 def _add_gradients(
-    model: Differentiable,
-    weights: Mapping[str, Tensor],
+    model: TunableModel,
+    weights: Weights,
     rows: LabelledSample,
     epsilon: float,
     batch: int,
 ) -> None:
     """The loss covers the clean rows too, as a deep model tuned on attacks alone forgets them."""
-    frozen = {name: weight.detach() for name, weight in weights.items()}
-
-    def model_now(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
-        return model.unrounded(unit, fed=frozen)
-
+    frozen = model.with_weights({name: weight.detach() for name, weight in weights.items()})
     x, y = torch.tensor(rows.domain.to_unit(rows.x)), torch.tensor(rows.y)
     versions = [x]
     if epsilon:
-        moved = pgd(epsilon=epsilon, steps=_PGD_STEPS)(model_now, x, y).detach()
+        moved = pgd(epsilon=epsilon, steps=_PGD_STEPS)(frozen, x, y).detach()
         versions.append(torch.where(moved.isnan(), x, moved))
     for version in versions:
-        loss = functional.cross_entropy(model.unrounded(version, fed=weights), y, reduction="sum")
+        loss = functional.cross_entropy(model.with_weights(weights)(version), y, reduction="sum")
         torch.autograd.backward(loss / (batch * len(versions)))

@@ -10,11 +10,12 @@ from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.analysis.evaluation.page import page_of
 from nccr.analysis.evaluation.report import report_of
+from nccr.demo.network import to_onnx
 from nccr.detector.scorer import Scorer
 from nccr.toolkit.progress import silent
 from tests.conftest import GOLDEN
-from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, network, plain_pgd
-from tests.support.graphs import CPU
+from tests.support.digits import FIT_ROWS, UNSEEN_ROWS, digits, network, plain_pgd, trained_on
+from tests.support.graphs import CPU, saved
 from tests.test_odd_signatures import CASES
 from tests.test_odd_signatures import fitted as fitted_case
 
@@ -80,6 +81,40 @@ def test_attacks_keep_to_their_budgets_and_are_marked_if_fit_saw_them(fitted):
     assert attacks["PGD 51/255"]["auroc"]["value"] > 0.8
 
 
+def test_the_held_out_attacks_come_first_and_are_marked(fitted):
+    attacks = ["pgd", "jpeg", "lowfreq", "patch", "eot", "transfer"]
+    found = report(fitted, (X[:60], Y[:60]), attacks=attacks, epsilon=[0.2])["attacks"]
+    assert [(each["family"], each["held_out"], each["seen_at_fit"]) for each in found[:6]] == [
+        *(("EOT", True, "no"), ("Transfer", True, "no"), ("Patch", True, "no")),
+        *(("JPEG", False, "yes"), ("Low-frequency", False, "no"), ("PGD", False, "yes")),
+    ]
+    assert all(each["success"]["count"] for each in found)
+
+
+def test_a_transferred_attack_is_made_on_the_given_model(fitted, tmp_path):
+    def fooled(labels):
+        other = saved(to_onnx(trained_on(X, labels), side=8), tmp_path)
+        options = {"attacks": ["transfer"], "epsilon": [0.2], "surrogate": other}
+        return report(fitted, **options)["attacks"][0]["success"]["rate"]
+
+    assert fooled(Y) > 0.5 > fooled(np.roll(Y, 1))
+
+
+def test_a_transferred_attack_without_another_model_says_what_it_was_made_on(fitted):
+    said = report(fitted, attacks=["transfer"], epsilon=[0.2])["warnings"]
+    assert any("a copy of the model" in warning for warning in said)
+
+
+def test_an_attacker_who_must_reach_a_class_has_not_fooled_the_model_with_another(fitted):
+    rows = EvaluationSet(fitted, (X, Y), EvaluateOptions(), silent)
+    free, aimed = (
+        run_adaptive(rows, fitted, [0.12], 600, targeted=targeted)[0][0]
+        for targeted in (False, True)
+    )
+    assert aimed.attacker == "target"
+    assert 0 < len(aimed.outcome.successes) < len(free.outcome.successes) / 2
+
+
 def test_the_adaptive_attacker_evades_where_plain_pgd_is_caught(fitted):
     found = report(fitted, attacks=["pgd", "adaptive"], epsilon=[0.3])
     plain = 1 - found["attacks"][0]["flagged"]["0.05"]["rate"]
@@ -113,7 +148,7 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
     options = EvaluateOptions(attacks=["fgsm", "adaptive"], epsilon=[0.3], budget=0.1)
     found = evaluate(detector, data, options, CPU)
 
-    assert [each.attacker for each in found.evasions] == ["bundle", "model"], found.notes
+    assert [each.attacker for each in found.evasions] == ["bundle", "target", "model"], found.notes
     page = page_of(found, report_of(found), bundle="b", data="d")
     assert (b'class="trace"' in page) == (case != "any length")  # Nothing fools that model.
 
@@ -121,8 +156,10 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"attacks": ["bim"]}, "some of fgsm.*not .'bim'"),
-        ({"attacks": ["fakebob"]}, "attacks sound"),
+        ({"attacks": ["bim"]}, "some of eot.*not .'bim'"),
+        ({"attacks": ["fakebob"]}, "FAKEBOB does not suit pictures"),
+        ({"surrogate": GOLDEN / "format-3.npz"}, "add transfer"),
+        ({"surrogate": GOLDEN / "format-3.npz", "attacks": None}, "--surrogate.*not an ONNX"),
         ({"epsilon": [8]}, "such as 8/255"),
         ({"attacker": GOLDEN / "format-4.nccr"}, "add adaptive"),
         ({"attacker": GOLDEN / "format-3.nccr", "attacks": None}, "the same secret"),

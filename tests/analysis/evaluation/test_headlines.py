@@ -20,19 +20,22 @@ def test_each_is_the_worst_and_a_failed_attack_is_no_credit_to_the_detector():
             for count, rows in counts
         ]
 
-    alarms, attack, model, bundle = headlines(
+    held_out, attack, alarms, model, bundle = headlines(
         {
             "fpr": 0.01,
             "clean": {"flagged": at_one_percent(1, 100)},
             "corruptions": named((1, 100), (30, 50)),
-            "attacks": named((44, 100), (3, 8)),
+            "attacks": [
+                each | {"held_out": each["name"] == "of 100"} for each in named((44, 100), (3, 8))
+            ],
             "adaptive": [
                 *(adaptive("model", "small", 2, 1), adaptive("model", "large", 12, 12)),
                 adaptive("bundle", "small", 0, 0),
             ],
         }
     )
-    assert alarms[1:] == ("1.0%", "1% is promised; 60.0% under of 50")
+    assert alarms[1:] == ("1.0%", "1% was asked for; 60.0% under of 50")
+    assert held_out[1:] == ("44%", "of 100, 44 of 100")
     assert attack[1:] == ("3 of 8", "of 8, 3 of 8")
     assert model[1:] == ("0 of 12", "epsilon large, 0 of 12")
     assert bundle[1] == "Not measured"

@@ -1,7 +1,9 @@
 import hashlib
+import json
 
 import numpy as np
 
+import nccr
 from nccr.serving.monitoring.traffic import RecentRows
 from tests.support.sidecars import refusal, running
 
@@ -19,6 +21,23 @@ def test_each_flagged_row_is_one_line(golden_path, golden, mixed, logged):
         assert (line["action"], line["request_id"]) == ("refused", hostile[:128])
         assert "127.0.0.1" in line["peer"]
         assert line["forwarded_for"] == "192.0.2.7"
+        assert line["second_opinion"] is None
+
+
+def test_the_second_opinion_is_in_the_log_and_the_quarantine(golden_path, mixed, tmp_path, logged):
+    path = golden_path.with_name("format-4.nccr")
+    expected = nccr.load(path).check(mixed)
+    with running({"digits": path}, quarantine=tmp_path) as sidecar:
+        sidecar.infer(mixed)
+    asked = [line for line in logged()[0] if line["second_opinion"] is not None]
+    assert any(line["second_opinion"] != line["prediction"] for line in asked)
+    for line in asked:
+        stored = json.loads(np.load(tmp_path / "digits" / line["quarantine"])["nccr_record"].item())
+        assert (
+            line["second_opinion"]
+            == stored["second_opinion"]
+            == expected.second_opinion[line["row"]]
+        )
 
 
 def test_a_retry_is_logged_but_is_no_new_evidence(golden_path, adversarial, clean, logged):

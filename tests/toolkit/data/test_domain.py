@@ -30,12 +30,11 @@ def test_pictures_map_to_their_8_bit_levels_and_back(x):
 @pytest.mark.parametrize("x", [*PICTURES.values(), RNG.normal(size=(40, 50)).astype(np.float32)])
 def test_harmless_changes_are_small_and_keep_the_form(x):
     domain, rng = Domain.of(x), np.random.default_rng(0)
-    for change, most in zip(
-        harmless_changes(domain, 0.06, rng).values(), (0.03, 0.25), strict=True
-    ):
+    limits = {"noise": 0.03, "retouching": 0.25, "heavy noise": 0.06}
+    for name, change in harmless_changes(domain, 0.06, rng).items():
         changed = change(x)
         assert (changed.shape, changed.dtype) == (x.shape, x.dtype)
-        assert 0.001 < np.abs(domain.to_unit(changed) - domain.to_unit(x)).mean() < most
+        assert 0.001 < np.abs(domain.to_unit(changed) - domain.to_unit(x)).mean() < limits[name]
 
 
 def test_flat_pixels_share_a_range_and_a_tables_columns_do_not():

@@ -18,9 +18,9 @@ def clock(monkeypatch):
     now = [0.0]
 
     def costly(method, seconds):
-        def run(self, rows, *others):
+        def run(self, rows, *others, **keywords):
             now[0] += seconds * len(rows)
-            return method(self, rows, *others)
+            return method(self, rows, *others, **keywords)
 
         return run
 
@@ -33,7 +33,7 @@ def clock(monkeypatch):
     return now
 
 
-@pytest.mark.parametrize(("minutes", "all_rows"), [(3, False), (8, True)])
+@pytest.mark.parametrize(("minutes", "all_rows"), [(4.5, False), (8, True)])
 def test_a_slow_model_is_fitted_in_time_and_the_cuts_are_named(
     clock, model_path, data_path, minutes, all_rows
 ):
@@ -42,6 +42,7 @@ def test_a_slow_model_is_fitted_in_time_and_the_cuts_are_named(
 
     assert 0.7 < clock[0] / 60 / minutes < 1.1
     assert {"FGSM", "PGD"} <= {attack["name"].split()[0] for attack in report["attacks"]}
+    assert any(attack["name"].startswith("Smooth, ") for attack in report["attacks"])
     assert "no time for" in warnings
     assert "C&W" in warnings
     assert ("of the 900 rows" not in warnings) == all_rows

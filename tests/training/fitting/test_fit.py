@@ -26,16 +26,19 @@ def test_an_attack_from_elsewhere_is_caught_as_often_as_reported(fitted):
     fooled = result.prediction != Y
     (reported,) = (a["caught"] for a in fitted.report["attacks"] if a["name"] == "PGD 62/255")
     assert fooled.sum() > 200
-    # On so few rows the share depends on the seed and the processor: four seeds gave 0.43 to 0.81.
-    assert (result.reason[fooled] == "adversarial").mean() > 0.35
+    assert (result.reason[fooled] == "adversarial").mean() > 0.45
     assert result.flagged[fooled].mean() == pytest.approx(reported["rate"], abs=0.15)
 
 
 def test_the_report_covers_each_attack_on_held_out_rows(fitted):
     report = json.loads(json.dumps(fitted.report))
-    assert head_names(fitted) == ["attack", "margin", "novelty", "profile"]
+    assert head_names(fitted) == ["attack", "margin", "novelty", "profile", "opinion"]
     families = [attack["name"].split()[0] for attack in report["attacks"]]
-    assert set(families) == {"FGSM", "PGD", "DeepFool", "C&W", "JSMA"}
+    assert set(families) == {
+        *("FGSM", "PGD", "DeepFool", "C&W", "JSMA"),
+        *("JPEG", "Resized", "Smoothed", "Low-resolution", "Usual-margin"),
+    }
+    assert all(a["caught"]["rows"] >= 30 or a["tried"] >= 120 for a in report["attacks"])
     assert families.count("PGD") >= 3
     held_out = report["rows"]["held_out"]
     assert report["false_alarms"]["clean"]["rows"] == held_out == 135

@@ -6,7 +6,7 @@ from nccr.detector.calibration import Calibration
 from nccr.detector.detector import bundle_of, probe_of
 from nccr.training.fitting import report
 from nccr.training.fitting.attack_results import AttackResult
-from nccr.training.fitting.report import Judge, class_warnings
+from nccr.training.fitting.report import Judge, class_warnings, weakness
 
 
 def attack(name, caught, auroc, rows=100):
@@ -64,3 +64,11 @@ def test_the_worst_class_is_named(golden, clean, adversarial):
     worst = judge.worst_class(probe_of(golden).read(Batch(rows)), classes, ["honest", "fraud"])
     assert (worst["name"], worst["count"], worst["rows"]) == ("fraud", 5, 10)
     assert "5 of the 10 held-out rows of class 'fraud'" in class_warnings(worst, 0.05)[0]
+
+
+def test_a_bundle_that_catches_under_half_of_its_own_attacks_is_called_weak():
+    def attacks(*counts):
+        return [{"caught": {"count": count, "rows": rows}} for count, rows in counts]
+
+    assert "detects little: it caught 40%" in weakness(attacks((30, 100), (10, 20), (5, 5)))
+    assert weakness(attacks((30, 100), (16, 20), (0, 5))) is None

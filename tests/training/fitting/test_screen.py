@@ -66,8 +66,10 @@ def test_the_commands_say_that_a_recalibrated_bundle_is_fast(fast, rows, tmp_pat
 
 
 def test_check_gives_the_scores_that_set_the_threshold(fast, rows):
-    x = np.concatenate([*rows, rows[0][:3] * 255])
-    bundle, result = bundle_of(fast), fast.check(x)
+    x, bundle = np.concatenate([*rows, rows[0][:3] * 255]), bundle_of(fast)
+    # Without this test, each row has the reason of its head.
+    fast = Detector(replace(bundle, scorer=replace(bundle.scorer, likeness=None)), CPU)
+    result = fast.check(x)
     scores, names = bundle.scorer.score(probe_of(fast).read(Batch(x)))
     reason_of = {each.name: each.head.reason for each in bundle.scorer.heads}
     reasons = [reason_of.get(name, "out_of_range") for name in names]

@@ -9,8 +9,8 @@ import numpy as np
 
 from ....detector.graph.picture_filter import PictureFilter
 from ....detector.tensors import Array
-from ..base import Change, Corruption, Modality
-from .changes import blur, compress, shift
+from ..base import SIGNAL_ATTACKS, Change, Corruption, Modality, Move
+from .changes import blur, compress, rescale, shift
 from .decoder import PictureDecoder
 from .filters import fit_wiener_filter
 from .view import PictureView
@@ -28,6 +28,8 @@ class Pictures(Modality):
         *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
     )
     decoder = PictureDecoder
+    own_attacks = SIGNAL_ATTACKS | {"JPEG", "Resized", "Patch", "Warp"}
+    heavy_noise = 20 / 255
 
     channel_axis: int
 
@@ -39,22 +41,40 @@ class Pictures(Modality):
     def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> PictureView:
         return PictureView(domain)
 
+    def spatial_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (2, 3) if self.channel_axis == 1 else (1, 2)
+
+    def moves(self, shape: tuple[int, ...]) -> list[Move]:
+        """The shift is an odd number of pixels, so that strided layers see another grid."""
+        down, across = self.spatial_axes(shape)
+        distance = min(shape[down], shape[across]) // 64 * 2 + 1
+        return [Move("flipped", (across,), None), Move("shifted", (down, across), distance)]
+
     def noise_limit(self, scale: float) -> float:
         """A camera's noise reaches this, whatever the model makes of it."""
         return 8 / 255
 
     def retouch(self, unit: Array, rng: np.random.Generator) -> Array:
-        """Each picture gets one of: another exposure, a blur, JPEG compression, a small shift."""
+        """Each picture gets one of: another exposure, a blur, JPEG, a rescaling, a small shift."""
         changes: list[Change] = [
             lambda picture: picture * rng.uniform(0.8, 1.2),
-            lambda picture: blur(picture, rng.uniform(0.3, 0.7)),
-            lambda picture: compress(picture, int(rng.integers(70, 96))),
+            lambda picture: blur(picture, rng.uniform(0.3, 1.2)),
+            lambda picture: compress(picture, int(rng.integers(60, 96))),
+            lambda picture: rescale(picture, rng.uniform(0.6, 1)),
             lambda picture: shift(picture, *rng.integers(-1, 2, 2)),
         ]
         return self.each(unit, lambda picture: changes[rng.integers(len(changes))](picture))
 
     def amplify(self, unit: Array, gain: Array | float) -> Array:
         return unit * gain
+
+    def lossy_changes(self, strength: float) -> dict[str, Change]:
+        """The usual loss is a JPEG of quality 75, or a shrinking to three quarters of the size."""
+        kept = 1 - strength / 4
+        return {
+            "JPEG": lambda unit: self.each(unit, partial(compress, quality=round(100 * kept))),
+            "Resized": lambda unit: self.each(unit, partial(rescale, factor=kept)),
+        }
 
     def corruptions(self) -> list[Corruption]:
         def each(change: Callable[..., Array], **size: float) -> Change:
@@ -64,7 +84,7 @@ class Pictures(Modality):
             Corruption("JPEG 75", each(compress, quality=75)),
             Corruption("JPEG 40", each(compress, quality=40), mild=False),
             Corruption("Blur 0.5 px", each(blur, radius=0.5)),
-            Corruption("Blur 1 px", each(blur, radius=1), mild=False),
+            Corruption("Blur 1 px", each(blur, radius=1)),
             *self.gain_corruptions("Brightness"),
         ]
 

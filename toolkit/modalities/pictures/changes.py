@@ -19,6 +19,16 @@ def shift(picture: Array, down: int, right: int) -> Array:
     return moved
 
 
+def rescale(picture: Array, factor: float) -> Array:
+    """Shrink it, and enlarge it again."""
+    height, width = picture.shape[:2]
+    small = max(round(factor * width), 1), max(round(factor * height), 1)
+    planes = (Image.fromarray(plane) for plane in np.moveaxis(picture.astype(np.float32), -1, 0))
+    bilinear = Image.Resampling.BILINEAR
+    resized = (each.resize(small, bilinear).resize((width, height), bilinear) for each in planes)
+    return np.dstack(list(map(np.asarray, resized)))
+
+
 def compress(picture: Array, quality: int) -> Array:
     """Save it as a JPEG, and read it again."""
     pixels = (picture * 255).round().astype(np.uint8)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ....detector.tensors import Array
-from ..base import Modality
+from ..base import SIGNAL_ATTACKS, Modality, Move
 from .decoder import SoundDecoder
 from .view import SoundView
 
@@ -14,13 +14,15 @@ if TYPE_CHECKING:
     from ...data.domain import Domain
 
 _FEWEST_SAMPLES = 1000
+_SHIFT = 53
+"""In samples. It is a good part of any usual spectrogram's hop, and a multiple of none."""
 
 
 @dataclass(frozen=True)
 class Sound(Modality):
     suffixes = (".wav", ".wave", ".flac")
     decoder = SoundDecoder
-    own_attacks = frozenset({"FAKEBOB"})
+    own_attacks = SIGNAL_ATTACKS | {"FAKEBOB"}
     noise_steps = (1, 2, 4, 8)
     one_range = True
 
@@ -42,6 +44,12 @@ class Sound(Modality):
 
     def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> SoundView:
         return SoundView()
+
+    def spatial_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (1 + int(np.argmax(shape[1:])),)
+
+    def moves(self, shape: tuple[int, ...]) -> list[Move]:
+        return [Move("shifted", self.spatial_axes(shape), _SHIFT)]
 
     def noise_limit(self, scale: float) -> float:
         """FGSM on sound is much like hiss, so a head that learnt to pass more would pass it too."""

@@ -7,7 +7,8 @@ from ....detector.heads.mlp import MlpHead
 from .base import TooFewExamplesError, TrainingExamples, finite_vectors
 
 _FEWEST_SUCCESSES = 20
-_LOGIT_WEIGHT = 2
+_DROPOUT = 0.35
+"""On ResNet-20 it caught more than 0.05 or 0.2. The few numbers about the logits need none."""
 
 
 def fit_attack_head(examples: TrainingExamples) -> MlpHead:
@@ -29,12 +30,12 @@ def fit_attack_head(examples: TrainingExamples) -> MlpHead:
 
     negatives, neurons = examples.negatives, examples.feature_map.neurons
     with seeded(examples.rng):
-        whole = train_mlp(negatives, positives)
-        logits = train_mlp(negatives[:, neurons:], positives[:, neurons:])
+        whole = train_mlp(negatives, positives, dropout=_DROPOUT)
+        logits = train_mlp(negatives[:, neurons:], positives[:, neurons:], dropout=0)
     return MlpHead(
         np.vstack([whole.weights_1, np.pad(logits.weights_1, ((0, 0), (neurons, 0)))]),
         np.hstack([whole.floor_1, logits.floor_1]),
         block_diag(whole.weights_2, logits.weights_2),
         np.hstack([whole.floor_2, logits.floor_2]),
-        np.hstack([whole.weights_3, _LOGIT_WEIGHT * logits.weights_3]),
+        np.hstack([whole.weights_3, logits.weights_3]),
     )

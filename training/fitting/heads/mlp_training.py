@@ -9,17 +9,17 @@ from ....detector.tensors import Array
 from .principal_axes import PrincipalAxes
 
 _HIDDEN = 32
-_STEPS, _NEGATIVES_PER_STEP, _POSITIVES_PER_STEP = 1200, 128, 64
-_LEARNING_RATE, _DROPOUT = 2e-3, 0.2
+_STEPS, _NEGATIVES_PER_STEP, _POSITIVES_PER_STEP = 1500, 96, 96
+_LEARNING_RATE = 2e-3
 _COMPONENTS, _DAMPING = 256, 0.3
 
 
-def train_mlp(negatives: Array, positives: Array) -> MlpHead:
+def train_mlp(negatives: Array, positives: Array, *, dropout: float = 0.2) -> MlpHead:
     """Both are [rows, width] feature vectors. It draws on torch's global generator."""
     whitener = _Whitener(negatives)
     first, second = nn.Linear(negatives.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _HIDDEN)
     last = nn.Linear(_HIDDEN, 1)
-    network = nn.Sequential(nn.Dropout(_DROPOUT), first, nn.ReLU(), second, nn.ReLU(), last)
+    network = nn.Sequential(nn.Dropout(dropout), first, nn.ReLU(), second, nn.ReLU(), last)
     _optimise(network, *(torch.tensor(whitener.apply(part)) for part in (negatives, positives)))
 
     def array(parameter: torch.Tensor) -> Array:

@@ -56,6 +56,6 @@ def test_a_family_is_trained_measured_correlated_and_resumed(tmp_path, monkeypat
     tau = stats.kendalltau(*([own[name] for own in measures] for name in ("ER PGD", "NCCR")))
     assert float(lines["models", "kendall", "ER PGD", "NCCR"]["coefficient"]) == tau.statistic
 
-    monkeypatch.setattr(trainer, "without", None)
+    monkeypatch.setattr(trainer, "TunableModel", None)
     monkeypatch.setattr("nccr.analysis.studies.common.result.render", lambda *_, **__: b"")
     assert nccr.study.correlate(tmp_path / "study.toml", folder=tmp_path / "out") == report

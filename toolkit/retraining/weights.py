@@ -1,6 +1,7 @@
 """Find the weights that training may change, and put new ones into the user's own file.
 
-Input scaling and a normalisation's statistics stay as they are.
+Input scaling and a normalisation's statistics stay as they are. So does all that comes before a
+logarithm, such as a spectrogram's filters, since one step could make its input negative.
 """
 
 from collections.abc import Collection, Mapping
@@ -9,11 +10,11 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from ....detector.errors import InputError
-from ....detector.graph.index import GraphIndex, attributes, reads
-from ....detector.graph.load import Model
-from ....detector.graph.weights import to_array
-from ....detector.tensors import Array
+from ...detector.errors import InputError
+from ...detector.graph.index import GraphIndex, attributes, reads
+from ...detector.graph.load import Model
+from ...detector.graph.weights import to_array
+from ...detector.tensors import Array
 
 MAX_WEIGHT_BYTES = 2**30
 
@@ -31,7 +32,11 @@ def trainable_weights(model: Model, logits: str) -> dict[str, Array]:
             f"retraining is {MAX_WEIGHT_BYTES // 2**30} GiB"
         )
     index, stored = GraphIndex(graph), _stored(graph)
-    inputs = {name for node in index.upstream(logits) for name in _learnt_inputs(index, node)}
+    nodes = index.upstream(logits)
+    logarithms = (n.output[0] for n in nodes if n.op_type == "Log" and n.output[0] in index.live)
+    front_end = {node.output[0] for name in logarithms for node in index.upstream(name)}
+    learnt = (node for node in nodes if node.output[0] not in front_end)
+    inputs = {name for node in learnt for name in _learnt_inputs(index, node)}
     sources = inputs | {i for name in inputs for node in index.upstream(name) for i in node.input}
     weights = {
         name: to_array(tensor, model.weights)
@@ -57,6 +62,11 @@ def without(model: onnx.ModelProto, names: Collection[str]) -> onnx.ModelProto:
 def with_weights(path: Path, weights: Mapping[str, Array]) -> bytes:
     """The file, with all its weights inside. Its graph, names and metadata do not change."""
     model = onnx.load(path, format="protobuf")
+    put_weights(model, weights)
+    return bytes(model.SerializeToString())
+
+
+def put_weights(model: onnx.ModelProto, weights: Mapping[str, Array]) -> None:
     stored = _stored(model.graph)
     if missing := weights.keys() - stored.keys():
         raise InputError(
@@ -66,7 +76,6 @@ def with_weights(path: Path, weights: Mapping[str, Array]) -> bytes:
     for name, values in weights.items():
         dtype = onnx.helper.tensor_dtype_to_np_dtype(stored[name].data_type)
         stored[name].CopyFrom(numpy_helper.from_array(values.astype(dtype), stored[name].name))
-    return bytes(model.SerializeToString())
 
 
 def _stored(graph: onnx.GraphProto) -> dict[str, TensorProto]:

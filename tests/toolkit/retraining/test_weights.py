@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from nccr import InputError
-from nccr.analysis.studies.retraining.weights import trainable_weights, with_weights
+from nccr.toolkit.retraining.weights import trainable_weights, with_weights
 from tests.support.graphs import Graph, reloaded, saved, shares_a_scale
 
 

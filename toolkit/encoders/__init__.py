@@ -1,0 +1,1 @@
+"""Frozen public networks that turn a photograph into features."""

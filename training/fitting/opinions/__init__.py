@@ -1,0 +1,1 @@
+"""Make the second opinion: a frozen encoder for photographs, and otherwise a robust twin."""
