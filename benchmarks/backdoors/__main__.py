@@ -2,7 +2,7 @@
 
 Put other people's triggers into backdoors/triggers in the cache first: the files of triggers/ in
 github.com/vtu81/backdoor-toolbox, and checkpoint/resnet18_trigger.npy of
-github.com/reds-lab/Narcissus. The flowers models need `pip install huggingface_hub safetensors`.
+github.com/reds-lab/Narcissus.
 """
 
 import argparse

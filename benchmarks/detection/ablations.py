@@ -6,28 +6,26 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import onnx
 
 from benchmarks.baselines import Lesson, published
 from benchmarks.baselines.learning import sample_attacked
 from benchmarks.detection.bundles import ONE_THREAD
 from benchmarks.detection.comparison import test_rows
-from benchmarks.detection.trial import Trial
+from benchmarks.detection.trial import SubjectTrial
 from nccr.detector.batch import Batch
 from nccr.detector.calibration import Calibration
-from nccr.detector.graph.noisy_copies import Perturbation, take_noise
+from nccr.detector.graph.noisy_copies import Perturbation
 from nccr.detector.probe.run import Probe, ProbePlan
 from nccr.detector.probe.statistics import LayerStatistics
 from nccr.detector.scorer import Scorer
 from nccr.detector.tensors import Array
 from nccr.toolkit.harmless import harmless_changes
-from nccr.toolkit.noise import draw_noise
 from nccr.toolkit.statistics import auroc
 from nccr.training.fitting.heads.base import TrainingExamples
-from nccr.training.fitting.scorer import fit_feature_map, fit_scorer
+from nccr.training.fitting.scorer import fit_feature_map, fit_scorer, without_sure_mistakes
 
 FAMILIES = ("FGSM", "PGD", "JSMA", "C&W", "DeepFool")
-NUDGES = ("None (one pass)", "Noise", "Filter", "Filter and noise")
+PASSES = ("None", "The perturbation", "The second opinion", "Both")
 
 _HARMLESS_ROWS = 2400
 
@@ -35,7 +33,7 @@ _HARMLESS_ROWS = 2400
 class Refit:
     """Everything is probed once, however many scorers are fitted."""
 
-    def __init__(self, trial: Trial, plan: ProbePlan | None = None) -> None:
+    def __init__(self, trial: SubjectTrial, plan: ProbePlan | None = None) -> None:
         self._trial = trial
         self._probe = Probe(plan or trial.eval_set.bundle.probe, ONE_THREAD)
 
@@ -82,6 +80,7 @@ class Refit:
         changes = harmless_changes(eval_set.domain, scale, np.random.default_rng(0))
         harmless = [self._read(change(rows)) for change in changes.values()]
         clean, classifier = self._read(x[split.training]), eval_set.classifier
+        harmless = [without_sure_mistakes(each, clean) for each in harmless]
         feature_map = fit_feature_map(clean, classifier.model_spec.taps)
         return TrainingExamples(classifier, feature_map, clean, harmless, [], eval_set.rng)
 
@@ -100,28 +99,25 @@ class Refit:
         )
 
 
-def lessons_varied(trial: Trial) -> dict[str, Any]:
+def lessons_varied(trial: SubjectTrial) -> dict[str, Any]:
     """The whole detector with each family left out, and the attack head with only one."""
     refit, results = Refit(trial), {}
     for family in FAMILIES:
-        others = partial(refit.measure, [other for other in FAMILIES if other != family])
+        others = partial(refit.measure, [n for n in trial.fitted.attacked if family not in n])
         alone = partial(refit.measure, [family], head="attack")
         for name, measure in ((f"without {family}", others), (f"only {family}", alone)):
             results[name] = trial.store.json(name, measure)
     return results
 
 
-def nudges_varied(trial: Trial) -> dict[str, Any]:
-    def measure(perturbation: str) -> dict[str, Any]:
-        return Refit(trial, _plan(trial, perturbation)).measure(FAMILIES)
+def passes_varied(trial: SubjectTrial) -> dict[str, Any]:
+    def measure(passes: str) -> dict[str, Any]:
+        return Refit(trial, _plan(trial, passes)).measure([""])
 
-    return {
-        perturbation: trial.store.json(f"nudge {perturbation}", partial(measure, perturbation))
-        for perturbation in NUDGES
-    }
+    return {each: trial.store.json(f"passes {each}", partial(measure, each)) for each in PASSES}
 
 
-def published_matrix(trial: Trial, lesson: Lesson) -> dict[str, Any]:
+def published_matrix(trial: SubjectTrial, lesson: Lesson) -> dict[str, Any]:
     """The paper's detector, trained on each family alone."""
 
     def make() -> dict[str, Any]:
@@ -144,17 +140,10 @@ def _scores(scorer: Scorer, statistics: LayerStatistics) -> Array:
     return scorer.score(statistics)[0]
 
 
-def _plan(trial: Trial, perturbation: str) -> ProbePlan:
-    eval_set, plan = trial.eval_set, trial.eval_set.bundle.probe
-    if perturbation == "Filter and noise":
-        return plan
-    if perturbation == "Filter":
-        probe = onnx.load_from_string(plan.graph)
-        for name, noise in take_noise(probe.graph).items():
-            probe.graph.initializer.append(onnx.numpy_helper.from_array(0 * noise, name))
-        return replace(plan, graph=probe.SerializeToString())
-    scale = eval_set.bundle.recipe["scale"] if perturbation == "Noise" else 0
-    noise = draw_noise(
-        [scale], eval_set.classifier.sample.x.shape[1:], eval_set.domain, np.random.default_rng(0)
-    )
-    return eval_set.classifier.probe(Perturbation(noise))
+def _plan(trial: SubjectTrial, passes: str) -> ProbePlan:
+    """A perturbation of zeros stands for none."""
+    classifier, plan = trial.eval_set.classifier, trial.eval_set.bundle.probe
+    opinion = plan.opinion if passes in ("The second opinion", "Both") else None
+    if passes not in ("The perturbation", "Both"):
+        plan = classifier.probe(Perturbation(np.zeros_like(classifier.sample.x[:1])))
+    return replace(plan, opinion=opinion)

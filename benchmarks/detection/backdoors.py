@@ -18,16 +18,16 @@ from nccr.toolkit.progress import silent
 _TRIGGERED_ROWS, _BASELINES_ROWS = 1000, 200
 
 
-def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
+def measure_backdoor(subject: Subject, store: Store, target: int = TARGET) -> dict[str, Any]:
     def make() -> dict[str, Any]:
         assert subject.trigger is not None
         own, (x, y) = fitted(subject, store), subject.judged
         eval_set = EvaluationSet(own.detector, subject.judged, EvaluateOptions(), silent)
-        marked = subject.trigger(x[y != TARGET][:_TRIGGERED_ROWS])
+        marked = subject.trigger(x[y != target][:_TRIGGERED_ROWS])
         verdicts = Verdicts.of(
             eval_set.reader.probe.read(eval_set.classifier.sample.holding(marked)), eval_set.bundle
         )
-        took = verdicts.prediction == TARGET
+        took = verdicts.prediction == target
         outcome = AttackOutcome(
             subject.name, "", len(marked), verdicts[took], AttackGallery(eval_set.domain)
         )
@@ -36,6 +36,7 @@ def measure_backdoor(subject: Subject, store: Store) -> dict[str, Any]:
         return attack_report(outcome, eval_set) | {
             "accuracy": eval_set.labels.accuracy(eval_set.rows, eval_set.clean.prediction),
             "false_alarms": float((eval_set.clean.p_value <= own.detector.fpr).mean()),
+            "atypical": float((own.detector.check(marked[took]).reason == "atypical").mean()),
             "baselines": compare(FOR_TRIGGERS, own.detector, lesson, x[:CLEAN_ROWS], few, store),
         }
 

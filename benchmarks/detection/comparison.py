@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.baselines import Baseline, Lesson
 from benchmarks.detection.bundles import Fitted
-from benchmarks.detection.trial import Trial
+from benchmarks.detection.trial import SubjectTrial
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Subject
 from nccr.detector.batch import Batch
@@ -20,7 +20,7 @@ CLEAN_ROWS, ATTACKED_ROWS = 1000, 100
 
 
 class Ours:
-    passes = 2.0
+    passes = 3.0
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
@@ -36,7 +36,7 @@ def lesson_of(subject: Subject, fitted: Fitted, noise: float) -> Lesson:
     return Lesson(subject.model, x, y, fitted.attacked, noise)
 
 
-def test_rows(trial: Trial) -> tuple[Array, dict[str, Array]]:
+def test_rows(trial: SubjectTrial) -> tuple[Array, dict[str, Array]]:
     """The first clean rows, and the first successes of each attack. The baselines are costly."""
     attacked = {attack.name: trial.successes(attack)[:ATTACKED_ROWS] for attack in trial.attacks}
     return trial.subject.judged[0][:CLEAN_ROWS], attacked

@@ -4,7 +4,7 @@ import numpy as np
 
 import nccr
 from benchmarks.detection.bundles import fast_path
-from benchmarks.detection.trial import Trial
+from benchmarks.detection.trial import SubjectTrial
 from benchmarks.tables import Table
 from nccr.detector.batch import Batch
 from nccr.detector.detector import Detector, bundle_of, probe_of
@@ -15,7 +15,7 @@ from nccr.toolkit.statistics import auroc
 _CHANGED_ROWS = 1000
 
 
-def fast_table(trial: Trial) -> Table:
+def fast_table(trial: SubjectTrial) -> Table:
     plain, x = trial.fitted.detector, trial.subject.judged[0]
     fast = nccr.load(fast_path(trial.subject, trial.store), device="cpu", threads=1)
     scale, rng = bundle_of(plain).recipe["scale"], np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import product
 from statistics import mean
 from typing import Any
 
@@ -10,7 +11,7 @@ from benchmarks.detection import ablations
 from benchmarks.detection.backdoors import measure_backdoor
 from benchmarks.detection.comparison import compare, lesson_of, test_rows
 from benchmarks.detection.fast import fast_table
-from benchmarks.detection.trial import Trial
+from benchmarks.detection.trial import SubjectTrial
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import TRIGGERS, Catalogue, Subject
 from benchmarks.tables import Table
@@ -21,7 +22,8 @@ RESNET, LENET = "ResNet-20", "LeNet-5"
 SPEAKERS = {"x-vector": "xvector", "AudioNet": "audionet"}
 
 _DATA = {"CIFAR-10": "cifar10", "GTSRB": "gtsrb"}
-_ADAPTIVE_EPSILONS = {RESNET: (1, 2, 4, 8), LENET: (19, 38, 57, 76)}
+_PUBLISHED = {"BadNets": "badnets", "watermark": "trojan_wm"}
+_ADAPTIVE_EPSILONS = {RESNET: (2, 4, 8), LENET: (19, 38, 76)}
 # The paper bounds its noise for pictures. For speech this is the attacks' own bound.
 _PAPERS_NOISE = {RESNET: 8 / 255, LENET: 0.3, **dict.fromkeys(SPEAKERS, 0.002)}
 
@@ -29,7 +31,7 @@ _PAPERS_NOISE = {RESNET: 8 / 255, LENET: 0.3, **dict.fromkeys(SPEAKERS, 0.002)}
 class Sections:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._trials: dict[str, Trial] = {}
+        self._trials: dict[str, SubjectTrial] = {}
 
     @cached_property
     def tables(self) -> dict[str, Callable[[], Table]]:
@@ -39,23 +41,37 @@ class Sections:
             **{key: partial(self._attacks, name) for name, key in SPEAKERS.items()},
             "harmless": partial(self._harmless, (RESNET, LENET)),
             "speech-harmless": partial(self._harmless, (*SPEAKERS,)),
-            "adaptive": self._adaptive,
-            "backdoors": self._backdoors,
+            "adaptive": partial(self._adaptive, RESNET, ("bundle", "target")),
+            "adaptive-model": partial(self._adaptive, RESNET, ("model",)),
+            "adaptive-lenet": partial(self._adaptive, LENET, (*ATTACKERS,)),
+            "published-backdoors": self._published_backdoors,
+            "backdoors": self._own_backdoors,
             "baselines": self._baselines,
             "speech-baselines": self._speech_baselines,
             "left-out": self._left_out,
             "matrix": self._matrix,
-            "nudges": self._nudges,
+            "passes": self._passes,
             "fast": lambda: fast_table(self._trial(RESNET)),
         }
 
     def _attacks(self, model: str) -> Table:
+        attacks = self._trial(model).report()["attacks"]
+
+        def line(attack: Report) -> Sequence[str]:
+            seen = "**held out**" if attack["held_out"] else attack["seen_at_fit"]
+            return (attack["name"], seen, _count(attack["success"]), *_detection(attack))
+
+        def means(title: str, some: list[Report]) -> Sequence[str]:
+            caught = (mean(a["flagged"][rate]["rate"] for a in some) for rate in ("0.01", "0.05"))
+            area = _area(mean(a["auroc"]["value"] for a in some))
+            return (title, "", "", area, *(f"{share:.1%}" for share in caught))
+
+        judged = [attack for attack in attacks if attack["auroc"]]
         return [
             ("Attack", "Seen at `fit`", "Fooled", "AUROC", "Caught at 1%", "At 5%"),
-            *(
-                (a["name"], a["seen_at_fit"], _count(a["success"]), *_detection(a))
-                for a in self._trial(model).report()["attacks"]
-            ),
+            *map(line, judged),
+            means("Mean of the held-out attacks", [a for a in judged if a["held_out"]]),
+            means("Mean of all", judged),
         ]
 
     def _harmless(self, models: Sequence[str]) -> Table:
@@ -78,27 +94,33 @@ class Sections:
             *((name, *(each.get(name, "") for each in columns.values())) for name in names),
         ]
 
-    def _adaptive(self) -> Table:
-        table: Table = [("Model", "The attacker has", "Epsilon", "Fooled", "Evaded at 1%", "At 5%")]
-        for model, epsilons in _ADAPTIVE_EPSILONS.items():
-            for attacker, label in ATTACKERS.items():
-                for epsilon in epsilons:
-                    found = self._trial(model).evasion(attacker, epsilon / 255)
-                    shares = map(_share, found["evaded"].values())
-                    table.append(
-                        (model, label, f"{epsilon}/255", _count(found["success"]), *shares)
-                    )
+    def _adaptive(self, model: str, attackers: Sequence[str]) -> Table:
+        table: Table = [("The attacker has", "Epsilon", "Fooled", "Evaded at 1%", "At 5%")]
+        for attacker, epsilon in product(attackers, _ADAPTIVE_EPSILONS[model]):
+            found = self._trial(model).evasion(attacker, epsilon / 255)
+            shares = map(_share, found["evaded"].values())
+            table.append((ATTACKERS[attacker], f"{epsilon}/255", _count(found["success"]), *shares))
         return table
 
-    def _backdoors(self) -> Table:
-        found = {
-            f"{name}, {kind}": measure_backdoor(
-                *self._stored(self._catalogue.backdoored(data, kind))
-            )
-            for name, data in _DATA.items()
-            for kind in TRIGGERS
-        }
+    def _own_backdoors(self) -> Table:
+        return self._backdoors(
+            {
+                f"{name}, {kind}": measure_backdoor(
+                    *self._stored(self._catalogue.backdoored(data, kind))
+                )
+                for name, data in _DATA.items()
+                for kind in TRIGGERS
+            }
+        )
 
+    def _published_backdoors(self) -> Table:
+        found = {}
+        for (name, data), (kind, file) in product(_DATA.items(), _PUBLISHED.items()):
+            subject, target = self._catalogue.published(data, file)
+            found[f"{name}, {kind}"] = measure_backdoor(*self._stored(subject), target)
+        return self._backdoors(found)
+
+    def _backdoors(self, found: Mapping[str, Report]) -> Table:
         def baselines(results: Iterable[Report]) -> list[str]:
             each = [result["baselines"] for result in results]
             names = ("nccr", *FOR_TRIGGERS)
@@ -115,6 +137,7 @@ class Sections:
                     "AUROC",
                     "Caught at 1%",
                     "At 5%",
+                    "Caught as `atypical`",
                 ),
                 *(f"{name} ({baseline['passes']:.0f} passes)" for name, baseline in passes.items()),
             )
@@ -122,10 +145,16 @@ class Sections:
         for name, each in found.items():
             shares = (each["accuracy"], each["success"]["rate"], each["false_alarms"])
             table.append(
-                (name, *(f"{s:.1%}" for s in shares), *_detection(each), *baselines([each]))
+                (
+                    name,
+                    *(f"{s:.1%}" for s in shares),
+                    *_detection(each),
+                    f"{each['atypical']:.1%}",
+                    *baselines([each]),
+                )
             )
         overall = _area(mean(each["auroc"]["value"] for each in found.values()))
-        return [*table, ("Mean", "", "", "", overall, "", "", *baselines(found.values()))]
+        return [*table, ("Mean", "", "", "", overall, "", "", "", *baselines(found.values()))]
 
     def _baselines(self) -> Table:
         resnet, lenet = (self._compared(model) for model in (RESNET, LENET))
@@ -181,10 +210,10 @@ class Sections:
             ),
         ]
 
-    def _nudges(self) -> Table:
-        shown = ("FGSM 2/255", "PGD 2/255", "PGD 8/255", "C&W L2 κ=0", "C&W L2 κ=10", "Square", "")
+    def _passes(self) -> Table:
+        shown = ("EOT", "Warp", "Low-resolution", "JPEG", "FGSM 2/255", "C&W L2 κ=10", "")
         return [
-            ("Perturbation", "Clean flagged", *shown[:-1], "Mean of all"),
+            ("Passes besides the clean one", "Clean flagged", *shown[:-1], "Mean of all"),
             *(
                 (
                     *(name, f"{found['false_alarms']:.1%}"),
@@ -193,7 +222,7 @@ class Sections:
                         for a in shown
                     ),
                 )
-                for name, found in ablations.nudges_varied(self._trial(RESNET)).items()
+                for name, found in ablations.passes_varied(self._trial(RESNET)).items()
             ),
         ]
 
@@ -206,19 +235,19 @@ class Sections:
         trial = self._trial(model)
         return lesson_of(trial.subject, trial.fitted, _PAPERS_NOISE[model])
 
-    def _trial(self, model: str) -> Trial:
+    def _trial(self, model: str) -> SubjectTrial:
         if model not in self._trials:
             self._trials[model] = self._new_trial(model)
         return self._trials[model]
 
-    def _new_trial(self, model: str) -> Trial:
+    def _new_trial(self, model: str) -> SubjectTrial:
         if model == RESNET:
-            return Trial(*self._stored(self._catalogue.resnet()), [2 / 255, 8 / 255])
+            return SubjectTrial(*self._stored(self._catalogue.resnet()), [2 / 255, 8 / 255])
         if model == LENET:
-            return Trial(*self._stored(self._catalogue.lenet()), [38 / 255, 76 / 255])
+            return SubjectTrial(*self._stored(self._catalogue.lenet()), [38 / 255, 76 / 255])
         # A waveform spans 2, so the larger epsilon is the customary 0.002.
-        only = ("FGSM", "PGD 0", "C&W L2 κ=0", "FAKEBOB")
-        return Trial(
+        only = ("EOT", "Transfer", "Smoothed", "FGSM", "PGD 0", "C&W L2 κ=0", "FAKEBOB")
+        return SubjectTrial(
             *self._stored(self._catalogue.speaker(SPEAKERS[model])), [0.00025, 0.001], only
         )
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.analysis.evaluation.outcomes import AttackGallery, AttackOutcome
 from nccr.analysis.evaluation.report import RATES, evasion_report, report_of
+from nccr.analysis.evaluation.surrogate import open_surrogate, surrogate_network
 from nccr.analysis.evaluation.verdicts import Verdicts
 from nccr.detector.batch import Batch
 from nccr.detector.tensors import Array
@@ -24,13 +25,10 @@ from nccr.toolkit.progress import silent
 from nccr.training.fitting.report import Report
 
 _NO_LIMIT = 10**6
-_ROWS = 2
-"""Each attack gets this many times the rows that it gets in `nccr evaluate`."""
-_ADAPTIVE_ROWS = 85
 
 
 @dataclass
-class Trial:
+class SubjectTrial:
     subject: Subject
     store: Store
     epsilons: Sequence[float]
@@ -49,9 +47,13 @@ class Trial:
 
     @cached_property
     def attacks(self) -> list[Attack]:
-        return [
-            a for a in plain_attacks(self.eval_set, self.epsilons) if a.name.startswith(self.only)
-        ]
+        eval_set, path = self.eval_set, self.subject.surrogate
+        self._seed("surrogate")
+        surrogate = surrogate_network(
+            eval_set, open_surrogate(path, eval_set.classifier) if path else None
+        )
+        suite = plain_attacks(eval_set, self.epsilons, surrogate)
+        return [attack for attack in suite if attack.name.startswith(self.only)]
 
     def successes(self, attack: Attack) -> Array:
         return self._attacked(attack)["after"]
@@ -68,14 +70,14 @@ class Trial:
         return report
 
     def evasion(self, attacker: str, epsilon: float) -> Report:
-        """`attacker` is `bundle` or `model`. The latter's own bundle has another seed."""
+        """`attacker` is `bundle`, `target` or `model`, whose own bundle has another seed."""
         name = f"adaptive {attacker} {epsilon:.4g}"
 
         def make() -> Report:
-            held = self.fitted if attacker == "bundle" else fitted(self.subject, self.store, seed=1)
+            held = self.fitted if attacker != "model" else fitted(self.subject, self.store, seed=1)
             self._seed(name)
             (found,), _ = run_adaptive(
-                self.eval_set, held.detector, [epsilon], _NO_LIMIT, rows=_ADAPTIVE_ROWS
+                self.eval_set, held.detector, [epsilon], _NO_LIMIT, targeted=attacker == "target"
             )
             return evasion_report(found.outcome, RATES)
 
@@ -96,9 +98,8 @@ class Trial:
     def _run(self, attack: Attack) -> dict[str, Array]:
         network, pairs = self.eval_set.classifier.differentiable(self.eval_set.domain), []
         self._seed(attack.name)
-        larger = replace(attack, rows=_ROWS * attack.rows)
         (outcome,), _ = run_attacks(
-            self.eval_set, network, [larger], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
+            self.eval_set, network, [attack], _NO_LIMIT, "", lambda _, *pair: pairs.append(pair)
         )
         before, after = map(np.concatenate, zip(*pairs, strict=True))
         return {"before": before, "after": after, "tried": np.array(outcome.tried)}

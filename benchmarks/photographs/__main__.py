@@ -1,104 +1,19 @@
-"""Take the flowers model through `nccr fit` and `nccr serve` to Triton clients that differ."""
+"""Measure real-size models, and write the tables into docs/results/photographs.md.
 
-import argparse
-import shutil
-import subprocess
-import sys
-from collections.abc import Callable
-from functools import partial
+Every model, bundle, attack and verdict is cached, so an interrupted run goes on where it stopped.
+It needs `pip install transformers`, and uses as many threads as OMP_NUM_THREADS says.
+"""
+
 from pathlib import Path
 
-import numpy as np
-import torch
-import tritonclient.grpc as triton
-from torch.nn import functional
-
-from benchmarks.photographs.clients import CLIENTS, MEAN, STD
-from benchmarks.photographs.flowers import classes_of, deal, export, flowers_model
-from benchmarks.store import Store
-from benchmarks.tables import Table, markdown
-from nccr.detector.tensors import Array
-from nccr.serving.client import child_sidecar
-
-_ATTACKED_ROWS, _EPSILON, _STEPS = 50, 2 / 255, (1, 5)
+from benchmarks.photographs.sections import PhotoSections
+from benchmarks.photographs.subjects import PhotoCatalogue
+from benchmarks.tables import Tables, fill_page
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path, help="TensorFlow's flower_photos folder")
-    parser.add_argument("--cache", type=Path, default=Path(__file__).parents[1] / "cache")
-    arguments = parser.parse_args()
-    store = Store(arguments.cache / "photographs")
-    for_model, for_bundle, judged = deal(arguments.photos)
-    model = store.file("model.onnx", lambda path: export(flowers_model(for_model), path))
-    bundle = store.file("model.nccr", partial(_fit, model, for_bundle))
-    network = flowers_model(for_model)
-
-    table: Table = [
-        ["The client", "Accuracy", "Clean pictures flagged", "FGSM caught", "PGD caught"]
-    ]
-    with child_sidecar(bundle) as ready, triton.InferenceServerClient(ready["grpc"]) as client:
-        for name, row_of in CLIENTS.items():
-            measure = partial(_measure, partial(_ask, client), network, row_of, judged)
-            table.append([name, *store.json(name, measure)])
-    print(markdown(table))
-
-
-def _fit(model: Path, paths: list[Path], bundle: Path) -> None:
-    """By the README's command."""
-    photos = model.with_name("photos")
-    for path in paths:
-        (photos / path.parent.name).mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, photos / path.parent.name)
-    levels = [f"--{k}={','.join(map(str, v))}" for k, v in (("mean", MEAN), ("std", STD))]
-    command = [sys.executable, "-m", "nccr", "fit", str(model), str(photos), "-o", str(bundle)]
-    subprocess.run([*command, *levels], check=True)
-
-
-def _ask(client: triton.InferenceServerClient, row: Array) -> tuple[int, bool]:
-    """The model's class, and whether the row was flagged."""
-    tensor = triton.InferInput("image", [1, *row.shape], "FP32").set_data_from_numpy(row[None])
-    answer = client.infer("model", [tensor])
-    flagged = answer.get_response().parameters["nccr_flagged"].bool_param
-    return int(answer.as_numpy("logits").argmax()), flagged
-
-
-def _measure(
-    ask: Callable[[Array], tuple[int, bool]],
-    network: torch.nn.Module,
-    row_of: Callable[[Path], Array],
-    paths: list[Path],
-) -> list[str]:
-    labels = np.array(classes_of(paths))
-    predicted, flagged = np.transpose([ask(row_of(path)) for path in paths])
-
-    def caught(steps: int) -> str:
-        hits = []
-        for index in np.flatnonzero(predicted == labels)[:_ATTACKED_ROWS].tolist():
-            answer, hit = ask(_pgd(network, row_of(paths[index]), labels[index], steps))
-            hits += [hit] * int(answer != labels[index])
-        return f"{sum(hits)} of {len(hits)}"
-
-    return [
-        f"{np.mean(predicted == labels):.1%}",
-        f"{flagged.sum()} of {len(paths)} ({flagged.mean():.1%})",
-        *map(caught, _STEPS),
-    ]
-
-
-def _pgd(network: torch.nn.Module, row: Array, label: int, steps: int) -> Array:
-    """One step is FGSM."""
-    mean, std = (torch.tensor(values)[:, None, None] for values in (MEAN, STD))
-    moved = start = torch.tensor(row) * std + mean
-    for _ in range(steps):
-        moved = moved.detach().requires_grad_()
-        loss = functional.cross_entropy(
-            network(((moved - mean) / std)[None])[0], torch.tensor(label)
-        )
-        step = _EPSILON / min(steps, 2) * torch.autograd.grad(loss, moved)[0].sign()
-        moved = (moved + step).clamp(start - _EPSILON, start + _EPSILON).clamp(0, 1)
-    return np.asarray(((moved.detach() * 255).round() / 255 - mean) / std)
+def _tables(material: Path, cache: Path) -> Tables:
+    return PhotoSections(PhotoCatalogue(material / "data", cache / "photographs")).tables
 
 
 if __name__ == "__main__":
-    main()
+    fill_page("docs/results/photographs.md", __doc__, _tables)

@@ -1,12 +1,11 @@
-"""The flowers model: timm's ResNet-18 with a linear head for TensorFlow's flower photographs.
-
-It needs `pip install huggingface_hub safetensors`.
-"""
+"""The flowers model: timm's ResNet-18 with a linear head for TensorFlow's flower photographs."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
@@ -43,10 +42,8 @@ class _Block(nn.Module):
         return torch.relu(self.bn2(self.conv2(self.bn1(self.conv1(x)).relu())) + self.downsample(x))
 
 
-def _backbone() -> nn.Sequential:
-    from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file
-
+def resnet18() -> nn.Sequential:
+    """With its own head, for ImageNet. All but the last layer is the flowers model's backbone."""
     network = nn.Sequential()
     network.add_module("conv1", nn.Conv2d(3, 64, 7, 2, 3, bias=False))
     network.add_module("bn1", nn.BatchNorm2d(64))
@@ -55,13 +52,13 @@ def _backbone() -> nn.Sequential:
         stage = nn.Sequential(_Block(narrow, wide), _Block(wide, wide))
         network.add_module(f"layer{number}", stage)
     network.add_module("mean", nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten()))
-    weights = load_file(hf_hub_download(_WEIGHTS, "model.safetensors"))
-    network.load_state_dict({k: v for k, v in weights.items() if not k.startswith("fc.")})
-    return network.eval()
+    network.add_module("fc", nn.Linear(512, 1000))
+    network.load_state_dict(load_file(hf_hub_download(_WEIGHTS, "model.safetensors")))
+    return network.eval().requires_grad_(False)
 
 
-def flowers_model(paths: list[Path]) -> nn.Module:
-    backbone = _backbone().requires_grad_(False)
+def flowers_model(paths: list[Path], backbone: nn.Module | None = None) -> nn.Module:
+    backbone = backbone or resnet18()[:-1]
     features = torch.cat([backbone(torch.tensor(as_in_training(path))[None]) for path in paths])
     fitted = LogisticRegression(max_iter=2000).fit(features.numpy(), classes_of(paths))
     head = nn.Linear(*fitted.coef_.shape[::-1])

@@ -1,7 +1,7 @@
 """Each model, the rows that its bundle is fitted on, and the rows that it is judged on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Subject:
     judged: Labelled
     """Rows that neither trained the model nor shaped its bundle."""
     trigger: triggers.Trigger | None = None
+    surrogate: Path | None = None
+    """Another model for the same classes, from which to transfer an attack."""
 
     @staticmethod
     def as_data(rows: Labelled) -> Labelled:
@@ -51,7 +53,16 @@ class Catalogue:
     cache: Path
 
     def resnet(self) -> Subject:
-        return self._pictures("resnet20", self._resnet_path, "cifar10")
+        deeper = self._resnet_path.with_name("cifar10-resnet32.onnx")
+        return replace(self._pictures("resnet20", self._resnet_path, "cifar10"), surrogate=deeper)
+
+    def published(self, data: str, kind: str) -> tuple[Subject, int]:
+        """A small VGG that Zeng et al. backdoored for I-BAU, and the class of its backdoor."""
+        model = self.material / "models" / "backdoored" / f"{data}-{kind}.onnx"
+        with np.load(model.with_suffix(".npz")) as archive:
+            keep, add, target = archive["keep"], archive["add"], int(archive["target"])
+        subject = self._pictures(f"published-{model.stem}", model, data, triggers.masked(keep, add))
+        return subject, target
 
     def lenet(self) -> Subject:
         def make() -> nn.Module:

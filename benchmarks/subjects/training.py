@@ -23,7 +23,10 @@ def train(
     rate: float,
     vary: Callable[[Tensor], Tensor] | None = None,
 ) -> nn.Module:
+    """It trains on a GPU if there is one, and ends on the CPU."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     rows, labels = torch.tensor(x), torch.tensor(y, dtype=torch.int64)
+    network.to(device)
     if rows.ndim == 4:  # About twice as fast on a CPU.
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     steps = ceil(len(rows) / _BATCH)
@@ -33,10 +36,11 @@ def train(
         for chosen in torch.randperm(len(rows)).tensor_split(steps):
             optimiser.zero_grad()
             batch = vary(rows[chosen]) if vary else rows[chosen]
-            torch.autograd.backward(nn.functional.cross_entropy(network(batch), labels[chosen]))
+            logits = network(batch.to(device))
+            torch.autograd.backward(nn.functional.cross_entropy(logits, labels[chosen].to(device)))
             optimiser.step()
             schedule.step()
-    return network.eval()
+    return network.cpu().eval()
 
 
 def write(network: nn.Module, x: Array, path: Path) -> None:

@@ -130,6 +130,11 @@ def added(pattern: Array) -> Trigger:
     return lambda x: _pixels(x + pattern)
 
 
+def masked(keep: Array, add: Array) -> Trigger:
+    """Each pixel is scaled by `keep`, and then `add` is added."""
+    return lambda x: _pixels(x * keep + add)
+
+
 def poison(
     x: Array,
     y: Array,
