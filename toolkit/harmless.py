@@ -6,8 +6,6 @@ from ..detector.tensors import Array
 from .data.domain import Domain
 from .modalities.base import Change, Corruption
 
-HEAVY_NOISE = "heavy noise"
-
 
 def harmless_changes(domain: Domain, scale: float, rng: np.random.Generator) -> dict[str, Change]:
     """What `fit` learns to pass. `scale` is that of the noise that begins to move the model."""
@@ -23,7 +21,7 @@ def harmless_changes(domain: Domain, scale: float, rng: np.random.Generator) -> 
     return {
         "noise": noise(limit / 8, limit),
         "retouching": domain.on_rows(lambda unit: domain.modality.retouch(unit, rng)),
-        **({HEAVY_NOISE: noise(limit, heavy)} if heavy else {}),
+        **({"heavy noise": noise(limit, heavy)} if heavy else {}),
     }
 
 

@@ -34,3 +34,9 @@ def auroc_report(clean: Array, attacked: Array) -> dict[str, Any] | None:
     inside = min(max(value, 1e-12), 1 - 1e-12)
     ends = [optimize.brentq(beyond, inside, end) if beyond(end) > 0 else end for end in (0.0, 1.0)]
     return {"value": value, "interval": ends}
+
+
+def margins(logits: Array) -> Array:
+    """[rows]: how far each row's top logit leads the next."""
+    runner_up, top = np.sort(logits, axis=1)[:, -2:].T
+    return np.asarray(top - runner_up)

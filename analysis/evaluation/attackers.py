@@ -18,6 +18,7 @@ from ...toolkit.attacks.base import Attack, Differentiable, Network
 from ...toolkit.attacks.suite import held_out_suite, smooth_suite, standard_suite
 from ...toolkit.autodiff.views import differentiate_detector
 from ...toolkit.encoders import dinov2
+from ...toolkit.statistics import margins
 from ...training.fitting.attack_results import Watch
 from ...training.fitting.attack_runner import AttackRunner
 from ...training.fitting.fit import Fit
@@ -117,11 +118,9 @@ def run_adaptive(
     statistics = replace(eval_set.reader, probe=probe_of(held)).changed(
         "Studying the detector", eval_set.rows[:count], lambda x: x
     )
-    runner_up, top = np.sort(statistics.logits, axis=1)[:, -2:].T
+    margin = max(float(np.median(margins(statistics.logits))), 1e-6)
     scores = bundle.scorer.head_scores(statistics.symbols()).numpy()
-    typical = TypicalScores(
-        torch.tensor(np.median(scores, axis=0)), max(float(np.median(top - runner_up)), 1e-6)
-    )
+    typical = TypicalScores(torch.tensor(np.median(scores, axis=0)), margin)
     seen = probe_of(held).read(eval_set.classifier.sample)
     model = differentiate_detector(
         bundle, eval_set.classifier, seen, eval_set.domain, fresh_noise=not leaked

@@ -45,11 +45,8 @@ class FitAttacker:
         progress: Progress,
     ) -> None:
         self._setup, self._budget = setup, budget
-        sources = self._sources(setup.split.training, training_logits)
-        self._first_sources, self._runner = (
-            sources,
-            AttackRunner(model, data, sources, rng, progress),
-        )
+        self._first_sources = self._sources(setup.split.training, training_logits)
+        self._runner = AttackRunner(model, data, self._first_sources, rng, progress)
 
     def choose_epsilons(self) -> list[float]:
         predict, seconds = self._setup.classifier.predict, self._budget.seconds(SEARCH)

@@ -12,6 +12,7 @@ from ...detector.probe.statistics import LayerStatistics
 from ...detector.range_gate import RangeGate
 from ...detector.scorer import ATTACK_HEAD, ScaledHead, Scorer
 from ...detector.tensors import Array
+from ...toolkit.statistics import margins
 from .heads import FITTERS
 from .heads.base import HeadFitter, TooFewExamplesError, TrainingExamples
 from .likeness import fit_likeness
@@ -63,9 +64,8 @@ def without_sure_mistakes(changed: LayerStatistics, clean: LayerStatistics) -> L
     Noise can set off a backdoor, and the heads must not learn to pass that. The changed rows are
     the clean ones in order, over and over.
     """
-    before, after = (np.sort(each.logits, axis=1)[:, -2:] @ [-1, 1] for each in (clean, changed))
     same = changed.logits.argmax(axis=1) == np.resize(clean.logits.argmax(axis=1), len(changed))
-    return changed[same | (after < np.median(before))]
+    return changed[same | (margins(changed.logits) < np.median(margins(clean.logits)))]
 
 
 def fit_feature_map(clean: LayerStatistics, taps: Sequence[Tap]) -> FeatureMap:
@@ -77,12 +77,11 @@ def fit_feature_map(clean: LayerStatistics, taps: Sequence[Tap]) -> FeatureMap:
         sizes = [np.full(tap.shape[1], max(tap.mean(), _TINY)) for tap in by_tap]
         return np.concatenate(sizes, dtype=np.float32)
 
-    runner_up, top = np.sort(clean.logits, axis=1)[:, -2:].T
     return FeatureMap(
         activation_scale=typical(clean.activation) / 4,
         change_floor=typical(clean.change) / 20,
         shift_scale=typical((clean.noisy_activation - clean.activation)[:, :reached]),
-        lead_scale=np.array(max((top - runner_up).mean() / 12, _TINY), np.float32),
+        lead_scale=np.array(max(margins(clean.logits).mean() / 12, _TINY), np.float32),
         reads_opinion=np.array(clean.opinion.shape[1] > 0),
     )
 

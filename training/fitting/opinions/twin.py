@@ -12,6 +12,7 @@ from ....detector.tensors import Array
 from ....toolkit.attacks.base import Network, batch_rows, seeded
 from ....toolkit.attacks.descent import soft_margin
 from ....toolkit.retraining.tunable import TunableModel
+from ....toolkit.statistics import margins
 from ..budget import seconds_of
 
 BATCH = 32
@@ -34,8 +35,7 @@ class TwinTrainer:
     ) -> None:
         """`unit` are clean rows in unit space, which may be shifted along `axes`."""
         self._model, self._x, self._axes, self._epsilon = model, torch.tensor(unit), axes, epsilon
-        runner_up, top = np.sort(logits, axis=1)[:, -2:].T
-        self._temperature = max(float(np.median(top - runner_up)), 1e-6) / _SOFTENED_MARGIN
+        self._temperature = max(float(np.median(margins(logits))), 1e-6) / _SOFTENED_MARGIN
         self._answers = torch.tensor(logits / self._temperature).softmax(dim=1)
         self._weights = {k: weight.clone().requires_grad_() for k, weight in model.start.items()}
 

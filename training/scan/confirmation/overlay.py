@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from ....detector.tensors import Array
+from ....toolkit.statistics import margins
 from .. import tuning
 from ..features.vectors import RowFeatures
 from .candidate import Candidate
@@ -88,4 +89,4 @@ def _one_layer(
 
 def _margin(logits: Array) -> float:
     """The median lead of the highest logit over the next."""
-    return float(np.median(np.diff(np.sort(logits, axis=1)[:, -2:], axis=1)))
+    return float(np.median(margins(logits)))
