@@ -43,11 +43,9 @@ def evaluate(
 ) -> Evaluation:
     # Whatever can be refused comes before the long work.
     own = _attackers_bundle(detector, options, runtime)
+    surrogate = _surrogate(detector, options, runtime)
     eval_set = EvaluationSet(detector, data, options, progress)
     _refuse_unsuited(options, eval_set.domain.modality)
-    surrogate = (
-        open_surrogate(options.surrogate, eval_set.classifier) if options.surrogate else None
-    )
     found = Evaluation(eval_set)
     for name, given in options.samples.items():
         outcome, notes = judge_samples(eval_set, name, given)
@@ -68,8 +66,16 @@ def _refuse_unsuited(options: EvaluateOptions, modality: Modality) -> None:
             f"the attack {FAMILIES[named[0]]} does not suit {type(modality).__name__.lower()}; "
             f"leave {named[0]} out of --attacks"
         )
-    if options.surrogate and "Transfer" not in options.families:
+
+
+def _surrogate(
+    detector: Detector, options: EvaluateOptions, runtime: RuntimeOptions
+) -> Classifier | None:
+    if options.surrogate is None:
+        return None
+    if "Transfer" not in options.families:
         raise InputError("--surrogate is for the transferred attack; add transfer to --attacks")
+    return open_surrogate(options.surrogate, Classifier.of_bundle(bundle_of(detector), runtime))
 
 
 def _attackers_bundle(

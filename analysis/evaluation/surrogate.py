@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ...detector.errors import InputError
 from ...detector.graph.inputs import read_inputs
 from ...detector.graph.load import load_model
@@ -29,8 +31,14 @@ def open_surrogate(path: Path, guarded: Classifier) -> Classifier:
             raise InputError(f"it has {found.model_spec.classes} classes, and not {spec.classes}")
     except InputError as error:
         raise InputError(
-            f"--surrogate must take the rows of the bundle's model, and have its classes: {error}"
+            "--surrogate must be an ONNX model that takes the rows of the bundle's model, and has "
+            f"its classes: {error}"
         ) from error
+    if np.allclose(found.logits(sample), guarded.logits(sample), rtol=1e-3):
+        raise InputError(
+            f"--surrogate {path} answers as the bundle's own model does, so nothing would be "
+            "transferred; give a model that was trained apart from it"
+        )
     return found
 
 

@@ -100,6 +100,11 @@ def test_a_transferred_attack_is_made_on_the_given_model(fitted, tmp_path):
     assert fooled(Y) > 0.5 > fooled(np.roll(Y, 1))
 
 
+def test_the_guarded_model_is_refused_as_a_surrogate_before_the_data_is_read(fitted, model_path):
+    with pytest.raises(nccr.InputError, match="nothing would be transferred"):
+        report(fitted, model_path.with_name("missing"), surrogate=model_path, attacks=["transfer"])
+
+
 def test_a_transferred_attack_without_another_model_says_what_it_was_made_on(fitted):
     said = report(fitted, attacks=["transfer"], epsilon=[0.2])["warnings"]
     assert any("a copy of the model" in warning for warning in said)
