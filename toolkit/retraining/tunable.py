@@ -1,5 +1,7 @@
 """A classifier whose weights are torch tensors, which can be trained or changed."""
 
+from math import cos, pi
+
 import torch
 from torch import Tensor
 
@@ -12,6 +14,8 @@ Weights = dict[str, Tensor]
 
 _LEAST_RMS = 0.02
 """A floor on a tensor's RMS, so that biases of 0 are trained too."""
+_WARM_UP = 0.1
+"""The share of the steps over which the learning rate rises from 0."""
 
 
 class TunableModel:
@@ -24,8 +28,16 @@ class TunableModel:
         self._model = classifier.differentiable(domain, graph=graph, feed=lambda x: start)
         self.start = {name: weight.to(self._model.device) for name, weight in start.items()}
         """The model's own weights."""
-        self.sizes = [max(float(w.square().mean().sqrt()), _LEAST_RMS) for w in start.values()]
+        self._sizes = [max(float(w.square().mean().sqrt()), _LEAST_RMS) for w in start.values()]
         """Each tensor's RMS. Steps are sized by it, since exporters fold scales into weights."""
+
+    def set_rates(
+        self, optimiser: torch.optim.Optimizer, rate: float, step: int, steps: int
+    ) -> None:
+        """A cosine schedule, whose steps count from 1. Each tensor has a group of its own."""
+        level = min(step / (_WARM_UP * steps), 1) * (1 + cos(pi * step / (steps + 1))) / 2
+        for group, size in zip(optimiser.param_groups, self._sizes, strict=True):
+            group["lr"] = rate * size * level
 
     def with_weights(self, weights: Weights) -> Network:
         def network(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:

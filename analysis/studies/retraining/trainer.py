@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil, cos, pi, sqrt
+from math import ceil, sqrt
 
 import numpy as np
 import torch
@@ -20,8 +20,8 @@ from ..common.rows import LabelledSample
 
 _BATCH, _SMALL_BATCH, _FEW_ROWS = 64, 32, 5000
 _PGD_STEPS = 5
-_WARM_UP, _RAMP = 0.1, 0.4
-"""The shares of the steps over which the learning rate and epsilon rise from 0."""
+_RAMP = 0.4
+"""The share of the steps over which epsilon rises from 0."""
 _SHALLOW = 4
 """Beyond this many layers, the learning rate falls with the square root of the depth."""
 
@@ -58,9 +58,7 @@ def train(
     with seeded(rng), reporting_a_full_gpu(choose(classifier.runtime.device)):
         for step, batch in enumerate((batch for epoch in epochs for batch in epoch), 1):
             progress(step - 1, total)
-            level = min(step / (_WARM_UP * total), 1) * (1 + cos(pi * step / (total + 1))) / 2
-            for group, size in zip(optimiser.param_groups, model.sizes, strict=True):
-                group["lr"] = rate * size * level
+            model.set_rates(optimiser, rate, step, total)
             epsilon = schedule.epsilon * (min(step / (_RAMP * total), 1) if schedule.ramp else 1)
             optimiser.zero_grad()
             for part in np.array_split(batch, ceil(len(batch) / batch_rows(rows.x))):

@@ -1,7 +1,6 @@
 """Train a twin: a copy of the model that withstands small attacks. This part needs torch."""
 
 from collections.abc import Callable
-from math import cos, pi
 
 import numpy as np
 import torch
@@ -19,8 +18,8 @@ BATCH = 32
 
 _RATE = 0.008
 """Relative to each tensor's RMS."""
-_WARM_UP, _RAMP = 0.1, 0.3
-"""The shares of the steps over which the learning rate and epsilon rise from 0."""
+_RAMP = 0.3
+"""The share of the steps over which epsilon rises from 0."""
 _SOFTENED_MARGIN = 4.5
 """The model's answers are softened until its usual margin is this."""
 _JITTER = 0.1
@@ -57,9 +56,7 @@ class TwinTrainer:
         with seeded(rng):
             for step in range(1, steps + 1):
                 progress(step - 1, steps)
-                level = min(step / (_WARM_UP * steps), 1) * (1 + cos(pi * step / (steps + 1))) / 2
-                for group, size in zip(optimiser.param_groups, self._model.sizes, strict=True):
-                    group["lr"] = _RATE * size * level
+                self._model.set_rates(optimiser, _RATE, step, steps)
                 optimiser.zero_grad()
                 epsilon = self._epsilon * min(step / (_RAMP * steps), 1)
                 drawn = torch.randint(len(self._x), (BATCH,))
