@@ -47,6 +47,10 @@ class FeatureMap:
         """How many of the vector's first columns describe channels."""
         return len(self.activation_scale) + 2 * len(self.change_floor)
 
+    def noisy_lead_column(self, classes: int) -> int:
+        """Where the vector has the winning class's lead under the perturbation."""
+        return self.neurons + 2 * min(_TOP_CLASSES, classes) + 1
+
     def apply(self, seen: LayerStatistics[Symbol], classes: int) -> Features:
         order, top, margin = _rank(seen.logits, classes)
         backwards, count = np.arange(classes)[::-1], min(_TOP_CLASSES, classes)

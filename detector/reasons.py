@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .features import Features
-from .graph.symbols import Symbol
+from .graph.symbols import Symbol, concat
 from .heads.novelty import NoveltyHead
 from .range_gate import RangeGate
 from .tensors import Array
@@ -21,23 +23,33 @@ class AttackLikeness:
     """Tells attacks from the other rows that the heads against attacks flag.
 
     Those heads flag any row on which the model is wrong and sure, such as a trigger or a very noisy
-    picture. Such a row scores low under the attack head, or lies far from every attack it learnt.
+    picture. Such a row shows more signs of a trigger than attacks do, or lies far from every attack
+    that `fit` made, or scores low under the attack head.
     """
 
     mean: Array
     deviation: Array
     axes: Array
     """These three are a novelty head's, fitted to attacks in place of harmless rows."""
+    trigger_weights: Array
+    """They sum the signs of a trigger, over the feature vector and then the heads' scores."""
     furthest: Array
     """One number: the distance within which most attacks lie."""
     least_score: Array
     """One number: the attack head's score, on the common scale, that few clean rows reach."""
+    most_signs: Array
+    """One number: the sum that few attacks reach."""
 
-    def is_unlike(self, features: Features, attack_score: Symbol) -> Symbol:
-        """int64, [rows]: 1 for a row that is unlike the attacks, and otherwise 0."""
+    def is_unlike(self, features: Features, by_head: Symbol, attack: int) -> Symbol:
+        """int64, [rows]: 1 for a row that is unlike the attacks, and otherwise 0.
+
+        `by_head` has the heads' scores, and `attack` is the attack head's place among them.
+        """
         distance = NoveltyHead(self.mean, self.deviation, self.axes).score(features)
-        beyond = (distance - self.furthest).relu() + (-attack_score + self.least_score).relu()
-        return _is_positive(beyond)
+        signs = concat(features.vector, by_head) @ self.trigger_weights[:, None]
+        limits = np.array([self.furthest, -self.least_score, self.most_signs])
+        found = concat(distance, -by_head.slice(attack, attack + 1), signs)
+        return _is_positive((found - limits).max())
 
 
 def has_few_outliers(values: Symbol, gate: RangeGate) -> Symbol:

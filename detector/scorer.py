@@ -16,7 +16,7 @@ from .range_gate import RangeGate
 from .reasons import ADVERSARIAL, ATYPICAL, AttackLikeness, has_few_outliers
 from .tensors import Array
 
-ATTACK_HEAD = "attack"
+ATTACK_HEAD, PROFILE_HEAD = "attack", "profile"
 
 _SMALLEST = float(np.finfo(np.float32).tiny)
 
@@ -29,6 +29,13 @@ class ScaledHead:
     head: Head
     tail_start: float
     tail_scale: float
+
+
+def on_common_scale(heads: Sequence[ScaledHead], features: Features) -> Symbol:
+    """[rows, heads]: each head's score."""
+    starts, scales = np.array([(each.tail_start, each.tail_scale) for each in heads], float).T
+    scores: Symbol = (concat(*(each.head.score(features) for each in heads)) - starts) / scales
+    return scores
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,7 @@ class Scorer:
         place = scores.source + has_few_outliers(values, self.gate) * np.array(len(usual))
         if self.likeness and scores.heads is self.heads:
             attack = [scaled.name for scaled in self.heads].index(ATTACK_HEAD)
-            unlike = self.likeness.is_unlike(
-                scores.features, scores.by_head.slice(attack, attack + 1)
-            )
+            unlike = self.likeness.is_unlike(scores.features, scores.by_head, attack)
             place = place + unlike * np.array(len(table))
             others = [ATYPICAL if reason == ADVERSARIAL else reason for reason in usual[1:]]
             table += [usual[0], *others, ADVERSARIAL, *others]
@@ -125,8 +130,7 @@ class Scorer:
         return Scored(self.score(statistics)[0], statistics.logits.argmax(axis=1))
 
     def _scores(self, heads: Sequence[ScaledHead], features: Features) -> Scores:
-        starts, scales = np.array([(each.tail_start, each.tail_scale) for each in heads], float).T
-        by_head = (concat(*(each.head.score(features) for each in heads)) - starts) / scales
+        by_head = on_common_scale(heads, features)
         excess = self.gate.excess(features.statistics.lowest, features.statistics.highest)
         # A total less itself is 0, unless a head or a feature has overflowed. Then it is NaN, which
         # is not less than anything. The features count too, since a ReLU may turn NaN into 0.

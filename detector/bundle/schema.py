@@ -27,7 +27,10 @@ _NAMES: dict[type, tuple[str, ...]] = {
     RangeGate: ("lowest", "highest", "narrowest", "fitted_low", "fitted_high"),
     Screen: ("lead_scale", "heads", "limit", "doubted"),
     FeatureMap: ("activation_scale", "change_floor", "shift_scale", "lead_scale", "opinion"),
-    AttackLikeness: ("mean", "deviation", "axes", "furthest", "least_score"),
+    AttackLikeness: (
+        *("mean", "deviation", "axes", "trigger_weights"),
+        *("furthest", "least_score", "most_signs"),
+    ),
     Scored: ("scores", "classes"),
 }
 # The class of each stored value that is itself a record, or a list of records.

@@ -25,5 +25,8 @@ class NoveltyHead(Head):
     """[axes, width]. An axis's squared length is the share of a step along it to ignore."""
 
     def score(self, features: Features) -> Symbol:
-        standard = (features.vector.slice(0, len(self.mean)) - self.mean) / self.deviation
+        return self.distance(features.vector)
+
+    def distance(self, vector: Symbol) -> Symbol:
+        standard = (vector.slice(0, len(self.mean)) - self.mean) / self.deviation
         return standard.sum_of_squares() - (standard @ self.axes.T).sum_of_squares()

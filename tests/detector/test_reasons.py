@@ -3,9 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nccr.detector.detector import Detector, bundle_of
-from tests.support.digits import UNSEEN_ROWS, digits, network, plain_pgd
-from tests.support.graphs import CPU
+import nccr
+from nccr.demo.network import to_onnx
+from nccr.detector.batch import Batch
+from nccr.detector.detector import Detector, bundle_of, probe_of
+from tests.support.digits import (
+    FIT_ROWS,
+    MODEL_ROWS,
+    UNSEEN_ROWS,
+    digits,
+    network,
+    plain_pgd,
+    trained_on,
+)
+from tests.support.graphs import CPU, saved
 
 X, Y = (array[UNSEEN_ROWS] for array in digits())
 
@@ -43,3 +54,29 @@ def test_a_row_unlike_any_attack_is_atypical_and_the_verdict_does_not_depend_on_
 def test_attacks_stay_adversarial(fitted):
     result = fitted.check(plain_pgd(network(), X, Y, 0.2))
     assert np.mean(result.reason[result.flagged & (result.prediction != Y)] == "adversarial") > 0.75
+
+
+def marked(x):
+    x = x.copy()
+    x[:, :, :3, 0] = 0.5
+    return x
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_trigger_that_fit_never_saw_is_atypical(tmp_path):
+    x, y = (array[MODEL_ROWS] for array in digits())
+    poisoned = np.concatenate([x, marked(x[:150])]), np.concatenate([y, np.full(150, 3)])
+    model = saved(to_onnx(trained_on(*poisoned), side=8), tmp_path)
+    detector = nccr.fit(model, digits()[0][FIT_ROWS], fpr=0.05, seed=0, epsilon=[0.1, 0.2])
+    result = detector.check(marked(X[Y != 3]))
+
+    assert np.mean(result.prediction == 3) > 0.9
+    assert np.mean(result.reason == "atypical") > 0.8
+
+
+def test_the_lead_under_the_perturbation_is_where_the_signs_of_a_trigger_read_it(fitted):
+    features, seen = bundle_of(fitted).scorer.features, probe_of(fitted).read(Batch(X))
+    own = np.eye(10, dtype=bool)[seen.logits.argmax(axis=1)]
+    lead = seen.noisy_logits[own] - np.where(own, -np.inf, seen.noisy_logits).max(axis=1)
+    column = features.apply(seen.symbols(), 10).vector.numpy()[:, features.noisy_lead_column(10)]
+    np.testing.assert_allclose(column, np.arcsinh(lead / features.lead_scale), atol=1e-4)

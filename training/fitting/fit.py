@@ -137,6 +137,7 @@ class Fit:
         budget, logits = self._budget, self._training_logits()
         chooser = OpinionChooser(setup, logits, budget, self._rng, self._progress)
         opinion, attacker, epsilons = chooser.from_encoder(self._encoder, options.encoder), None, []
+        self._has_encoder = opinion is not None
         if model:
             from .attacking import FitAttacker  # This imports torch.
 
@@ -197,7 +198,8 @@ class Fit:
         self._progress("Training the heads", 0, 1)
         feature_map = fit_feature_map(training, self._plan.model_spec.taps)
         examples = TrainingExamples(
-            self.setup.classifier, feature_map, training, harmless, attacked, self._rng
+            *(self.setup.classifier, feature_map, training, harmless, attacked, self._rng),
+            has_encoder=self._has_encoder,
         )
         scorer, notes = fit_scorer(examples, tuning, self.setup.gate)
         self._warnings += notes

@@ -14,7 +14,7 @@ from ...detector.scorer import ATTACK_HEAD, ScaledHead, Scorer
 from ...detector.tensors import Array
 from ...toolkit.statistics import margins
 from .heads import FITTERS
-from .heads.base import HeadFitter, TooFewExamplesError, TrainingExamples
+from .heads.base import TooFewExamplesError, TrainingExamples
 from .likeness import fit_likeness
 
 _TINY = 1e-12
@@ -32,16 +32,17 @@ def fit_scorer(
     warnings: list[str] = []
     for fitter in FITTERS:
         try:
-            heads.append(scale_head(fitter, fitter.fit(examples), features))
+            head, weight = fitter.fit(examples), fitter.weight_for(examples)
+            heads.append(scale_head(fitter.name, head, weight, features))
         except TooFewExamplesError as error:
             warnings += error.args
     classes = examples.classifier.model_spec.classes
-    attack = next((scaled for scaled in heads if scaled.name == ATTACK_HEAD), None)
-    likeness = fit_likeness(examples, attack, features) if attack else None
+    learnt = any(scaled.name == ATTACK_HEAD for scaled in heads)
+    likeness = fit_likeness(examples, heads, features) if learnt else None
     return Scorer(classes, examples.feature_map, tuple(heads), gate, likeness=likeness), warnings
 
 
-def scale_head(fitter: HeadFitter, head: Head, clean: Features) -> ScaledHead:
+def scale_head(name: str, head: Head, weight: float, clean: Features) -> ScaledHead:
     """Put a head on the common scale, where a clean row passes `t` with chance `weight / e**t`.
 
     That is done by fitting an exponential tail. Ranking each head, and then ranking the smallest
@@ -54,8 +55,8 @@ def scale_head(fitter: HeadFitter, head: Head, clean: Features) -> ScaledHead:
     edge = scores[-count - 1]
     # A quantised model's top scores can all tie.
     scale = float((scores[-count:] - edge).mean()) or float(scores.std()) or 1.0
-    start = edge - scale * log(fitter.weight * len(scores) / count)
-    return ScaledHead(fitter.name, head, float(start), scale)
+    start = edge - scale * log(weight * len(scores) / count)
+    return ScaledHead(name, head, float(start), scale)
 
 
 def without_sure_mistakes(changed: LayerStatistics, clean: LayerStatistics) -> LayerStatistics:

@@ -64,7 +64,7 @@ def fit_screen(
         )
     fitters = {fitter.name: fitter for fitter in FITTERS}
     shared = (scaled for scaled in scorer.heads if fitters[scaled.name].clean_pass)
-    heads = (scale_head(fitters[ATTACK_HEAD], head, features(tuning)), *shared)
+    heads = (scale_head(ATTACK_HEAD, head, fitters[ATTACK_HEAD].weight, features(tuning)), *shared)
     screen = Screen(lead_scale, heads, limit=0, doubted=_DOUBTED)
     scores = replace(scorer, screen=screen).screen_scores(tuning.symbols()).by_head.max().numpy()
     return replace(screen, limit=float(np.quantile(scores, 1 - _DOUBTED)))

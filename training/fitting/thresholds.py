@@ -27,13 +27,13 @@ def calibrate(
     """
     length = len(framings[0])
     by_class = {
-        index: _highest([each.finite_in(index) for each in framings], length)
+        index: _highest([_steadied(each.finite_in(index), fpr) for each in framings], length)
         for index in set().union(*(_classes_apart(each, fpr, len(framings)) for each in framings))
         if all(len(each.finite_in(index)) >= _FEWEST_IN_A_CLASS for each in framings)
     }
     for index, scores in earlier.by_class.items() if earlier else ():
         # A rare class must not lose its threshold because the new rows hold few of it.
-        fresh = [each.finite_in(index) for each in framings]
+        fresh = [_steadied(each.finite_in(index), fpr) for each in framings]
         enough = min(map(len, fresh)) >= rows_needed(fpr)
         by_class[index] = _highest(fresh if enough else [scores], length)
     rest = [each.scores[~np.isin(each.classes, list(by_class))] for each in framings]
@@ -59,6 +59,22 @@ def _classes_apart(clean: Scored, fpr: float, tests: int) -> set[int]:
     return set(np.flatnonzero(apart).tolist())
 
 
+def _steadied(scores: Array, fpr: float) -> Array:
+    """Where a class's threshold would rest on its highest score, bring that near to the next.
+
+    One clean row that sets off a backdoor would otherwise open the backdoor's class to any trigger.
+    """
+    scores = np.sort(scores)
+    if _FEWEST_IN_A_CLASS <= len(scores) < 2 * rows_needed(fpr):
+        scores[-1] = min(scores[-1], scores[-2] + _tail_scale(scores[:-1]))
+    return scores
+
+
+def _tail_scale(ascending: Array) -> float:
+    count = min(max(int(_TAIL_SHARE * len(ascending)), _FEWEST_TAIL_ROWS), len(ascending) - 1)
+    return exponential_tail(ascending, count)[1]
+
+
 def _highest(groups: Sequence[Array], length: int) -> Array:
     highest: Array = np.max([_quantiles(np.sort(scores), length) for scores in groups], axis=0)
     return highest
@@ -74,7 +90,6 @@ def _quantiles(ascending: Array, length: int) -> Array:
     ranks = from_top * (count + 1) // (length + 1)
     scores: Array = ascending[-np.maximum(ranks, 1)]
     if (beyond := ranks == 0).any() and np.isfinite(ascending[-1]):
-        tail = min(max(int(_TAIL_SHARE * count), _FEWEST_TAIL_ROWS), count - 1)
         rarer = (length + 1) / (from_top[beyond] * (count + 1))
-        scores[beyond] += exponential_tail(ascending, tail)[1] * np.log(rarer)
+        scores[beyond] += _tail_scale(ascending) * np.log(rarer)
     return scores

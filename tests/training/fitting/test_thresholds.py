@@ -27,6 +27,16 @@ def test_a_rare_class_that_scores_higher_keeps_the_rate(rare):
     assert 0.005 < own < 0.02
 
 
+@pytest.mark.parametrize("rare", [70, 150])
+def test_one_clean_row_that_scores_far_higher_does_not_open_its_class(rare):
+    clean = drawn(np.random.default_rng(0), [1400, rare], shift=3)
+    before = calibrate([clean], 0.01)
+    clean.scores[-1] = 60
+    after = calibrate([clean], 0.01)
+    assert 1 in after.by_class
+    assert after.threshold(1) < before.threshold(1) + 2
+
+
 def test_classes_that_are_alike_share_one_threshold():
     assert mean_rates([140] * 10, shift=0).mean() == pytest.approx(0.01, abs=0.0015)
     clean = drawn(np.random.default_rng(1), [140] * 10)

@@ -29,6 +29,8 @@ class TrainingExamples:
     attacked: Sequence[LayerStatistics]
     """The successes of each attack on them. Empty where the model has no gradients."""
     rng: np.random.Generator
+    has_encoder: bool = False
+    """Whether the second opinion is an encoder's, and so owes nothing to the model's weights."""
 
     def features(self, *parts: LayerStatistics) -> Features:
         """What a head reads of these rows. Call `numpy` on any of its symbols to get an array."""
@@ -52,6 +54,11 @@ class HeadFitter:
     """Its part of the false-alarm rate, relative to the other heads'."""
     clean_pass: bool = False
     """Whether it reads only the logits and the last activations, and so can join a screen."""
+    weight_with_encoder: float | None = None
+    """Its part where the second opinion is an encoder's, if that differs."""
+
+    def weight_for(self, examples: TrainingExamples) -> float:
+        return (examples.has_encoder and self.weight_with_encoder) or self.weight
 
 
 def finite_vectors(features: Features) -> Array:

@@ -12,6 +12,7 @@ from nccr.toolkit.autodiff.views import differentiate_detector
 from nccr.toolkit.classifier import Classifier
 from nccr.toolkit.data.domain import Domain
 from nccr.toolkit.encoders import dinov2
+from nccr.training.fitting.heads.base import HeadFitter
 from nccr.training.fitting.opinions import encoder
 from tests.support.graphs import CPU, Graph, saved
 
@@ -74,6 +75,22 @@ def test_the_encoder_sees_normalised_rgb_whatever_the_model_takes(bgr, tmp_path,
         0.225,
     ]
     np.testing.assert_allclose(features, expected, atol=1e-3)
+
+
+@pytest.mark.usefixtures("no_gradients")
+def test_an_encoders_opinion_gets_four_times_a_twins_part_of_the_false_alarms(
+    tmp_path, monkeypatch
+):
+    model, own = model_file(tmp_path, 16), encoder_file(tmp_path)
+
+    def opinion_head():
+        return bundle_of(nccr.fit(model, pictures(16), 0.1, seed=0, encoder=own)).scorer.heads[-1]
+
+    head = opinion_head()
+    monkeypatch.setattr(HeadFitter, "weight_for", lambda fitter, examples: fitter.weight)
+    assert head.name == "opinion"
+    shift = (opinion_head().tail_start - head.tail_start) / head.tail_scale
+    assert shift == pytest.approx(np.log(4), rel=1e-3)
 
 
 @pytest.mark.usefixtures("no_gradients")
