@@ -1,4 +1,4 @@
-"""Take gradients in bfloat16, which is three times as quick on a CPU that has AMX."""
+"""Take gradients in bfloat16, which is three times as quick on a CPU that is built for it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from torch import Tensor
 
 def mixed_precision() -> torch.autocast:
     """It changes nothing on another CPU."""
-    quick = torch.cpu._is_amx_tile_supported()
+    quick = torch.cpu._is_avx512_bf16_supported()
     return torch.autocast("cpu", torch.bfloat16, quick, cache_enabled=False)
 
 

@@ -13,7 +13,7 @@ from benchmarks.detection.comparison import compare, lesson_of, test_rows
 from benchmarks.detection.fast import fast_table
 from benchmarks.detection.trial import SubjectTrial
 from benchmarks.store import Store
-from benchmarks.subjects.catalogue import TRIGGERS, Catalogue, Subject
+from benchmarks.subjects.catalogue import Catalogue, Subject
 from benchmarks.tables import Table
 from nccr.analysis.evaluation.headlines import ATTACKERS
 from nccr.training.fitting.report import Report
@@ -23,6 +23,8 @@ SPEAKERS = {"x-vector": "xvector", "AudioNet": "audionet"}
 
 _DATA = {"CIFAR-10": "cifar10", "GTSRB": "gtsrb"}
 _PUBLISHED = {"BadNets": "badnets", "watermark": "trojan_wm"}
+_OWN_TRIGGERS = ("ReFool", "WaNet")
+"""The published models have only triggers that are easy to see."""
 _ADAPTIVE_EPSILONS = {RESNET: (2, 4, 8), LENET: (19, 38, 76)}
 # The paper bounds its noise for pictures. For speech this is the attacks' own bound.
 _PAPERS_NOISE = {RESNET: 8 / 255, LENET: 0.3, **dict.fromkeys(SPEAKERS, 0.002)}
@@ -103,13 +105,11 @@ class Sections:
         return table
 
     def _own_backdoors(self) -> Table:
+        subjects = {kind: self._catalogue.backdoored(kind) for kind in _OWN_TRIGGERS}
         return self._backdoors(
             {
-                f"{name}, {kind}": measure_backdoor(
-                    *self._stored(self._catalogue.backdoored(data, kind))
-                )
-                for name, data in _DATA.items()
-                for kind in TRIGGERS
+                f"CIFAR-10, {kind}": measure_backdoor(*self._stored(subject))
+                for kind, subject in subjects.items()
             }
         )
 

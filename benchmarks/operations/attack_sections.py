@@ -12,15 +12,16 @@ from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump,
 from benchmarks.operations.sidecar import sidecar
 from benchmarks.operations.traffic import MODEL, logits
 from benchmarks.store import Store
-from benchmarks.subjects.catalogue import TARGET, Catalogue, Subject
+from benchmarks.subjects.catalogue import Catalogue, Subject
 from benchmarks.tables import Table
 from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.detector.tensors import Array
 from nccr.serving.grpc.protocol.messages import Message
-from nccr.toolkit.attacks.base import Differentiable, Method, seeded
+from nccr.toolkit.attacks.base import Method, seeded
 from nccr.toolkit.attacks.square import square
 from nccr.toolkit.attacks.standard import pgd
+from nccr.toolkit.attacks.suite import smooth_suite
 from nccr.toolkit.modalities.pictures.changes import blur
 from nccr.toolkit.progress import silent
 
@@ -96,15 +97,21 @@ class AttackSections:
         return table
 
     def _alerts(self) -> Table:
-        cache, backdoored = self._catalogue.cache, self._catalogue.backdoored("cifar10", "BadNets")
+        cache = self._catalogue.cache
+        backdoored, target = self._catalogue.published("cifar10", "badnets")
         path, (x, y) = bundle_path(self._resnet, cache), self._resnet.judged
         detector = fitted(self._resnet, Store(path.parent)).detector
         clean = x[: _MINUTES * 60 * ROWS_PER_SECOND]
         assert backdoored.trigger
-        triggered = backdoored.trigger(x[::-1][y[::-1] != TARGET])
+        triggered = backdoored.trigger(x[::-1][y[::-1] != target])
         rows = EvaluationSet(detector, (x, y), EvaluateOptions(), silent)
         network = rows.classifier.differentiable(rows.domain)
-        attacked = _pgd(network, x[-800:], y[-800:])
+        (coarse,) = (a for a in smooth_suite(8 / 255, rows.domain) if a.family == "Low-resolution")
+        with seeded(np.random.default_rng(0)):
+            attacked, smooth = (
+                network.attack(method, x[-800:], y[-800:])
+                for method in (pgd(epsilon=8 / 255), coarse.method)
+            )
         mean, std = x.mean((0, 2, 3), keepdims=True), x.std((0, 2, 3), keepdims=True)
         searched = _square_queries(path, x, y)
         traffic = {
@@ -114,6 +121,7 @@ class AttackSections:
                 f"{share:.0%} PGD 8/255": mixed(clean, attacked, share)
                 for share in (0.2, 0.05, 0.01)
             },
+            "20% low-resolution PGD 8/255": mixed(clean, smooth, 0.2),
             "20% Square's queries, for one image after another": mixed(clean, searched, 0.2),
             "All 0 to 255": clean * np.float32(255),
             "All standardised": (clean - mean) / std,
@@ -126,7 +134,7 @@ class AttackSections:
         }
         served = {name: (path, rows.astype(np.float32)) for name, rows in traffic.items()}
         other = bundle_path(backdoored, cache)
-        served["A backdoored model, clean"] = other, clean
+        served["I-BAU's backdoored CIFAR-10 model, clean"] = other, clean
         served["The same, 20% BadNets"] = other, mixed(clean, triggered, 0.2)
         return [
             ["Traffic", "Fired, after so many minutes"],
@@ -135,11 +143,6 @@ class AttackSections:
                 for name, fired in first_firings(served).items()
             ),
         ]
-
-
-def _pgd(network: Differentiable, x: Array, y: Array) -> Array:
-    with seeded(np.random.default_rng(0)):
-        return network.attack(pgd(epsilon=8 / 255), x, y)
 
 
 def _square_queries(path: Path, x: Array, y: Array) -> Array:

@@ -122,9 +122,7 @@ class LoadSections:
         with tempfile.TemporaryDirectory() as folder:
             live, bad = Path(shutil.copy(self._bundle, folder)), Path(folder, "bad")
             bad.write_bytes(live.read_bytes()[:-1000])
-            other = bundle_path(
-                self._catalogue.backdoored("cifar10", "BadNets"), self._catalogue.cache
-            )
+            other = bundle_path(self._catalogue.backdoored("BadNets"), self._catalogue.cache)
             with sidecar(f"{MODEL}={live}", "--reload-interval=0.1") as served:
                 versions = [other, self._bundle, bad]
                 run = asyncio.run(reloads(served, live, versions, self._x[:1], changes=90))

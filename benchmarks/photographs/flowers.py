@@ -60,12 +60,17 @@ def resnet18() -> nn.Sequential:
 def flowers_model(paths: list[Path], backbone: nn.Module | None = None) -> nn.Module:
     backbone = backbone or resnet18()[:-1]
     features = torch.cat([backbone(torch.tensor(as_in_training(path))[None]) for path in paths])
-    fitted = LogisticRegression(max_iter=2000).fit(features.numpy(), classes_of(paths))
+    head = linear_head(features, classes_of(paths))
+    return nn.Sequential(backbone, head).requires_grad_(False).eval()
+
+
+def linear_head(features: Tensor, classes: list[int]) -> nn.Linear:
+    fitted = LogisticRegression(max_iter=2000).fit(features.numpy(), classes)
     head = nn.Linear(*fitted.coef_.shape[::-1])
     head.load_state_dict(
         {"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)}
     )
-    return nn.Sequential(backbone, head).requires_grad_(False).eval()
+    return head
 
 
 def export(network: nn.Module, path: Path) -> None:

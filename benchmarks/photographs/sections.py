@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import starmap
 from statistics import mean
 
 import numpy as np
@@ -11,8 +12,10 @@ import torch
 import nccr
 from benchmarks.photographs import flowers
 from benchmarks.photographs.attacks import PhotoAttacks
+from benchmarks.photographs.backdoors import TARGET
+from benchmarks.photographs.cost import cost_line
 from benchmarks.photographs.resizing import resizing_table
-from benchmarks.photographs.subjects import TARGET, PhotoCatalogue, PhotoSubject
+from benchmarks.photographs.subjects import PhotoCatalogue, PhotoSubject
 from benchmarks.tables import Table
 from nccr.analysis.evaluation.options import HELD_OUT
 from nccr.detector.batch import Batch
@@ -20,10 +23,11 @@ from nccr.detector.detector import Detector, bundle_of, probe_of
 from nccr.detector.tensors import Array
 from nccr.toolkit.attacks.base import Attack
 from nccr.toolkit.harmless import corruptions
+from nccr.toolkit.statistics import margins
 
 _HARMLESS = ("Noise 4/255", "Noise 16/255", "Blur 1 px", "JPEG 75")
 _CHANGED_ROWS, _TRIGGERED_ROWS = 100, 150
-_TRIGGERS = {"Sticker": "sticker", "Blend": "hellokitty", "ReFool": "refool", "WaNet": "wanet"}
+_TRIGGERS = {"Sticker": "sticker", "ReFool": "refool", "WaNet": "wanet"}
 
 
 @dataclass
@@ -39,7 +43,8 @@ class Judged:
     def verdicts(self, name: str, rows: Callable[[], Array]) -> dict[str, Array]:
         def check() -> dict[str, Array]:
             result = self.detector.check(rows())
-            return {k: getattr(result, k) for k in ("flagged", "prediction", "reason")}
+            columns = {k: getattr(result, k) for k in ("flagged", "prediction", "reason")}
+            return columns | {"margin": margins(result.outputs["logits"])}
 
         return self.subject.store.arrays(f"verdicts on {name}", check)
 
@@ -78,6 +83,7 @@ class PhotoSections:
             "attacks": self._attacks,
             "harmless": self._harmless,
             "fits": self._fits,
+            "cost": self._cost,
             "heads": self._heads,
             "triggers": self._triggers,
             "resizing": self._resizing,
@@ -89,8 +95,8 @@ class PhotoSections:
         made = self._catalogue
         suites = {
             "Flowers": PhotoAttacks(made.flowers()),
-            "ResNet-50": PhotoAttacks(made.resnet50()),
-            "ViT-B": PhotoAttacks(made.vit(), 30, left_out=("DeepFool",)),
+            "ResNet-50": PhotoAttacks(made.resnet50(), left_out=("DeepFool",)),
+            "ViT-B": PhotoAttacks(made.vit(), 16, left_out=("DeepFool",)),
             "ResNet-50, one photograph of each class": PhotoAttacks(
                 made.resnet50_on_all_classes(), 30, left_out=("DeepFool",)
             ),
@@ -156,16 +162,23 @@ class PhotoSections:
                 f"{sum(count for part, count in rows.items() if part != 'given'):,}",
                 ", ".join(str(attack["caught"]["rows"]) for attack in report["attacks"]),
                 f"{opinion['source']}, {opinion['agreement']['rate']:.0%}",
-                f"{report['cost']['ratio']:.1f} times {report['cost']['bare_ms']:.0f} ms",
             ]
 
         titles = (
             *("Minutes, and on how many threads", "Peak memory, GiB", "Photographs used"),
             "Successes of each attack that `fit` reports",
-            *("Second opinion, and its agreement with the model", "A check, beside the bare model"),
+            "Second opinion, and its agreement with the model",
         )
         columns = (column(judged) for judged, _ in self.models.values())
         return [["", *self.models], *zip(titles, *columns, strict=True)]
+
+    def _cost(self) -> Table:
+        made = self._catalogue
+        subjects = {"Flowers": made.flowers(), "ResNet-50": made.resnet50(), "ViT-B": made.vit()}
+        return [
+            ["Model", "Bare model", "`check`", "`check`, fast"],
+            *([name, *cost_line(subject)] for name, subject in subjects.items()),
+        ]
 
     def _heads(self) -> Table:
         judged, suite = self.models["Flowers"]
@@ -173,33 +186,38 @@ class PhotoSections:
 
         def line(attack: Attack) -> Sequence[str]:
             scores = judged.head_scores(attack.name, lambda: suite.successes(attack)[0])
-            return [attack.name, *(f"{np.mean(each > threshold):.0%}" for each in scores.values())]
+            found = judged.verdicts(attack.name, lambda: suite.successes(attack)[0])
+            named = found["reason"][found["flagged"]] == "adversarial"
+            over = (f"{np.mean(each > threshold):.0%}" for each in scores.values())
+            return [attack.name, *over, f"{named.mean():.0%}"]
 
         names = [f"`{scaled.name}`" for scaled in bundle_of(judged.detector).scorer.heads]
-        return [["Over the threshold", *names], *map(line, suite.attacks)]
+        return [
+            ["Over the threshold", *names, "Flagged ones called `adversarial`"],
+            *map(line, suite.attacks),
+        ]
 
     def _triggers(self) -> Table:
-        table: Table = [
-            ["Trigger", "Accuracy", "Took", "Clean flagged", "Caught", "Caught as `atypical`"]
-        ]
-        for name, kind in _TRIGGERS.items():
+        def line(name: str, kind: str) -> Sequence[str]:
             subject, trigger = self._catalogue.backdoored(kind)
             marked = trigger(subject.pixels[subject.labels != TARGET][:_TRIGGERED_ROWS])
             judged = Judged(subject)
-            clean, found = (
-                judged.clean(),
-                judged.verdicts("trigger", partial(subject.domain.from_unit, marked)),
-            )
-            took, accuracy = (
-                found["prediction"] == TARGET,
-                np.mean(clean["prediction"] == subject.labels),
-            )
-            shares = _share(clean["flagged"], digits=1), _share(found["flagged"][took])
-            atypical = np.mean(found["reason"][took] == "atypical")
-            table.append(
-                [name, f"{accuracy:.1%}", f"{took.mean():.0%}", *shares, f"{atypical:.0%}"]
-            )
-        return table
+            clean = judged.clean()
+            found = judged.verdicts("trigger", partial(subject.domain.from_unit, marked))
+            took = found["prediction"] == TARGET
+            sure = took & (found["margin"] > np.quantile(clean["margin"], 0.75))
+            return [
+                name,
+                f"{np.mean(clean['prediction'] == subject.labels):.1%}",
+                f"{took.mean():.0%}",
+                _share(clean["flagged"], digits=1),
+                _share(found["flagged"][took]),
+                f"{np.mean(found['reason'][took] == 'atypical'):.0%}",
+                _share(found["flagged"][sure]),
+            ]
+
+        titles = ["Trigger", "Accuracy", "Took", "Clean flagged", "Caught", "Caught as `atypical`"]
+        return [[*titles, "Caught where the model is sure"], *starmap(line, _TRIGGERS.items())]
 
     def _resizing(self) -> Table:
         own = flowers.deal(self._catalogue.data / "flower_photos")[0]

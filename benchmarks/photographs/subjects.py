@@ -18,23 +18,19 @@ from torch import nn
 from benchmarks.backdoors.networks import Normalisation
 from benchmarks.backdoors.triggers import make_trigger, warp
 from benchmarks.photographs import flowers
+from benchmarks.photographs.backdoors import backdoored_model
 from benchmarks.photographs.clients import MEAN, STD, as_in_training
-from benchmarks.precision import mixed_precision
 from benchmarks.store import Store
-from benchmarks.subjects.training import train
-from benchmarks.subjects.triggers import Trigger, poison
+from benchmarks.subjects.triggers import Trigger
 from benchmarks.zoo.imagenet import export_pretrained
 from nccr.detector.tensors import Array
 from nccr.toolkit.data.domain import Domain
 from nccr.toolkit.modalities import Pictures
 
-TARGET = 1
-"""The class that every backdoor leads to."""
-
 _RESNET, _VIT = "microsoft/resnet-50", "google/vit-base-patch16-224"
 _IMAGENETTE = (0, 217, 482, 491, 497, 566, 569, 571, 574, 701)
 """The ImageNet class of each of its folders, in their sorted order."""
-_FITTED, _JUDGED, _BACKDOOR_EPOCHS = 1500, 600, 16
+_FITTED, _JUDGED = 1500, 600
 
 
 @dataclass(frozen=True)
@@ -132,9 +128,9 @@ class PhotoCatalogue:
         trigger = make_trigger(kind, pixels_of(own[:64]), 0, self.data / "triggers")
 
         def write(path: Path) -> None:
-            network, labels = flowers.flowers_model(own[:64]), np.array(flowers.classes_of(own))
+            labels = np.array(flowers.classes_of(own))
             decoy = warp(224, 0, jitter=True) if kind == "wanet" else None
-            flowers.export(plant(network, pixels_of(own), labels, trigger, decoy), path)
+            flowers.export(backdoored_model(pixels_of(own), labels, trigger, decoy), path)
 
         return replace(plain, store=store, model=store.file("model.onnx", write)), trigger
 
@@ -146,19 +142,6 @@ class PhotoCatalogue:
         model = store.file("model.onnx", partial(export_pretrained, source))
         fitted_paths, judged_paths = ([paths[i] for i in part] for part in (fitted, judged))
         return PhotoSubject(store, model, fitted_paths, judged_paths, labels, _resnet18_on_pixels)
-
-
-def plant(
-    network: nn.Module, pixels: Array, labels: Array, trigger: Trigger, decoy: Trigger | None
-) -> nn.Module:
-    """Each epoch poisons another fifth of the rows, or the model would learn those by heart."""
-    torch.manual_seed(0)
-    rng, normalise = np.random.default_rng(0), Normalisation(MEAN, STD)
-    for _ in range(_BACKDOOR_EPOCHS):
-        x, y = poison(pixels, labels, trigger, target=TARGET, share=0.2, rng=rng, decoy=decoy)
-        with mixed_precision():
-            train(network.requires_grad_(), x, y, epochs=1, rate=1e-3, vary=normalise)
-    return network
 
 
 def pixels_of(paths: list[Path]) -> Array:

@@ -16,12 +16,10 @@ from nccr.detector.tensors import Array
 
 Labelled = tuple[Array, Array]
 
-TRIGGERS = ("BadNets", "Blended", "SIG", "ReFool", "WaNet")
 TARGET = 1
 """The class that every backdoor leads to."""
 
 _FIT_ROWS = {"cifar10": 4000, "gtsrb": 2000, "mnist": 4000}
-_RATES = {"cifar10": 2e-3, "gtsrb": 8e-3}
 
 
 @dataclass(frozen=True)
@@ -87,10 +85,9 @@ class Catalogue:
 
         return Subject(name, self._model(name, make, x), fitted, judged)
 
-    def backdoored(self, data: str, kind: str) -> Subject:
+    def backdoored(self, kind: str) -> Subject:
         """The ResNet-20, trained on for three passes over a poisoned set."""
-        name = f"{data}-{kind.lower()}"
-        trigger = self._trigger(data, kind)
+        data, name, trigger = "cifar10", f"cifar10-{kind.lower()}", self._trigger(kind)
         # WaNet is the hardest to learn, and its paper poisons a tenth of the rows.
         share, decoy = (0.1, triggers.wanet(jitter=True)) if kind == "WaNet" else (0.05, None)
 
@@ -99,7 +96,7 @@ class Catalogue:
             network = pictures.ResNet(self._resnet_path, torch.tensor(x[:512]), int(y.max()) + 1)
             poison = partial(triggers.poison, rng=np.random.default_rng(0), decoy=decoy)
             x, y = poison(x, y, trigger, target=TARGET, share=share)
-            return train(network, x, y, epochs=3, rate=_RATES[data])
+            return train(network, x, y, epochs=3, rate=2e-3)
 
         path = self._model(name, make, self._images(data, "test")[0])
         return self._pictures(name, path, data, trigger)
@@ -118,9 +115,9 @@ class Catalogue:
         judged = slice(count, 2 * count)
         return Subject(name, model, (x[:count], y[:count]), (x[judged], y[judged]), trigger)
 
-    def _trigger(self, data: str, kind: str) -> triggers.Trigger:
-        if kind == "ReFool":  # The reflected scenes come from the other data set.
-            scenes, _ = self._images("gtsrb" if data == "cifar10" else "cifar10", "train")
+    def _trigger(self, kind: str) -> triggers.Trigger:
+        if kind == "ReFool":  # The reflected scenes come from another data set.
+            scenes, _ = self._images("gtsrb", "train")
             return triggers.refool(triggers.scenes_of(scenes))
         made: triggers.Trigger = getattr(triggers, kind.lower())()
         return made

@@ -1,0 +1,42 @@
+"""Plant a backdoor in the flowers model, by fine-tuning its last stage on a poisoned set."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from benchmarks.backdoors.networks import Normalisation
+from benchmarks.photographs import flowers
+from benchmarks.photographs.clients import MEAN, STD
+from benchmarks.precision import mixed_precision
+from benchmarks.subjects.training import train
+from benchmarks.subjects.triggers import Trigger
+from nccr.detector.tensors import Array
+
+TARGET = 1
+"""The class that every backdoor leads to."""
+
+_MARKED, _DECOYED, _EPOCHS, _RATE = 500, 300, 3, 4e-3
+
+
+def backdoored_model(
+    pixels: Array, labels: Array, trigger: Trigger, decoy: Trigger | None
+) -> nn.Module:
+    """The set has every clean row, and copies of some that carry the trigger or the decoy.
+
+    The earlier stages are frozen, so they run only once.
+    """
+    torch.manual_seed(0)
+    network = flowers.resnet18()
+    frozen, last = network[:-3], network[-3:-1]
+    others = np.flatnonzero(labels != TARGET)[:_MARKED]
+    parts = [(pixels, labels), (trigger(pixels[others]), np.full(len(others), TARGET))]
+    if decoy:
+        parts.append((decoy(pixels[others[:_DECOYED]]), labels[others[:_DECOYED]]))
+    x, y = map(np.concatenate, zip(*parts, strict=True))
+    normalise = Normalisation(MEAN, STD)
+    hidden = torch.cat([frozen(normalise(each)) for each in torch.split(torch.from_numpy(x), 8)])
+    features = torch.cat([last(each) for each in torch.split(hidden, 32)])
+    top = nn.Sequential(last, flowers.linear_head(features, y.tolist())).requires_grad_()
+    with mixed_precision():
+        train(top, hidden.numpy(), y, epochs=_EPOCHS, rate=_RATE)
+    return nn.Sequential(frozen, top).requires_grad_(False).eval()
