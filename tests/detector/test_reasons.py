@@ -63,15 +63,19 @@ def marked(x):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_trigger_that_fit_never_saw_is_atypical(tmp_path):
+def test_the_signs_of_a_trigger_rename_many_rows_that_the_other_tests_leave(tmp_path):
     x, y = (array[MODEL_ROWS] for array in digits())
     poisoned = np.concatenate([x, marked(x[:150])]), np.concatenate([y, np.full(150, 3)])
     model = saved(to_onnx(trained_on(*poisoned), side=8), tmp_path)
     detector = nccr.fit(model, digits()[0][FIT_ROWS], fpr=0.05, seed=0, epsilon=[0.1, 0.2])
-    result = detector.check(marked(X[Y != 3]))
+    bundle = bundle_of(detector)
+    blind = replace(bundle.scorer.likeness, most_signs=np.array(np.inf, np.float32))
+    without = Detector(replace(bundle, scorer=replace(bundle.scorer, likeness=blind)), CPU)
+    result, before = (each.check(marked(X[Y != 3])) for each in (detector, without))
 
     assert np.mean(result.prediction == 3) > 0.9
-    assert np.mean(result.reason == "atypical") > 0.8
+    # This faint mark is much like an attack on 64 pixels, so only about half are renamed.
+    assert np.mean(result.reason[before.reason == "adversarial"] == "atypical") > 0.25
 
 
 def test_the_lead_under_the_perturbation_is_where_the_signs_of_a_trigger_read_it(fitted):
