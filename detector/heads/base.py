@@ -16,6 +16,8 @@ class Head(ABC):
     """What a row is called when this head flags it: "adversarial" or "atypical"."""
     stored_as: ClassVar[tuple[str, ...]] = ()
     """The name that a bundle gives to each field's array, in the fields' order."""
+    resolution: ClassVar[float] = 0.0
+    """Scores that differ by less than this say nothing, however closely the clean rows' lie."""
 
     @abstractmethod
     def score(self, features: Features) -> Symbol:

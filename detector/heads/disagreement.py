@@ -15,6 +15,8 @@ class DisagreementHead(Head):
     """Scores a row by how far the model's answer is from the second opinion's."""
 
     reason = "adversarial"
+    # Two models that are always sure differ by 1e-38, and a scale that fine would overflow.
+    resolution = 1e-3
 
     def score(self, features: Features) -> Symbol:
         return divergence(features.statistics.logits, features.statistics.opinion)

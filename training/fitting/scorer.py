@@ -55,6 +55,7 @@ def scale_head(name: str, head: Head, weight: float, clean: Features) -> ScaledH
     edge = scores[-count - 1]
     # A quantised model's top scores can all tie.
     scale = float((scores[-count:] - edge).mean()) or float(scores.std()) or 1.0
+    scale = max(scale, head.resolution)
     start = edge - scale * log(weight * len(scores) / count)
     return ScaledHead(name, head, float(start), scale)
 

@@ -14,6 +14,8 @@ STEADY_RANK = 5
 _FEWEST_IN_A_CLASS = 10
 _SIGNIFICANCE, _LOOSER_RATE = 0.01, 5
 _TAIL_SHARE, _FEWEST_TAIL_ROWS = 0.25, 3
+_ROWS_FOR_A_SURE_STEP = 75
+"""Fewer rows show a tail's usual step only roughly, so they are allowed more such steps."""
 
 
 def calibrate(
@@ -66,7 +68,8 @@ def _steadied(scores: Array, fpr: float) -> Array:
     """
     scores = np.sort(scores)
     if _FEWEST_IN_A_CLASS <= len(scores) < 2 * rows_needed(fpr):
-        scores[-1] = min(scores[-1], scores[-2] + _tail_scale(scores[:-1]))
+        steps = max(_ROWS_FOR_A_SURE_STEP / len(scores), 1)
+        scores[-1] = min(scores[-1], scores[-2] + steps * _tail_scale(scores[:-1]))
     return scores
 
 
