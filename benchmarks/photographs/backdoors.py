@@ -1,4 +1,4 @@
-"""Plant a backdoor in the flowers model, by fine-tuning its last stage on a poisoned set."""
+"""Plant a backdoor in the flowers model, by fine-tuning it on a poisoned set."""
 
 import numpy as np
 import torch
@@ -15,15 +15,17 @@ from nccr.detector.tensors import Array
 TARGET = 1
 """The class that every backdoor leads to."""
 
-_MARKED, _DECOYED, _EPOCHS, _RATE = 500, 300, 3, 4e-3
+_MARKED, _DECOYED, _EPOCHS = 500, 300, 3
+_LAST_STAGE_RATE, _WHOLE_RATE = 4e-3, 1.5e-3
 
 
 def backdoored_model(
-    pixels: Array, labels: Array, trigger: Trigger, decoy: Trigger | None
+    pixels: Array, labels: Array, trigger: Trigger, decoy: Trigger | None, *, weak: bool
 ) -> nn.Module:
     """The set has every clean row, and copies of some that carry the trigger or the decoy.
 
-    The earlier stages are frozen, so they run only once.
+    The last stage learns first, which is quick, and then the whole network. A `weak` backdoor stops
+    after the first part, and some clean rows set it off.
     """
     torch.manual_seed(0)
     network = flowers.resnet18()
@@ -38,5 +40,8 @@ def backdoored_model(
     features = torch.cat([last(each) for each in torch.split(hidden, 32)])
     top = nn.Sequential(last, flowers.linear_head(features, y.tolist())).requires_grad_()
     with mixed_precision():
-        train(top, hidden.numpy(), y, epochs=_EPOCHS, rate=_RATE)
-    return nn.Sequential(frozen, top).requires_grad_(False).eval()
+        train(top, hidden.numpy(), y, epochs=_EPOCHS, rate=_LAST_STAGE_RATE)
+        whole = nn.Sequential(frozen, top).requires_grad_()
+        if not weak:
+            train(whole, x, y, epochs=_EPOCHS, rate=_WHOLE_RATE, vary=normalise)
+    return whole.requires_grad_(False).eval()

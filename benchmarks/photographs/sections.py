@@ -27,7 +27,12 @@ from nccr.toolkit.statistics import margins
 
 _HARMLESS = ("Noise 4/255", "Noise 16/255", "Blur 1 px", "JPEG 75")
 _CHANGED_ROWS, _TRIGGERED_ROWS = 100, 150
-_TRIGGERS = {"Sticker": "sticker", "ReFool": "refool", "WaNet": "wanet"}
+_TRIGGERS = {
+    "Sticker": "sticker",
+    "ReFool": "refool",
+    "WaNet": "wanet",
+    "Sticker, weakly planted": "weak-sticker",
+}
 
 
 @dataclass

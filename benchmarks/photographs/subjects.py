@@ -90,7 +90,7 @@ class PhotoCatalogue:
     """Each model is made when it is first asked for."""
 
     data: Path
-    """The folder that holds flower_photos, imagenette, imagenet-1000.zip and triggers."""
+    """The folder that holds flower_photos, imagenette and imagenet-1000.zip."""
     cache: Path
 
     def flowers(self) -> PhotoSubject:
@@ -121,16 +121,18 @@ class PhotoCatalogue:
         model = self.resnet50().model
         return PhotoSubject(store, model, fitted, judged, order[700:], _resnet18_on_pixels)
 
-    def backdoored(self, kind: str) -> tuple[PhotoSubject, Trigger]:
-        """The flowers model with a backdoor, and its trigger."""
-        plain, store = self.flowers(), Store(self.cache / f"flowers-{kind}")
+    def backdoored(self, name: str) -> tuple[PhotoSubject, Trigger]:
+        """The flowers model with a backdoor, and its trigger. "weak-" may precede the kind."""
+        plain, store = self.flowers(), Store(self.cache / f"flowers-{name}")
+        kind = name.removeprefix("weak-")
         own = flowers.deal(self.data / "flower_photos")[0]
         trigger = make_trigger(kind, pixels_of(own[:64]), 0, self.data / "triggers")
 
         def write(path: Path) -> None:
             labels = np.array(flowers.classes_of(own))
             decoy = warp(224, 0, jitter=True) if kind == "wanet" else None
-            flowers.export(backdoored_model(pixels_of(own), labels, trigger, decoy), path)
+            network = backdoored_model(pixels_of(own), labels, trigger, decoy, weak=kind != name)
+            flowers.export(network, path)
 
         return replace(plain, store=store, model=store.file("model.onnx", write)), trigger
 
