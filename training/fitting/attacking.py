@@ -13,6 +13,7 @@ from ...toolkit.progress import Progress
 from .attack_results import AttackResult, AttackSources, Watch
 from .attack_runner import AttackRunner
 from .budget import SEARCH, TimeBudget
+from .heads.attack import FEWEST_SUCCESSES
 from .preparation import FitSetup
 from .report import MEASURED_ROWS, budget_warnings
 
@@ -85,6 +86,15 @@ class FitAttacker:
         for_training, reach = runner.run(
             "Attacking training rows", probe, attacks, training, seconds, watch=watch
         )
+        if brief and reach < 1 and sum(len(a.successes) for a in for_training) < FEWEST_SUCCESSES:
+            # The time ran out, but a bundle without its attack head is worth far less.
+            for_training, _ = runner.run(
+                "Attacking more training rows",
+                *(probe, attacks, training, 0),
+                share=_HELD_OUT_SHARE,
+                least_successes=FEWEST_SUCCESSES // 2,
+                watch=watch,
+            )
         warnings = budget_warnings([attack.family for attack in left_out], reach)
         return FitAttacks(for_training, for_testing, warnings)
 

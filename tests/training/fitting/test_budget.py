@@ -52,3 +52,4 @@ def test_a_budget_too_small_for_the_rate_is_overrun_and_says_so(clock, model_pat
     report = nccr.fit(model_path, data_path, 0.005, seed=0, budget=0.5).report
     assert report["threshold"]["rows"] >= 200
     assert any("over its budget" in warning for warning in report["warnings"])
+    assert not any("attack head is off" in warning for warning in report["warnings"])

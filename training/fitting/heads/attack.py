@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from ....detector.heads.mlp import MlpHead
 from .base import TooFewExamplesError, TrainingExamples, finite_vectors
 
-_FEWEST_SUCCESSES = 20
+FEWEST_SUCCESSES = 20
 _DROPOUT = 0.35
 """On ResNet-20 it caught more than 0.05 or 0.2. The few numbers about the logits need none."""
 
@@ -20,10 +20,10 @@ def fit_attack_head(examples: TrainingExamples) -> MlpHead:
     if not examples.attacked:
         raise TooFewExamplesError  # `fit` has already said why there are none.
     positives = finite_vectors(examples.features(*examples.attacked))
-    if len(positives) < _FEWEST_SUCCESSES:
+    if len(positives) < FEWEST_SUCCESSES:
         raise TooFewExamplesError(
             f"The attack head is off: only {len(positives)} attacks succeeded, and it needs "
-            f"{_FEWEST_SUCCESSES} to learn from."
+            f"{FEWEST_SUCCESSES} to learn from."
         )
     from ....toolkit.attacks.base import seeded  # These import torch.
     from .mlp_training import train_mlp
