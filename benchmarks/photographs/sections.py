@@ -31,7 +31,7 @@ _TRIGGERS = {
     "Sticker": "sticker",
     "ReFool": "refool",
     "WaNet": "wanet",
-    "Sticker, weakly planted": "weak-sticker",
+    "Sticker, last stage only": "weak-sticker",
 }
 
 
@@ -151,7 +151,7 @@ class PhotoSections:
         titles = (
             "Accuracy",
             "Clean photographs flagged",
-            "Of those, the model's own mistakes",
+            "How many of those the model got wrong",
             *_HARMLESS,
         )
         columns = (column(judged) for judged, _ in self.models.values())
@@ -171,7 +171,7 @@ class PhotoSections:
 
         titles = (
             *("Minutes, and on how many threads", "Peak memory, GiB", "Photographs used"),
-            "Successes of each attack that `fit` reports",
+            "Held-out successes of `fit`'s FGSM, PGD and smooth attacks",
             "Second opinion, and its agreement with the model",
         )
         columns = (column(judged) for judged, _ in self.models.values())

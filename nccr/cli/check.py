@@ -54,6 +54,8 @@ def check(
     else:
         for note in dataset.notes:
             say(note)
+        if dataset.resizes:
+            say(f"The pictures were resized first, as at fit: {dataset.description}.")
         percent = f" ({flagged / rows:.1%})" * (rows >= FEWEST_FOR_A_SHARE)
         say(
             f"Flagged {flagged:,} of {rows:,} rows{percent}; "

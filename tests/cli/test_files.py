@@ -40,6 +40,9 @@ def test_the_bundle_converts_as_fit_did(model_path, folder, tmp_path):
     wanted = nccr.load(bundle).check((PIXELS[:, None] / np.float32(255) - np.float32(0.1)) * 2)
     assert [p_values[f"{y}/{number}.png"] for number, y in enumerate(Y)] == wanted.p_value.tolist()
 
+    Image.fromarray(PIXELS[0]).resize((16, 16)).save(tmp_path / "large.png")
+    assert "were resized first" in run_nccr("check", bundle, tmp_path / "large.png").stdout
+
     done = run_nccr("calibrate", bundle, folder, "-o", bundle)
     assert "150 training rows" in done.stdout
     assert "3/broken.png" in done.stderr
