@@ -27,12 +27,7 @@ from nccr.toolkit.statistics import margins
 
 _HARMLESS = ("Noise 4/255", "Noise 16/255", "Blur 1 px", "JPEG 75")
 _CHANGED_ROWS, _TRIGGERED_ROWS = 100, 150
-_TRIGGERS = {
-    "Sticker": "sticker",
-    "ReFool": "refool",
-    "WaNet": "wanet",
-    "Sticker, last stage only": "weak-sticker",
-}
+_TRIGGERS = {"Sticker": "sticker", "ReFool": "refool", "WaNet": "wanet"}
 
 
 @dataclass
@@ -203,8 +198,8 @@ class PhotoSections:
         ]
 
     def _triggers(self) -> Table:
-        def line(name: str, kind: str) -> Sequence[str]:
-            subject, trigger = self._catalogue.backdoored(kind)
+        def line(name: str, kind: str, *, weak: bool = False) -> Sequence[str]:
+            subject, trigger = self._catalogue.backdoored(kind, weak=weak)
             marked = trigger(subject.pixels[subject.labels != TARGET][:_TRIGGERED_ROWS])
             judged = Judged(subject)
             clean = judged.clean()
@@ -222,7 +217,11 @@ class PhotoSections:
             ]
 
         titles = ["Trigger", "Accuracy", "Took", "Clean flagged", "Caught", "Caught as `atypical`"]
-        return [[*titles, "Caught where the model is sure"], *starmap(line, _TRIGGERS.items())]
+        return [
+            [*titles, "Caught where the model is sure"],
+            *starmap(line, _TRIGGERS.items()),
+            line("Sticker, last stage only", "sticker", weak=True),
+        ]
 
     def _resizing(self) -> Table:
         own = flowers.deal(self._catalogue.data / "flower_photos")[0]

@@ -121,17 +121,17 @@ class PhotoCatalogue:
         model = self.resnet50().model
         return PhotoSubject(store, model, fitted, judged, order[700:], _resnet18_on_pixels)
 
-    def backdoored(self, name: str) -> tuple[PhotoSubject, Trigger]:
-        """The flowers model with a backdoor, and its trigger. "weak-" may precede the kind."""
-        plain, store = self.flowers(), Store(self.cache / f"flowers-{name}")
-        kind = name.removeprefix("weak-")
+    def backdoored(self, kind: str, *, weak: bool = False) -> tuple[PhotoSubject, Trigger]:
+        """The flowers model with a backdoor, and its trigger."""
+        name = f"flowers-weak-{kind}" if weak else f"flowers-{kind}"
+        plain, store = self.flowers(), Store(self.cache / name)
         own = flowers.deal(self.data / "flower_photos")[0]
         trigger = make_trigger(kind, pixels_of(own[:64]), 0, self.data / "triggers")
 
         def write(path: Path) -> None:
             labels = np.array(flowers.classes_of(own))
             decoy = warp(224, 0, jitter=True) if kind == "wanet" else None
-            network = backdoored_model(pixels_of(own), labels, trigger, decoy, weak=kind != name)
+            network = backdoored_model(pixels_of(own), labels, trigger, decoy, weak=weak)
             flowers.export(network, path)
 
         return replace(plain, store=store, model=store.file("model.onnx", write)), trigger
