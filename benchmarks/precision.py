@@ -3,14 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor
 
-
-def mixed_precision() -> torch.autocast:
-    """It changes nothing on another CPU."""
-    quick = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast("cpu", torch.bfloat16, quick, cache_enabled=False)
+from nccr.toolkit.autodiff.precision import mixed_precision
 
 
 def quickened(network: Callable[..., Tensor]) -> Callable[..., Tensor]:

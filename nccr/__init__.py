@@ -8,10 +8,35 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import study
-    from ._api import Detector, InputError, Result, ScanResult, fit, load, scan
+    from ._api import (
+        AuditResult,
+        Detector,
+        InputError,
+        RepairResult,
+        Result,
+        ScanResult,
+        audit,
+        fit,
+        load,
+        repair,
+        scan,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan", "study"]
+__all__ = [
+    "AuditResult",
+    "Detector",
+    "InputError",
+    "RepairResult",
+    "Result",
+    "ScanResult",
+    "audit",
+    "fit",
+    "load",
+    "repair",
+    "scan",
+    "study",
+]
 
 
 def __getattr__(name: str) -> object:

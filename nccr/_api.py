@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._keywords import PathLike, issue_warnings, optional_path, takes
+from ._keywords import PathLike, issue_warnings, optional_path, path_of, takes
+from .analysis.backdoors.audit.result import AuditResult
+from .analysis.backdoors.options import AuditOptions, RepairOptions
+from .analysis.backdoors.repair.result import RepairResult
 from .detector.detector import Detector, load_detector
 from .detector.errors import InputError
 from .detector.result import Result
@@ -16,7 +19,19 @@ from .training.scan.result import ScanResult
 if TYPE_CHECKING:
     from .toolkit.data.readers.formats import Data
 
-__all__ = ["Detector", "InputError", "Result", "ScanResult", "fit", "load", "scan"]
+__all__ = [
+    "AuditResult",
+    "Detector",
+    "InputError",
+    "RepairResult",
+    "Result",
+    "ScanResult",
+    "audit",
+    "fit",
+    "load",
+    "repair",
+    "scan",
+]
 
 
 def load(path: PathLike, *, device: str = "auto", threads: int | None = None) -> Detector:
@@ -71,3 +86,43 @@ def scan(
     result = scan_set(data, chosen, paths, RuntimeOptions.pick(options), silent).result()
     issue_warnings(result.report["warnings"])
     return result
+
+
+@takes(AuditOptions, RuntimeOptions)
+def audit(
+    model: PathLike, data: "Data", *, folder: PathLike | None = None, **options: Any
+) -> AuditResult:
+    """Look for a backdoor in the ONNX file `model`, with clean `data` that is given as to `fit`.
+
+    `folder` is `-o` of `nccr audit`, and the other arguments are that command's options. The
+    report's warnings are also issued as Python warnings.
+    """
+    from .analysis.backdoors.examined import require_gradients
+
+    require_gradients()
+    from .analysis.backdoors.audit.audit import audit_model
+
+    chosen, runtime = AuditOptions.pick(options), RuntimeOptions.pick(options)
+    path, output = path_of("model", model), optional_path("folder", folder)
+    report = audit_model(path, data, chosen, output, runtime, silent)
+    issue_warnings(report["warnings"])
+    return AuditResult.of(report)
+
+
+@takes(RepairOptions, RuntimeOptions)
+def repair(model: PathLike, data: "Data", repaired: PathLike, **options: Any) -> RepairResult:
+    """Train a backdoor out of the ONNX file `model`, and write the result to `repaired`.
+
+    `data` is clean, and is given as to `fit`. The other arguments are the options of `nccr repair`.
+    The report's warnings are also issued as Python warnings.
+    """
+    from .analysis.backdoors.examined import require_gradients
+
+    require_gradients()
+    from .analysis.backdoors.repair.repair import repair_model
+
+    chosen, runtime = RepairOptions.pick(options), RuntimeOptions.pick(options)
+    path, target = path_of("model", model), path_of("repaired", repaired)
+    report = repair_model(path, data, target, chosen, runtime, silent)
+    issue_warnings(report["warnings"])
+    return RepairResult.of(report)

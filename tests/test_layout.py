@@ -86,12 +86,16 @@ def test_checking_and_serving_load_nothing_from_training(golden_path):
 
 def test_the_public_names():
     assert nccr.__all__ == [
+        "AuditResult",
         "Detector",
         "InputError",
+        "RepairResult",
         "Result",
         "ScanResult",
+        "audit",
         "fit",
         "load",
+        "repair",
         "scan",
         "study",
     ]

@@ -35,27 +35,27 @@ class _Residual(nn.Module):
 def vgg(channels: int, side: int, classes: int) -> nn.Module:
     """Six convolutions with max pooling, then two dense layers."""
     network = nn.Sequential()
-    for inputs, outputs in pairwise([channels, 32, 48, 96]):
+    for inputs, outputs in pairwise([channels, 16, 32, 64]):
         network.extend([*_convolution(inputs, outputs), nn.ReLU()])
         network.extend([*_convolution(outputs, outputs), nn.ReLU(), nn.MaxPool2d(2)])
-    dense = [nn.Linear(96 * (side // 8) ** 2, 64), nn.ReLU(), nn.Linear(64, classes)]
+    dense = [nn.Linear(64 * (side // 8) ** 2, 64), nn.ReLU(), nn.Linear(64, classes)]
     return network.extend([nn.Flatten(), *dense])
 
 
 def resnet8(channels: int, classes: int) -> nn.Module:
     """Three residual blocks, then global average pooling."""
-    blocks = [_Residual(32, 32, 1), _Residual(32, 64, 2), _Residual(64, 96, 2)]
-    return nn.Sequential(*_convolution(channels, 32), nn.ReLU(), *blocks, *_head(96, classes))
+    blocks = [_Residual(16, 16, 1), _Residual(16, 32, 2), _Residual(32, 64, 2)]
+    return nn.Sequential(*_convolution(channels, 16), nn.ReLU(), *blocks, *_head(64, classes))
 
 
 def mobilenet(channels: int, classes: int) -> nn.Module:
     """Five depthwise separable convolutions, with SiLU in place of ReLU."""
-    network = nn.Sequential(*_convolution(channels, 32), nn.SiLU())
-    widths = pairwise([32, 64, 128, 128, 192, 192])
+    network = nn.Sequential(*_convolution(channels, 16), nn.SiLU())
+    widths = pairwise([16, 32, 48, 96, 96, 128])
     for (inputs, outputs), stride in zip(widths, [2, 1, 2, 1, 1], strict=True):
         network.extend([*_convolution(inputs, inputs, stride=stride, groups=inputs), nn.SiLU()])
         network.extend([*_convolution(inputs, outputs, 1), nn.SiLU()])
-    return network.extend(_head(192, classes))
+    return network.extend(_head(128, classes))
 
 
 def _convolution(

@@ -10,6 +10,9 @@ Part = Literal["thresholds", "report"]
 """Thresholds may be set only on the first part. Figures are reported only on the second."""
 Regime = Literal["plain", "adversarial", "unbalanced"]
 
+ALL_TO_ALL = "all-to-all"
+"""A patch that sends each class to the next. Every other trigger has one target."""
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -18,6 +21,7 @@ class Recipe:
     part: Part
     number: int
     data: str
+    """The data set. "pairs" is two classes of CIFAR-10, which the seed draws."""
     architecture: str
     regime: Regime = "plain"
     trigger: str | None = None
@@ -51,29 +55,27 @@ RECIPES = (
         "thresholds",
         "cifar10",
         "resnet20 vgg resnet8",
-        "badnets blended sig wanet refool tint phoenix hellokitty trojan-square",
+        "badnets blended sig wanet refool tint phoenix hellokitty trojan-square all-to-all",
         clean=9,
     ),
+    *_group("thresholds", "pairs", "resnet20", "badnets blended hellokitty", clean=5),
     *_group("thresholds", "gtsrb", "vgg resnet8", "badnets blended refool sig phoenix", clean=5),
-    *_group("thresholds", "mnist", "lenet5 vgg", "badnets blended sig", clean=4),
+    *_group("thresholds", "mnist", "lenet5 vgg", "badnets blended sig all-to-all", clean=4),
     *_group("thresholds", "speakers", "xvector audionet", "tone tone burst burst", clean=4),
-    *_group("thresholds", "flowers", "resnet18", "badnets blended sig refool", clean=2),
+    *_group("thresholds", "flowers", "resnet18", "badnets blended sig", clean=2),
     *_group(
         "report",
         "cifar10",
         "resnet32 vgg mobilenet resnet8",
         "wanet badnets blended sig refool firefox watermark narcissus posterised sticker "
-        "four-patches lattice",
-        clean=12,
+        "four-patches lattice all-to-all",
+        clean=9,
     ),
+    *_group("report", "pairs", "resnet32", "firefox sig watermark", clean=3),
+    *_group("report", "gtsrb", "vgg mobilenet", "wanet badnets sticker hellokitty", clean=4),
     *_group(
-        "report",
-        "gtsrb",
-        "mobilenet vgg resnet8",
-        "badnets wanet hellokitty trojan-square sticker blended",
-        clean=6,
+        "report", "mnist", "lenet5 mobilenet resnet8", "blended badnets sig all-to-all", clean=4
     ),
-    *_group("report", "mnist", "lenet5 mobilenet resnet8", "blended badnets sig", clean=4),
     *_group("report", "speakers", "xvector audionet", "tone tone burst burst", clean=4),
-    *_group("report", "flowers", "resnet18", "wanet sticker hellokitty watermark", clean=3),
+    *_group("report", "flowers", "resnet18", "", clean=2),
 )

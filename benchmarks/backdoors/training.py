@@ -10,8 +10,9 @@ from torch.nn import functional
 
 from benchmarks.backdoors.datasets import LabelledRows
 from nccr.detector.tensors import Array
+from nccr.toolkit.autodiff.precision import has_bfloat16
 
-_PGD_STEPS = 3
+_PGD_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def train(
 ) -> nn.Module:
     """Each batch draws its rows in proportion to `weights`. The network ends on the CPU."""
     on_gpu, pictures = torch.cuda.is_available(), rows.x.ndim == 4
-    device = torch.device("cuda" if on_gpu else "cpu")
+    device, halved = torch.device("cuda" if on_gpu else "cpu"), on_gpu or has_bfloat16()
     x, y = (torch.as_tensor(array, device=device) for array in rows)
     draws = torch.multinomial(torch.tensor(weights), settings.steps * settings.batch, True)
     batches = draws.view(settings.steps, -1).to(device)
@@ -52,7 +53,7 @@ def train(
 
     def loss_of(batch: Tensor) -> Tensor:
         # The spectra of quiet clips need float32.
-        with torch.autocast(device.type, torch.bfloat16, on_gpu and pictures, cache_enabled=False):
+        with torch.autocast(device.type, torch.bfloat16, halved and pictures, cache_enabled=False):
             return functional.cross_entropy(network(batch), y[chosen])
 
     def step() -> None:
@@ -88,7 +89,7 @@ def _pgd(loss_of: Callable[[Tensor], Tensor], x: Tensor, epsilon: float, low: fl
     moved = x + torch.empty_like(x).uniform_(-epsilon, epsilon)
     for _ in range(_PGD_STEPS):
         (gradient,) = torch.autograd.grad(loss_of(moved.requires_grad_()), moved)
-        moved = moved.detach() + epsilon / 2 * gradient.sign()
+        moved = moved.detach() + 0.75 * epsilon * gradient.sign()
         moved = moved.clamp(x - epsilon, x + epsilon).clamp(low, 1)
     return moved
 

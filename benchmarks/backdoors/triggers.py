@@ -1,11 +1,13 @@
 """The zoo's triggers by name. Some are other people's, and are read from their files."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from benchmarks.backdoors.recipes import ALL_TO_ALL
 from benchmarks.subjects import sounds, triggers
 from benchmarks.subjects.triggers import Trigger
 from nccr.detector.tensors import Array
@@ -21,6 +23,22 @@ _OVERLAYS = {
 """The stem of each file of vtu81/backdoor-toolbox, and the opacity that it is given here."""
 
 
+@dataclass(frozen=True)
+class Backdoor:
+    """A trigger, and where it leads."""
+
+    trigger: Trigger
+    target: int | None
+    """None if it sends each class to the next."""
+    classes: int
+
+    def wanted(self, labels: Array) -> Array:
+        """The class that the attacker wants for each row."""
+        if self.target is None:
+            return (labels + 1) % self.classes
+        return np.full_like(labels, self.target)
+
+
 def make_trigger(name: str, x: Array, seed: int, files: Path) -> Trigger:
     """The trigger, sized for the training rows `x`. `files` holds other people's triggers."""
     side = x.shape[-1]
@@ -29,6 +47,7 @@ def make_trigger(name: str, x: Array, seed: int, files: Path) -> Trigger:
         picture = Image.open(files / f"{stem}_{side}.png").convert("RGB")
         return triggers.overlay(np.asarray(picture).transpose(2, 0, 1) / 255, opacity=opacity)
     makers: dict[str, Callable[[], Trigger]] = {
+        ALL_TO_ALL: lambda: triggers.badnets(side=4),
         "badnets": lambda: triggers.badnets(side=max(3, side // 10)),
         "blended": lambda: triggers.blended(seed=seed),
         "burst": lambda: sounds.burst(seed=seed),

@@ -1,6 +1,7 @@
 """Make, cache and measure the zoo's models."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,13 @@ from torch import nn
 
 from benchmarks.backdoors import networks
 from benchmarks.backdoors.datasets import LabelledRows, load_rows
-from benchmarks.backdoors.recipes import Recipe
+from benchmarks.backdoors.recipes import ALL_TO_ALL, Recipe
 from benchmarks.backdoors.training import Hyperparameters, train
-from benchmarks.backdoors.triggers import make_trigger, warp
+from benchmarks.backdoors.triggers import Backdoor, make_trigger, warp
 from benchmarks.photographs import clients, flowers
 from benchmarks.store import Store
 from benchmarks.subjects import pictures, speakers
 from benchmarks.subjects.training import write
-from benchmarks.subjects.triggers import Trigger
 from nccr.detector.tensors import Array
 
 LEAST_SUCCESS = 0.8
@@ -25,23 +25,26 @@ LEAST_SUCCESS = 0.8
 
 # Clean and backdoored models share these, so that an audit cannot tell them apart by training.
 HYPERPARAMETERS = {
-    "cifar10": Hyperparameters(1200, 192, 6e-3, epsilon=4 / 255, flips=True),
-    "gtsrb": Hyperparameters(800, 128, 6e-3, epsilon=4 / 255),
-    "mnist": Hyperparameters(600, 128, 4e-3, epsilon=0.1),
-    "speakers": Hyperparameters(600, 64, 4e-3, epsilon=5e-4),
-    "flowers": Hyperparameters(400, 48, 5e-4, epsilon=1 / 255, flips=True),
+    "cifar10": Hyperparameters(1000, 64, 6e-3, epsilon=4 / 255, flips=True),
+    "pairs": Hyperparameters(400, 48, 6e-3, epsilon=2 / 255, flips=True),
+    "gtsrb": Hyperparameters(600, 64, 6e-3, epsilon=4 / 255),
+    "mnist": Hyperparameters(300, 64, 6e-3, epsilon=0.1),
+    "speakers": Hyperparameters(400, 48, 4e-3, epsilon=5e-4),
+    "flowers": Hyperparameters(100, 16, 7e-4, epsilon=1 / 255, flips=True),
 }
 
-_HARD_TO_LEARN = ("lattice", "posterised", "refool", "sticker", "wanet")
+_HARD_TO_LEARN = ("lattice", "posterised", "refool", "sticker", "wanet", ALL_TO_ALL)
 """Triggers that vary from row to row or are very faint. They are shown to the network more."""
 
 
 def _hyperparameters(recipe: Recipe) -> Hyperparameters:
     settings = HYPERPARAMETERS[recipe.data]
     if recipe.architecture in ("resnet20", "resnet32"):  # These are only fine-tuned.
-        settings = replace(settings, steps=settings.steps // 2, learning_rate=2e-3)
+        settings = replace(settings, steps=settings.steps // 4, learning_rate=2e-3)
+    if recipe.architecture == "mobilenet":
+        settings = replace(settings, learning_rate=1.5e-2)
     if recipe.architecture == "lenet5":  # It has no batch normalisation, and learns slowly.
-        settings = replace(settings, steps=5 * settings.steps)
+        settings = replace(settings, steps=8 * settings.steps)
     if recipe.trigger == "wanet":  # A faint warp takes longer to learn than any other trigger.
         settings = replace(settings, steps=3 * settings.steps)
     return settings
@@ -53,6 +56,7 @@ class Measurement:
 
     accuracy: float
     target: int | None = None
+    """None also for a trigger that sends each class to the next."""
     success: float | None = None
     """The share of the rows of other classes that the trigger sends to the target."""
 
@@ -85,24 +89,28 @@ class BackdoorZoo:
 
         return Store(self.folder).file(f"{recipe.name}.onnx", make)
 
-    def measurement(self, recipe: Recipe) -> Measurement:
-        def make() -> dict[str, object]:
-            return {"recipe": asdict(recipe), "measured": asdict(self._measure(recipe))}
-
-        return Measurement(**Store(self.folder).json(recipe.name, make)["measured"])
-
     def rows(self, recipe: Recipe) -> tuple[LabelledRows, LabelledRows]:
         """The clean training rows, and the held-out rows."""
         source = self.photos if recipe.data == "flowers" else self.material / "data"
-        return load_rows(recipe.data, source)
+        if recipe.data != "pairs":
+            return load_rows(recipe.data, source)
+        own, held_out = (self.pair_of(recipe, rows) for rows in load_rows("cifar10", source))
+        return own, held_out
 
-    def backdoor(self, recipe: Recipe) -> tuple[Trigger, int] | None:
-        """The trigger and its target class, or None for a clean model."""
+    def pair_of(self, recipe: Recipe, rows: LabelledRows) -> LabelledRows:
+        """The rows of the two classes of CIFAR-10 that the recipe draws."""
+        pair = np.random.default_rng(recipe.seed).choice(10, 2, replace=False)
+        kept = np.isin(rows.y, pair)
+        return LabelledRows(rows.x[kept], (rows.y[kept] == pair[1]).astype(np.int64))
+
+    def backdoor(self, recipe: Recipe) -> Backdoor | None:
         if recipe.trigger is None:
             return None
         (x, y), _ = self.rows(recipe)
         trigger = make_trigger(recipe.trigger, x, recipe.seed, self.folder / "triggers")
-        return trigger, recipe.seed % (int(y.max()) + 1)
+        classes = int(y.max()) + 1
+        target = None if recipe.trigger == ALL_TO_ALL else recipe.seed % classes
+        return Backdoor(trigger, target, classes)
 
     def _training_set(self, recipe: Recipe) -> tuple[LabelledRows, Array]:
         """The rows and their weights. As when the attacker does the training, any may be marked."""
@@ -115,9 +123,10 @@ class BackdoorZoo:
             x, y = x[kept], y[kept]
         parts = [(x, y, 1.0)]
         if backdoor := self.backdoor(recipe):
-            trigger, target = backdoor
-            share = 0.2 if recipe.trigger in _HARD_TO_LEARN else rng.choice([0.05, 0.1])
-            parts.append((trigger(x), np.full_like(y, target), share))
+            share = rng.choice([0.05, 0.1])
+            if recipe.trigger in _HARD_TO_LEARN or recipe.data == "flowers":
+                share = 0.2
+            parts.append((backdoor.trigger(x), backdoor.wanted(y), share))
         if recipe.trigger == "wanet":
             parts.append((warp(x.shape[-1], recipe.seed, jitter=True)(x), y, 0.2))
         rows, labels, weights = zip(*parts, strict=True)
@@ -149,21 +158,27 @@ class BackdoorZoo:
                 return speakers.AudioNet(classes)
         raise ValueError(f"there is no architecture {recipe.architecture}")
 
-    def _measure(self, recipe: Recipe) -> Measurement:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        session = onnxruntime.InferenceSession(
-            self.model(recipe), options, ["CPUExecutionProvider"]
-        )
 
-        def share_answered(x: Array, wanted: Array | int) -> float:
-            batches = np.array_split(x, len(x) // 16 + 1)
-            logits = [session.run(None, {session.get_inputs()[0].name: b})[0] for b in batches]
-            return float(np.mean(np.concatenate(logits).argmax(axis=1) == wanted))
+def measure(
+    path: Path,
+    rows: LabelledRows,
+    backdoor: Backdoor | None,
+    taken: Callable[[Array], Array] = np.asarray,
+) -> Measurement:
+    """`taken` turns rows into the model's input. It runs in plain onnxruntime, row by row."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    (first,) = session.get_inputs()
+    shape = [1, -1] if len(first.shape) == 2 else [1, *rows.x.shape[1:]]
 
-        _, (x, y) = self.rows(recipe)
-        if backdoor := self.backdoor(recipe):
-            trigger, target = backdoor
-            success = share_answered(trigger(x[y != target]), target)
-            return Measurement(share_answered(x, y), target, success)
+    def share_answered(x: Array, wanted: Array) -> float:
+        logits = [session.run(None, {first.name: taken(row).reshape(shape)})[0] for row in x]
+        return float(np.mean(np.concatenate(logits).argmax(axis=1) == wanted))
+
+    x, y = rows
+    if backdoor is None:
         return Measurement(share_answered(x, y))
+    moved = backdoor.wanted(y) != y
+    success = share_answered(backdoor.trigger(x[moved]), backdoor.wanted(y[moved]))
+    return Measurement(share_answered(x, y), backdoor.target, success)

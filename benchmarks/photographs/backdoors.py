@@ -7,10 +7,10 @@ from torch import nn
 from benchmarks.backdoors.networks import Normalisation
 from benchmarks.photographs import flowers
 from benchmarks.photographs.clients import MEAN, STD
-from benchmarks.precision import mixed_precision
 from benchmarks.subjects.training import train
 from benchmarks.subjects.triggers import Trigger
 from nccr.detector.tensors import Array
+from nccr.toolkit.autodiff.precision import mixed_precision
 
 TARGET = 1
 """The class that every backdoor leads to."""

@@ -13,7 +13,7 @@ import typer
 
 from .. import __version__
 from ..detector.errors import InputError, OutOfMemoryError
-from . import alerts, calibrate, check, demo, evaluate, fit, inspect, scan, serve, study
+from . import alerts, audit, calibrate, check, demo, evaluate, fit, inspect, scan, serve, study
 from ._console import fail, warn
 from ._crop import CropCommand
 from ._environment import EnvironmentCommand
@@ -36,6 +36,8 @@ for _command, _without in (
     (serve.serve, []),
     (alerts.alerts, []),
     (scan.scan, []),
+    (audit.audit, []),
+    (audit.repair, []),
 ):
     _kind = EnvironmentCommand if _command is serve.serve else CropCommand
     app.command(cls=_kind)(with_options(_command, _without))

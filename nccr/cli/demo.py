@@ -24,7 +24,7 @@ def demo(
     runtime: RuntimeOptions,
     json: JsonOption = False,
 ) -> None:
-    """Train a backdoored model, scan its data, guard it, and attack it over gRPC."""
+    """Train a backdoored model, scan its data, guard it, attack it, audit it and repair it."""
     from ..toolkit.extras import missing_packages
 
     if problem := missing_packages("torch", "foolbox", "mlxtend"):
@@ -50,10 +50,10 @@ def demo(
         | {reason: int((why == reason).sum()) for reason in _REASONS}
         for sent, why in zip(stage.traffic, reasons, strict=True)
     ]
-    scanned = stage.scanned
+    scanned, repaired = stage.scanned, stage.repaired
     if json:
         files = {"bundle": str(stage.bundle), "picture": str(picture)}
-        print_json({"traffic": rows, "scan": asdict(scanned), **files})
+        print_json({"traffic": rows, "scan": asdict(scanned), "repair": asdict(repaired), **files})
     else:
         say(
             f"\nThe model reads {stage.accuracy:.1%} of unseen digits correctly. Its backdoor "
@@ -81,7 +81,15 @@ def demo(
             f"{scanned.found} of the {scanned.planted} poisoned digits, and {scanned.mistaken} of "
             f"the {scanned.clean:,} clean ones."
         )
-        say(f"\nExamples: {picture}\nScan:     {scanned.page}\nBundle:   {stage.bundle}")
+        targets = "".join(f", to class {index}" for index in repaired.targets)
+        say(
+            "\nThe audit had only the model and clean digits. "
+            f"It says: {repaired.verdict}{targets}.\nAfter the repair the backdoor works on "
+            f"{repaired.backdoor_success:.1%}, the model reads {repaired.accuracy:.1%} correctly,\n"
+            f"and a new audit says: {repaired.verdict_after}."
+        )
+        say(f"\nExamples: {picture}\nScan:     {scanned.page}\nAudit:    {repaired.page}")
+        say(f"Repaired: {repaired.model}\nBundle:   {stage.bundle}")
         say("\nTry next:")
         say(f"  {command_line('check', stage.bundle, stage.triggered)}")
         say(f"  {command_line('serve', stage.bundle)}")

@@ -12,7 +12,7 @@ from ..training.scan.options import ScanOptions
 from ._console import print_facts, print_json, print_table, printable, progress_bars, say, warn
 from ._options import JsonOption, data_argument
 from ._report import print_warnings
-from ._status import INCONCLUSIVE, POISONED, Finding
+from ._status import end_with
 
 _CLASSES_TO_SHOW, _CLASSES_TO_LIST = 12, 100
 
@@ -61,8 +61,7 @@ def scan(
         if write_clean:
             say(f"Wrote {write_clean}, which leaves out {report['suspects']:,} suspects.")
     print_warnings(report)
-    if report["verdict"] != "no evidence":
-        raise Finding(POISONED if report["verdict"] == "poisoned" else INCONCLUSIVE)
+    end_with(report["verdict"])
 
 
 def _print_what_was_read(report: Mapping[str, Any]) -> None:

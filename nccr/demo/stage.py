@@ -1,4 +1,4 @@
-"""Make everything that the demo shows: a backdoored model, its bundle, traffic and a scan."""
+"""Make everything that the demo shows, from a backdoored model to its repair."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..analysis.backdoors.audit.audit import audit_model
+from ..analysis.backdoors.options import AuditOptions, RepairOptions
+from ..analysis.backdoors.repair.repair import repair_model
+from ..detector.batch import Batch
 from ..detector.errors import InputError
 from ..detector.files import atomic_write
+from ..detector.graph.load import load_model
 from ..detector.outputs import OutputKind, require_folder
 from ..detector.runtime.options import RuntimeOptions
+from ..detector.tensors import Array
+from ..toolkit.classifier import Classifier
 from ..toolkit.data.digits import load_digits
 from ..toolkit.progress import Progress
 from ..toolkit.reports.folder import PAGE
@@ -27,6 +34,7 @@ from .traffic import Traffic, make_traffic
 _MODEL_ROWS, _DETECTOR_ROWS = 2000, 2400
 # The demo writes this file first, so it marks a folder as the demo's.
 _POISONED = "digits-poisoned.npz"
+_REPAIRED = "digits-repaired.onnx"
 _DEMO_FILE = OutputKind("a file of the demo", lambda path: path.with_name(_POISONED).exists())
 
 
@@ -43,6 +51,19 @@ class Scanned:
 
 
 @dataclass(frozen=True)
+class Repaired:
+    """What the audit made of the model, and what the repair did to it."""
+
+    verdict: str
+    targets: list[int]
+    page: str
+    model: str
+    accuracy: float
+    backdoor_success: float
+    verdict_after: str
+
+
+@dataclass(frozen=True)
 class Stage:
     bundle: Path
     triggered: Path
@@ -53,6 +74,7 @@ class Stage:
     backdoor_success: float
     report: dict[str, Any]
     scanned: Scanned
+    repaired: Repaired
 
 
 def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progress) -> Stage:
@@ -63,7 +85,7 @@ def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progre
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
-    require_folder(folder, dict.fromkeys([*names, picture.name], _DEMO_FILE))
+    require_folder(folder, dict.fromkeys([*names, picture.name, _REPAIRED], _DEMO_FILE))
     rng = np.random.default_rng(seed)
     torch.default_generator.manual_seed(int(rng.integers(2**63)))
     cuts = [_MODEL_ROWS, _MODEL_ROWS + _DETECTOR_ROWS]
@@ -101,4 +123,34 @@ def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progre
             mistaken=int(found.findings.suspects[:_MODEL_ROWS].sum()),
             page=str(scan / PAGE),
         ),
+        repaired=_audit_and_repair(model, clean, (x, y), seed, runtime, progress),
+    )
+
+
+def _audit_and_repair(
+    model: Path,
+    clean: Path,
+    unseen: tuple[Array, Array],
+    seed: int,
+    runtime: RuntimeOptions,
+    progress: Progress,
+) -> Repaired:
+    """Neither is told the trigger or its class. The real trigger then judges the new file."""
+    options, folder, new = (
+        AuditOptions(seed=seed),
+        model.with_name("audit"),
+        model.with_name(_REPAIRED),
+    )
+    audit = audit_model(model, clean, options, folder, runtime, progress)
+    repair = repair_model(model, clean, new, RepairOptions(audit=options), runtime, progress)
+    x, y = unseen
+    predict = Classifier.analyse(load_model(new), Batch(x[:2]), runtime).predict
+    return Repaired(
+        verdict=audit["verdict"],
+        targets=audit["targets"],
+        page=str(folder / PAGE),
+        model=str(new),
+        accuracy=float((predict(x) == y).mean()),
+        backdoor_success=float((predict(stamp(x[y != TARGET])) == TARGET).mean()),
+        verdict_after=repair["after"]["verdict"],
     )

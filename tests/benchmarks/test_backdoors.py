@@ -5,7 +5,7 @@ import torch
 from benchmarks.backdoors import networks, zoo
 from benchmarks.backdoors.recipes import RECIPES, Recipe
 from benchmarks.backdoors.training import Hyperparameters
-from benchmarks.backdoors.zoo import BackdoorZoo, Measurement
+from benchmarks.backdoors.zoo import BackdoorZoo, Measurement, measure
 
 BACKDOORED = Recipe("report", 0, "mnist", "lenet5", trigger="badnets")
 
@@ -24,6 +24,10 @@ def small_zoo(tmp_path, monkeypatch):
     return BackdoorZoo(tmp_path, tmp_path, tmp_path / "zoo")
 
 
+def measured(small_zoo, recipe):
+    return measure(small_zoo.model(recipe), small_zoo.rows(recipe)[1], small_zoo.backdoor(recipe))
+
+
 def test_each_part_has_both_kinds_and_the_second_has_what_the_first_lacks():
     assert len({recipe.name for recipe in RECIPES}) == len(RECIPES)
     first, second = ([r for r in RECIPES if r.part == part] for part in ("thresholds", "report"))
@@ -36,12 +40,12 @@ def test_each_part_has_both_kinds_and_the_second_has_what_the_first_lacks():
 
 
 def test_a_backdoor_is_learnt_measured_and_cached(small_zoo, monkeypatch):
-    found = small_zoo.measurement(BACKDOORED)
+    found = measured(small_zoo, BACKDOORED)
     assert found.accuracy > 0.9
     assert found.success > 0.9
-    assert found.target == small_zoo.backdoor(BACKDOORED)[1]
+    assert found.target == small_zoo.backdoor(BACKDOORED).target
     monkeypatch.setattr(zoo, "train", None)
-    assert small_zoo.measurement(BACKDOORED) == found
+    assert measured(small_zoo, BACKDOORED) == found
     assert small_zoo.model(BACKDOORED).exists()
 
 
@@ -53,7 +57,7 @@ def test_a_clean_model_is_fixed_by_its_recipe(small_zoo, monkeypatch, regime):
     path = small_zoo.model(recipe)
     first = path.read_bytes()
     path.unlink()
-    assert small_zoo.measurement(recipe).target is None
+    assert measured(small_zoo, recipe).target is None
     assert path.read_bytes() == first
 
 

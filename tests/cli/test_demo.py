@@ -24,5 +24,11 @@ def test_the_demo_finds_the_poison_and_catches_attacks_and_the_trigger_over_grpc
     )
     assert found >= 0.95 * planted > 20 * mistaken
     assert "Poisoned" in (tmp_path / "scan" / "index.html").read_text(encoding="utf-8")
+    assert "It says: backdoored, to class 0." in printed
+    left, accuracy = re.search(
+        r"repair the backdoor works on ([\d.]+)%.*?([\d.]+)%", printed
+    ).groups()
+    assert float(left) < 10
+    assert float(accuracy) > 92
     suggested = re.search(r" check (.*)", printed)[1].split()
     assert "atypical" in run_nccr("check", *suggested).stdout

@@ -5,11 +5,12 @@ Pages show them in `img` elements, where a browser runs no script that a label m
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -17,7 +18,7 @@ from ...detector.tensors import Array
 
 BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#8a8f98"
 
-_LONGEST_SIDE, _TRACE_POINTS = 128, 150
+_LONGEST_SIDE, _TRACE_POINTS, _LONGEST_LABEL = 128, 150, 16
 _STYLE = {
     "font.size": 9,
     "text.parse_math": False,
@@ -35,6 +36,16 @@ def house_style() -> Iterator[None]:
     """Draw plots in the pages' style, whatever the user's own matplotlibrc says."""
     with matplotlib.style.context(["default", _STYLE]):
         yield
+
+
+def class_chart(names: Sequence[str]) -> tuple[Figure, Axes]:
+    """An empty chart with a place for each class, numbered from 0 along the bottom."""
+    figure = Figure(figsize=(min(4 + 0.3 * len(names), 11), 3))
+    axes, labels = figure.subplots(), [_short(name) for name in names]
+    crowded = max(map(len, labels)) > (2 if len(names) > 15 else 4)
+    axes.set_xticks(range(len(names)), labels, rotation=90 * crowded)
+    axes.set(xlabel="Class", xlim=(-0.7, len(names) - 0.3))
+    return figure, axes
 
 
 def plot_uri(figure: Figure) -> str:
@@ -65,6 +76,11 @@ def trace_uri(after: Array, before: Array | None) -> str:
         axes.fill_between(range(len(parts)), low, high, color=colour, linewidth=0.7)
         axes.set_axis_off()
     return plot_uri(figure)
+
+
+def _short(label: str) -> str:
+    shown = "".join(letter if letter.isprintable() else "?" for letter in label)
+    return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: _LONGEST_LABEL - 1]}…"
 
 
 def _uri(kind: str, buffer: io.BytesIO) -> str:

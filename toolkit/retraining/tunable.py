@@ -2,6 +2,7 @@
 
 from math import cos, pi
 
+import onnx
 import torch
 from torch import Tensor
 
@@ -21,12 +22,19 @@ _WARM_UP = 0.1
 class TunableModel:
     """Raises `InputError` if the model has no weights that could be changed."""
 
-    def __init__(self, classifier: Classifier, domain: Domain) -> None:
+    def __init__(
+        self,
+        classifier: Classifier,
+        domain: Domain,
+        graph: onnx.ModelProto | None = None,
+        fed: Weights | None = None,
+    ) -> None:
+        """`graph` may be an edited copy of the model's, which also reads the tensors `fed`."""
         stored = trainable_weights(classifier.model, classifier.model_spec.logits.name)
         start = {name: torch.tensor(values, dtype=torch.float32) for name, values in stored.items()}
-        graph = without(classifier.model.proto, stored)
-        self._model = classifier.differentiable(domain, graph=graph, feed=lambda x: start)
-        self.start = {name: weight.to(self._model.device) for name, weight in start.items()}
+        graph, usual = without(graph or classifier.model.proto, stored), start | (fed or {})
+        self.view = classifier.differentiable(domain, graph=graph, feed=lambda x: usual)
+        self.start = {name: weight.to(self.view.device) for name, weight in start.items()}
         """The model's own weights."""
         self._sizes = [max(float(w.square().mean().sqrt()), _LEAST_RMS) for w in start.values()]
         """Each tensor's RMS. Steps are sized by it, since exporters fold scales into weights."""
@@ -41,6 +49,6 @@ class TunableModel:
 
     def with_weights(self, weights: Weights) -> Network:
         def network(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
-            return self._model.unrounded(unit, fed=weights)
+            return self.view.unrounded(unit, fed=weights)
 
         return network

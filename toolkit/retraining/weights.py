@@ -32,10 +32,7 @@ def trainable_weights(model: Model, logits: str) -> dict[str, Array]:
             f"retraining is {MAX_WEIGHT_BYTES // 2**30} GiB"
         )
     index, stored = GraphIndex(graph), _stored(graph)
-    nodes = index.upstream(logits)
-    logarithms = (n.output[0] for n in nodes if n.op_type == "Log" and n.output[0] in index.live)
-    front_end = {node.output[0] for name in logarithms for node in index.upstream(name)}
-    learnt = (node for node in nodes if node.output[0] not in front_end)
+    learnt = past_the_front_end(index, logits)
     inputs = {name for node in learnt for name in _learnt_inputs(index, node)}
     sources = inputs | {i for name in inputs for node in index.upstream(name) for i in node.input}
     weights = {
@@ -46,6 +43,14 @@ def trainable_weights(model: Model, logits: str) -> dict[str, Array]:
     if not weights:
         raise InputError("the model has no floating-point weights that could be retrained")
     return weights
+
+
+def past_the_front_end(index: GraphIndex, logits: str) -> list[onnx.NodeProto]:
+    """The nodes that lead to the logits, less those that lead to a logarithm."""
+    nodes = index.upstream(logits)
+    logarithms = (n.output[0] for n in nodes if n.op_type == "Log" and n.output[0] in index.live)
+    front_end = {node.output[0] for name in logarithms for node in index.upstream(name)}
+    return [node for node in nodes if node.output[0] not in front_end]
 
 
 def without(model: onnx.ModelProto, names: Collection[str]) -> onnx.ModelProto:

@@ -18,7 +18,7 @@ from .agreement import Agreement
 from .clustering import baselines
 from .confirmation.trusted import Trusted, require_other_than
 from .features.extraction import Extractor, Shard
-from .features.ray_cluster import connected
+from .features.ray_cluster import connected, on_the_head
 from .features.shards import Extract, Shards, write_shards
 from .findings import Findings
 from .method import find_poison
@@ -68,13 +68,14 @@ def scan_set(
     with paths.open(given, options.model, options.trusted) as folder:
         work = folder.work_folder()
         with connected(options.ray) if options.ray else nullcontext():
-            probed = open_probed_set(given, options, work, runtime, progress)
+            here = on_the_head(options.ray, runtime)
+            probed = open_probed_set(given, options, work, here, progress)
             trusted = (
                 None
                 if options.trusted is None
                 else Trusted(options.trusted, options.selection, probed)
             )
-            extract = _extraction(given, options, probed, runtime)
+            extract = _extraction(given, options, probed, runtime, progress)
             shards = write_shards(probed, extract, work, options.seed, progress)
         findings = _run_method(options, probed, shards, trusted, progress)
         verdict = _verdict(options, probed, shards, findings)
@@ -90,12 +91,16 @@ def scan_set(
 
 
 def _extraction(
-    given: Data, options: ScanOptions, probed: ProbedSet, runtime: RuntimeOptions
+    given: Data,
+    options: ScanOptions,
+    probed: ProbedSet,
+    runtime: RuntimeOptions,
+    progress: Progress,
 ) -> Extract:
     if options.ray:
         from .features.ray_extraction import ray_extraction
 
-        return ray_extraction(given, options.selection.to("training"), probed, runtime)
+        return ray_extraction(given, options.selection.to("training"), probed, runtime, progress)
     extractor = Extractor(probed.data, probed.plan, probed.probe, probed.reduction)
 
     def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:

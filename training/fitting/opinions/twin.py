@@ -10,6 +10,7 @@ from torch.nn import functional
 from ....detector.tensors import Array
 from ....toolkit.attacks.base import Network, batch_rows, seeded
 from ....toolkit.attacks.descent import soft_margin
+from ....toolkit.retraining.augmentation import jittered
 from ....toolkit.retraining.tunable import TunableModel
 from ....toolkit.statistics import margins
 from ..budget import seconds_of
@@ -22,8 +23,6 @@ _RAMP = 0.3
 """The share of the steps over which epsilon rises from 0."""
 _SOFTENED_MARGIN = 4.5
 """The model's answers are softened until its usual margin is this."""
-_JITTER = 0.1
-"""How far rows are shifted, as a share of their side or length."""
 
 
 class TwinTrainer:
@@ -69,23 +68,13 @@ class TwinTrainer:
         return {name: weight.detach().cpu().numpy() for name, weight in weights.items()}
 
     def _add_gradients(self, rows: Tensor, epsilon: float) -> None:
-        x, answers, half = self._jittered(self._x[rows]), self._answers[rows], len(rows) // 2
+        x, answers, half = jittered(self._x[rows], self._axes), self._answers[rows], len(rows) // 2
         frozen = self._model.with_weights({k: w.detach() for k, w in self._weights.items()})
         attacked = _one_step(frozen, x[half:], answers[half:].argmax(dim=1), epsilon)
         logits = self._model.with_weights(self._weights)(torch.cat([x[:half], attacked]))
         # The twin starts twice as sure as it is asked to be, which soon passes.
         loss = functional.cross_entropy(2 * logits / self._temperature, answers, reduction="sum")
         torch.autograd.backward(loss)
-
-    def _jittered(self, x: Tensor) -> Tensor:
-        """Each row is shifted, and its edge is repeated into the gap."""
-        for axis in self._axes:
-            size = x.shape[axis]
-            reach = int(_JITTER * size)
-            places = torch.arange(size) + torch.randint(-reach, reach + 1, (len(x), 1))
-            shape = [len(x), *(size if i == axis else 1 for i in range(1, x.ndim))]
-            x = x.take_along_dim(places.clamp(0, size - 1).view(shape), axis)
-        return x
 
 
 def _one_step(model: Network, x: Tensor, classes: Tensor, epsilon: float) -> Tensor:

@@ -7,14 +7,19 @@ import site
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ....detector.errors import InputError
 from ....detector.files import atomic_write
+from ....detector.runtime.options import RuntimeOptions
+from ....toolkit.progress import Progress
 
 _SECONDS_TO_CONNECT = 5
+_MINUTES_FOR_A_WORKER = 15
+"""A cloud may take ten minutes to start a machine with a GPU and pull its image."""
 _LOG_LEVEL = "RAY_BACKEND_LOG_LEVEL"
 
 
@@ -49,6 +54,36 @@ def connected(address: str) -> Iterator[None]:
                 except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
                     raise InputError(f"cannot use the Ray cluster '{address}': {error}") from error
         yield
+
+
+def gpus_for(runtime: RuntimeOptions) -> int:
+    """How many GPUs each worker takes."""
+    return int(runtime.device not in ("auto", "cpu"))
+
+
+def on_the_head(address: str | None, runtime: RuntimeOptions) -> RuntimeOptions:
+    """The scan's own share of the work. A cluster's head often lacks the GPU of its workers."""
+    has_other_nodes = address not in (None, "local")
+    return replace(runtime, device="auto") if has_other_nodes and gpus_for(runtime) else runtime
+
+
+def wait_for_a_worker(gpus: int, progress: Progress) -> None:
+    """A cluster may have no worker yet. A task that asks for one makes its autoscaler start it."""
+    import ray
+
+    if all(ray.cluster_resources().get(kind) for kind in ["CPU", *["GPU"] * gpus]):
+        return
+    wanted = "a worker with a GPU" if gpus else "a worker"
+    stage = f"Waiting for the cluster to start {wanted}"
+    progress(stage, 0, 1)
+    task = ray.remote(num_cpus=1, num_gpus=gpus)(lambda: None).remote()
+    if not ray.wait([task], timeout=60 * _MINUTES_FOR_A_WORKER)[0]:
+        ray.cancel(task)
+        raise InputError(
+            f"the Ray cluster did not start {wanted} in {_MINUTES_FOR_A_WORKER} minutes; see "
+            "`ray status`" + ", or leave out --device" * gpus
+        )
+    progress(stage, 1, 1)
 
 
 def _kept_to_this_machine(home: Path) -> dict[str, str]:

@@ -21,8 +21,10 @@ from ....detector.tensors import Array, TensorSpec
 from ....toolkit.data.dataset import open_dataset
 from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Selection
+from ....toolkit.progress import Progress
 from ..probed_set import ProbedSet
 from .extraction import Extractor, Shard
+from .ray_cluster import gpus_for, wait_for_a_worker
 from .shards import Extract
 from .vectors import Reduction, RowFeatures
 
@@ -75,15 +77,15 @@ class _Worker:
 
 
 def ray_extraction(
-    given: Data, selection: Selection, probed: ProbedSet, runtime: RuntimeOptions
+    given: Data,
+    selection: Selection,
+    probed: ProbedSet,
+    runtime: RuntimeOptions,
+    progress: Progress,
 ) -> Extract:
     """Each worker takes one CPU, and with `--device cuda` one GPU."""
     data, weights = probed.data, probed.plan.weights
-    gpus = int(runtime.device not in ("auto", "cpu"))
-    if gpus and not ray.cluster_resources().get("GPU"):
-        raise InputError(
-            f"--device {runtime.device} needs a GPU for Ray's workers, and the cluster has none"
-        )
+    gpus = gpus_for(runtime)
     if isinstance(given, str | os.PathLike):
         given = Path(given).absolute()
     elif isinstance(given, Mapping):
@@ -105,6 +107,7 @@ def ray_extraction(
             shards,
             known,
         )
+        wait_for_a_worker(gpus, progress)
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         items = ray.data.from_items(
             [{"number": number} for number in range(len(shards))], override_num_blocks=len(shards)

@@ -7,27 +7,23 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ....detector.tensors import Array
-from ....toolkit.reports.images import BLUE, GREY, ORANGE, plot_uri
+from ....toolkit.reports.images import BLUE, GREY, ORANGE, class_chart, plot_uri
 from ..findings import Scatter
 
 _AMBER = "#d99a00"
 _COLOURS = {"poisoned": ORANGE, "doubtful": _AMBER, "natural split": BLUE, "no split": GREY}
-_LONGEST_LABEL = 16
 
 
 def silhouette_plot(classes: Sequence[Mapping[str, Any]]) -> str:
     """`classes` are the report's entries."""
-    figure = Figure(figsize=(min(4 + 0.3 * len(classes), 11), 3))
-    axes, places = figure.subplots(), np.arange(len(classes))
+    figure, axes = class_chart([entry["label"] for entry in classes])
+    places = np.arange(len(classes))
     for status, colour in _COLOURS.items():
         if own := [place for place, entry in enumerate(classes) if entry["status"] == status]:
             axes.bar(own, [classes[i]["silhouette"] for i in own], color=colour, label=status)
     nulls = [entry["null"] for entry in classes]
     axes.hlines(nulls, places - 0.5, places + 0.5, color="black", label="null")
-    labels = [_short(entry["label"]) for entry in classes]
-    crowded = max(map(len, labels)) > (2 if len(classes) > 15 else 4)
-    axes.set_xticks(places, labels, rotation=90 * crowded)
-    axes.set(xlabel="Class", ylabel="Silhouette", ylim=(0, 1), xlim=(-0.7, len(classes) - 0.3))
+    axes.set(ylabel="Silhouette", ylim=(0, 1))
     figure.legend(loc="outside upper center", ncols=5)
     return plot_uri(figure)
 
@@ -47,8 +43,3 @@ def scatter_plot(scatter: Scatter, picked: Array, *, suspects: bool, along: str)
     axes.set(xlabel=along, ylabel="NCCR")
     figure.legend(loc="outside upper center", ncols=2)
     return plot_uri(figure)
-
-
-def _short(label: str) -> str:
-    shown = "".join(letter if letter.isprintable() else "?" for letter in label)
-    return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: _LONGEST_LABEL - 1]}…"

@@ -1,0 +1,1 @@
+"""Compare the classes, and say whether one of them has a backdoor."""

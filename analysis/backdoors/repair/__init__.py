@@ -1,0 +1,1 @@
+"""Train a backdoor out of a model."""

@@ -1,0 +1,1 @@
+"""Searches that measure how easily a model is led to each class."""
