@@ -9,11 +9,10 @@ delete audits in the cache. A run uses one thread.
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks.backdoors.members import Members
 from benchmarks.backdoors.sections import tables_of
 from benchmarks.tables import fill_page
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        fill_page("docs/results/audit.md", __doc__, lambda *places: tables_of([*Members(*places)]))
+        fill_page("docs/results/audit.md", __doc__, tables_of)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
-from benchmarks.backdoors.members import Member
+from benchmarks.backdoors.imagenet import many_classes
+from benchmarks.backdoors.members import Member, Members
 from benchmarks.backdoors.thresholds import eases, estimate_null
 from benchmarks.backdoors.trials import audited, by_peers, repaired
 from benchmarks.tables import Table, Tables
@@ -22,13 +24,16 @@ _REPAIRED += "|report-flowers-sticker"
 """Chosen before any was repaired, to span the data sets and the triggers."""
 
 
-def tables_of(members: Sequence[Member]) -> Tables:
+def tables_of(material: Path, cache: Path) -> Tables:
+    members = list(Members(material, cache))
+
     def part(name: str) -> list[Member]:
         return [m for m in members if m.part == name and not m.measurement().backdoor_failed]
 
     return {
         "summary": lambda: _summary(part("report")),
         "backdoored": lambda: _backdoored(part("report")),
+        "many-classes": lambda: many_classes(material, cache),
         "peers": lambda: _peers(part("report")),
         "repair": lambda: _repairs([m for m in part("report") if re.match(_REPAIRED, m.name)]),
         "thresholds": lambda: _thresholds(part("thresholds")),
@@ -100,9 +105,7 @@ def _backdoored(members: Sequence[Member]) -> Table:
 
 
 def _peers(members: Sequence[Member]) -> Table:
-    small = [
-        m for m in members if m.data in ("cifar10", "gtsrb", "mnist") and "onnx2c" not in m.name
-    ]
+    small = [m for m in members if m.data in ("cifar10", "mnist") and "onnx2c" not in m.name]
     *_, (_, backdoored, clean) = _by_data(small)
 
     def row(method: str) -> list[str]:

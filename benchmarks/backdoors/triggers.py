@@ -35,7 +35,7 @@ class Backdoor:
     def wanted(self, labels: Array) -> Array:
         """The class that the attacker wants for each row."""
         if self.target is None:
-            return (labels + 1) % self.classes
+            return np.asarray((labels + 1) % self.classes)
         return np.full_like(labels, self.target)
 
 

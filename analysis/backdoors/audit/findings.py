@@ -60,7 +60,7 @@ def findings_of(
     eases = {index: found.ease for index, found in sweep.found.items()}
     usual = thresholds.SOUND if model.view.is_sound else thresholds.PICTURES
     threshold = usual.threshold_for(model.classes)
-    standings = null.standings(eases, sweep.reference, usual, threshold)
+    standings = null.standings(eases, usual, threshold)
     ranked = sorted(standings, key=lambda index: -standings[index].score)
 
     def suspect(index: int) -> Suspect:

@@ -42,7 +42,7 @@ class Null:
     def covariance(self, searches: Sequence[str]) -> Array:
         places = [self.searches.index(name) for name in searches]
         whole = np.outer(self.deviations, self.deviations) * np.array(self.correlations)
-        return whole[np.ix_(places, places)]
+        return np.asarray(whole[np.ix_(places, places)])
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,9 @@ def standing(eases: Eases, index: int, reference: Collection[int], null: Null) -
     )
 
 
-def standings(
-    eases: Eases, reference: Collection[int], null: Null, threshold: float
-) -> dict[int, Standing]:
+def standings(eases: Eases, null: Null, threshold: float) -> dict[int, Standing]:
     """A class that passes the threshold leaves the reference, or it would hide a second target."""
-    reference = set(reference)
+    reference = set(eases)
     while True:
         found = {index: standing(eases, index, reference, null) for index in eases}
         top = max(reference, key=lambda index: found[index].score)

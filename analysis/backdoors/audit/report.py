@@ -13,7 +13,11 @@ from .verdict import BLIND_SPOTS, AuditVerdict
 
 AUDIT = ReportKind(command="audit", format=1, title="[A-Za-z ]+: nccr audit of ")
 
-_ENOUGH_ROWS = 200
+_ENOUGH_ROWS, _ENOUGH_CLASSES = 200, 5
+_FEW_CLASSES = (
+    "With so few classes there is little to compare each with, so either verdict is often wrong. "
+    "Look at the triggers on the page."
+)
 
 
 def report_of(
@@ -33,6 +37,7 @@ def report_of(
         "warnings": [
             *verdict.caveats,
             *[few] * (len(model.rows) < _ENOUGH_ROWS),
+            *[_FEW_CLASSES] * (model.classes < _ENOUGH_CLASSES),
             *model.warnings(),
         ],
         "cannot_see": list(BLIND_SPOTS),

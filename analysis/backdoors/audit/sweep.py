@@ -15,6 +15,8 @@ from ..searches.smallest import ROWS
 
 _SCREEN_SHARE = 0.35
 """Of the time that is left, once it is clear that not every class can be searched."""
+_SPARE_ROOM = 0.9
+"""The first classes are slower than the rest, so a small shortfall is not acted on."""
 
 
 @dataclass
@@ -22,8 +24,7 @@ class Sweep:
     """The classes that were searched."""
 
     found: dict[int, Searched] = field(default_factory=dict)
-    reference: list[int] = field(default_factory=list)
-    """Those that were drawn at random. The rest were picked for being easy, so they are no null."""
+
     seconds: float = 0
 
     @property
@@ -34,28 +35,25 @@ class Sweep:
 def sweep_classes(
     searcher: Searcher, classes: int, budget: TimeBudget, seed: int, progress: Progress
 ) -> Sweep:
-    """If time is short, a quick screen of all classes picks half of those that are searched.
+    """If time is short, a quick screen of all classes says which are searched.
 
-    Two classes are searched whatever the budget, since one has nothing to be compared with.
+    Those are then compared with one another, since a clean model's easiest classes among many would
+    stand out from ordinary ones. Two are searched whatever the budget.
     """
     waiting = np.random.default_rng(seed).permutation(classes).tolist()
-    sweep, shortlist, screened, room = Sweep(), list[int](), False, classes
-    while waiting and room:
+    sweep, screened, room = Sweep(), False, classes
+    while room:
         progress("Searching the classes", len(sweep.found), len(sweep.found) + room)
-        picked = bool(shortlist) and 2 * len(sweep.reference) > len(sweep.found)
-        chosen = (shortlist if picked else waiting)[: min(searcher.classes_at_once, room)]
-        start = time.perf_counter()
+        count, start = min(searcher.classes_at_once, room), time.perf_counter()
+        chosen, waiting = waiting[:count], waiting[count:]
         sweep.found |= dict(zip(chosen, searcher.search(chosen), strict=True))
         sweep.seconds += time.perf_counter() - start
-        sweep.reference += [] if picked else chosen
-        waiting, shortlist = ([i for i in rest if i not in chosen] for rest in (waiting, shortlist))
-        if not screened and len(sweep.found) > 1 and 2 < _room(sweep, budget) < len(waiting):
+        if not screened and 2 < _room(sweep, budget) < _SPARE_ROOM * len(waiting):
             passes = _SCREEN_SHARE * _room(sweep, budget) * searcher.passes
-            shortlist, screened = _screen(searcher, waiting, passes, progress), True
+            easiest, screened = _screen(searcher, waiting, passes, progress), True
+            waiting = [*dict.fromkeys([*easiest, *waiting])]
         room = min(max(_room(sweep, budget), 2 - len(sweep.found)), len(waiting))
     progress("Searching the classes", 1, 1)
-    if not waiting:
-        sweep.reference = list(sweep.found)
     return sweep
 
 

@@ -39,7 +39,8 @@ _MARK = "nccr.repaired_by"
 """The key in a repaired file's metadata."""
 _CAUTION = (
     "That does not make it clean: the repair trains against the very searches that an audit runs, "
-    "so it can pass one with part of a backdoor left. Test it on any trigger that you know."
+    "so it can pass one with much of a backdoor left, above all of a reflection or a warp. "
+    "Test it on any trigger that you know."
 )
 _ENOUGH_ROWS, _TOO_MUCH_LOST = 500, 0.03
 
@@ -85,7 +86,7 @@ def repair_model(
         (written := Path(folder) / "model.onnx").write_bytes(content)
         new = model.with_model(load_model(written, guarded=options.audit.input))
         after = audited(new, "after", seed + 1)
-    with atomic_write(target, public=True) as file:
+    with atomic_write(target) as file:
         file.write(content)
 
     held_out = model.held_out

@@ -25,5 +25,7 @@ class RepairResult:
     @staticmethod
     def of(report: dict[str, Any]) -> "RepairResult":
         keys = ("targets", "accuracy_before", "accuracy_after", "agreement")
-        audits = {when: AuditResult.of(report[when]) for when in ("before", "after")}
-        return RepairResult(**{key: report[key] for key in keys}, **audits, report=report)
+        before, after = (AuditResult.of(report[when]) for when in ("before", "after"))
+        return RepairResult(
+            **{k: report[k] for k in keys}, before=before, after=after, report=report
+        )

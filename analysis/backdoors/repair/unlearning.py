@@ -3,7 +3,7 @@
 The constants were chosen on the part of the zoo that sets the audit's thresholds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ from ..searches.network import SearchedNetwork
 from ..searches.neurons import NeuronGains, early_layers, with_gains
 from ..searches.searcher import NEURONS, SHAPES
 from ..searches.smallest import ANY_OTHER, draw
+from ..searches.triggers import Triggers
 from .adversary import Adversary
 
 _STAGE = "Unlearning the triggers"
@@ -56,8 +57,8 @@ class Unlearner:
         self._network = SearchedNetwork(model, self._tunable.view)
         self._weights = {k: w.clone().requires_grad_() for k, w in self._tunable.start.items()}
         self._fewer = 1 if batch_rows(model.rows.x) > _TRIGGERED_ROWS else 3
-        makers = {name: partial(shape, model, 1) for name, shape in SHAPES.items()}
-        makers[NEURONS] = partial(NeuronGains, model, layers)
+        makers: dict[str, Callable[[], Triggers]] = {NEURONS: partial(NeuronGains, model, layers)}
+        makers |= {name: partial(shape, model, 1) for name, shape in SHAPES.items()}
         self._adversaries = [
             [
                 Adversary(model, makers[name], target, size * (1 if name == NEURONS else _LARGEST))

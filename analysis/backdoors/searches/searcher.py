@@ -67,8 +67,8 @@ class Searcher:
         self._network = SearchedNetwork(model, classifier.differentiable(model.domain))
         still = NeuronGains(model, self._layers).only(0).fed()
         graph = with_gains(classifier.model.proto, self._layers)
-        view = classifier.differentiable(model.domain, graph=graph, feed=lambda x: still)
-        self._gained = SearchedNetwork(model, view)
+        gained = classifier.differentiable(model.domain, graph=graph, feed=lambda x: still)
+        self._gained = SearchedNetwork(model, gained)
 
     @property
     def classes_at_once(self) -> int:

@@ -33,7 +33,7 @@ class Triggers(ABC):
 
     def apply(self, x: Tensor) -> Tensor:
         """Put each trigger on an equal run of the rows `x`, which are in unit space."""
-        planes = self._planes.of(x).unflatten(0, (len(self.values), -1))
+        planes = torch.unflatten(self._planes.of(x), 0, (len(self.values), -1))
         return self._planes.like(self._on_planes(planes).flatten(0, 1).clamp(0, 1), x)
 
     def fed(self) -> dict[str, Tensor]:

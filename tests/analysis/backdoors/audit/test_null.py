@@ -15,7 +15,7 @@ def clean_eases(null, classes, seed, spread=1):
 
 def accused(eases, null=PICTURES):
     threshold = null.threshold_for(len(eases))
-    found = standings(eases, eases, null, threshold)
+    found = standings(eases, null, threshold)
     return [index for index, each in found.items() if each.score >= threshold]
 
 

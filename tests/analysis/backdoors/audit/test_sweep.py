@@ -27,18 +27,17 @@ def swept(monkeypatch, classes, minutes):
     return sweep.sweep_classes(searcher, classes, TimeBudget(minutes), 0, silent), searcher.now
 
 
-def test_with_time_every_class_is_searched_and_is_a_reference(monkeypatch):
+def test_with_time_every_class_is_searched(monkeypatch):
     found, seconds = swept(monkeypatch, 11, 1)
-    assert sorted(found.found) == sorted(found.reference) == list(range(11))
+    assert sorted(found.found) == list(range(11))
     assert seconds == 11
 
 
-def test_without_time_the_screen_picks_suspects_which_are_no_reference(monkeypatch):
+def test_without_time_the_screen_picks_the_classes(monkeypatch):
     found, seconds = swept(monkeypatch, 1000, 1)
     assert 50 < seconds <= 60
-    assert 777 in found.found.keys() - set(found.reference)
-    assert 0.4 < len(found.reference) / len(found.found) < 0.6
+    assert 777 in found.found
 
 
 def test_two_classes_are_searched_whatever_the_budget(monkeypatch):
-    assert len(swept(monkeypatch, 10, 0.001)[0].reference) == 2
+    assert len(swept(monkeypatch, 10, 0.001)[0].found) == 2
