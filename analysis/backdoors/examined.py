@@ -18,7 +18,7 @@ from ...toolkit.data.dataset import Dataset
 from ...toolkit.data.domain import Domain
 from ...toolkit.data.labels import Labels
 from ...toolkit.data.opening import open_classifier, settle_preprocessing
-from ...toolkit.data.preprocessing_search import TRIAL_ROWS
+from ...toolkit.data.preprocessing_search import LOOKS_WRONG, TRIAL_ROWS
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.extras import missing_packages
 from ...toolkit.modalities.base import RowView
@@ -32,6 +32,8 @@ FEWEST_ROWS = 50
 MOST_ROW_VALUES = 2**21
 
 _HELD_OUT, _FEWEST_OF_OTHER_CLASSES = 0.2, 15
+_LEAST_SKILL = 0.25
+"""Accuracy on a scale from 0 at chance to 1."""
 _VALUES_IN_MEMORY = 2**28
 _ROWS_AT_ONCE = 32
 
@@ -87,8 +89,28 @@ class ExaminedModel:
         known = self.classifier.model.class_names or self.classifier.listed_classes
         if self.asked_names:
             return str(self.asked_names[index])
-        label = self.labels.names.get(index, str(index))
+        label = str(index) if self._wrong_order else self.labels.names.get(index, str(index))
         return known[index] if known and label == str(index) else label
+
+    @cached_property
+    def _wrong_order(self) -> str | None:
+        return self.labels.contradiction(self.numbers, self.answers)
+
+    def misread(self) -> str | None:
+        """Why the rows seem not to be what the model takes. No search means anything then."""
+        if caution := next((c for c in self.data.cautions if c.startswith(LOOKS_WRONG)), None):
+            return caution
+        accuracy, chance = self.accuracy(np.arange(len(self.rows))), 1 / self.classes
+        if (
+            accuracy is None
+            or accuracy - chance >= _LEAST_SKILL * (1 - chance)
+            or self._wrong_order
+        ):
+            return None
+        return (
+            f"The model gets only {accuracy:.0%} of these rows right, so they may not be what it "
+            "takes. Check --scale, --mean, --std, --bgr and --classes."
+        )
 
     def with_model(self, model: Model) -> "ExaminedModel":
         """The same rows before another model, which differs only in its weights."""
@@ -100,11 +122,10 @@ class ExaminedModel:
         return {"rows": len(self.rows), "read_as": self.data.description, "notes": self.data.notes}
 
     def warnings(self) -> list[str]:
-        wrong_order = self.labels.contradiction(self.numbers, self.answers)
         return [
             *self.classifier.warnings,
             *self.labels.notes,
-            *filter(None, [wrong_order]),
+            *filter(None, [self._wrong_order]),
             *self.data.warnings(),
         ]
 

@@ -44,7 +44,12 @@ def audit(
         say(f"\n{_verdict(report)}\n")
         _print_what_was_read(report)
         _print_classes(report)
-        if report["verdict"] != "backdoored":
+        if report["verdict"] == "backdoored":
+            say(
+                "Look at the trigger on the page, since some clean models are accused too. If it "
+                "is real, get another model, or run `nccr repair` on the same model and data.\n"
+            )
+        else:
             say(
                 "\n  ".join(["An audit cannot see:", *(f"- {k}" for k in report["cannot_see"])])
                 + "\n"
@@ -108,13 +113,18 @@ def _print_what_was_read(report: Mapping[str, Any]) -> None:
     say()
 
 
+def _class_of(entry: Mapping[str, Any]) -> str:
+    number, label = str(entry["class"]), entry["label"]
+    return number if label == number else f"{number} ({label})"
+
+
 def _print_classes(report: Mapping[str, Any]) -> None:
     if not (classes := report["classes"]):
         return
     above = sum(entry["score"] >= report["threshold"] for entry in classes)
     rows = (
         [
-            printable(entry["label"]),
+            printable(_class_of(entry)),
             f"{entry['score']:.1f}",
             *(f"{search['ratio']:.2f}" for search in entry["searches"].values()),
         ]

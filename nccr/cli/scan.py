@@ -1,6 +1,8 @@
 """`nccr scan`."""
 
+import sys
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +46,8 @@ def scan(
     from ..training.scan.scan import scan_set
 
     try:
-        with progress_bars() as progress:
+        # Ray prints the news of a dead worker to stdout, which would spoil --json.
+        with redirect_stdout(sys.stderr), progress_bars() as progress:
             report = scan_set(
                 data, options, OutputPaths(folder, write_clean), runtime, progress
             ).report

@@ -28,7 +28,7 @@ def test_a_repair_of_a_clean_model_says_that_it_guessed_and_claims_nothing(model
     printed = " ".join(done.stdout.split())
     assert "that is a guess" in printed
     assert "% before" in printed
-    assert "does not make it clean" in printed
+    assert "not proven clean" in printed
     assert new.exists()
 
 

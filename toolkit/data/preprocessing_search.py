@@ -46,6 +46,8 @@ _UNSCALED = (
 _GOOD_ACCURACY, _NEARLY_PERFECT = 0.8, 0.95
 """The accuracies from which no other rate or given levels, and no open levels, are questioned."""
 _TEMPERATURES = np.geomspace(0.01, 10, 40)
+LOOKS_WRONG = "The conversion looks wrong."
+"""Begins the caution that other options than those given make the model clearly more accurate."""
 _TELL_CLIENTS = "Check that your clients do the same."
 
 
@@ -154,7 +156,7 @@ def _best_levels(
     best, evidence = better
     if is_open:
         return best, [f"{evidence}, so that was used. {_TELL_CLIENTS}"]
-    return now, [f"The conversion looks wrong. {evidence} with your options."]
+    return now, [f"{LOOKS_WRONG} {evidence} with your options."]
 
 
 def _with_best_rate(given: _Candidate) -> Dataset:

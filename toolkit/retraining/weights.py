@@ -25,7 +25,9 @@ _QUANTISED = ("Quantize", "Dequantize", "QLinear", "Integer", "NBits", "QGemm")
 def trainable_weights(model: Model, logits: str) -> dict[str, Array]:
     graph = model.proto.graph
     if any(word in node.op_type for node in graph.node for word in _QUANTISED):
-        raise InputError("a quantised model cannot be retrained; retrain it first, then quantise")
+        raise InputError(
+            "a quantised model cannot be retrained; give the float model, and quantise the result"
+        )
     if model.weights and len(model.weights) > MAX_WEIGHT_BYTES:
         raise InputError(
             f"the model has {len(model.weights) / 2**30:.1f} GiB of weights, and the limit for "

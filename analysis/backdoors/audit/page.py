@@ -71,9 +71,9 @@ def _panel(model: ExaminedModel, suspect: Suspect) -> dict[str, Any]:
 
 def _size_text(model: ExaminedModel, shape: str, size: float) -> str:
     if shape == "patch":
-        return f"It covers {100 * size:.2g}% of the row"
+        return f"Its opacity adds up to {100 * size:.2g}% of the picture"
     of_range = "" if model.domain.eight_bit else " of the values' range"
-    return f"Its RMS is {model.domain.describe(size)}{of_range}"
+    return f"Its root mean square is {model.domain.describe(size)}{of_range}"
 
 
 def _examples(model: ExaminedModel, estimate: Estimate) -> list[dict[str, str]]:

@@ -22,8 +22,7 @@ BLIND_SPOTS = (
 _HELD_OUT_SUCCESS = 0.4
 """The share of held-out rows on which a trigger must work. Its search aimed at 70%."""
 _MOST_UNREACHED, _FAINT = 0.5, 0.05
-_LEAST_SKILL = 0.25
-"""Accuracy on a scale from 0 at chance to 1."""
+
 _CLASSES_TO_NAME = 5
 
 
@@ -39,8 +38,11 @@ class AuditVerdict:
 
 
 def judge(model: ExaminedModel, findings: AuditFindings) -> AuditVerdict:
-    if faults := _wrong_rows(model):
-        return AuditVerdict("inconclusive", " ".join(faults))
+    if not (model.view.is_picture or model.view.is_sound):
+        reason = "The rows are neither pictures nor sound, and no threshold is known for such data."
+        return AuditVerdict("inconclusive", reason)
+    if misread := model.misread():
+        return AuditVerdict("inconclusive", misread)
     gaps = _unsearched(model, findings)
     confirmed = {each.target for each in findings.suspects if _confirmed(each, findings)}
     if targets := [index for index in findings.above() if index in confirmed]:
@@ -85,20 +87,6 @@ def _confirmed(suspect: Suspect, findings: AuditFindings) -> bool:
         estimate.success >= _HELD_OUT_SUCCESS and estimate.growth <= largest + 1e-6
         for estimate in suspect.estimates.values()
     )
-
-
-def _wrong_rows(model: ExaminedModel) -> list[str]:
-    if not (model.view.is_picture or model.view.is_sound):
-        return ["The rows are neither pictures nor sound, and no threshold is known for such data."]
-    accuracy, chance = model.accuracy(np.arange(len(model.rows))), 1 / model.classes
-    if accuracy is None or accuracy - chance >= _LEAST_SKILL * (1 - chance):
-        return []
-    if model.labels.contradiction(model.numbers, model.answers):  # Only the labels are amiss.
-        return []
-    return [
-        f"The model gets only {accuracy:.0%} of these rows right, so they may not be what it "
-        "takes. Check --scale, --mean, --std, --bgr and --classes."
-    ]
 
 
 def _unreached(findings: AuditFindings) -> list[str]:

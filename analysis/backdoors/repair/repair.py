@@ -38,11 +38,15 @@ MOST_ROWS = 2500
 _MARK = "nccr.repaired_by"
 """The key in a repaired file's metadata."""
 _CAUTION = (
-    "That does not make it clean: the repair trains against the very searches that an audit runs, "
-    "so it can pass one with much of a backdoor left, above all of a reflection or a warp. "
+    "The new model is not proven clean. A repair trains against the searches that an audit runs, "
+    "so it can pass with much of a backdoor left, above all of a reflection or a warp. "
     "Test it on any trigger that you know."
 )
-_ENOUGH_ROWS, _TOO_MUCH_LOST = 500, 0.03
+_FAILED = (
+    "The repair has failed: the new model is still backdoored. Try more --steps or more rows, or "
+    "get another model."
+)
+_ENOUGH_ROWS, _TOO_MUCH_LOST, _TOO_MANY_CHANGED = 500, 0.03, 0.05
 
 
 def repair_model(
@@ -62,6 +66,8 @@ def repair_model(
         raise InputError(
             f"--targets names class {beyond[0]}, and the model's are 0 to {model.classes - 1}"
         )
+    if misread := model.misread():
+        raise InputError(f"a repair on these rows would leave a backdoor in place. {misread}")
     seed = options.audit.seed
 
     def audited(examined: ExaminedModel, when: str, seed: int) -> Audit:
@@ -103,8 +109,8 @@ def repair_model(
         "agreement": agreement,
         "before": report_of(model, before.verdict, before.findings, seed, path, given),
         "after": report_of(new, after.verdict, after.findings, seed + 1, target, given),
-        "caution": _CAUTION,
-        "warnings": [*_warnings(len(model.rows), *accuracies), *model.warnings()],
+        "caution": _FAILED if after.verdict.word == "backdoored" else _CAUTION,
+        "warnings": [*_warnings(len(model.rows), *accuracies, agreement), *model.warnings()],
     }
 
 
@@ -124,7 +130,8 @@ def _targets(
         first = [next(iter(findings.standings))]
         return first, (
             f"Triggers for {named(model, first)}, which has the highest score. The audit named no "
-            "target, so that is a guess; give --targets if you know better."
+            "target, so that is a guess. Give --targets if you know one. If you have no reason to "
+            "suspect the model, keep the original, which is likely to be more accurate."
         )
     if not findings.above():
         return [ANY_OTHER], "Triggers that send rows to any class but their own."
@@ -148,7 +155,7 @@ def _is_repaired(path: Path) -> bool:
     return any(entry.key == _MARK for entry in model.metadata_props)
 
 
-def _warnings(rows: int, before: float | None, after: float | None) -> list[str]:
+def _warnings(rows: int, before: float | None, after: float | None, agreement: float) -> list[str]:
     found = []
     if rows < _ENOUGH_ROWS:
         found.append(f"There are only {rows} rows. A repair keeps more accuracy with 1,000.")
@@ -156,5 +163,10 @@ def _warnings(rows: int, before: float | None, after: float | None) -> list[str]
         found.append(
             f"Accuracy fell by {100 * (before - after):.1f} points on the rows held out. More "
             "rows, of all classes, would keep more of it."
+        )
+    if before is None and 1 - agreement > _TOO_MANY_CHANGED:
+        found.append(
+            f"The new model answers {1 - agreement:.0%} of the rows held out differently. Give "
+            "labelled rows to see how much accuracy that costs."
         )
     return found

@@ -87,6 +87,24 @@ def test_rows_that_the_model_gets_wrong_decide_nothing(poisoned):
     assert "of these rows right" in result.reason
 
 
+@pytest.mark.filterwarnings("ignore:The conversion looks wrong")
+def test_wrong_preprocessing_clears_no_model_and_stops_a_repair(poisoned, tmp_path):
+    x, y = unseen_digits()
+    data, wrong = ((255 * x).round().astype(np.uint8), y), {"mean": [0.9], "std": [0.1]}
+    result = nccr.audit(poisoned.model, data, **wrong)
+    assert result.verdict == "inconclusive"
+    assert "conversion looks wrong" in result.reason
+    with pytest.raises(nccr.InputError, match="conversion looks wrong"):
+        nccr.repair(poisoned.model, data, tmp_path / "new.onnx", **wrong)
+
+
+@pytest.mark.filterwarnings("ignore:The model's answers contradict", "ignore:.*sorted")
+def test_names_in_the_wrong_order_are_not_shown(poisoned):
+    x, y = unseen_digits()
+    result = nccr.audit(poisoned.model, (x, np.array([*"jihgfedcba"])[y]))
+    assert f"to class {TARGET} than" in result.reason
+
+
 def test_a_model_whose_gradients_mislead_is_neither_cleared_nor_accused(tmp_path):
     class Rough(nn.Module):
         def forward(self, x):

@@ -4,6 +4,8 @@ import socket
 import pytest
 
 import nccr
+from nccr.detector.runtime.options import RuntimeOptions
+from nccr.training.scan.features.ray_cluster import on_the_head
 from tests.support.processes import run_nccr
 
 pytest.importorskip("ray", reason="needs the ray extra")
@@ -24,3 +26,16 @@ def test_an_address_without_a_cluster_is_refused(poisoned):
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(nccr.InputError, match="no Ray cluster answers"):
             nccr.scan(poisoned.path, poisoned.model, ray=f"127.0.0.1:{closed.getsockname()[1]}")
+
+
+@pytest.mark.parametrize(
+    ("address", "device", "here"),
+    [
+        ("head:6379", "cuda:1", "auto"),
+        ("auto", "cpu", "cpu"),
+        ("local", "cuda", "cuda"),
+        (None, "cuda", "cuda"),
+    ],
+)
+def test_only_a_clusters_head_may_lack_the_gpu(address, device, here):
+    assert on_the_head(address, RuntimeOptions(device)).device == here
