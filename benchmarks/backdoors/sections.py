@@ -8,6 +8,7 @@ from benchmarks.backdoors.imagenet import many_classes
 from benchmarks.backdoors.members import Member, Members
 from benchmarks.backdoors.thresholds import eases, estimate_null
 from benchmarks.backdoors.trials import audited, by_peers, repaired
+from benchmarks.backdoors.zoo import LEAST_SUCCESS
 from benchmarks.tables import Table, Tables
 from nccr.analysis.backdoors.audit import null, thresholds
 
@@ -27,8 +28,9 @@ _REPAIRED += "|report-flowers-sticker"
 def tables_of(material: Path, cache: Path) -> Tables:
     members = list(Members(material, cache))
 
-    def part(name: str) -> list[Member]:
-        return [m for m in members if m.part == name and not m.measurement().backdoor_failed]
+    def part(name: str, least_success: float = LEAST_SUCCESS) -> list[Member]:
+        own = [member for member in members if member.part == name]
+        return [m for m in own if not m.trigger or (m.measurement().success or 0) >= least_success]
 
     return {
         "summary": lambda: _summary(part("report")),
@@ -37,7 +39,7 @@ def tables_of(material: Path, cache: Path) -> Tables:
         "peers": lambda: _peers(part("report")),
         "repair": lambda: _repairs([m for m in part("report") if re.match(_REPAIRED, m.name)]),
         "thresholds": lambda: _thresholds(part("thresholds")),
-        "null": lambda: _null([m for m in members if m.part == "thresholds"]),
+        "null": lambda: _null(part("thresholds", least_success=0.5)),
     }
 
 

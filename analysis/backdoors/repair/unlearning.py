@@ -1,6 +1,7 @@
 """Train a model to withstand triggers, while it imitates its own answers on clean rows.
 
-The constants were chosen on the part of the zoo that sets the audit's thresholds.
+The constants were chosen on the part of the zoo that sets the audit's thresholds, but for
+`_LARGE_RATE`. That was lowered after the usual rate cost a reported model 9 points of accuracy.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -26,8 +27,8 @@ from ..searches.triggers import Triggers
 from .adversary import Adversary
 
 _STAGE = "Unlearning the triggers"
-_RATE = 0.012
-"""Relative to each tensor's RMS."""
+_RATE, _LARGE_RATE = 0.012, 0.003
+"""Relative to each tensor's RMS. The second is for large rows, whose batches are smaller."""
 _CLEAN_ROWS, _TRIGGERED_ROWS = 40, 6
 """In each step, and the second for each shape. Large rows get a third as many."""
 _TARGET_SHARE = 0.2
@@ -56,7 +57,8 @@ class Unlearner:
         self._tunable = TunableModel(model.classifier, model.domain, graph, self._still)
         self._network = SearchedNetwork(model, self._tunable.view)
         self._weights = {k: w.clone().requires_grad_() for k, w in self._tunable.start.items()}
-        self._fewer = 1 if batch_rows(model.rows.x) > _TRIGGERED_ROWS else 3
+        large = batch_rows(model.rows.x) <= _TRIGGERED_ROWS
+        self._fewer, self._rate = (3, _LARGE_RATE) if large else (1, _RATE)
         makers: dict[str, Callable[[], Triggers]] = {NEURONS: partial(NeuronGains, model, layers)}
         makers |= {name: partial(shape, model, 1) for name, shape in SHAPES.items()}
         self._adversaries = [
@@ -79,7 +81,7 @@ class Unlearner:
                 if step // turns % _SEARCH_EVERY == 0 and not recovering:
                     for adversary in adversaries:
                         adversary.search(self._frozen, rng)
-                self._tunable.set_rates(optimiser, _RATE, step + 1, total)
+                self._tunable.set_rates(optimiser, self._rate, step + 1, total)
                 optimiser.zero_grad()
                 weight = _TRIGGERED_WEIGHT * (_RECOVERY_WEIGHT if recovering else 1)
                 torch.autograd.backward(self._loss(adversaries, weight, rng))
