@@ -24,7 +24,7 @@ def test_the_demo_finds_the_poison_and_catches_attacks_and_the_trigger_over_grpc
     )
     assert found >= 0.95 * planted > 20 * mistaken
     assert "Poisoned" in (tmp_path / "scan" / "index.html").read_text(encoding="utf-8")
-    assert "It says: backdoored, to class 0." in printed
+    assert "It says: backdoored, to class 0" in printed
     left, accuracy = re.search(
         r"repair the backdoor works on ([\d.]+)%.*?([\d.]+)%", printed
     ).groups()
