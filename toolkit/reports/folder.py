@@ -1,6 +1,7 @@
 """The output folder of a command that writes report.json and index.html."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -102,6 +103,19 @@ class OutputFolder:
             files = files or stack.enter_context(FileGroup())
             files.write(self.path / PAGE, page)
             files.write(self.path / REPORT, text.encode())
+
+
+def file_paths(**inputs: object) -> dict[str, str | None]:
+    """A report's `files`: each input's path, or None for one that is absent or in memory."""
+    return {
+        role: os.fspath(path) if isinstance(path, str | os.PathLike) else None
+        for role, path in inputs.items()
+    }
+
+
+def file_names(report: Mapping[str, Any]) -> dict[str, str | None]:
+    """The last part of each of those paths, for the page."""
+    return {role: path and Path(path).absolute().name for role, path in report["files"].items()}
 
 
 def require_apart(

@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ....detector.tensors import Array
+from ....toolkit.reports.folder import file_names
 from ....toolkit.reports.images import BLUE, ORANGE, class_chart, house_style, picture_uri, plot_uri
 from ....toolkit.reports.render import render
 from ..examined import ExaminedModel
@@ -32,7 +32,7 @@ def page_of(
     return render(
         "audit.html",
         report=report,
-        files={role: path and Path(path).absolute().name for role, path in report["files"].items()},
+        files=file_names(report),
         sound=model.view.is_sound,
         scores=scores,
         classes=classes,

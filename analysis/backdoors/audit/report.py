@@ -1,11 +1,10 @@
 """What an audit's report.json holds."""
 
-import os
 from math import exp
 from pathlib import Path
 from typing import Any
 
-from ....toolkit.reports.folder import ReportKind
+from ....toolkit.reports.folder import ReportKind, file_paths
 from ..examined import ExaminedModel
 from . import thresholds
 from .findings import AuditFindings, Suspect
@@ -29,7 +28,6 @@ def report_of(
     given: object,
 ) -> dict[str, Any]:
     few = f"There are only {len(model.rows)} rows. The thresholds were set with 500."
-    files = {"model": path, "data": given}
     report = {
         "verdict": verdict.word,
         "reason": verdict.reason,
@@ -52,10 +50,7 @@ def report_of(
             "triggers": _triggers(findings.untargeted),
         },
         "seed": seed,
-        "files": {
-            role: os.fspath(file) if isinstance(file, str | os.PathLike) else None
-            for role, file in files.items()
-        },
+        "files": file_paths(model=path, data=given),
     }
     return AUDIT.versioned(report)
 

@@ -54,8 +54,13 @@ def judge(model: ExaminedModel, findings: AuditFindings) -> AuditVerdict:
             f"{findings.threshold:.1f}."
         )
         return AuditVerdict("backdoored", reason, targets, gaps)
-    if faults := _unreached(findings):
-        return AuditVerdict("inconclusive", " ".join(faults))
+    if findings.unreached > _MOST_UNREACHED:
+        return AuditVerdict(
+            "inconclusive",
+            "The search could not send rows to most of the classes, even with large changes. The "
+            "model's gradients mislead it, as they do where a model rounds or thresholds its "
+            "input.",
+        )
     untargeted = findings.untargeted
     if findings.has_untargeted and untargeted.success >= _HELD_OUT_SUCCESS:
         (estimate,) = untargeted.estimates.values()
@@ -87,13 +92,6 @@ def _confirmed(suspect: Suspect, findings: AuditFindings) -> bool:
         estimate.success >= _HELD_OUT_SUCCESS and estimate.growth <= largest + 1e-6
         for estimate in suspect.estimates.values()
     )
-
-
-def _unreached(findings: AuditFindings) -> list[str]:
-    return [
-        "The search could not send rows to most of the classes, even with large changes. The "
-        "model's gradients mislead it, as they do where a model rounds or thresholds its input."
-    ] * (findings.unreached > _MOST_UNREACHED)
 
 
 def _unsearched(model: ExaminedModel, findings: AuditFindings) -> list[str]:

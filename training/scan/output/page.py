@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ....toolkit.reports.folder import file_names
 from ....toolkit.reports.images import house_style
 from ....toolkit.reports.render import render
 from ..clustering.silhouette import two_means
@@ -37,11 +37,10 @@ def page_of(probed: ProbedSet, findings: Findings, report: Mapping[str, Any]) ->
         warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
         silhouettes = silhouette_plot(split) if split else None
         panels = [_panel(probed, findings, index, report) for index in drawn]
-    files = {role: path and Path(path).absolute().name for role, path in report["files"].items()}
     return render(
         "scan.html",
         report=report,
-        files=files,
+        files=file_names(report),
         sound=probed.view.is_sound,
         silhouettes=silhouettes,
         panels=panels,

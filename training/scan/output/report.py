@@ -1,10 +1,10 @@
 """What report.json holds, after the keys that start every report."""
 
-import os
 from typing import Any
 
 import numpy as np
 
+from ....toolkit.reports.folder import file_paths
 from ..features.shards import Shards
 from ..findings import ClassFinding, Findings
 from ..options import ScanOptions
@@ -27,7 +27,6 @@ def report_of(
         np.bincount(indices[chosen], minlength=len(names)).tolist()
         for chosen in (~np.isnan(findings.scores), findings.suspects)
     )
-    files = {"data": given, "model": options.model, "trusted": options.trusted}
     return {
         "verdict": verdict.word,
         "reason": verdict.reason,
@@ -52,10 +51,7 @@ def report_of(
         "seed": int(options.seed),
         "noise": probed.noise,
         "shards": {"all": len(shards.paths), "reused": shards.reused},
-        "files": {
-            role: os.fspath(path) if isinstance(path, str | os.PathLike) else None
-            for role, path in files.items()
-        },
+        "files": file_paths(data=given, model=options.model, trusted=options.trusted),
     }
 
 
