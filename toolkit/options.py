@@ -1,9 +1,11 @@
 """Options that several offline commands share."""
 
+from pathlib import Path
 from typing import Any
 
 from ..detector.options import NAME, Rule, option
 
+NO_ENCODER = "none"
 DATA_FORMS = (
     "an .npz, .npy, IDX or CIFAR file, a folder or zip of images or sound, or a CSV of paths"
 )
@@ -21,6 +23,16 @@ def classes_option(more: str = "") -> Any:
         "Class names in the model's order: cat,dog, a file with one on each line, or a config.json."
     )
     return option((), rule, about + more)
+
+
+def _as_text(given: Any) -> Any:
+    return str(given) if isinstance(given, Path) else given
+
+
+def encoder_option(role: str, default_for: str) -> Any:
+    rule = Rule("a name or a path", str, "NAME|FILE|none").after(_as_text)
+    about = f"dinov2-small, an ONNX file, or none. [default: dinov2-small for {default_for}]"
+    return option(None, rule, f"{role}: {about}")
 
 
 def input_option() -> Any:

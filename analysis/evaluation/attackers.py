@@ -18,11 +18,12 @@ from ...toolkit.attacks.base import Attack, Differentiable, Network
 from ...toolkit.attacks.suite import held_out_suite, smooth_suite, standard_suite
 from ...toolkit.autodiff.views import differentiate_detector
 from ...toolkit.encoders import dinov2
+from ...toolkit.options import NO_ENCODER
 from ...toolkit.statistics import margins
 from ...training.fitting.attack_results import Watch
 from ...training.fitting.attack_runner import AttackRunner
 from ...training.fitting.fit import Fit
-from ...training.fitting.options import NO_ENCODER, FitOptions
+from ...training.fitting.options import FitOptions
 from .evaluation_set import EvaluationSet
 from .outcomes import AttackGallery, AttackOutcome, Evasion
 from .verdicts import Verdicts

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import isqrt, prod
 
 import numpy as np
+from PIL import Image
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError
@@ -74,6 +75,11 @@ class ArrayRows:
             what = self._picture.describe(framing, bgr=self.preprocessing.bgr)
         levels = describe_levels(self.preprocessing, self._inputs[0].dtype, sound=self.is_sound)
         return f"{what} {levels}"
+
+    def original(self, row: int) -> Image.Image | None:
+        """A row of pixels at its own size, if it has the shape of a picture."""
+        image = as_image(self._source.x[np.array([row])][0])
+        return image and image.convert("RGB")
 
     def read(self, rows: Array, framings: Sequence[Framing] = ()) -> Batch:
         """`framings` has one for each row, if they are not to have the conversion's."""

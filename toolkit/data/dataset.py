@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError, UnreadableError
@@ -28,6 +29,7 @@ from .splits import EVERY_ROW, Selection
 _VALUES_PER_BATCH = 2**20
 _ROWS_PER_BATCH = 256
 _FILES_TO_NAME = 10
+_CHANGED = "the data changed while it was being read"
 
 
 def open_dataset(
@@ -125,6 +127,15 @@ class Dataset:
         locate = self._source.locate if isinstance(self._source, FileSource) else None
         return locate(self.name(row)) if locate else None
 
+    def original(self, row: int) -> Image.Image | None:
+        """A row that `scan` has given before, in RGB and at its own size, if it is 8-bit pixels."""
+        if not self.is_pixels or isinstance(self._rows, QuarantineRows):
+            return None
+        try:
+            return self._rows.original(row)
+        except UnreadableError as error:
+            raise InputError(f"{_CHANGED}: {self.name(row)}: {error}") from error
+
     def framed(self, framings: Sequence[Framing]) -> "Dataset":
         """The same rows, which take these framings in turn."""
         view = copy.copy(self)
@@ -155,7 +166,7 @@ class Dataset:
             done += len(batch)
             yield batch
         if done < len(rows):
-            raise InputError(f"the data changed while it was being read: {self.skipped_text()}")
+            raise InputError(f"{_CHANGED}: {self.skipped_text()}")
 
     def sample(self, rows: Array) -> Batch:
         """A few rows in one batch. Clips are tiled or cropped to the first one's length."""

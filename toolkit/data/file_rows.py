@@ -6,7 +6,10 @@ from functools import partial
 from itertools import islice
 from typing import IO, TypeVar
 
+from PIL import Image
+
 from ...detector.errors import OutOfMemoryError, UnreadableError
+from ...detector.preprocessing.image_files import decode_image
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.resizing import Framing
 from ...detector.tensors import Array, TensorSpec
@@ -36,6 +39,10 @@ class FileRows:
     @property
     def resizes(self) -> bool:
         return self._decoder.resizes
+
+    def original(self, row: int) -> Image.Image:
+        """An image file at its own size. Raises `UnreadableError`."""
+        return _decode(self._source, row, lambda file: decode_image(file).convert("RGB"))
 
     def read(self, row: int, framing: Framing) -> Array:
         """A batch of one row. Raises `UnreadableError`."""

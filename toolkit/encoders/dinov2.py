@@ -4,7 +4,7 @@ Its makers publish no ONNX file, and this needs neither torch nor transformers.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import isqrt
 from pathlib import Path
 
@@ -33,23 +33,40 @@ class EncoderUnavailableError(InputError):
     """The encoder's weights cannot be had. The message says why."""
 
 
-def dinov2(side: int) -> onnx.ModelProto:
+def dinov2(side: int, *, eight_bit: bool = False) -> onnx.ModelProto:
     """Takes normalised pictures of `side` pixels, a multiple of `PATCH`, and gives 768 features.
 
-    Those are the class token and the mean of the other tokens.
+    Those are the class token and the mean of the other tokens. With `eight_bit` the graph is over
+    twice as fast on a CPU, but a picture's features depend a little on the others in its batch.
     """
-    weights, patches = _download(), side // PATCH
+    weights = _download()
+    tokens = _normalise(_tokens(weights, side, _LAYERS, eight_bit), weights, "layernorm")
+    first, others = tokens.slice(0, 1), tokens.slice(1).apply("ReduceMean", axes=[1])
+    return _graph(side, concat(first, others).reshape(-1, 2 * _WIDTH))
+
+
+def dinov2_patches(side: int, layers: int, *, eight_bit: bool = False) -> onnx.ModelProto:
+    """Takes the same pictures, and gives [rows, patches, 384]: the tokens after so many layers."""
+    return _graph(side, _tokens(_download(), side, layers, eight_bit).slice(1))
+
+
+def _graph(side: int, features: Symbol) -> onnx.ModelProto:
     editor = GraphEditor.empty()
     shape: list[int | str] = ["rows", 3, side, side]
     editor.graph.input.append(helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape))
-    tokens = _embed(Symbol.named("x"), weights, patches)
-    for number in range(_LAYERS):
-        prefix = f"encoder.layer.{number}."
-        tokens = _layer(tokens, {name.removeprefix(prefix): w for name, w in weights.items()})
-    tokens = _normalise(tokens, weights, "layernorm")
-    first, others = tokens.slice(0, 1), tokens.slice(1).apply("ReduceMean", axes=[1])
-    append(editor, {"features": concat(first, others).reshape(-1, 2 * _WIDTH)})
+    append(editor, {"features": features})
+    for domain in {node.domain for node in editor.graph.node} - {""}:
+        editor.model.opset_import.append(helper.make_opsetid(domain, 1))
     return editor.model
+
+
+def _tokens(weights: Mapping[str, Array], side: int, layers: int, eight_bit: bool) -> Symbol:
+    tokens = _embed(Symbol.named("x"), weights, side // PATCH)
+    for number in range(layers):
+        prefix = f"encoder.layer.{number}."
+        own = {name.removeprefix(prefix): value for name, value in weights.items()}
+        tokens = _layer(tokens, own, _eight_bit_product if eight_bit else _product)
+    return tokens
 
 
 def _download() -> dict[str, Array]:
@@ -86,10 +103,12 @@ def _embed(pictures: Symbol, weights: Mapping[str, Array], patches: int) -> Symb
     return padded + np.vstack([first, resized.reshape(-1, _WIDTH)])
 
 
-def _layer(tokens: Symbol, weights: Mapping[str, Array]) -> Symbol:
+def _layer(
+    tokens: Symbol, weights: Mapping[str, Array], product: Callable[[Symbol, Array], Symbol]
+) -> Symbol:
     def dense(x: Symbol, name: str, scale: float = 1) -> Symbol:
         matrix, bias = (weights[f"{name}.{part}"] for part in _PARTS)
-        return x @ _half(matrix.T * scale) + bias * scale
+        return product(x, matrix.T * scale) + bias * scale
 
     def heads(name: str, order: list[int], scale: float = 1) -> Symbol:
         projected = dense(normal, f"attention.attention.{name}", scale)
@@ -110,6 +129,17 @@ def _layer(tokens: Symbol, weights: Mapping[str, Array]) -> Symbol:
 def _normalise(tokens: Symbol, weights: Mapping[str, Array], name: str) -> Symbol:
     scale, bias = (weights[f"{name}.{part}"] for part in _PARTS)
     return tokens.apply("LayerNormalization", scale, bias, epsilon=1e-6)
+
+
+def _product(x: Symbol, matrix: Array) -> Symbol:
+    return x @ _half(matrix)
+
+
+def _eight_bit_product(x: Symbol, matrix: Array) -> Symbol:
+    """The weights take seven bits, since sums of eight overflow on processors without VNNI."""
+    steps = np.abs(matrix).max(axis=0) / 63
+    levels = Symbol.constant(np.ascontiguousarray((matrix / steps).round(), np.int8))
+    return x.apply("DynamicQuantizeMatMul", levels, steps, domain="com.microsoft")
 
 
 def _half(matrix: Array) -> Symbol:

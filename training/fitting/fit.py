@@ -23,6 +23,7 @@ from ...toolkit.data.labels import UNKNOWN
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.harmless import harmless_changes
 from ...toolkit.modalities.base import Change
+from ...toolkit.options import NO_ENCODER
 from ...toolkit.progress import Progress, silent
 from ...toolkit.timing import request_cost
 from . import report
@@ -30,8 +31,8 @@ from .attack_results import AttackResult, Watch
 from .budget import FRAMINGS, HARMLESS_HELD_OUT, HARMLESS_TRAINING, TimeBudget
 from .heads.base import TrainingExamples
 from .opinions.choice import OpinionChooser
-from .opinions.encoder import Encoder
-from .options import NO_ENCODER, FitOptions
+from .opinions.encoder import opinion_encoder
+from .options import FitOptions
 from .passes import NOISE_BESIDE_FILTER, plan_passes
 from .preparation import prepare
 from .reader import ProbeReader, require_finite
@@ -75,7 +76,7 @@ class Fit:
         (self._screen_rng,) = self._rng.spawn(1)
         self._budget = TimeBudget(options.budget)
         named = options.encoder not in (None, NO_ENCODER)
-        self._encoder = Encoder.named(str(options.encoder)) if named else None
+        self._encoder = opinion_encoder(str(options.encoder)) if named else None
         self.setup = setup = prepare(
             model, data, options, runtime, self._budget, self._rng, progress
         )

@@ -2,23 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ...detector.errors import InputError
-from ...detector.options import EPSILON, FLAG, Options, Rule, list_of, number, option, whole
+from ...detector.options import EPSILON, FLAG, Options, list_of, number, option, whole
 from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.splits import Selection
-from ...toolkit.options import classes_option, input_option, output_option
+from ...toolkit.options import classes_option, encoder_option, input_option, output_option
 
 RATE = number(1e-5, 0.5, "; the false-alarm rate is a share, so 1% is 0.01")
 MINUTES = number(0, 10**6, ", in minutes", above=True)
-NO_ENCODER = "none"
 _MOST_COPIES = 32
-
-
-def _as_text(given: Any) -> Any:
-    return str(given) if isinstance(given, Path) else given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +35,8 @@ class FitOptions(Options):
     epsilon: Sequence[float] = option(
         (), list_of(EPSILON), "The sizes of FGSM and PGD, such as 2/255,8/255. Chosen if left out."
     )
-    encoder: str | None = option(
-        None,
-        Rule("a name or a path", str, "NAME|FILE|none").after(_as_text),
-        "The frozen network behind the second opinion: dinov2-small, an ONNX file, or none. "
-        "[default: dinov2-small for photographs]",
+    encoder: str | None = encoder_option(
+        "The frozen network behind the second opinion", "photographs"
     )
     input: str | None = input_option()
     output: str | None = output_option()

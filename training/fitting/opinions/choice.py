@@ -15,19 +15,18 @@ from ....detector.graph.symbols import Symbol
 from ....detector.probe.opinion import OPINION, OpinionRunner, SecondOpinion
 from ....detector.tensors import Array
 from ....toolkit.encoders import dinov2
+from ....toolkit.encoders.encoder import PHOTOGRAPH_SIDE, Encoder
+from ....toolkit.options import NO_ENCODER
 from ....toolkit.progress import Progress
 from ....toolkit.statistics import auroc
 from ..budget import TRIALS, TWIN, TimeBudget
-from ..options import NO_ENCODER
 from ..preparation import FitSetup
-from .encoder import Encoder, fit_encoder_opinion
+from .encoder import fit_encoder_opinion, opinion_encoder
 from .own_graph import can_move, own_opinion
 
 if TYPE_CHECKING:
     from ....toolkit.attacks.base import Differentiable
 
-_PHOTOGRAPH_SIDE = 96
-"""In smaller pictures the encoder sees too little: on CIFAR-10 it is less accurate than a twin."""
 _LEAST_AGREEMENT = 0.5
 _PILOT_ROWS, _LEAST_PILOT_ROWS, _PILOT_PASSES = 200, 16, 20
 _LEAST_AUROC, _NEAR_TIE = 0.6, 0.03
@@ -58,10 +57,11 @@ class OpinionChooser:
                 )
             return None
         side = min(shape[axis] for axis in modality.spatial_axes(shape))
-        if not named and (asked == NO_ENCODER or side < _PHOTOGRAPH_SIDE):
+        # In smaller pictures the encoder sees too little: on CIFAR-10 a twin is more accurate.
+        if not named and (asked == NO_ENCODER or side < PHOTOGRAPH_SIDE):
             return None
         try:
-            encoder = named or Encoder.named(dinov2.NAME)
+            encoder = named or opinion_encoder(dinov2.NAME)
         except dinov2.EncoderUnavailableError as error:
             self.warnings.append(
                 f"The bundle has no encoder: {error}. {_WEAKER} "

@@ -1,74 +1,30 @@
 """A second opinion from a frozen encoder, with a linear head that imitates the model."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
 import numpy as np
-import onnx
 from onnx import compose, helper
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import cross_val_predict
 
 from ....detector.errors import InputError
 from ....detector.graph.editor import GraphEditor
-from ....detector.graph.load import load_model, opset_of
 from ....detector.graph.symbols import Symbol, append
-from ....detector.graph.weights import to_array
 from ....detector.probe.calls import GraphRunner
 from ....detector.probe.opinion import OPINION, SecondOpinion
 from ....detector.runtime.session import GraphError
 from ....detector.tensors import FREE, Array
 from ....toolkit.encoders import dinov2
+from ....toolkit.encoders.encoder import MEAN, STD, Encoder
 from ....toolkit.progress import Progress
 from ..preparation import FitSetup
 
-MAX_ENCODER_BYTES = 2**30
-
 _SIDE = 9 * dinov2.PATCH
 """At 168 px it caught a few more attacks on flowers in a hundred, at 1.6 times the cost."""
-_OPEN_SIDE, _LEAST_OPSET = 224, 11
-_MEAN, _STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _PENALTIES = np.logspace(0, 4, 9)
 _FEATURES = "nccr/features"
 
 
-@dataclass(frozen=True)
-class Encoder:
-    """A graph from normalised RGB pictures, channels first, to features."""
-
-    name: str
-    graph: onnx.ModelProto
-    size: tuple[int, int]
-
-    @staticmethod
-    def named(name: str) -> "Encoder":
-        """`name` is the built-in encoder's, or the path of an ONNX file."""
-        if name == dinov2.NAME:
-            return Encoder(name, dinov2.dinov2(_SIDE), (_SIDE, _SIDE))
-        if not (path := Path(name)).is_file():
-            raise InputError(
-                f"--encoder must be {dinov2.NAME}, none or an ONNX file; there is no file {name}"
-            )
-        model = load_model(path)
-        if model.weights and len(model.weights) > MAX_ENCODER_BYTES:
-            raise InputError(
-                f"the encoder {name} has over {MAX_ENCODER_BYTES // 2**30} GiB of weights, "
-                "which is the limit"
-            )
-        for tensor in model.proto.graph.initializer:
-            tensor.CopyFrom(
-                onnx.numpy_helper.from_array(to_array(tensor, model.weights), tensor.name)
-            )
-        taken = model.proto.graph.input
-        sizes = [each.dim_value for each in taken[0].type.tensor_type.shape.dim]
-        fits = len(taken) == 1 and len(sizes) == 4 and sizes[0] <= 0 and sizes[1] in (0, 3)
-        if not fits or opset_of(model.proto) < _LEAST_OPSET:
-            raise InputError(
-                f"the encoder {name} must have one input, of shape [any number of rows, 3, height, "
-                f"width], and opset {_LEAST_OPSET} or later"
-            )
-        height, width = (size if size > 0 else _OPEN_SIDE for size in sizes[2:])
-        return Encoder(path.name, model.proto, (height, width))
+def opinion_encoder(name: str) -> Encoder:
+    return Encoder.named(name, _SIDE)
 
 
 def fit_encoder_opinion(
@@ -167,5 +123,5 @@ def _pictures(size: tuple[int, int], setup: FitSetup) -> Symbol:
     channels = shape[domain.modality.channel_axis or 1]
     low, span = (np.broadcast_to(v.ravel(), channels) for v in (domain.low, domain.span))
     order = [0, 0, 0] if channels < 3 else [2, 1, 0] if setup.data.preprocessing.bgr else [0, 1, 2]
-    kernel = np.eye(channels)[order] / span / _STD[:, None]
-    return x.apply("Conv", kernel[..., None, None], -kernel @ low - _MEAN / _STD)
+    kernel = np.eye(channels)[order] / span / STD[:, None]
+    return x.apply("Conv", kernel[..., None, None], -kernel @ low - MEAN / STD)
