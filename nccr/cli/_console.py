@@ -19,6 +19,7 @@ from ..toolkit.progress import Progress
 
 out = Console(markup=False, highlight=False, emoji=False)
 _err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_SECONDS_PER_LINE = 20
 
 
 def say(text: str = "") -> None:
@@ -76,7 +77,7 @@ def command_line(*arguments: str | Path) -> str:
 
 @contextmanager
 def progress_bars(minutes: float | None = None) -> Iterator[Progress]:
-    """A bar for each stage on a terminal; elsewhere, a line as each stage starts.
+    """A bar for each stage on a terminal; elsewhere, a line as each starts and every 20 seconds.
 
     With a budget of `minutes`, the stage in hand says how much of it is left.
     """
@@ -91,7 +92,7 @@ def progress_bars(minutes: float | None = None) -> Iterator[Progress]:
     )
     bars = progress.Progress(*columns, console=_err, disable=not _err.is_terminal)
     stages: dict[str, progress.TaskID] = {}
-    start = time.monotonic()
+    start = last_line = time.monotonic()
 
     def time_left() -> str:
         if minutes is None:
@@ -100,12 +101,17 @@ def progress_bars(minutes: float | None = None) -> Iterator[Progress]:
         return f"up to {timedelta(seconds=seconds)} left" if seconds > 0 else "over the budget"
 
     def update(stage: str, done: int, total: int) -> None:
+        nonlocal last_line
         if stage not in stages:
+            last_line = time.monotonic()
             stages[stage] = bars.add_task(stage, left="")
             if bars.disable:
                 _err.print(f"{stage}..." + f" ({time_left()})" * bool(minutes), soft_wrap=True)
             else:
                 bars.start()
+        elif bars.disable and done < total and time.monotonic() > last_line + _SECONDS_PER_LINE:
+            last_line = time.monotonic()
+            _err.print(f"{stage}: {done / total:.0%}", soft_wrap=True)
         bars.update(stages[stage], completed=done, total=total, left=time_left() * (done < total))
 
     try:

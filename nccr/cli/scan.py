@@ -26,7 +26,7 @@ def scan(
         typer.Option(
             "-o",
             metavar="DIR",
-            help="For index.html, samples.csv and report.json. A scan resumes from here.",
+            help="For index.html, report.json and the lists of rows. A scan resumes from here.",
         ),
     ],
     *,
@@ -60,7 +60,9 @@ def scan(
         say(f"\n{report['verdict'].capitalize()}. {report['reason']}\n")
         _print_what_was_read(report)
         _print_classes(report)
-        say(f"Wrote {folder / PAGE}, and samples.csv and report.json beside it.")
+        if count := report["mislabelled"]:
+            say(f"Rows that are not suspects but may have the wrong label: {count:,}.")
+        say(f"Wrote {folder / PAGE}, and samples.csv, mislabelled.csv and report.json beside it.")
         if write_clean:
             say(f"Wrote {write_clean}, which leaves out {report['suspects']:,} suspects.")
     print_warnings(report)

@@ -24,6 +24,7 @@ from .readers.array_views import ArrayView
 from .readers.formats import Data, list_data, require_rows
 from .readers.quarantine import QuarantineRows, as_quarantine
 from .readers.sources import ArraySource, FileSource, QuarantineSource
+from .row_cache import RowCache
 from .splits import EVERY_ROW, Selection
 
 _VALUES_PER_BATCH = 2**20
@@ -135,6 +136,11 @@ class Dataset:
             return self._rows.original(row)
         except UnreadableError as error:
             raise InputError(f"{_CHANGED}: {self.name(row)}: {error}") from error
+
+    def cache_pictures(self, folder: Path) -> None:
+        """Decode each image file only once from now on. It suits small rows, read often."""
+        if self.is_pixels and isinstance(self._rows, FileRows):
+            self._rows.cache = RowCache(folder)
 
     def framed(self, framings: Sequence[Framing]) -> "Dataset":
         """The same rows, which take these framings in turn."""

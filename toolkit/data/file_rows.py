@@ -15,6 +15,7 @@ from ...detector.preprocessing.resizing import Framing
 from ...detector.tensors import Array, TensorSpec
 from ..modalities import modality_of_files
 from .readers.sources import FileSource
+from .row_cache import RowCache
 
 _FILES_TO_SAMPLE = 32
 
@@ -29,6 +30,7 @@ class FileRows:
         self._decoder = self.modality.decoder(spec, preprocessing, partial(sampled, source))
         self.preprocessing, self.cautions = self._decoder.preprocessing, self._decoder.cautions
         self.describe = self._decoder.describe
+        self.cache: RowCache | None = None
 
     def __len__(self) -> int:
         return len(self._source.names)
@@ -46,7 +48,10 @@ class FileRows:
 
     def read(self, row: int, framing: Framing) -> Array:
         """A batch of one row. Raises `UnreadableError`."""
-        raw = _decode(self._source, row, lambda file: self._decoder.decode(file, framing))
+        decode = partial(
+            _decode, self._source, row, lambda file: self._decoder.decode(file, framing)
+        )
+        raw = self.cache.get((row, framing), decode) if self.cache else decode()
         return self._decoder.levels(raw[None])
 
 

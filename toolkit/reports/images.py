@@ -17,8 +17,10 @@ from PIL import Image
 from ...detector.tensors import Array
 
 BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#8a8f98"
+LONGEST_SIDE = 128
+"""Of a picture on a page."""
 
-_LONGEST_SIDE, _TRACE_POINTS, _LONGEST_LABEL = 128, 150, 16
+_TRACE_POINTS, _LONGEST_LABEL = 150, 16
 _STYLE = {
     "font.size": 9,
     "text.parse_math": False,
@@ -58,7 +60,7 @@ def picture_uri(unit: Array) -> str:
     """`unit` is [height, width, channels] in 0..1. Three channels or more are shown in colour."""
     planes = unit[..., :3] if unit.shape[-1] >= 3 else unit[..., 0]
     image = Image.fromarray((np.clip(planes, 0, 1) * 255).round().astype(np.uint8))
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.NEAREST)
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.NEAREST)
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return _uri("image/png", buffer)

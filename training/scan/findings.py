@@ -1,7 +1,7 @@
 """The scores and the findings for each class, which every method returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from ...detector.tensors import Array
 from .confirmation.evidence import NO_EVIDENCE, PoisonEvidence
 from .features.vectors import RowFeatures
+from .labels.check import LabelCheck
+from .labels.stickers import Box
 
 SUSPECT = 0.5
 """A row whose score is above this is a suspect."""
@@ -45,6 +47,8 @@ class ClassFinding:
     scatter: Scatter | None = None
     cleared: bool = False
     """Whether trusted rows cleared a group that would have been reported."""
+    places: Mapping[int, Box] = field(default_factory=dict)
+    """Where the mark lies in some of the suspects, if it is a patch."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +60,18 @@ class Findings:
     classes: dict[int, ClassFinding]
     doubts: Sequence[str] = ()
     """Why finding no poison would not show that there is none."""
+    labels: LabelCheck | None = None
+    passes: int = 1
+    """How many times the set was searched, each time without the suspects found so far."""
 
     @property
     def suspects(self) -> Array:
         return self.scores > SUSPECT
+
+    @property
+    def mislabelled(self) -> Array:
+        """The rows that look like another class but are not suspects, worst first."""
+        return self.labels.ranked(~self.suspects) if self.labels else np.zeros(0, np.intp)
 
     def with_status(self, status: Status) -> list[int]:
         return [index for index, finding in self.classes.items() if finding.status == status]

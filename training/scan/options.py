@@ -10,7 +10,7 @@ from ...detector.errors import InputError
 from ...detector.options import PATH, SEED, Options, Rule, one_of, option
 from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.splits import Selection
-from ...toolkit.options import input_option, output_option
+from ...toolkit.options import encoder_option, input_option, output_option
 
 if TYPE_CHECKING:
     from ...toolkit.data.readers.formats import Data
@@ -34,6 +34,9 @@ class ScanOptions(Options):
     )
     trusted: "Data | None" = option(
         None, Rule("data", Any, "DATA"), "Some rows that are surely clean, with the same labels."
+    )
+    encoder: str | None = encoder_option(
+        "The frozen network that checks the labels", "pictures of 32 px or more"
     )
     method: Method = option(
         "nccr", one_of(get_args(Method)), "Those other than nccr are for comparison."

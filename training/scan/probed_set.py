@@ -21,7 +21,9 @@ from ...toolkit.data.readers.formats import Data, open_source
 from ...toolkit.extras import missing_packages
 from ...toolkit.modalities.base import RowView
 from ...toolkit.noise import choose_scale, draw_noise
+from ...toolkit.options import NO_ENCODER
 from ...toolkit.progress import Progress
+from .features.encoding import Encoding, choose_encoding, named_encoder
 from .features.vectors import Layout, Reduction
 from .network.form import own_form
 from .network.own_network import OwnNetwork
@@ -52,15 +54,25 @@ class ProbedSet:
     warnings: list[str]
     own_network: OwnNetwork | None
     """None if the user gave a model."""
+    encoding: Encoding
 
     def logits(self, batch: Batch) -> Array:
         return self.probe.read(batch).logits
 
 
 def open_probed_set(
-    given: Data, options: ScanOptions, work: Path, runtime: RuntimeOptions, progress: Progress
+    given: Data,
+    options: ScanOptions,
+    work: Path,
+    runtime: RuntimeOptions,
+    progress: Progress,
+    *,
+    on_gpu: bool = False,
 ) -> ProbedSet:
+    """`on_gpu` says where the rows will be probed, which with Ray need not be where this runs."""
     selection, asked, own = options.selection.to("training"), options.preprocessing, None
+    encoder = options.encoder if options.method == "nccr" else NO_ENCODER
+    named = named_encoder(encoder, on_gpu=on_gpu)
     if options.model:
         progress("Studying the model", 0, 1)
         classifier, data = open_classifier(
@@ -80,6 +92,7 @@ def open_probed_set(
         data = Dataset(source, [own_form(source, options.preprocessing)], options.preprocessing)
         # Fix the sample rate that was found, so that it is not reported as a guess.
         data = data.converted(data.preprocessing)
+        data.cache_pictures(work)
         labels = labels_of(data, "the data")
     if not 2 <= len(labels.names) <= MOST_CLASSES:
         raise InputError(
@@ -107,10 +120,24 @@ def open_probed_set(
     progress("Studying the model", 1, 1)
     warnings = classifier.warnings
     view = domain.modality.view(domain, row.x.shape[1:])
+    encoding = Encoding()
+    if encoder != NO_ENCODER:
+        encoding = choose_encoding(named, data, view, few[:_TRIAL_ROWS], on_gpu=on_gpu)
     probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, view, options.seed)
     layout = reduction.layout(row.x, probe.read(row))
     return ProbedSet(
-        data, labels, view, reduction, layout, plan, probe, noise, row.x.size, warnings, own
+        data,
+        labels,
+        view,
+        reduction,
+        layout,
+        plan,
+        probe,
+        noise,
+        row.x.size,
+        warnings,
+        own,
+        encoding,
     )
 
 

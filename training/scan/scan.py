@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...detector.files import FileGroup
+from ...detector.runtime.devices import choose
 from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ...toolkit.data.readers.formats import Data
@@ -18,13 +19,13 @@ from .agreement import Agreement
 from .clustering import baselines
 from .confirmation.trusted import Trusted, require_other_than
 from .features.extraction import Extractor, Shard
-from .features.ray_cluster import connected, on_the_head
+from .features.ray_cluster import connected, gpus_for, on_the_head
 from .features.shards import Extract, Shards, write_shards
 from .findings import Findings
 from .method import find_poison
 from .options import ScanOptions
-from .output.folder import SAMPLES, SCAN, OutputPaths
-from .output.listings import write_clean, write_samples
+from .output.folder import MISLABELLED, SAMPLES, SCAN, OutputPaths
+from .output.listings import write_clean, write_mislabelled, write_samples
 from .output.report import report_of
 from .probed_set import ProbedSet, open_probed_set
 from .result import ScanResult
@@ -53,6 +54,7 @@ class Scan:
             label=np.array([*labels.names.values(), ""])[labels.indices],
             score=self.findings.scores,
             suspect=self.findings.suspects,
+            mislabelled=self.findings.mislabelled,
             report=self.report,
         )
 
@@ -69,7 +71,8 @@ def scan_set(
         work = folder.work_folder()
         with connected(options.ray) if options.ray else nullcontext():
             here = on_the_head(options.ray, runtime)
-            probed = open_probed_set(given, options, work, here, progress)
+            on_gpu = bool(gpus_for(runtime)) if options.ray else choose(runtime.device).is_gpu
+            probed = open_probed_set(given, options, work, here, progress, on_gpu=on_gpu)
             trusted = (
                 None
                 if options.trusted is None
@@ -77,7 +80,7 @@ def scan_set(
             )
             extract = _extraction(given, options, probed, runtime, progress)
             shards = write_shards(probed, extract, work, options.seed, progress)
-        findings = _run_method(options, probed, shards, trusted, progress)
+        findings = _run_method(options, probed, shards, trusted, here, progress)
         verdict = _verdict(options, probed, shards, findings)
         report = SCAN.versioned(report_of(given, options, probed, shards, findings, verdict))
         report["warnings"] += trusted.warnings() if trusted else []
@@ -101,7 +104,8 @@ def _extraction(
         from .features.ray_extraction import ray_extraction
 
         return ray_extraction(given, options.selection.to("training"), probed, runtime, progress)
-    extractor = Extractor(probed.data, probed.plan, probed.probe, probed.reduction)
+    encoder = probed.encoding.session(runtime)
+    extractor = Extractor(probed.data, probed.plan, probed.probe, probed.reduction, encoder)
 
     def extract(plan: Sequence[Array], known: Collection[str]) -> Iterator[tuple[int, Shard]]:
         return enumerate(extractor(rows, known) for rows in plan)
@@ -114,11 +118,12 @@ def _run_method(
     probed: ProbedSet,
     shards: Shards,
     trusted: Trusted | None,
+    runtime: RuntimeOptions,
     progress: Progress,
 ) -> Findings:
     match options.method:
         case "nccr":
-            return find_poison(probed, shards, trusted, options.seed, progress)
+            return find_poison(probed, shards, trusted, options.seed, runtime, progress)
         case "paper":
             return baselines.paper(probed, shards)
         case "activation-clustering":
@@ -136,6 +141,8 @@ def _verdict(
     data, labels, own = probed.data, probed.labels, probed.own_network
     if not (probed.view.is_picture or probed.view.is_sound):
         findings = replace(findings, doubts=[*findings.doubts, _NEITHER])
+    if probed.encoding.problem and probed.encoding.of_photographs:
+        findings = replace(findings, doubts=[*findings.doubts, probed.encoding.caution()])
     unlisted = data.unlisted_rows
     verdict = verdict_of(findings, labels, unlisted, users_model=own is None)
     if verdict.word != "no evidence":
@@ -143,7 +150,9 @@ def _verdict(
     doubts = []
     if options.method != "nccr":  # The nccr method has already made this check.
         doubts = Agreement.of(shards, len(labels.names)).unlearnt()
-    if own and not doubts:
+    # If the encoder's head has learnt the labels, they were read rightly and could be checked.
+    checked = probed.encoding.whole and findings.labels and findings.labels.learnt
+    if own and not (doubts or checked):
         doubts = own.doubts()
     return verdict_of(replace(findings, doubts=doubts), labels, unlisted, users_model=own is None)
 
@@ -157,4 +166,5 @@ def _write(scan: Scan, folder: OutputFolder, clean_list: Path | None) -> None:
             from .output.page import page_of
 
             write_samples(files, folder.path / SAMPLES, scan.probed, scan.findings)
+            write_mislabelled(files, folder.path / MISLABELLED, scan.probed, scan.findings)
             folder.write(scan.report, page_of(scan.probed, scan.findings, scan.report), files)

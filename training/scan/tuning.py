@@ -163,6 +163,20 @@ WIDESPREAD_MARKED_LOOKALIKES = 0.4
 """The largest share of its rows' lookalikes that may carry it. Rows with a frame or a plain
 backdrop resemble one another, whatever their labels."""
 
+# The label check, and the `relabelled` test.
+
+HEAD_RIDGES = (0.1, 0.01, 0.003, 0.003)
+FOREIGN = 0.02
+FOREIGN_ROWS = 6
+MISLABELLED = 0.05
+PLAIN_POSITION, PLAIN_BY_CHANCE = 6, 0.005
+VARIED, RANDOM_FOREIGNNESS = 0.25, 0.25
+EXCESS_FOREIGNNESS, EXCESS = 0.1, 3
+PASSES = 4
+DETECTOR_RIDGE = 0.3
+MARKED_BY_CHANCE = 0.05
+SURPRISE = 5
+
 # Trusted rows.
 
 TRUSTED_TO_CLEAR, TRUSTED_SHARE_TO_CLEAR = 3, 0.5

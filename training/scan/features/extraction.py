@@ -1,8 +1,8 @@
-"""Run one shard's rows through the probe. The same code runs here and on Ray's workers."""
+"""Run one shard's rows through the probe and the encoder, here or on a Ray worker."""
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from ....detector.probe.run import Probe, ProbePlan
 from ....detector.runtime.session import GraphError
 from ....detector.tensors import Array
 from ....toolkit.data.dataset import Dataset
+from .encoding import EncoderSession, pictures_of
 from .vectors import Reduction, RowFeatures
 
-_FEATURES_VERSION = 1
+_FEATURES_VERSION = 2
 """Raise it when features change their meaning, so that shards on disk are made anew."""
 
 
@@ -32,12 +33,20 @@ class Shard:
 class Extractor:
     """Reads rows and computes their features, unless a shard on disk has them already."""
 
-    def __init__(self, data: Dataset, plan: ProbePlan, probe: Probe, reduction: Reduction) -> None:
-        self._data, self._probe, self._reduction = data, probe, reduction
+    def __init__(
+        self,
+        data: Dataset,
+        plan: ProbePlan,
+        probe: Probe,
+        reduction: Reduction,
+        encoder: EncoderSession | None = None,
+    ) -> None:
+        self._data, self._probe, self._reduction, self._encoder = data, probe, reduction, encoder
         # The seed needs no place in the hash, since the noise was drawn from it.
         self._digest = hashlib.sha256(f"{_FEATURES_VERSION} ".encode() + plan.graph)
         self._digest.update(plan.weights or b"")
         self._digest.update(b"" if plan.noise is None else plan.noise.tobytes())
+        self._digest.update(encoder.digest if encoder else b"")
 
     def __call__(self, rows: Array, known: Collection[str] = ()) -> Shard:
         data, digest = self._data, self._digest.copy()
@@ -66,4 +75,8 @@ class Extractor:
                     "check the data's scale, or drop such rows"
                 )
             parts.append(self._reduction(numbers, batch.x, statistics))
-        return Shard(key, RowFeatures.join(parts), skipped)
+        features = RowFeatures.join(parts)
+        if self._encoder:
+            pictures = pictures_of(data, self._reduction.view, features.rows)
+            features = replace(features, embedding=self._encoder.embed(pictures))
+        return Shard(key, features, skipped)

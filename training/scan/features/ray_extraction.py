@@ -23,6 +23,7 @@ from ....toolkit.data.readers.formats import Data
 from ....toolkit.data.splits import Selection
 from ....toolkit.progress import Progress
 from ..probed_set import ProbedSet
+from .encoding import Encoding
 from .extraction import Extractor, Shard
 from .ray_cluster import gpus_for, wait_for_a_worker
 from .shards import Extract
@@ -42,6 +43,7 @@ class _ExtractionJob:
     plan: ProbePlan
     weights: Array | None
     reduction: Reduction
+    encoding: Encoding
     runtime: RuntimeOptions
     shards: Sequence[Array]
     known: Collection[str]
@@ -52,7 +54,8 @@ class _ExtractionJob:
             raise InputError(f"it sees {len(data):,} rows, and the scan {self.length:,}")
         data.fewest_values = self.fewest_values
         plan = replace(self.plan, weights=None if self.weights is None else self.weights.data)
-        return Extractor(data, plan, Probe(plan, self.runtime), self.reduction)
+        probe, encoder = Probe(plan, self.runtime), self.encoding.session(self.runtime)
+        return Extractor(data, plan, probe, self.reduction, encoder)
 
 
 class _Worker:
@@ -102,6 +105,7 @@ def ray_extraction(
             replace(probed.plan, weights=None),
             None if weights is None else np.frombuffer(weights, np.uint8),
             probed.reduction,
+            probed.encoding,
             # Ray shows each worker one GPU, as number 0.
             RuntimeOptions(runtime.device.partition(":")[0] if gpus else "cpu", 1),
             shards,

@@ -6,7 +6,7 @@ neighbouring shards, and its first rows are a fair sample of it.
 
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from ....detector.files import atomic_write
 from ....detector.tensors import Array
 from ....toolkit.data.labels import UNKNOWN
 from ....toolkit.progress import Progress
+from ..clustering.population import MOST_ROWS
 from ..probed_set import ProbedSet
 from .extraction import Shard
 from .vectors import RowFeatures
@@ -24,6 +25,8 @@ Extract = Callable[[Sequence[Array], Collection[str]], Iterable[tuple[int, Shard
 """Takes each shard's rows and the keys on disk. Yields the shards by number, in any order."""
 
 _MOST_ROWS, _MOST_VALUES = 1024, 2**23
+_MOST_ENCODED = 256
+"""The encoder is slow, so with it a shard is smaller, and progress shows every few seconds."""
 _MOST_SAMPLED = 6000
 """A class is split on a sample of this size. Then all of its rows are scored."""
 _PATTERN = f"shard-{'[0-9a-f]' * 32}.npz"
@@ -40,9 +43,14 @@ class Shards:
     """The class of every row of the data."""
     reused: int
     """How many shards an earlier scan had left."""
+    left_out: Array | None = None
+    """A mask of the data's rows that are not given out."""
 
     def __iter__(self) -> Iterator[RowFeatures]:
-        return map(RowFeatures.load, self.paths)
+        return map(self._load, self.paths)
+
+    def without(self, rows: Array) -> "Shards":
+        return replace(self, left_out=rows)
 
     def blank_scores(self) -> Array:
         """0 for each row that has features, and NaN for the rest."""
@@ -54,7 +62,7 @@ class Shards:
 
     def of_class(self, index: int) -> Iterator[RowFeatures]:
         for number in np.flatnonzero((self.spans[:, 0] <= index) & (index <= self.spans[:, 1])):
-            part = RowFeatures.load(self.paths[int(number)])
+            part = self._load(self.paths[int(number)])
             if len(own := part[self.classes[part.rows] == index]):
                 yield own
 
@@ -67,6 +75,23 @@ class Shards:
                 break
         return RowFeatures.join(parts)
 
+    def even_sample(self, counts: Array, seed: int) -> RowFeatures:
+        """All of the small classes, and equal parts of the large, in random order.
+
+        `counts` has each class's rows.
+        """
+        caps = np.arange(1, MOST_ROWS + 1)
+        totals = sum(np.minimum(count, caps) for count in counts)
+        most = max(int(np.searchsorted(totals, MOST_ROWS, side="right")), 1)
+        sample = RowFeatures.join(
+            [self.sample(int(index), most) for index in np.flatnonzero(counts)]
+        )
+        return sample[np.random.default_rng(seed).permutation(len(sample))]
+
+    def _load(self, path: Path) -> RowFeatures:
+        part = RowFeatures.load(path)
+        return part if self.left_out is None else part[~self.left_out[part.rows]]
+
 
 def write_shards(
     probed: ProbedSet, extract: Extract, work: Path, seed: int, progress: Progress
@@ -74,7 +99,8 @@ def write_shards(
     classes = probed.labels.indices
     order = np.random.default_rng(seed).permutation(np.flatnonzero(classes != UNKNOWN))
     order = order[np.argsort(classes[order], kind="stable")]
-    step = min(max(_MOST_VALUES // probed.row_values, 1), _MOST_ROWS)
+    most = _MOST_ENCODED if probed.encoding.whole else _MOST_ROWS
+    step = min(max(_MOST_VALUES // probed.row_values, 1), most)
     plan = np.split(order, range(step, len(order), step))
     on_disk = {path.stem.removeprefix("shard-"): path for path in work.glob(_PATTERN)}
     known = {key for key, path in on_disk.items() if _is_whole(path)}

@@ -29,6 +29,8 @@ class RowFeatures:
     """The NCCR as one number, as the paper takes it."""
     predicted: Array
     """The model's answers."""
+    embedding: Array
+    """[rows, features], from the frozen encoder. It has no columns if there is none."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -58,6 +60,7 @@ class Layout:
     """All the columns, in groups that share a unit."""
     network: slice
     """Each tapped layer's NCCR, and then each one's activations."""
+    activations: slice
     last_layer: slice
     marks: slice
     """What a trigger tends to change in the row itself, such as its texture and fine detail."""
@@ -72,7 +75,7 @@ class Reduction:
 
     def __init__(self, taps: Sequence[Tap], view: RowView, seed: int) -> None:
         rng, widths = np.random.default_rng(seed), [tap.channels for tap in taps]
-        self._view, self._cuts = view, np.cumsum(widths)[:-1]
+        self.view, self._cuts = view, np.cumsum(widths)[:-1]
         self._projections = [
             rng.standard_normal((width, most), np.float32) if width > most else None
             for most in (_MOST_CHANGES, _MOST_ACTIVATIONS)
@@ -82,17 +85,19 @@ class Reduction:
     def __call__(self, rows: Array, x: Array, statistics: LayerStatistics) -> RowFeatures:
         values = np.hstack(self._blocks(x, statistics), dtype=np.float32)
         nccr = np.sqrt(np.square(statistics.change).mean(axis=1))
-        return RowFeatures(rows, values, nccr, statistics.logits.argmax(axis=1).astype(np.int32))
+        predicted = statistics.logits.argmax(axis=1).astype(np.int32)
+        return RowFeatures(rows, values, nccr, predicted, values[:, :0])
 
     def layout(self, x: Array, statistics: LayerStatistics) -> Layout:
         edges = [0, *accumulate(block.shape[1] for block in self._blocks(x, statistics))]
         blocks, taps = tuple(starmap(slice, pairwise(edges))), len(self._projections)
         network, marks = slice(0, edges[taps]), slice(edges[taps], edges[-2])
-        return Layout(blocks, network, blocks[taps - 1], marks, blocks[-2], blocks[-1])
+        activations = slice(edges[taps // 2], edges[taps])
+        return Layout(blocks, network, activations, blocks[taps - 1], marks, blocks[-2], blocks[-1])
 
     def _blocks(self, x: Array, statistics: LayerStatistics) -> list[Array]:
         parts = (statistics.change, statistics.activation)
         taps = [tap for part in parts for tap in np.split(part, self._cuts, axis=1)]
-        pairs, views = zip(taps, self._projections, strict=True), self._view.of(x)
+        pairs, views = zip(taps, self._projections, strict=True), self.view.of(x)
         network = [tap if onto is None else tap @ onto for tap, onto in pairs]
-        return [*network, *self._view.marks(views), self._view.content(views)]
+        return [*network, *self.view.marks(views), self.view.content(views)]

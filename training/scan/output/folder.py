@@ -8,13 +8,16 @@ from ....detector.outputs import OutputKind, require_target, within
 from ....toolkit.reports.folder import OutputFolder, ReportKind, require_apart
 from .clean_list import CLEAN_LIST
 
-SAMPLES = "samples.csv"
+SAMPLES, MISLABELLED = "samples.csv", "mislabelled.csv"
 SCAN = ReportKind(
     command="scan",
     format=1,
     title="[A-Za-z ]+: nccr scan of ",
     other_files={
-        SAMPLES: OutputKind.starting("the samples of a scan", b"id,label,score,suspect[,\n]")
+        SAMPLES: OutputKind.starting("the samples of a scan", b"id,label,score,suspect[,\n]"),
+        MISLABELLED: OutputKind.starting(
+            "the wrong labels of a scan", b"id,label,looks_like,score[,\n]"
+        ),
     },
     work_folder="features",
     old_report=rb'\{\s*"format": \d+,\s*"nccr_version": "[^"]*",\s*"verdict"',

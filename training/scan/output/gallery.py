@@ -1,20 +1,30 @@
 """The page's pictures: some rows, and an estimate of the trigger."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from ....detector.tensors import Array
-from ....toolkit.reports.images import picture_uri
+from ....toolkit.reports.images import LONGEST_SIDE, picture_uri
 from ..confirmation.patterns import TriggerEstimate
+from ..labels.stickers import Box
 from ..probed_set import ProbedSet
 
 _MOST_ROWS, _MOST_VALUES = 512, 2**24
 
 
-def thumbnails(probed: ProbedSet, rows: Array) -> list[dict[str, str]]:
-    """A name and a picture for each row. Sound is shown as a spectrogram."""
+def thumbnails(
+    probed: ProbedSet, rows: Array, places: Mapping[int, Box] | None = None
+) -> list[dict[str, Any]]:
+    """A name and a picture for each row, and the box around its mark if `places` has one."""
     return [
-        {"name": probed.data.name(int(row[0])), "uri": _uri(probed, _pictures(probed, row)[0])}
-        for row in rows[:, None]
+        {
+            "name": probed.data.name(row),
+            "uri": _thumbnail(probed, row),
+            "box": (places or {}).get(row),
+        }
+        for row in rows.tolist()
     ]
 
 
@@ -38,6 +48,14 @@ def trigger(probed: ProbedSet, suspects: Array, ordinary: Array) -> list[dict[st
         ),
     }
     return [{"name": name, "uri": uri} for name, uri in views.items()]
+
+
+def _thumbnail(probed: ProbedSet, row: int) -> str:
+    """A photograph is shown whole, as the encoder saw it, and sound as a spectrogram."""
+    if probed.encoding.whole and (picture := probed.data.original(row)):
+        picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        return picture_uri(np.asarray(picture) / 255)
+    return _uri(probed, _pictures(probed, np.array([row]))[0])
 
 
 def _pictures(probed: ProbedSet, rows: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Write a scan's CSV files: samples.csv ranks every row, and the clean list has those to keep."""
+"""Write a scan's CSV files: the ranking of every row, the wrong labels, and the rows to keep."""
 
 import hashlib
 import os
@@ -26,6 +26,20 @@ def write_samples(files: FileGroup, path: Path, probed: ProbedSet, findings: Fin
             ids = (as_text(probed.data.name(row)) for row in rows.tolist())
             shown = (None if np.isnan(score) else score for score in scores[rows])
             columns = (ids, _labels(probed, rows), shown, suspects[rows].astype(int).tolist())
+            file.write(csv_lines(zip(*columns, strict=True)))
+
+
+def write_mislabelled(files: FileGroup, path: Path, probed: ProbedSet, findings: Findings) -> None:
+    """It is written even if it is empty, so that no earlier scan's list is left."""
+    with files.open(path) as file:
+        file.write(csv_lines([["id", "label", "looks_like", "score"]]))
+        if not (check := findings.labels):
+            return
+        spelt = _spellings(probed)
+        for rows in _in_parts(findings.mislabelled):
+            ids = (as_text(probed.data.name(row)) for row in rows.tolist())
+            others = (spelt[index] for index in check.looks_like[rows].tolist())
+            columns = (ids, _labels(probed, rows), others, check.doubt(rows))
             file.write(csv_lines(zip(*columns, strict=True)))
 
 
@@ -58,6 +72,12 @@ def _labels(probed: ProbedSet, rows: Array) -> Iterator[str]:
     if given is not None and given.ndim == 1 and given.dtype.kind == "U":
         return map(as_text, given[rows].tolist())
     return (as_text(labels.names.get(index, "")) for index in labels.indices[rows].tolist())
+
+
+def _spellings(probed: ProbedSet) -> dict[int, str]:
+    """Each class's label, as its first row spells it."""
+    classes, first = np.unique(probed.labels.indices, return_index=True)
+    return dict(zip(classes.tolist(), _labels(probed, first), strict=True))
 
 
 def _in_parts(rows: Array) -> list[Array]:

@@ -44,9 +44,25 @@ def page_of(probed: ProbedSet, findings: Findings, report: Mapping[str, Any]) ->
         sound=probed.view.is_sound,
         silhouettes=silhouettes,
         panels=panels,
+        mislabelled=_mislabelled(probed, findings),
         undrawn=max(alarming - len(drawn), 0),
         classes=[entries[index] for index in ranked],
     )
+
+
+def _mislabelled(probed: ProbedSet, findings: Findings) -> list[dict[str, Any]]:
+    """The worst of the wrong labels."""
+    if not (check := findings.labels):
+        return []
+    rows, labels = findings.mislabelled[:_THUMBNAILS], probed.labels
+    return [
+        shown
+        | {
+            "label": labels.names[labels.indices[row]],
+            "looks_like": labels.names[check.looks_like[row]],
+        }
+        for row, shown in zip(rows.tolist(), thumbnails(probed, rows), strict=True)
+    ]
 
 
 def _panel(
@@ -65,16 +81,22 @@ def _panel(
         if finding.status != "doubtful" and picked.mean() > 0.5:
             picked = ~picked
         group, rest = scatter.rows[picked], scatter.rows[~picked]
+    if finding.places:
+        group = np.array(list(finding.places))
     # A stamp lies on the class's own rows, and other triggers on those of other classes.
     beneath = rng.permutation(np.flatnonzero(normal & (own == (finding.evidence.test == "stamp"))))
     along = "Place along the splitting direction" if report["method"] == "nccr" else "Score"
-    estimate = finding.status in _URGENCY[:2] and len(group) and len(beneath)
+    if finding.evidence.test == "relabelled":
+        along = "Strength of the mark, in deviations"
+    # The mean of the suspects says nothing of a mark that moves.
+    estimate = finding.status in _URGENCY[:2] and not finding.places and len(group) and len(beneath)
     return {
         **report["classes"][index],
         "scatter": scatter_plot(scatter, picked, suspects=poisoned, along=along),
         "points": len(picked),
         "share": float(picked.mean()),
-        "group": thumbnails(probed, group[:_THUMBNAILS]),
+        "group": thumbnails(probed, group[:_THUMBNAILS], finding.places),
+        "placed": bool(finding.places),
         "rest": thumbnails(probed, rest[:_THUMBNAILS]),
         "trigger": trigger(probed, group, beneath) if estimate else [],
     }

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ....toolkit.reports.folder import file_paths
+from ..features.encoding import Encoding
 from ..features.shards import Shards
 from ..findings import ClassFinding, Findings
 from ..options import ScanOptions
@@ -32,12 +33,14 @@ def report_of(
         "reason": verdict.reason,
         "rows": len(indices),
         "suspects": sum(suspects),
+        "mislabelled": len(findings.mislabelled),
         "read_as": probed.data.description,
         "notes": probed.data.notes,
         "warnings": [
             *verdict.caveats,
             *options.warnings(),
             *probed.warnings,
+            *_encoder_warnings(probed.encoding, findings),
             *[_CROPPED] * (probed.data.resizes and bool(probed.data.preprocessing.crop)),
             *probed.data.warnings(),
         ],
@@ -48,11 +51,25 @@ def report_of(
         ],
         "skipped": probed.data.skipped,
         "method": options.method,
+        "encoder": probed.encoding.whole and probed.encoding.whole.name,
+        "passes": findings.passes,
         "seed": int(options.seed),
         "noise": probed.noise,
         "shards": {"all": len(shards.paths), "reused": shards.reused},
         "files": file_paths(data=given, model=options.model, trusted=options.trusted),
     }
+
+
+def _encoder_warnings(encoding: Encoding, findings: Findings) -> list[str]:
+    if encoding.problem:  # For photographs it is among the verdict's doubts.
+        return [] if encoding.of_photographs else [encoding.caution()]
+    if encoding.whole and (check := findings.labels) and not check.learnt:
+        return [
+            f"The encoder cannot tell these classes apart (a kappa of {check.kappa:.2f}), so wrong "
+            "labels are not listed, and stickers that move, colour filters and warps may be "
+            "missed. Give an encoder that was trained on such pictures with --encoder."
+        ]
+    return []
 
 
 def _described(finding: ClassFinding) -> dict[str, Any]:

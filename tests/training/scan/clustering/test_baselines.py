@@ -23,7 +23,7 @@ def test_a_plain_cluster_in_the_last_layer_ranks_first(method, suspects, tmp_pat
     rows, values = np.arange(400), np.random.default_rng(0).standard_normal((400, 20))
     values[:10] += 4
     with (tmp_path / "shard").open("wb") as file:
-        RowFeatures(rows, values, values[:, 0], rows // 200).save(file)
+        RowFeatures(rows, values, values[:, 0], rows // 200, values[:, :0]).save(file)
     probed = SimpleNamespace(
         layout=SimpleNamespace(last_layer=slice(None)), labels=SimpleNamespace(names=range(2))
     )

@@ -5,7 +5,13 @@ from nccr.training.scan.clustering.splitting import Discriminant, directions_tri
 from nccr.training.scan.features.vectors import Layout
 
 LAYOUT = Layout(
-    (), slice(0, 150), slice(100, 150), slice(150, 280), slice(200, 280), slice(280, 300)
+    (),
+    slice(0, 150),
+    slice(50, 150),
+    slice(100, 150),
+    slice(150, 280),
+    slice(200, 280),
+    slice(280, 300),
 )
 NULL = null_silhouette(25, 12 * directions_tried(0))
 
