@@ -138,7 +138,7 @@ class Dataset:
             raise InputError(f"{_CHANGED}: {self.name(row)}: {error}") from error
 
     def cache_pictures(self, folder: Path) -> None:
-        """Decode each image file only once from now on. It suits small rows, read often."""
+        """From now on, keep decoded image files in a temporary file of this folder."""
         if self.is_pixels and isinstance(self._rows, FileRows):
             self._rows.cache = RowCache(folder)
 

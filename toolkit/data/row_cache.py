@@ -9,9 +9,14 @@ import numpy as np
 
 from ...detector.tensors import Array
 
+_MOST_BYTES = 2**29
+
 
 class RowCache:
-    """Arrays in one file of a folder. The file has no name, and goes with the cache."""
+    """Arrays in one file of a folder. The file has no name, and goes with the cache.
+
+    When it is full it starts again, so the rows that were read lately are the ones that it has.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = TemporaryFile(dir=folder)  # noqa: SIM115
@@ -24,6 +29,8 @@ class RowCache:
             row: Array = np.load(self._file)
         else:
             row, offset = make(), self._file.seek(0, 2)
+            if offset > _MOST_BYTES:
+                self._offsets, offset = {}, self._file.truncate(self._file.seek(0))
             np.save(self._file, row)
             self._offsets[key] = offset
         return row

@@ -46,20 +46,23 @@ def find_poison(
         return found
 
     check, search = _label_search(probed, shards, agreement.rows, seed, runtime, progress)
+    wanted = set(names)
     for passes in range(1, tuning.PASSES + 1):
-        before = found.suspects
+        before, found = found.suspects, replace(found, passes=passes)
         stage = "Splitting the classes" if passes == 1 else f"Splitting what is left, pass {passes}"
-        left = shards.without(before)
-        split = split_classes(probed, left, trusted, found.classes, seed, partial(progress, stage))
-        found = replace(found, passes=passes)
+        left, advance = shards.without(before), partial(progress, stage)
+        split = split_classes(probed, left, trusted, found.classes, wanted, seed, advance)
         _add_split(found, split, shards.classes, first=passes == 1)
         if search:
-            changed = np.unique(shards.classes[found.suspects & ~before]).tolist()
-            wanted = [index for index in split.classes if passes == 1 or index in changed]
-            _add_relabelled(found, search, shards, wanted, progress)
-        if (found.suspects == before).all():
+            if passes > 1:
+                wanted = _classes_of(found.suspects & ~before, shards)
+            _add_relabelled(found, search, shards, sorted(wanted & set(split.classes)), progress)
+        # A class that has lost no rows would split as it did before.
+        if not (wanted := _classes_of(found.suspects & ~before, shards)):
             break
 
+    if found.suspects.any():
+        agreement = Agreement.of(shards.without(found.suspects), len(names))
     doubts = agreement.unlearnt() or agreement.disputed_classes(names)
     if search and check.learnt:
         doubts += _crowded(probed, found, check, search)
@@ -67,6 +70,10 @@ def find_poison(
     rows = check.ranked(~found.suspects)
     found.scores[rows] = np.maximum(found.scores[rows], SUSPECT * check.doubt(rows))
     return replace(found, doubts=doubts, labels=check)
+
+
+def _classes_of(rows: Array, shards: Shards) -> set[int]:
+    return set(shards.classes[rows].tolist())
 
 
 def _label_search(

@@ -1,5 +1,6 @@
 """Open the set and the model, training one if there is none, and build the probe."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -56,8 +57,8 @@ class ProbedSet:
     """None if the user gave a model."""
     encoding: Encoding
 
-    def logits(self, batch: Batch) -> Array:
-        return self.probe.read(batch).logits
+    logits: Callable[[Batch], Array]
+    """Runs the model alone, which takes half as long as the probe."""
 
 
 def open_probed_set(
@@ -112,6 +113,7 @@ def open_probed_set(
         data = settle_preprocessing(
             classifier, data, asked, known, order[:TRIAL_ROWS], keep_edges=True
         )
+        data.cache_pictures(work)
     few = np.concatenate([rows for rows, _ in islice(data.scan(order, limit=1), _RANGE_ROWS)])
     trial, domain, row = data.sample(few[:_TRIAL_ROWS]), data.domain(few), classifier.sample[:1]
     scale = choose_scale(lambda x: classifier.logits(trial.holding(x)), trial.x, domain, rng)
@@ -138,6 +140,7 @@ def open_probed_set(
         warnings,
         own,
         encoding,
+        classifier.logits,
     )
 
 

@@ -1,6 +1,6 @@
 """Split each class in turn, and then all the classes at once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from itertools import count
 
@@ -31,24 +31,32 @@ def split_classes(
     shards: Shards,
     trusted: Trusted | None,
     earlier: Mapping[int, ClassFinding],
+    wanted: Collection[int],
     seed: int,
     advance: Callable[[int, int], None],
 ) -> Findings:
-    """`earlier` has the findings of the passes before, whose suspects are not in `shards`."""
+    """`earlier` has the findings of the passes before, whose suspects are not in `shards`.
+
+    Only the classes that are `wanted` are split one by one.
+    """
     agreement, scores = Agreement.of(shards, len(probed.labels.names)), shards.blank_scores()
     judged = np.flatnonzero(agreement.rows >= tuning.CLASS_ROWS).tolist()
     if not judged or np.count_nonzero(agreement.rows) < 2:
         return Findings(scores, {})
 
-    sample, classes = shards.even_sample(agreement.rows, seed), dict[int, ClassFinding]()
+    sample, classes = (
+        shards.even_sample(agreement.rows, seed),
+        {index: earlier[index] for index in judged},
+    )
     population = Population(sample, shards.classes[sample.rows], probed.layout)
     hosts = HostPool(probed, population, agreement.answers)
-    for done, index in enumerate(judged):
-        advance(done * _STEPS, len(judged) * _STEPS)
+    split = [index for index in judged if index in wanted]
+    for done, index in enumerate(split):
+        advance(done * _STEPS, len(split) * _STEPS)
         test: ClusterTest = partial(
             strongest_evidence, probed, population, hosts.outside(index), index
         )
-        test = _counted(_wary(test, earlier[index]), partial(_within, advance, done, len(judged)))
+        test = _counted(_wary(test, earlier[index]), partial(_within, advance, done, len(split)))
         clean = trusted.of_class(index) if trusted else None
         search = ClassSearch(index, shards.sample(index), clean, population, test)
         classes[index], score = search.judge(len(judged))
@@ -61,7 +69,7 @@ def split_classes(
     if mark:
         for index in judged:
             classes[index] = _with_mark(classes[index], index, mark, shards, scores)
-    advance(len(judged) * _STEPS, len(judged) * _STEPS)
+    advance(1, 1)
     return Findings(scores, classes)
 
 

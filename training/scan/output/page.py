@@ -42,6 +42,7 @@ def page_of(probed: ProbedSet, findings: Findings, report: Mapping[str, Any]) ->
         report=report,
         files=file_names(report),
         sound=probed.view.is_sound,
+        photographs=probed.encoding.of_photographs,
         silhouettes=silhouettes,
         panels=panels,
         mislabelled=_mislabelled(probed, findings),

@@ -12,7 +12,10 @@ from ..options import ScanOptions
 from ..probed_set import ProbedSet
 from ..verdict import Verdict
 
-_CROPPED = "The pictures were cropped, so a mark at their edges was not seen. --crop none keeps it."
+_CROPPED = (
+    "The pictures were cropped for the model, so a mark at their edges may be missed. "
+    "--crop none keeps it."
+)
 
 
 def report_of(
