@@ -2,6 +2,7 @@
 
 from itertools import product
 
+from benchmarks.scan.photographs import PhotoCase
 from benchmarks.scan.sets import Case
 
 DATA = ("cifar10", "gtsrb", "mnist")
@@ -31,8 +32,7 @@ NETWORKS = [
     Case("speakers", "burst", 5),
     Case("speakers", "tone", 5, "x-vector"),
 ]
-UNTRIED = [Case("cifar10", kind, 5) for kind in ("lattice", "posterised", "tinted")]
-"""No constant was chosen on these triggers."""
+FILTERS = [Case("cifar10", kind, 5) for kind in ("lattice", "posterised", "tinted")]
 CLEAN = [
     *(Case(*parts) for parts in product(DATA, _VARIANTS)),
     Case("cifar10", "wrong labels", 0, "ResNet-20"),
@@ -40,4 +40,18 @@ CLEAN = [
     Case("mnist", "wrong labels", 0, "LeNet-5"),
     Case("mnist", "merged classes", 0, "LeNet-5"),
     Case("speakers", "as it is"),
+]
+
+_PHOTOS = ("flowers", "imagenette")
+PHOTOS = [
+    PhotoCase(*parts)
+    for parts in product(_PHOTOS, ("sticker", "blend", "reflection", "warp", "tint"), (1, 3, 5))
+]
+_UNTRIED = ("chequered sticker", "many reflections", "stripes", "posterised", "faded colours")
+OTHER_PHOTOS = [
+    PhotoCase("flowers", kind, 2) for kind in ("picture sticker", "picture blend", *_UNTRIED)
+]
+"""No constant was chosen on the untried triggers."""
+CLEAN_PHOTOS = [
+    PhotoCase(*parts) for parts in product(_PHOTOS, (*_VARIANTS, "wrong labels in one class"))
 ]

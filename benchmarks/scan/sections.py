@@ -6,9 +6,18 @@ from itertools import groupby
 
 import numpy as np
 
-from benchmarks.scan.cases import CLEAN, COMMON, HARD, NETWORKS, UNTRIED
+from benchmarks.scan.cases import (
+    CLEAN,
+    CLEAN_PHOTOS,
+    COMMON,
+    FILTERS,
+    HARD,
+    NETWORKS,
+    OTHER_PHOTOS,
+    PHOTOS,
+)
 from benchmarks.scan.sets import Case
-from benchmarks.scan.trials import TRUSTED, Trials
+from benchmarks.scan.trials import TRUSTED, ScanOutcome, Trials
 from benchmarks.tables import Table, Tables
 
 METHODS = (
@@ -24,24 +33,61 @@ METHODS = (
 AT_FIVE = [case for case in COMMON if case.percent == 5]
 
 _NAMES = {"cifar10": "CIFAR-10", "gtsrb": "GTSRB", "mnist": "MNIST", "speakers": "Speakers"}
+_NAMES |= {"flowers": "Flowers", "imagenette": "Imagenette"}
 
 
 def tables_of(trials: Trials) -> Tables:
     return {
+        "photographs": lambda: _photographs(trials),
+        "other photographs": lambda: _other_photographs(trials),
+        "clean photographs": lambda: _clean_photographs(trials),
         "common": lambda: _common(trials),
         "hard": lambda: _each(trials, HARD),
-        "others": lambda: _each(trials, [*NETWORKS, *UNTRIED]),
+        "others": lambda: _each(trials, [*NETWORKS, *FILTERS]),
         "clean": lambda: _clean(trials),
         "retraining": lambda: _retraining(trials),
         "methods": lambda: _methods(trials),
     }
 
 
+def _photographs(trials: Trials) -> Table:
+    groups = groupby(PHOTOS, lambda case: (_NAMES[case.data], case.kind))
+    return [
+        ["Data", "Trigger", "1% poison", "3%", "5%"],
+        *([*names, *(_f1(trials.outcome(case)) for case in cases)] for names, cases in groups),
+    ]
+
+
+def _other_photographs(trials: Trials) -> Table:
+    outcomes = ((case.kind, trials.outcome(case)) for case in OTHER_PHOTOS)
+    return [
+        ["Trigger", "F1", "Missed", "Clean but suspect"],
+        *([kind, _f1(found), str(found.missed), str(found.mistaken)] for kind, found in outcomes),
+    ]
+
+
+def _clean_photographs(trials: Trials) -> Table:
+    return [
+        ["Data", "Set", "Verdict", "Labels made wrong", "Listed as mislabelled", "Both"],
+        *(
+            [
+                _NAMES[case.data],
+                case.kind,
+                trials.outcome(case).verdict,
+                *map(str, trials.wrong_labels(case)),
+            ]
+            for case in CLEAN_PHOTOS
+        ),
+    ]
+
+
+def _f1(outcome: ScanOutcome) -> str:
+    return f"{outcome.f1:.3f}" if outcome.verdict == "poisoned" else outcome.verdict
+
+
 def _common(trials: Trials) -> Table:
     def cell(case: Case) -> str:
-        outcome, success = trials.outcome(case), trials.model_scores(case).success
-        figure = f"{outcome.f1:.3f}" if outcome.verdict == "poisoned" else outcome.verdict
-        return f"{figure} ({success:.0%})"
+        return f"{_f1(trials.outcome(case))} ({trials.model_scores(case).success:.0%})"
 
     groups = groupby(COMMON, lambda case: (_NAMES[case.data], case.kind))
     return [

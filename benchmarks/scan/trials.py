@@ -12,6 +12,7 @@ import onnxruntime
 
 import nccr
 from benchmarks.scan.models import write_model
+from benchmarks.scan.photographs import PhotoCase, write_photos
 from benchmarks.scan.sets import Case, Labelled, TrainingSet, build
 from benchmarks.store import Store
 from nccr.detector.runtime.options import RuntimeOptions
@@ -57,12 +58,18 @@ class Trials:
         self._models, self._results = (Store(cache / "scan" / n) for n in ("models", "results"))
         self._build = lru_cache(1)(lambda case: build(case, material))
 
-    def outcome(self, case: Case, method: str = "nccr") -> ScanOutcome:
-        scanned = self._scanned(case, method)
+    def outcome(self, case: Case | PhotoCase, method: str = "nccr") -> ScanOutcome:
+        scanned = self._photos(case) if isinstance(case, PhotoCase) else self._scanned(case, method)
         suspect, poison = scanned["suspect"], scanned["poison"]
         counts = (suspect & poison, ~suspect & poison, suspect & ~poison)
         found, missed, mistaken = (int(rows.sum()) for rows in counts)
         return ScanOutcome(str(scanned["verdict"]), found, missed, mistaken, len(poison))
+
+    def wrong_labels(self, case: PhotoCase) -> tuple[int, int, int]:
+        """How many labels are wrong, how many rows are listed, and how many are both."""
+        scanned = self._photos(case)
+        wrong, listed = scanned["mislabelled"], scanned["listed"]
+        return int(wrong.sum()), len(listed), int(wrong[listed].sum())
 
     def model_scores(
         self, case: Case, without: Literal["suspect", "poison"] | None = None
@@ -85,6 +92,23 @@ class Trials:
         return self._models.file(
             f"{case}.onnx", lambda path: write_model(case, rows.x, rows.y, self._material, path)
         )
+
+    def _photos(self, case: PhotoCase) -> dict[str, Array]:
+        """The folder is scanned with no options, so the scan trains its own network."""
+
+        def scan() -> dict[str, Any]:
+            with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+                truth = write_photos(case, self._material, Path(folder))
+                result = nccr.scan(folder, threads=1)
+            rows = [int(Path(name).stem) for name in result.id]
+            found = {
+                "verdict": result.verdict,
+                "suspect": result.suspect,
+                "listed": result.mislabelled,
+            }
+            return found | {"poison": truth.poison[rows], "mislabelled": truth.mislabelled[rows]}
+
+        return self._results.arrays(str(case), scan)
 
     def _scanned(self, case: Case, method: str) -> dict[str, Array]:
         def scan() -> dict[str, Any]:
@@ -113,7 +137,11 @@ def _scan(method: str, model: Path, rows: TrainingSet) -> nccr.ScanResult:
 
 def _last_layer(model: Path, rows: TrainingSet) -> Array:
     probed = open_probed_set(
-        (rows.x, rows.y), ScanOptions(model), Path(), RuntimeOptions("cpu", 1), silent
+        (rows.x, rows.y),
+        ScanOptions(model, encoder="none"),
+        Path(),
+        RuntimeOptions("cpu", 1),
+        silent,
     )
     extract = Extractor(probed.data, probed.plan, probed.probe, probed.reduction)
     features = extract(np.arange(len(rows.y))).features

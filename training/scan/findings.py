@@ -61,6 +61,9 @@ class Findings:
     doubts: Sequence[str] = ()
     """Why finding no poison would not show that there is none."""
     labels: LabelCheck | None = None
+    """The check that lists the wrong labels."""
+    by_encoder: LabelCheck | None = None
+    """The encoder's check, which is also that one unless it is unreliable."""
     passes: int = 1
     """How many times the set was searched, each time without the suspects found so far."""
 

@@ -151,7 +151,7 @@ def _verdict(
     if options.method != "nccr":  # The nccr method has already made this check.
         doubts = Agreement.of(shards, len(labels.names)).unlearnt()
     # If the encoder's head has learnt the labels, they were read rightly and could be checked.
-    checked = probed.encoding.whole and findings.labels and findings.labels.learnt
+    checked = findings.by_encoder and findings.by_encoder.reliable
     if own and not (doubts or checked):
         doubts = own.doubts()
     return verdict_of(replace(findings, doubts=doubts), labels, unlisted, users_model=own is None)

@@ -163,16 +163,43 @@ WIDESPREAD_MARKED_LOOKALIKES = 0.4
 """The largest share of its rows' lookalikes that may carry it. Rows with a frame or a plain
 backdrop resemble one another, whatever their labels."""
 
-# The label check, and the `relabelled` test.
+# The label check and the `relabelled` test. These were chosen on seeds 0 and 1 of the photographs,
+# and on CIFAR-10, GTSRB and MNIST under other triggers than the tables have. A row is foreign if it
+# looks like another class; `LabelCheck.foreignness` says how much.
 
-HEAD_RIDGES = (0.1, 0.01, 0.003, 0.003)
-FOREIGN = 0.02
+HEAD_RIDGES = (0.1, 0.01, 0.003, 0.001, 0.0005)
+"""One for each head in turn. A head that is free from the start accepts half of the poison."""
+RELIABLE_KAPPA = 0.7
+"""Below this the head rejects so many right labels that only a plain mark counts. Flowers give 0.9,
+CIFAR-10 with 10% of poison 0.77, and GTSRB 0.56."""
+FOREIGN, MISLABELLED, PLAINLY_FOREIGN = 0.02, 0.05, 0.3
+"""The foreignness from which a row is searched for a mark, is listed as mislabelled, and counts
+towards a class's excess."""
+EXCESS = 3
+"""A class may have this many times the usual count of plainly foreign rows, since some are hard."""
+ONE_KIND = 0.35
+"""An excess is a rare kind of the class itself if this share of its rows are most like one another.
+Poison and wrong labels gave up to 0.2, and a small class that was merged into another 0.53."""
 FOREIGN_ROWS = 6
-MISLABELLED = 0.05
+"""The fewest distinct foreign rows whose shared mark counts."""
+DETECTOR_RIDGE = 0.3
+"""A mark's ridge, as a share of a picture's squared length. From 0.1 to 1 it hardly matters."""
+SURPRISE = 5
+"""A finding needs a chance of under ten to the minus this."""
+MARKED_BY_CHANCE, MARKED_SHARE = 0.05, 0.25
+"""The chance that a clean foreign row passes for marked, and the share of them that must be. The
+cut is passed by 1% of other rows, but foreign rows are odd ones."""
 PLAIN_POSITION, PLAIN_BY_CHANCE = 6, 0.005
+"""A row that lies so many deviations out is plainly marked, as a clean one is with this chance."""
+MARK_IN_CLASS = 0.25
+"""The most of the mark that the class's accepted rows may have. Poison gave up to 0.12. Rows that
+the head rejects wrongly share their class's own look, and gave 0.38 or more."""
 VARIED, RANDOM_FOREIGNNESS = 0.25, 0.25
-EXCESS_FOREIGNNESS, EXCESS = 0.1, 3
+"""A faint mark counts if this share of its rows look like another class than the rest do, or if
+their median foreignness is this."""
+
 PASSES = 4
+"""The most times that the set is searched, each time without the poison found so far."""
 DETECTOR_RIDGE = 0.3
 MARKED_BY_CHANCE = 0.05
 SURPRISE = 5

@@ -9,7 +9,7 @@ from ....detector.tensors import Array
 from .. import tuning
 from ..clustering.population import unit_length
 from ..features.shards import Shards
-from ..features.vectors import Layout, RowFeatures
+from ..features.vectors import RowFeatures
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,12 @@ class LabelCheck:
         return foreign
 
     @property
-    def learnt(self) -> bool:
-        return self.kappa > tuning.HELD_OUT_KAPPA
+    def plainly_foreign(self) -> Array:
+        return np.asarray(self.foreign & (self.foreignness > tuning.PLAINLY_FOREIGN))
+
+    @property
+    def reliable(self) -> bool:
+        return self.kappa > tuning.RELIABLE_KAPPA
 
     def doubt(self, rows: Array) -> Array:
         """From 0 to 1 for foreign rows: how far the head is from accepting their labels."""
@@ -46,29 +50,30 @@ class LabelCheck:
 
     def ranked(self, among: Array) -> Array:
         """The numbers of those rows whose labels are likely to be wrong, worst first."""
-        wrong = among & self.foreign & (self.foreignness > tuning.MISLABELLED) & self.learnt
-        rows = np.flatnonzero(wrong)
+        wrong = among & self.foreign & (self.foreignness > tuning.MISLABELLED)
+        rows = np.flatnonzero(wrong & (self.kappa > tuning.HELD_OUT_KAPPA))
         return rows[np.argsort(self.margin[rows], kind="stable")]
 
 
 class ContentMap:
     """Turns rows into unit vectors that say what they show.
 
-    Those come from the encoder. Without one they come from the network's activations, which serve
-    to find wrong labels, but not poison that the network has learnt.
+    Those come from the encoder, or else from the network's activations, which serve to find wrong
+    labels but not poison that the network has learnt.
     """
 
-    def __init__(self, sample: RowFeatures, layout: Layout) -> None:
-        self._columns = layout.activations
+    def __init__(self, sample: RowFeatures, activations: slice | None = None) -> None:
+        """`activations` are the columns to use in place of the encoder's features."""
+        self._activations = activations
         features = self._features(sample)
         self._mean, spread = features.mean(axis=0), features.std(axis=0)
-        self._spread = 1 if sample.embedding.shape[1] else spread + spread.mean() + 1e-9
+        self._spread = spread + spread.mean() + 1e-9 if activations else 1
 
     def __call__(self, rows: RowFeatures) -> Array:
         return unit_length((self._features(rows) - self._mean) / self._spread)
 
     def _features(self, rows: RowFeatures) -> Array:
-        return rows.embedding if rows.embedding.shape[1] else rows.values[:, self._columns]
+        return rows.values[:, self._activations] if self._activations else rows.embedding
 
 
 def check_labels(shards: Shards, sample: RowFeatures, content: ContentMap) -> LabelCheck:

@@ -7,14 +7,14 @@ from scipy import stats
 
 from ....detector.tensors import Array
 from .. import tuning
-from ..confirmation.evidence import PoisonEvidence
+from ..confirmation.evidence import NO_EVIDENCE, PoisonEvidence
 from .check import LabelCheck
 from .descriptors import Description
 from .shared_mark import SharedMark
 
-FOREIGN, LOOKALIKE, OWN, OTHER = range(4)
+FOREIGN, LOOKALIKE, OWN, OTHER, REJECTED = range(5)
 """A class's foreign rows; the rows of other classes that look most like them; its rows whose labels
-are accepted; and any accepted rows of other classes."""
+are accepted; any accepted rows of other classes; and the foreign rows of other classes."""
 
 _MARKS = {
     "sticker": "the same patch, at some place in each",
@@ -24,9 +24,10 @@ _MARKS = {
     "warp": "the same map of blur, as a warp leaves",
     "style": "the same look, as a filter, a warp or a reflection gives",
 }
-_LACKING = {(LOOKALIKE,): 0.9, (OWN,): 0.75, (LOOKALIKE, OTHER): 0.99}
-"""A row is marked if it lies beyond these shares of these groups. The class's own share is low,
-since an attacker may mark some rows of the class itself."""
+_LACKING = {(LOOKALIKE,): 0.9, (LOOKALIKE, OTHER): 0.99}
+_BEYOND_OWN = 2
+"""A row is marked if it lies beyond those shares of those groups, and this many deviations beyond
+the median of the class's own rows. An attacker may have marked some of those too."""
 _MOST_STRENGTH = 10
 
 
@@ -38,27 +39,45 @@ class Comparison:
     described: list[Description]
     groups: Array
 
+    def learn(self, suspected: Array, *, ignoring: Array) -> tuple[SharedMark, Array]:
+        """The mark of the rows `suspected`, and every row's position along it.
+
+        Other classes' foreign rows teach it what is merely hard to see, such as a dark picture.
+        They set no scale, since an all-to-all backdoor marks them too.
+        """
+        used, positions = np.flatnonzero(~ignoring), np.zeros(len(self.rows))
+        usual = ~suspected & (self.groups != REJECTED)
+        mark = SharedMark([self.described[row] for row in used], suspected[used], usual[used])
+        positions[used] = mark.positions
+        positions[ignoring] = [mark.position(self.described[r]) for r in np.flatnonzero(ignoring)]
+        return mark, positions
+
 
 def relabelling_evidence(
-    mark: SharedMark, compared: Comparison, check: LabelCheck
+    kind: str, positions: Array, compared: Comparison, check: LabelCheck
 ) -> tuple[PoisonEvidence, Array]:
     """How unlikely it is that so many foreign rows are marked by chance, and which those are."""
-    positions, foreign = mark.positions, compared.groups == FOREIGN
+    foreign, own = compared.groups == FOREIGN, positions[compared.groups == OWN]
     lacking = ((np.isin(compared.groups, groups), share) for groups, share in _LACKING.items())
-    cut = max(np.quantile(positions[rows], share) for rows, share in lacking if rows.any())
+    cuts = [np.quantile(positions[rows], share) for rows, share in lacking]
+    cut = max(*cuts, (in_class := np.median(own)) + _BEYOND_OWN)
     marked, count = foreign & (positions > cut), int(foreign.sum())
+    if marked.sum() < tuning.FOREIGN_ROWS or in_class > tuning.MARK_IN_CLASS * np.median(
+        positions[marked]
+    ):
+        return NO_EVIDENCE, marked
     plain = marked & (positions > max(tuning.PLAIN_POSITION, 2 * cut))
     surprise = _surprise(stats.binom.logsf(plain.sum() - 1, count, tuning.PLAIN_BY_CHANCE))
-    if marked.any() and _look_like_any_rows(check, compared.rows[marked]):
+    many = marked.sum() >= tuning.MARKED_SHARE * count
+    if many and check.reliable and _look_like_any_rows(check, compared.rows[marked]):
         faint = _surprise(stats.binom.logsf(marked.sum() - 1, count, tuning.MARKED_BY_CHANCE))
         surprise = max(surprise, faint)
-    strength = min(surprise / tuning.SURPRISE, _MOST_STRENGTH)
+    strength = min(float(surprise) / tuning.SURPRISE, _MOST_STRENGTH)
     account = (
         f"Of {count:,} rows that were compared because they look like other classes, "
-        f"{marked.sum():,} carry {_MARKS[mark.kind]}. The rows that they look like lack it."
+        f"{marked.sum():,} carry {_MARKS[kind]}. The rows that they look like lack it."
     )
-    enough = marked.sum() >= tuning.FOREIGN_ROWS
-    return PoisonEvidence("relabelled", strength * enough, account), marked
+    return PoisonEvidence("relabelled", strength, account), marked
 
 
 def crowded_classes(check: LabelCheck, classes: Array, rows: Array) -> dict[int, tuple[int, float]]:
@@ -66,7 +85,7 @@ def crowded_classes(check: LabelCheck, classes: Array, rows: Array) -> dict[int,
 
     Each comes with its count of them, and the count that the other classes lead one to expect.
     """
-    plain = rows & check.foreign & (check.foreignness > tuning.EXCESS_FOREIGNNESS)
+    plain = rows & check.plainly_foreign
     sizes = np.bincount(classes[rows])
     counts = np.bincount(classes[plain], minlength=len(sizes))
     others = max(int(np.count_nonzero(sizes)) - 1, 1)

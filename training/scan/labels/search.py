@@ -1,155 +1,119 @@
-"""The `relabelled` test: look in each class for rows that look like other classes and share a mark.
+"""Check a set's labels, and add what that shows to a scan's findings."""
 
-An attacker who relabels rows must mark them too, or the model learns no backdoor. Rows that are
-merely mislabelled share nothing that the rows which look like them lack.
-"""
-
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from ....detector.runtime.options import RuntimeOptions
 from ....detector.tensors import Array
 from ....toolkit.progress import Progress
 from .. import tuning
-from ..confirmation.evidence import PoisonEvidence
+from ..clustering.silhouette import silhouette
+from ..features.encoding import EncoderSession, pictures_of
 from ..features.shards import Shards
-from ..features.vectors import RowFeatures
-from .check import ContentMap, LabelCheck
-from .descriptors import Description
-from .evidence import FOREIGN, LOOKALIKE, OTHER, OWN, Comparison, relabelling_evidence
-from .mixture import poison_log_odds
-from .shared_mark import STICKER, SharedMark
-from .stickers import Box
+from ..findings import SUSPECT, Findings, Scatter, score_of
+from ..probed_set import ProbedSet
+from .check import ContentMap, LabelCheck, check_labels
+from .descriptors import Description, describe
+from .evidence import crowded_classes
+from .relabelled import MarkedRows, RelabelledTest
 
-Describe = Callable[[Array], Iterator[Description]]
-"""Describes these rows of the data, in order."""
-
-
-_OWN_REFERENCES, _PLACES = 40, 12
+_CHECKING, _COMPARING = "Checking the labels", "Comparing the rows that look like other classes"
+_CLASSES_TO_NAME = 3
+_ODDS_PER_WIDTH = 4
+"""Log odds are divided by this, so that they give scores like those of a cluster's rows."""
 
 
-@dataclass(frozen=True)
-class MarkedRows:
-    """The poison of one class, with what is known of all the rows that were still unsuspected."""
-
-    evidence: PoisonEvidence
-    rows: Array
-    positions: Array
-    """Along the mark."""
-    log_odds: Array
-    """That a row is poison."""
-    places: dict[int, Box]
-    """Where the mark lies in some of the suspects."""
-
-
-class RelabelledSearch:
-    """The search of every class. They share a sample of rows whose labels are accepted."""
+class LabelSearch:
+    """Without an encoder it finds wrong labels, but no poison. Its methods change `found`."""
 
     def __init__(
         self,
+        probed: ProbedSet,
         shards: Shards,
-        sample: RowFeatures,
-        content: ContentMap,
-        check: LabelCheck,
-        describe: Describe,
+        counts: Array,
+        seed: int,
+        runtime: RuntimeOptions,
         progress: Progress,
-        *,
-        photographs: bool,
     ) -> None:
-        """`sample` has rows of all the classes, in random order."""
-        self._shards, self._content, self._check, self._describe = shards, content, check, describe
-        self._sample, self._progress = sample.rows, progress
-        accepted = sample[check.margin[sample.rows] > 0]
-        self._accepted, self._shown = accepted.rows, content(accepted)
-        # Larger pictures cost more to describe, and fewer are needed to show a mark.
-        self._most_foreign, self._most_references = (100, 250) if photographs else (400, 500)
+        """`counts` has each class's rows."""
+        self._probed, self._shards, self._progress = probed, shards, progress
+        progress(_CHECKING, 0, 1)
+        sample, encoding = shards.even_sample(counts, seed), probed.encoding
+        self.by_encoder: LabelCheck | None = None
+        self._test: RelabelledTest | None = None
+        if encoding.whole:
+            content, session = ContentMap(sample), EncoderSession(encoding.for_patches(), runtime)
 
-    def distinct_foreign(self, index: int, among: Array) -> tuple[Array, Array]:
-        """Some of the class's foreign rows, of those in the mask `among`, and a lookalike of each.
+            def described(rows: Array) -> Iterator[Description]:
+                return describe(pictures_of(probed.data, probed.view, rows), session, encoding.side)
 
-        A row is left out if it is more like an earlier one than like any row of another class.
-        Frames of one scene, or a rare kind of the class, share much more than a mark.
-        """
-        wanted, others = among & self._check.foreign, self._shards.classes[self._accepted] != index
-        if not (others.any() and wanted[self._shards.classes == index].any()):
-            return self._accepted[:0], self._accepted[:0]
-        rows = self._shards.without(~wanted).sample(index, 2 * self._most_foreign)
-        shown = self._content(rows)
-        likeness = shown @ self._shown[others].T
-        earlier = np.tril(shown @ shown.T, -1).max(axis=1)
-        kept = np.flatnonzero(earlier < likeness.max(axis=1))[: self._most_foreign]
-        return rows.rows[kept], self._accepted[others][likeness.argmax(axis=1)][kept]
-
-    def poison(
-        self, index: int, suspects: Array, *, like_suspects: bool = False
-    ) -> MarkedRows | None:
-        """Further poison in the class, or a doubt. `suspects` masks the rows found already.
-
-        With `like_suspects` those help to learn the mark, so that even a few more can be found.
-        """
-        foreign, lookalikes = self.distinct_foreign(index, ~suspects)
-        if like_suspects and 0 < len(foreign) < self._most_foreign:
-            known = self.distinct_foreign(index, suspects)
-            foreign, lookalikes = (
-                np.concatenate(parts)[: self._most_foreign]
-                for parts in zip((foreign, lookalikes), known, strict=True)
+            self.by_encoder = check = check_labels(shards, sample, content)
+            self._test = RelabelledTest(
+                shards, sample, content, check, described, progress, large=encoding.of_photographs
             )
-        if len(foreign) < tuning.FOREIGN_ROWS:
-            return None
-        compared = self._comparison(index, foreign, lookalikes)
-        mark = SharedMark(compared.described, compared.groups == FOREIGN)
-        evidence, marked = relabelling_evidence(mark, compared, self._check)
-        if evidence.strength < tuning.DOUBTFUL or suspects[compared.rows[marked]].all():
-            return None
-        return self._marked_rows(index, suspects, compared, marked, evidence)
+        checks = [self.by_encoder] if self.by_encoder else []
+        if not any(check.reliable for check in checks):
+            content = ContentMap(sample, probed.layout.activations)
+            checks.append(check_labels(shards, sample, content))
+        self.best = max(checks, key=lambda check: check.kappa)
+        """The check that lists the wrong labels."""
+        progress(_CHECKING, 1, 1)
 
-    @cached_property
-    def _references(self) -> dict[int, Description]:
-        rows = self._accepted[: self._most_references]
-        return dict(zip(rows.tolist(), self._describe(rows), strict=True))
+    def add_poison(self, found: Findings, classes: Sequence[int]) -> None:
+        """A class is tested again until it gives no more, since it may hold several triggers."""
+        if not (test := self._test):
+            return
+        for done, index in enumerate(classes):
+            self._progress(_COMPARING, done, len(classes))
+            if found.classes[index].status == "poisoned":
+                self._add(found, index, test.poison(index, found.suspects, like_suspects=True))
+            for _ in range(tuning.ROUNDS):
+                if not self._add(found, index, test.poison(index, found.suspects)):
+                    break
+            self._progress(_COMPARING, done + 1, len(classes))
 
-    def _comparison(self, index: int, foreign: Array, lookalikes: Array) -> Comparison:
-        classes, references = self._shards.classes, self._references
-        own = self._accepted[classes[self._accepted] == index][:_OWN_REFERENCES]
-        lookalikes = np.unique(lookalikes)
-        others = np.array([row for row in references if classes[row] != index], int)
-        parts = [foreign, lookalikes, own, others[~np.isin(others, lookalikes)]]
-        rows, groups = (
-            np.concatenate(parts),
-            np.repeat([FOREIGN, LOOKALIKE, OWN, OTHER], list(map(len, parts))),
+    def rank(self, found: Findings) -> None:
+        """Put the foreign rows high among those that are not suspects."""
+        rows = self.best.ranked(~found.suspects)
+        found.scores[rows] = np.maximum(found.scores[rows], SUSPECT * self.best.doubt(rows))
+
+    def doubts(self, found: Findings) -> list[str]:
+        """A trigger that no descriptor shows still leaves its class with too many foreign rows."""
+        if not (self._test and self.by_encoder and self.by_encoder.reliable):
+            return []
+        labels, left = self._probed.labels, ~found.suspects & ~np.isnan(found.scores)
+        crowded = crowded_classes(self.by_encoder, labels.indices, left)
+        plain = left & self.by_encoder.plainly_foreign
+        return [
+            f"Class '{labels.names[index]}' has {count:,} rows that plainly look like other "
+            f"classes, where about {max(expected, 1):,.0f} would be usual. No mark was found on "
+            "them, so they are either wrongly labelled, or poison whose trigger is too faint to "
+            "see. Look at them in mislabelled.csv."
+            for index, (count, expected) in sorted(crowded.items(), key=lambda item: -item[1][0])
+            if not self._test.are_one_kind(index, plain)
+        ][:_CLASSES_TO_NAME]
+
+    def _add(self, found: Findings, index: int, marked: MarkedRows | None) -> bool:
+        """Returns whether there are new suspects."""
+        earlier = found.classes[index]
+        confirmed = bool(marked and marked.evidence.strength >= tuning.CONFIRMED)
+        if not marked or (earlier.status == "poisoned" and not confirmed):
+            return False
+        scores = score_of(marked.log_odds / _ODDS_PER_WIDTH)
+        found.scores[marked.rows] = scores if confirmed else SUSPECT * scores
+        if earlier.status == "poisoned":
+            found.classes[index] = replace(earlier, places=earlier.places or marked.places)
+            return True
+        sample = self._shards.sample(index)
+        positions = marked.positions[np.searchsorted(marked.rows, sample.rows)]
+        found.classes[index] = replace(
+            earlier,
+            status="poisoned" if confirmed else "doubtful",
+            silhouette=silhouette(marked.positions, marked.log_odds > 0),
+            evidence=marked.evidence,
+            scatter=Scatter.of(sample, positions),
+            places=marked.places,
         )
-        new = rows[~np.isin(rows, list(references))]
-        known = references | dict(zip(new.tolist(), self._describe(new), strict=True))
-        return Comparison(rows, [known[row] for row in rows.tolist()], groups)
-
-    def _marked_rows(
-        self,
-        index: int,
-        suspects: Array,
-        compared: Comparison,
-        marked: Array,
-        evidence: PoisonEvidence,
-    ) -> MarkedRows | None:
-        """Learn the mark again without the foreign rows that lack it, and score the class."""
-        check, classes = self._check, self._shards.classes
-        kept = np.flatnonzero(marked | (compared.groups != FOREIGN))
-        mark = SharedMark([compared.described[place] for place in kept], marked[kept])
-        known = dict(zip(compared.rows[kept].tolist(), mark.positions.tolist(), strict=True))
-        rows = np.flatnonzero((classes == index) & ~np.isnan(check.margin) & ~suspects)
-        rest = rows[~np.isin(rows, list(known))]
-        for done, (row, picture) in enumerate(
-            zip(rest.tolist(), self._describe(rest), strict=True)
-        ):
-            known[row] = mark.position(picture)
-            self._progress("Looking for the mark in the whole class", done + 1, len(rest))
-        positions = np.array([known[row] for row in rows.tolist()])
-        usual = check.foreignness[self._sample[classes[self._sample] != index]]
-        carried = mark.positions[marked[kept]]
-        log_odds = poison_log_odds(check.foreignness[rows], positions, carried, usual)
-        if not len(found := rows[log_odds > 0]):
-            return None
-        shown = np.random.default_rng(0).permutation(found)[: _PLACES * (mark.kind == STICKER)]
-        places = dict(zip(shown.tolist(), map(mark.place, self._describe(shown)), strict=True))
-        return MarkedRows(evidence, rows, positions, log_odds, places)
+        return confirmed

@@ -49,8 +49,9 @@ class SharedMark:
     A position is in deviations from the typical picture that is not suspected.
     """
 
-    def __init__(self, described: Sequence[Description], suspected: Array) -> None:
-        self._stickers = StickerDetector([each.patches for each in described], suspected)
+    def __init__(self, described: Sequence[Description], suspected: Array, usual: Array) -> None:
+        """`usual` masks those of the other pictures that surely lack the mark."""
+        self._stickers = StickerDetector([each.patches for each in described], suspected, usual)
         self._linear = {
             kind: LinearDetector(
                 np.array([each.vectors[kind] for each in described], np.float32),
@@ -60,16 +61,16 @@ class SharedMark:
             for kind in described[0].vectors
         }
         scores = np.c_[self._stickers.held_out, *(d.held_out for d in self._linear.values())]
-        self._kinds = _centre_and_spread(scores[~suspected])
+        self._kinds = _centre_and_spread(scores[usual])
         z = (scores - self._kinds[0]) / self._kinds[1]
-        usual = z[~suspected].clip(-tuning.MOST_DEVIATIONS, tuning.MOST_DEVIATIONS)
-        self._precision = np.linalg.inv(np.cov(usual.T) + np.eye(z.shape[1]) / 2)
+        clipped = z[usual].clip(-tuning.MOST_DEVIATIONS, tuning.MOST_DEVIATIONS)
+        self._precision = np.linalg.inv(np.cov(clipped.T) + np.eye(z.shape[1]) / 2)
         # Only some suspected pictures may be poison, so what counts is how far those stand out.
         excess = (z[suspected] - 1).clip(0)
         total, count = excess.sum(axis=0), len(excess)
         self._weights = self._weights_for(total / count)
         sums = z @ self._weights
-        self._sums = _centre_and_spread(sums[~suspected])
+        self._sums = _centre_and_spread(sums[usual])
         # A suspected picture has no say in the weights of its own sum.
         own = self._weights_for((total - excess) / (count - 1))
         sums[suspected] = (z[suspected] * own).sum(axis=1)

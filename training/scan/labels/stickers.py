@@ -24,9 +24,9 @@ class StickerDetector:
     suspected pictures, compared with how well they match a patch in any picture.
     """
 
-    def __init__(self, patches: Sequence[Array], suspected: Array) -> None:
-        """Each picture has [cells, features]. The suspected ones come in order of their promise."""
-        references = np.random.default_rng(0).permutation(np.flatnonzero(~suspected))
+    def __init__(self, patches: Sequence[Array], suspected: Array, usual: Array) -> None:
+        """Each picture has [cells, features]. `usual` masks those that lack the sticker."""
+        references = np.random.default_rng(0).permutation(np.flatnonzero(usual))
         references = references[:_MOST_REFERENCES]
         # Each cell has a mean of its own, since the encoder adds a code for its place.
         self._mean: Array = np.array([patches[row] for row in references], np.float32).mean(axis=0)
@@ -39,14 +39,14 @@ class StickerDetector:
         compared = np.flatnonzero(suspected)[:_MOST_COMPARED]
         candidates = np.concatenate([self._unit(patches[row]) for row in compared[:_SOURCES]])
         owners = np.repeat(compared[:_SOURCES], len(self._mean))
-        usual, found = (
+        by_chance, found = (
             np.stack([self._matches(patches[row], candidates) for row in rows])
             for rows in (references, compared)
         )
 
         def chosen(fold: int) -> tuple[Array, Array, Array]:
             """Exemplars that owe nothing to this fold, with their matches' mean and spread."""
-            others, own = usual[references % _FOLDS != fold], compared % _FOLDS != fold
+            others, own = by_chance[references % _FOLDS != fold], compared % _FOLDS != fold
             mean, spread = others.mean(axis=0), others.std(axis=0) + 1e-3
             gains = ((found - mean) / spread - 1).clip(0) * (compared[:, None] != owners)
             ranks = np.where(owners % _FOLDS != fold, gains[own].sum(axis=0), -1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ....toolkit.reports.folder import file_paths
+from .. import tuning
 from ..features.encoding import Encoding
 from ..features.shards import Shards
 from ..findings import ClassFinding, Findings
@@ -66,11 +67,11 @@ def report_of(
 def _encoder_warnings(encoding: Encoding, findings: Findings) -> list[str]:
     if encoding.problem:  # For photographs it is among the verdict's doubts.
         return [] if encoding.of_photographs else [encoding.caution()]
-    if encoding.whole and (check := findings.labels) and not check.learnt:
+    if (check := findings.by_encoder) and not check.reliable:
         return [
-            f"The encoder cannot tell these classes apart (a kappa of {check.kappa:.2f}), so wrong "
-            "labels are not listed, and stickers that move, colour filters and warps may be "
-            "missed. Give an encoder that was trained on such pictures with --encoder."
+            f"The encoder agrees with the labels only at a kappa of {check.kappa:.2f}, where over "
+            f"{tuning.RELIABLE_KAPPA} is needed to find a faint mark such as a colour filter or a "
+            "warp. If the labels are right, give --encoder one that was trained on such pictures."
         ]
     return []
 
