@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.memory import peak_mib
 
-ROWS = (50_000, 500_000)
+ROWS, PHOTOGRAPHS = (50_000, 500_000), (1_200, 12_000)
 _POISONED_EVERY, _TARGET = 20, 7
 
 
@@ -35,9 +35,33 @@ def write_set(material: Path, data: Path, model: Path, count: int) -> None:
     np.savez(data, x=np.concatenate(xs)[:count], y=np.concatenate(ys)[:count])
 
 
+def write_flowers(material: Path, data: Path, count: int) -> None:
+    """Each further copy of a photograph is another crop of it. The poison is a moving sticker."""
+    from benchmarks.scan.photographs import PhotoCase, opened, photo_trigger
+
+    rng, sticker = (
+        np.random.default_rng(0),
+        photo_trigger(PhotoCase("flowers", "sticker"), material),
+    )
+    paths = rng.permutation(np.array(sorted((material / "data" / "flower_photos").glob("*/*.jpg"))))
+    for row, path in enumerate(np.resize(paths, count)):
+        picture, label = opened("flowers", path), path.parent.name
+        if row >= len(paths):
+            edges = np.tile(picture.size, 2) * (
+                rng.uniform(0, 0.15, 4) + np.array([0, 0, 0.85, 0.85])
+            )
+            picture = picture.crop(tuple(edges))
+        if row % _POISONED_EVERY == 0:
+            picture, label = sticker(picture, rng), "roses"
+        (data / label).mkdir(parents=True, exist_ok=True)
+        picture.save(data / label / f"{row}.jpg", quality=90)
+
+
 def f1_of(samples: Path, count: int) -> float:
     with samples.open() as file:
-        found = {int(line["id"]) for line in csv.DictReader(file) if line["suspect"] == "1"}
+        found = {
+            int(Path(line["id"]).stem) for line in csv.DictReader(file) if line["suspect"] == "1"
+        }
     poison = range(0, count, _POISONED_EVERY)
     return 2 * len(found.intersection(poison)) / (len(found) + len(poison))
 
@@ -45,16 +69,22 @@ def f1_of(samples: Path, count: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("material", type=Path, help="the folder that holds data/")
-    material, costs = parser.parse_args().material, []
+    parser.add_argument("--photographs", action="store_true", help="scan flowers, with no options")
+    arguments, costs = parser.parse_args(), []
     print("| Rows | Seconds | Peak memory, MiB | On disk, MiB | F1 |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         data, model = Path(name) / "set.npz", Path(name) / "model.onnx"
-        for count in ROWS:
+        for count in PHOTOGRAPHS if arguments.photographs else ROWS:
             # Linux counts this process's memory towards its children's peaks.
             with get_context("spawn").Pool(1) as pool:
-                pool.apply(write_set, [material, data, model, count])
+                given: list[str | Path] = [data, "--model", model, "--threads=1"]
+                if arguments.photographs:
+                    given = [Path(name) / f"flowers-{count}"]
+                    pool.apply(write_flowers, [arguments.material, *given, count])
+                else:
+                    pool.apply(write_set, [arguments.material, data, model, count])
             folder, start = Path(name) / str(count), time.perf_counter()
-            peak = peak_mib("scan", data, "--model", model, "-o", folder, "--threads=1", status=1)
+            peak = peak_mib("scan", *given, "-o", folder, status=1)
             seconds = time.perf_counter() - start
             disk = sum(path.stat().st_size for path in folder.rglob("*")) / 2**20
             costs.append((seconds, peak, disk))

@@ -198,7 +198,7 @@ VARIED, RANDOM_FOREIGNNESS = 0.25, 0.25
 """A faint mark counts if this share of its rows look like another class than the rest do, or if
 their median foreignness is this."""
 
-PASSES = 4
+PASSES = 6
 """The most times that the set is searched, each time without the poison found so far."""
 DETECTOR_RIDGE = 0.3
 MARKED_BY_CHANCE = 0.05

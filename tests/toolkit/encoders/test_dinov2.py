@@ -7,9 +7,10 @@ from nccr.toolkit.encoders.dinov2 import EncoderUnavailableError, dinov2
 from tests.support.graphs import run_bare
 
 
-def test_views_of_one_photograph_have_like_features_and_another_has_not():
+@pytest.mark.parametrize("eight_bit", [False, True])
+def test_views_of_one_photograph_have_like_features_and_another_has_not(eight_bit):
     try:
-        encoder = dinov2(126)
+        encoder = dinov2(126, eight_bit=eight_bit)
     except EncoderUnavailableError as error:
         pytest.skip(f"needs the encoder's weights, and {error}")
     photographs = [Image.fromarray(each) for each in load_sample_images().images]

@@ -34,7 +34,7 @@ def test_the_files_say_what_the_result_says(scanned):
     assert scores == sorted(scores, reverse=True)
     np.testing.assert_allclose(scores, result.score[ids], atol=1e-6)
     assert [line["suspect"] == "1" for line in lines] == result.suspect[ids].tolist()
-    for private in ("index.html", "samples.csv", "report.json", "features"):
+    for private in ("index.html", "samples.csv", "mislabelled.csv", "report.json", "features"):
         assert (folder / private).stat().st_mode & 0o077 == 0
 
 
@@ -58,6 +58,8 @@ def test_a_clean_set_has_no_suspects(relabel, tmp_path):
 
     assert (result.verdict, result.suspect.sum()) == ("no evidence", 0)
     assert len({entry["silhouette"] for entry in result.report["classes"]}) > 1
+    if relabel is _wrong_labels:
+        assert f1(np.isin(result.id, result.mislabelled), relabel(y) != y) > 0.75
 
 
 def test_sound_is_scanned_through_a_network_of_its_own():

@@ -11,7 +11,7 @@ from .stickers import Box, StickerDetector
 
 STICKER = "sticker"
 
-_PLAIN_STICKER = 3
+_PLAIN_STICKER, _PICTURES_TO_JUDGE = 4, 7
 _MAPS = ("pattern", "warp")
 """The descriptors whose values all have one unit."""
 
@@ -76,10 +76,9 @@ class SharedMark:
         sums[suspected] = (z[suspected] * own).sum(axis=1)
         self.positions: Array = (sums - self._sums[0]) / self._sums[1]
         """Of those pictures, each as if it had been left out."""
-        self.kind = _kind_of(
-            [STICKER, *self._linear], total / max((excess > 1).any(axis=1).sum(), 1)
-        )
-        """The kind of mark by which the suspected pictures stand out most."""
+        marked = np.flatnonzero(suspected)[np.argsort(-sums[suspected])[:_PICTURES_TO_JUDGE]]
+        self.kind = self._kind_of([described[row] for row in marked], np.median(z[marked], axis=0))
+        """The kind of mark by which the most marked pictures stand out."""
 
     def position(self, picture: Description) -> float:
         scores = [detector.score(picture.vectors[kind]) for kind, detector in self._linear.items()]
@@ -90,20 +89,19 @@ class SharedMark:
         """Where the mark is, if it is a sticker."""
         return self._stickers.place(picture.patches)
 
+    def _kind_of(self, marked: Sequence[Description], z: Array) -> str:
+        """A sticker may move the colours and the texture further, so it is judged on its own."""
+        by_kind = dict(zip(self._linear, z[1:].tolist(), strict=True))
+        moves = z[0] > max(_PLAIN_STICKER, by_kind["pattern"])
+        if moves and np.mean([self._stickers.is_confined(each.patches) for each in marked]) > 0.5:
+            return STICKER
+        return max(by_kind, key=by_kind.__getitem__)
+
     def _weights_for(self, shift: Array) -> Array:
         """Fisher's direction, of unit length. No kind of mark may count against a picture."""
         weights = (shift.clip(0) @ self._precision).clip(1e-6)
         unit: Array = weights / np.linalg.norm(weights, axis=-1, keepdims=True)
         return unit
-
-
-def _kind_of(kinds: list[str], excess: Array) -> str:
-    by_kind = dict(zip(kinds, excess.tolist(), strict=True))
-    if by_kind[STICKER] > _PLAIN_STICKER:  # A bright sticker moves the colours' extremes too.
-        del by_kind["colour"]
-    else:  # Some patch matches a little under any mark that covers the whole picture.
-        del by_kind[STICKER]
-    return max(by_kind, key=by_kind.__getitem__)
 
 
 def _centre_and_spread(scores: Array) -> tuple[Array, Array]:

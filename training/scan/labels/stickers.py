@@ -64,14 +64,26 @@ class StickerDetector:
         return self._score(patches, *self._exemplars)
 
     def place(self, patches: Array) -> Box:
-        """The box around the best match and the cells beside it that match nearly as well."""
-        side = isqrt(len(patches))
-        match = (self._unit(patches) @ self._exemplars[0].T).max(axis=1).reshape(side, side)
-        regions, _ = scipy.ndimage.label(match >= (match.max() + np.median(match)) / 2)
-        down, across = scipy.ndimage.find_objects(regions)[regions.flat[match.argmax()] - 1]
+        side, (down, across) = isqrt(len(patches)), self._region(patches)
         box = across.start, down.start, across.stop - across.start, down.stop - down.start
         left, top, width, height = (cells / side for cells in box)
         return left, top, width, height
+
+    def is_confined(self, patches: Array) -> bool:
+        """Whether the picture loses most of its score without the match and a cell around it."""
+        outside = np.ones((isqrt(len(patches)),) * 2, bool)
+        outside[
+            tuple(slice(max(each.start - 1, 0), each.stop + 1) for each in self._region(patches))
+        ] = False
+        rest = np.where(outside.reshape(-1, 1), patches, self._mean)
+        return bool(outside.mean() > 0.5 and self.score(rest) < self.score(patches) / 2)
+
+    def _region(self, patches: Array) -> tuple[slice, ...]:
+        """The cells around the best match that match nearly as well."""
+        match = (self._unit(patches) @ self._exemplars[0].T).max(axis=1)
+        high = match >= (match.max() + np.median(match)) / 2
+        regions, _ = scipy.ndimage.label(high.reshape(isqrt(len(match)), -1))
+        return tuple(scipy.ndimage.find_objects(regions)[regions.flat[match.argmax()] - 1])
 
     def _score(self, patches: Array, exemplars: Array, mean: Array, spread: Array) -> float:
         return float(np.mean((self._matches(patches, exemplars) - mean) / spread))

@@ -1,24 +1,31 @@
 import json
 import socket
 
+import numpy as np
 import pytest
 
 import nccr
 from nccr.detector.runtime.options import RuntimeOptions
 from nccr.training.scan.features.ray_cluster import on_the_head
+from tests.support.photos import colour_model, patch_encoder, photos
 from tests.support.processes import run_nccr
 
 pytest.importorskip("ray", reason="needs the ray extra")
 
 
-def test_a_local_cluster_gives_the_same_ranking(poisoned, scanned, tmp_path, monkeypatch):
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_local_cluster_gives_the_same_ranking(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", "not-a-secret")  # Or one is made in the real home.
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    options = ("--model", poisoned.model, "--ray=local", "--threads=1", "--json")
-    done = run_nccr("scan", poisoned.path, "-o", tmp_path, *options, status=1)
+    rows, data, here, there = photos(stickers=12), *(tmp_path / n for n in ("set.npz", "a", "b"))
+    np.savez(data, x=rows.x, y=rows.y)
+    model, encoder = colour_model(tmp_path), patch_encoder(tmp_path)
+    result = nccr.scan(data, model, encoder=encoder, folder=here, threads=1)
+    options = ("--model", model, "--encoder", encoder, "--ray=local", "--threads=1", "--json")
+    done = run_nccr("scan", data, "-o", there, *options, status=1)
 
-    assert json.loads(done.stdout) == scanned[0].report
-    assert (tmp_path / "samples.csv").read_bytes() == (scanned[1] / "samples.csv").read_bytes()
+    assert json.loads(done.stdout) == result.report
+    assert (there / "samples.csv").read_bytes() == (here / "samples.csv").read_bytes()
 
 
 def test_an_address_without_a_cluster_is_refused(poisoned):
