@@ -77,14 +77,14 @@ def main() -> None:
         for count in PHOTOGRAPHS if arguments.photographs else ROWS:
             # Linux counts this process's memory towards its children's peaks.
             with get_context("spawn").Pool(1) as pool:
-                given: list[str | Path] = [data, "--model", model, "--threads=1"]
+                given: list[str | Path] = [data, "--model", model]
                 if arguments.photographs:
                     given = [Path(name) / f"flowers-{count}"]
                     pool.apply(write_flowers, [arguments.material, *given, count])
                 else:
                     pool.apply(write_set, [arguments.material, data, model, count])
             folder, start = Path(name) / str(count), time.perf_counter()
-            peak = peak_mib("scan", *given, "-o", folder, status=1)
+            peak = peak_mib("scan", *given, "-o", folder, "--threads=1", status=1)
             seconds = time.perf_counter() - start
             disk = sum(path.stat().st_size for path in folder.rglob("*")) / 2**20
             costs.append((seconds, peak, disk))

@@ -64,7 +64,8 @@ def scan(
             say(f"Rows that are not suspects but may have the wrong label: {count:,}.")
         say(f"Wrote {folder / PAGE}, and samples.csv, mislabelled.csv and report.json beside it.")
         if write_clean:
-            say(f"Wrote {write_clean}, which leaves out {report['suspects']:,} suspects.")
+            left_out = f"{report['suspects']:,} suspects and any unreadable files"
+            say(f"Wrote {write_clean}, which leaves out {left_out}.")
     print_warnings(report)
     end_with(report["verdict"])
 
@@ -76,6 +77,7 @@ def _print_what_was_read(report: Mapping[str, Any]) -> None:
             ("Read", f"{report['rows']:,} rows in {len(classes):,} classes"),
             ("Classes", first_few(classes, _CLASSES_TO_LIST)),
             ("Read as", report["read_as"]),
+            *[("Encoder", f"{report['encoder']}, at sizes of its own")] * bool(report["encoder"]),
             *(("Note", note) for note in report["notes"]),
         ]
     )

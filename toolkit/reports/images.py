@@ -17,8 +17,7 @@ from PIL import Image
 from ...detector.tensors import Array
 
 BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#8a8f98"
-LONGEST_SIDE = 128
-"""Of a picture on a page."""
+
 
 _TRACE_POINTS, _LONGEST_LABEL = 150, 16
 _STYLE = {
@@ -56,11 +55,11 @@ def plot_uri(figure: Figure) -> str:
     return _uri("image/svg+xml", buffer)
 
 
-def picture_uri(unit: Array) -> str:
+def picture_uri(unit: Array, longest_side: int = 128) -> str:
     """`unit` is [height, width, channels] in 0..1. Three channels or more are shown in colour."""
     planes = unit[..., :3] if unit.shape[-1] >= 3 else unit[..., 0]
     image = Image.fromarray((np.clip(planes, 0, 1) * 255).round().astype(np.uint8))
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.NEAREST)
+    image.thumbnail((longest_side, longest_side), Image.Resampling.NEAREST)
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return _uri("image/png", buffer)

@@ -35,7 +35,7 @@ def find_poison(
     if agreement.rows.max() < tuning.CLASS_ROWS:
         return found
 
-    labels = LabelSearch(probed, shards, agreement.rows, seed, runtime, progress)
+    labels = LabelSearch(probed, shards, trusted, agreement.rows, seed, runtime, progress)
     wanted = set(names)
     for passes in range(1, tuning.PASSES + 1):
         before, found = found.suspects, replace(found, passes=passes)

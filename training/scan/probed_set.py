@@ -122,9 +122,9 @@ def open_probed_set(
     progress("Studying the model", 1, 1)
     warnings = classifier.warnings
     view = domain.modality.view(domain, row.x.shape[1:])
-    encoding = Encoding()
-    if encoder != NO_ENCODER:
-        encoding = choose_encoding(named, data, view, few[:_TRIAL_ROWS], on_gpu=on_gpu)
+    encoding = choose_encoding(
+        named, data, view, few[:_TRIAL_ROWS], wanted=encoder != NO_ENCODER, on_gpu=on_gpu
+    )
     probe, reduction = Probe(plan, runtime), Reduction(model_spec.taps, view, options.seed)
     layout = reduction.layout(row.x, probe.read(row))
     return ProbedSet(

@@ -58,9 +58,9 @@ class Encoding:
 
     def caution(self) -> str:
         return (
-            f"The scan has no encoder, since {self.problem}. Without one it misses stickers that "
-            "move, colour filters and most warps. Give an encoder's file with --encoder, or accept "
-            "that with --encoder none."
+            "The scan has no encoder, so it misses stickers that move, colour filters and most "
+            "warps. Give an encoder's file with --encoder, or accept that with --encoder none. "
+            f"The cause: {self.problem}."
         )
 
     def session(self, runtime: RuntimeOptions) -> "EncoderSession | None":
@@ -84,16 +84,19 @@ def named_encoder(asked: str | None, *, on_gpu: bool) -> Encoder | None:
 
 
 def choose_encoding(
-    named: Encoder | None, data: Dataset, view: RowView, few: Array, *, on_gpu: bool
+    named: Encoder | None, data: Dataset, view: RowView, few: Array, *, wanted: bool, on_gpu: bool
 ) -> Encoding:
-    """The encoder that the user `named`, or else the default. `few` are some readable rows."""
+    """The encoder that the user `named`, or else the default if one is `wanted`.
+
+    `few` are some readable rows.
+    """
     if not view.is_picture:
         if named:
             raise InputError("--encoder is for pictures, and these rows are not; leave it out")
         return Encoding()
     side = int(np.median([min(picture.size) for picture in pictures_of(data, view, few)]))
-    if not named and side < LEAST_SIDE:
-        return Encoding()
+    if not (named or (wanted and side >= LEAST_SIDE)):
+        return Encoding(side=side)
     try:
         return Encoding(named or named_encoder(dinov2.NAME, on_gpu=on_gpu), side, not on_gpu)
     except dinov2.EncoderUnavailableError as error:

@@ -40,6 +40,10 @@ class LabelCheck:
         return np.asarray(self.foreign & (self.foreignness > tuning.PLAINLY_FOREIGN))
 
     @property
+    def learnt(self) -> bool:
+        return self.kappa > tuning.HELD_OUT_KAPPA
+
+    @property
     def reliable(self) -> bool:
         return self.kappa > tuning.RELIABLE_KAPPA
 
@@ -51,7 +55,7 @@ class LabelCheck:
     def ranked(self, among: Array) -> Array:
         """The numbers of those rows whose labels are likely to be wrong, worst first."""
         wrong = among & self.foreign & (self.foreignness > tuning.MISLABELLED)
-        rows = np.flatnonzero(wrong & (self.kappa > tuning.HELD_OUT_KAPPA))
+        rows = np.flatnonzero(wrong & self.learnt)
         return rows[np.argsort(self.margin[rows], kind="stable")]
 
 

@@ -10,7 +10,7 @@ from .. import tuning
 from ..confirmation.evidence import NO_EVIDENCE, PoisonEvidence
 from .check import LabelCheck
 from .descriptors import Description
-from .shared_mark import SharedMark
+from .shared_mark import STICKER, SharedMark
 
 FOREIGN, LOOKALIKE, OWN, OTHER, REJECTED = range(5)
 """A class's foreign rows; the rows of other classes that look most like them; its rows whose labels
@@ -69,15 +69,35 @@ def relabelling_evidence(
     plain = marked & (positions > max(tuning.PLAIN_POSITION, 2 * cut))
     surprise = _surprise(stats.binom.logsf(plain.sum() - 1, count, tuning.PLAIN_BY_CHANCE))
     many = marked.sum() >= tuning.MARKED_SHARE * count
-    if many and check.reliable and _look_like_any_rows(check, compared.rows[marked]):
+    if many and _look_like_any_rows(check, compared.rows[marked]):
         faint = _surprise(stats.binom.logsf(marked.sum() - 1, count, tuning.MARKED_BY_CHANCE))
         surprise = max(surprise, faint)
     strength = min(float(surprise) / tuning.SURPRISE, _MOST_STRENGTH)
     account = (
-        f"Of {count:,} rows that were compared because they look like other classes, "
-        f"{marked.sum():,} carry {_MARKS[kind]}. The rows that they look like lack it."
+        f"In a sample of {count:,} rows that look like other classes, {marked.sum():,} carry "
+        f"{_MARKS[kind]}. The rows that they look like lack it. "
+        "The whole class was then searched for it."
     )
     return PoisonEvidence("relabelled", strength, account), marked
+
+
+def in_view_of_content(
+    evidence: PoisonEvidence, mark: SharedMark, *, one_source: bool, reliable: bool
+) -> PoisonEvidence:
+    """Weaken evidence that a second kind of picture in the class could give too.
+
+    A head may reject all of such a kind, whose own look then passes for a mark. That is ruled out
+    if the mark is a sticker off the centre, or if the marked rows show many different things.
+    """
+    if mark.is_pasted:
+        return evidence
+    if not reliable:
+        return NO_EVIDENCE
+    if not (mark.kind == STICKER or (one_source and mark.is_encoded)):
+        return evidence
+    account = f"{evidence.account} But they are all alike, and may be a kind of the class itself."
+    doubtful = (tuning.DOUBTFUL + tuning.CONFIRMED) / 2
+    return PoisonEvidence(evidence.test, min(evidence.strength, doubtful), account)
 
 
 def crowded_classes(check: LabelCheck, classes: Array, rows: Array) -> dict[int, tuple[int, float]]:

@@ -14,11 +14,21 @@ from ....detector.tensors import Array
 from ....toolkit.progress import Progress
 from .. import tuning
 from ..confirmation.evidence import PoisonEvidence
+from ..confirmation.trusted import in_view_of_trusted
 from ..features.shards import Shards
 from ..features.vectors import RowFeatures
 from .check import ContentMap, LabelCheck
 from .descriptors import Description
-from .evidence import FOREIGN, LOOKALIKE, OTHER, OWN, REJECTED, Comparison, relabelling_evidence
+from .evidence import (
+    FOREIGN,
+    LOOKALIKE,
+    OTHER,
+    OWN,
+    REJECTED,
+    Comparison,
+    in_view_of_content,
+    relabelling_evidence,
+)
 from .mixture import poison_log_odds
 from .shared_mark import STICKER
 from .stickers import Box
@@ -54,17 +64,22 @@ class RelabelledTest:
         content: ContentMap,
         check: LabelCheck,
         describe: Describe,
+        trusted: Callable[[int], Iterator[Description]],
         progress: Progress,
         *,
         large: bool,
     ) -> None:
-        """`sample` has rows of all the classes, in random order."""
+        """`sample` has rows of all the classes, in random order.
+
+        `trusted` describes a class's trusted rows, if there are any.
+        """
         self._shards, self._content, self._check, self._describe = shards, content, check, describe
-        self._sample, self._progress = sample.rows, progress
+        self._sample, self._trusted, self._progress = sample.rows, trusted, progress
         accepted = sample[check.margin[sample.rows] > 0]
         self._accepted, self._shown = accepted.rows, content(accepted)
-        # Larger pictures cost more to describe, and fewer are needed to show a mark.
-        self._most_foreign, self._most_references = (100, 250) if large else (400, 500)
+        # Larger pictures cost more to describe. Only a faint mark needs many, and a reliable head.
+        few = large or not check.reliable
+        self._most_foreign, self._most_references = (100, 250) if few else (400, 500)
 
     def distinct_foreign(self, index: int, among: Array) -> tuple[Array, Array]:
         """Some of the class's foreign rows, of those in the mask `among`, and a lookalike of each.
@@ -104,9 +119,26 @@ class RelabelledTest:
             compared.groups == FOREIGN, ignoring=compared.groups == OWN
         )
         evidence, marked = relabelling_evidence(mark.kind, positions, compared, self._check)
+        one_source = self._are_alike(index, lookalikes[marked[: len(foreign)]])
+        evidence = in_view_of_content(
+            evidence, mark, one_source=one_source, reliable=self._check.reliable
+        )
         if evidence.strength < tuning.DOUBTFUL or suspects[compared.rows[marked]].all():
             return None
         return self._marked_rows(index, suspects, compared, marked, evidence)
+
+    def _are_alike(self, index: int, lookalikes: Array) -> bool:
+        """Whether these rows resemble one another much as the class's own do."""
+        own = self._shards.classes[self._accepted] == index
+        alike, in_class, by_chance = (
+            _mean_likeness(self._shown[rows])
+            for rows in (np.isin(self._accepted, lookalikes), own, ~own)
+        )
+        # With two classes, any rows of the other are as alike as the class's own.
+        return (
+            alike - by_chance > tuning.SOURCES_ALIKE * (in_class - by_chance)
+            or 2 * by_chance > in_class
+        )
 
     def _nearer_mates(self, index: int, among: Array) -> tuple[Array, Array, Array]:
         """Some foreign rows, which of them each is more like than its lookalike, and those."""
@@ -173,6 +205,16 @@ class RelabelledTest:
         log_odds = poison_log_odds(check.foreignness[rows], positions, learnt[marked], usual)
         if not len(found := rows[log_odds > 0]):
             return None
+        if trusted := list(map(mark.position, self._trusted(index))):
+            inside = np.array(trusted) > np.median(learnt[marked]) / 2
+            evidence = in_view_of_trusted(evidence, inside, len(found) / len(rows))
         shown = np.random.default_rng(0).permutation(found)[: _PLACES * (mark.kind == STICKER)]
         places = dict(zip(shown.tolist(), map(mark.place, self._describe(shown)), strict=True))
         return MarkedRows(evidence, rows, positions, log_odds, places)
+
+
+def _mean_likeness(shown: Array) -> float:
+    """The mean cosine between two of these unit vectors."""
+    return float(np.square(shown.sum(axis=0)).sum() - len(shown)) / max(
+        len(shown) ** 2 - len(shown), 1
+    )

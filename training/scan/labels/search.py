@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ....detector.runtime.options import RuntimeOptions
 from ....detector.tensors import Array
+from ....toolkit.data.dataset import Dataset
 from ....toolkit.progress import Progress
 from .. import tuning
 from ..clustering.silhouette import silhouette
+from ..confirmation.trusted import Trusted
 from ..features.encoding import EncoderSession, pictures_of
 from ..features.shards import Shards
 from ..findings import SUSPECT, Findings, Scatter, score_of
@@ -32,6 +35,7 @@ class LabelSearch:
         self,
         probed: ProbedSet,
         shards: Shards,
+        trusted: Trusted | None,
         counts: Array,
         seed: int,
         runtime: RuntimeOptions,
@@ -46,12 +50,23 @@ class LabelSearch:
         if encoding.whole:
             content, session = ContentMap(sample), EncoderSession(encoding.for_patches(), runtime)
 
-            def described(rows: Array) -> Iterator[Description]:
-                return describe(pictures_of(probed.data, probed.view, rows), session, encoding.side)
+            def described(data: Dataset, rows: Array) -> Iterator[Description]:
+                return describe(pictures_of(data, probed.view, rows), session, encoding.side)
+
+            def of_trusted(index: int) -> Iterator[Description]:
+                clean = trusted.of_class(index) if trusted else None
+                return described(trusted.data, clean.rows) if trusted and clean else iter(())
 
             self.by_encoder = check = check_labels(shards, sample, content)
             self._test = RelabelledTest(
-                shards, sample, content, check, described, progress, large=encoding.of_photographs
+                shards,
+                sample,
+                content,
+                check,
+                partial(described, probed.data),
+                of_trusted,
+                progress,
+                large=encoding.of_photographs,
             )
         checks = [self.by_encoder] if self.by_encoder else []
         if not any(check.reliable for check in checks):
@@ -92,7 +107,9 @@ class LabelSearch:
             "them, so they are either wrongly labelled, or poison whose trigger is too faint to "
             "see. Look at them in mislabelled.csv."
             for index, (count, expected) in sorted(crowded.items(), key=lambda item: -item[1][0])
-            if not self._test.are_one_kind(index, plain)
+            if not (
+                found.classes[index].status == "doubtful" or self._test.are_one_kind(index, plain)
+            )
         ][:_CLASSES_TO_NAME]
 
     def _add(self, found: Findings, index: int, marked: MarkedRows | None) -> bool:
@@ -100,6 +117,9 @@ class LabelSearch:
         earlier = found.classes[index]
         confirmed = bool(marked and marked.evidence.strength >= tuning.CONFIRMED)
         if not marked or (earlier.status == "poisoned" and not confirmed):
+            return False
+        if marked.evidence.test == "trusted":
+            found.classes[index] = replace(earlier, cleared=True)
             return False
         scores = score_of(marked.log_odds / _ODDS_PER_WIDTH)
         found.scores[marked.rows] = scores if confirmed else SUSPECT * scores

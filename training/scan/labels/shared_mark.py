@@ -1,6 +1,6 @@
 """Learn what some suspected pictures share, of any kind, and other pictures lack."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .stickers import Box, StickerDetector
 
 STICKER = "sticker"
 
-_PLAIN_STICKER, _PICTURES_TO_JUDGE = 4, 7
+_PLAIN_STICKER, _PICTURES_TO_JUDGE = 4, 9
 _MAPS = ("pattern", "warp")
 """The descriptors whose values all have one unit."""
 
@@ -77,8 +77,15 @@ class SharedMark:
         self.positions: Array = (sums - self._sums[0]) / self._sums[1]
         """Of those pictures, each as if it had been left out."""
         marked = np.flatnonzero(suspected)[np.argsort(-sums[suspected])[:_PICTURES_TO_JUDGE]]
-        self.kind = self._kind_of([described[row] for row in marked], np.median(z[marked], axis=0))
+        pictures, typical = [described[row] for row in marked], np.median(z[marked], axis=0)
+        by_kind = dict(zip([STICKER, *self._linear], typical.tolist(), strict=True))
+        self.kind = self._kind_of(pictures, by_kind)
         """The kind of mark by which the most marked pictures stand out."""
+        patches = [picture.patches for picture in pictures]
+        self.is_pasted = self.kind == STICKER and self._stickers.is_off_centre(patches)
+        """Whether it is a sticker, and does not keep to the middle as a picture's subject does."""
+        self.is_encoded = 2 * max(by_kind[STICKER], by_kind["style"]) > max(by_kind.values())
+        """Whether the encoder sees it, as it would see another kind of object."""
 
     def position(self, picture: Description) -> float:
         scores = [detector.score(picture.vectors[kind]) for kind, detector in self._linear.items()]
@@ -89,13 +96,12 @@ class SharedMark:
         """Where the mark is, if it is a sticker."""
         return self._stickers.place(picture.patches)
 
-    def _kind_of(self, marked: Sequence[Description], z: Array) -> str:
+    def _kind_of(self, marked: Sequence[Description], by_kind: Mapping[str, float]) -> str:
         """A sticker may move the colours and the texture further, so it is judged on its own."""
-        by_kind = dict(zip(self._linear, z[1:].tolist(), strict=True))
-        moves = z[0] > max(_PLAIN_STICKER, by_kind["pattern"])
-        if moves and np.mean([self._stickers.is_confined(each.patches) for each in marked]) > 0.5:
+        plain = by_kind[STICKER] > max(_PLAIN_STICKER, by_kind["pattern"])
+        if plain and np.mean([self._stickers.is_confined(each.patches) for each in marked]) > 0.5:
             return STICKER
-        return max(by_kind, key=by_kind.__getitem__)
+        return max(self._linear, key=by_kind.__getitem__)
 
     def _weights_for(self, shift: Array) -> Array:
         """Fisher's direction, of unit length. No kind of mark may count against a picture."""

@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from ....detector.tensors import Array
+from .. import tuning
 from ..clustering.population import unit_length
 
 Box = tuple[float, float, float, float]
@@ -68,6 +69,11 @@ class StickerDetector:
         box = across.start, down.start, across.stop - across.start, down.stop - down.start
         left, top, width, height = (cells / side for cells in box)
         return left, top, width, height
+
+    def is_off_centre(self, pictures: Sequence[Array]) -> bool:
+        boxes = np.array([self.place(patches) for patches in pictures])
+        offsets = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5
+        return bool(np.sqrt(np.square(offsets).mean()) > tuning.OFF_CENTRE)
 
     def is_confined(self, patches: Array) -> bool:
         """Whether the picture loses most of its score without the match and a cell around it."""

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from ....detector.tensors import Array
-from ....toolkit.reports.images import LONGEST_SIDE, picture_uri
+from ....toolkit.reports.images import picture_uri
 from ..confirmation.patterns import TriggerEstimate
 from ..labels.stickers import Box
 from ..probed_set import ProbedSet
 
 _MOST_ROWS, _MOST_VALUES = 512, 2**24
+_PHOTOGRAPH_SIDE = 240
 
 
 def thumbnails(
@@ -53,8 +54,8 @@ def trigger(probed: ProbedSet, suspects: Array, ordinary: Array) -> list[dict[st
 def _thumbnail(probed: ProbedSet, row: int) -> str:
     """A photograph is shown whole, as the encoder saw it, and sound as a spectrogram."""
     if probed.encoding.whole and (picture := probed.data.original(row)):
-        picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        return picture_uri(np.asarray(picture) / 255)
+        picture.thumbnail((_PHOTOGRAPH_SIDE, _PHOTOGRAPH_SIDE))
+        return picture_uri(np.asarray(picture) / 255, _PHOTOGRAPH_SIDE)
     return _uri(probed, _pictures(probed, np.array([row]))[0])
 
 

@@ -74,6 +74,7 @@ def _panel(
     scatter, suspects = finding.scatter, findings.suspects
     assert scatter is not None
     own, normal = probed.labels.indices == index, ~suspects & ~np.isnan(findings.scores)
+    normal[findings.mislabelled] = False
     if poisoned := finding.status == "poisoned":
         picked = suspects[scatter.rows]
         group, rest = (rng.permutation(np.flatnonzero(own & rows)) for rows in (suspects, normal))

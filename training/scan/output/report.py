@@ -13,6 +13,10 @@ from ..options import ScanOptions
 from ..probed_set import ProbedSet
 from ..verdict import Verdict
 
+_NO_ENCODER = (
+    "No encoder was used, so stickers that move, colour filters and most warps were not looked for."
+)
+_UNCHECKED = "Wrong labels are not listed, since a linear head could not learn the labels."
 _CROPPED = (
     "The pictures were cropped for the model, so a mark at their edges may be missed. "
     "--crop none keeps it."
@@ -45,6 +49,7 @@ def report_of(
             *options.warnings(),
             *probed.warnings,
             *_encoder_warnings(probed.encoding, findings),
+            *[_UNCHECKED] * bool(findings.labels and not findings.labels.learnt),
             *[_CROPPED] * (probed.data.resizes and bool(probed.data.preprocessing.crop)),
             *probed.data.warnings(),
         ],
@@ -70,10 +75,10 @@ def _encoder_warnings(encoding: Encoding, findings: Findings) -> list[str]:
     if (check := findings.by_encoder) and not check.reliable:
         return [
             f"The encoder agrees with the labels only at a kappa of {check.kappa:.2f}, where over "
-            f"{tuning.RELIABLE_KAPPA} is needed to find a faint mark such as a colour filter or a "
-            "warp. If the labels are right, give --encoder one that was trained on such pictures."
+            f"{tuning.RELIABLE_KAPPA} is needed to find a colour filter or a faint warp. If the "
+            "labels are right, give --encoder one that was trained on such pictures."
         ]
-    return []
+    return [_NO_ENCODER] * (encoding.of_photographs and not encoding.whole)
 
 
 def _described(finding: ClassFinding) -> dict[str, Any]:
