@@ -71,5 +71,5 @@ def _add_split(found: Findings, split: Findings, classes: Array, *, first: bool)
     rows = (classes >= 0) if first else split.suspects
     found.scores[rows] = split.scores[rows]
     for index, finding in split.classes.items():
-        if first or finding.status == "poisoned" != found.classes[index].status:
+        if first or (finding.status == "poisoned" and found.classes[index].status != "poisoned"):
             found.classes[index] = finding

@@ -170,7 +170,7 @@ backdrop resemble one another, whatever their labels."""
 HEAD_RIDGES = (0.1, 0.01, 0.003, 0.001, 0.0005)
 """One for each head in turn. A head that is free from the start accepts half of the poison."""
 RELIABLE_KAPPA = 0.7
-"""Below this the head rejects so many right labels that only a sticker counts. Flowers give
+"""Below this the head rejects so many right labels that only a moving sticker counts. Flowers give
 0.9, CIFAR-10 with 10% of poison 0.77, and GTSRB 0.56."""
 FOREIGN, MISLABELLED, PLAINLY_FOREIGN = 0.02, 0.05, 0.3
 """The foreignness from which a row is searched for a mark, is listed as mislabelled, and counts
@@ -197,9 +197,9 @@ the head rejects wrongly share their class's own look, and gave 0.38 or more."""
 SOURCES_ALIKE = 0.5
 """Marked rows have one source if their lookalikes are this alike, from 0 (as any rows) to 1 (as the
 class's own). Poison from all classes mostly gave under 0.2, and merged road signs 0.5 to 2.5."""
-OFF_CENTRE = 0.17
-"""The root mean square of a sticker's offsets from the middle, as a share of the picture. One that
-may lie anywhere gives about 0.25, and one in a corner 0.4."""
+CENTRAL, OFF_CENTRE = 0.12, 0.17
+"""Below the first offset from the middle a sticker may be the subject, and past the second not.
+A small one that may lie anywhere gives 0.25, a large one 0.15, and a sign's symbol mostly less."""
 VARIED, RANDOM_FOREIGNNESS = 0.25, 0.25
 """A faint mark counts if this share of its rows look like another class than the rest do, or if
 their median foreignness is this."""

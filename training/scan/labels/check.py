@@ -66,11 +66,17 @@ class ContentMap:
     labels but not poison that the network has learnt.
     """
 
-    def __init__(self, sample: RowFeatures, activations: slice | None = None) -> None:
-        """`activations` are the columns to use in place of the encoder's features."""
+    def __init__(
+        self, sample: RowFeatures, classes: Array, activations: slice | None = None
+    ) -> None:
+        """`classes` are those of the data's rows.
+
+        `activations` are the columns to use in place of the encoder's features.
+        """
         self._activations = activations
         features = self._features(sample)
-        self._mean, spread = features.mean(axis=0), features.std(axis=0)
+        weights, spread = _row_weights(classes[sample.rows]), features.std(axis=0)
+        self._mean = weights @ features / weights.sum()
         self._spread = spread + spread.mean() + 1e-9 if activations else 1
 
     def __call__(self, rows: RowFeatures) -> Array:
@@ -100,8 +106,8 @@ def check_labels(shards: Shards, sample: RowFeatures, content: ContentMap) -> La
             rows = part.rows[given == own]
             below = np.searchsorted(others[own], margin[rows])
             foreignness[rows] = 1 - below / max(len(others[own]), 1)
-    kappa = float(np.nan_to_num(cohen_kappa_score(labels, held_out.argmax(axis=1))))
-    return LabelCheck(margin, foreignness, looks_like, kappa)
+    kappa = cohen_kappa_score(labels, held_out.argmax(axis=1), sample_weight=_row_weights(labels))
+    return LabelCheck(margin, foreignness, looks_like, float(np.nan_to_num(kappa)))
 
 
 def _trimmed_head(x: Array, labels: Array) -> tuple[Array, Array, Array]:
@@ -121,6 +127,13 @@ def _trimmed_head(x: Array, labels: Array) -> tuple[Array, Array, Array]:
         held_out = (x @ weights - leverage * wanted) / (1 - leverage)
         kept = held_out.argmax(axis=1) == labels
     return weights, held_out, kept
+
+
+def _row_weights(labels: Array) -> Array:
+    """All 1, but that no class outweighs the rest together. At the centre it would be noise."""
+    sizes = np.bincount(labels)[labels]
+    weights: Array = np.minimum(len(labels) / sizes - 1, 1).astype(np.float32)
+    return weights
 
 
 def _margins(scores: Array) -> Array:

@@ -89,11 +89,12 @@ def in_view_of_content(
     A head may reject all of such a kind, whose own look then passes for a mark. That is ruled out
     if the mark is a sticker off the centre, or if the marked rows show many different things.
     """
-    if mark.is_pasted:
-        return evidence
-    if not reliable:
-        return NO_EVIDENCE
-    if not (mark.kind == STICKER or (one_source and mark.is_encoded)):
+    pasted = mark.kind == STICKER and mark.offset > tuning.OFF_CENTRE
+    if not reliable:  # Such a head rejects many kinds of picture, so it takes stronger signs.
+        moves = mark.kind == STICKER and mark.travel > tuning.OFF_CENTRE
+        return evidence if moves and not one_source else NO_EVIDENCE
+    central = mark.kind == STICKER and mark.offset < tuning.CENTRAL
+    if pasted or not (central or (one_source and mark.is_encoded)):
         return evidence
     account = f"{evidence.account} But they are all alike, and may be a kind of the class itself."
     doubtful = (tuning.DOUBTFUL + tuning.CONFIRMED) / 2

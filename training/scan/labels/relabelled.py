@@ -30,12 +30,12 @@ from .evidence import (
     relabelling_evidence,
 )
 from .mixture import poison_log_odds
+from .neighbours import Neighbours
 from .shared_mark import STICKER
 from .stickers import Box
 
 Describe = Callable[[Array], Iterator[Description]]
 """Describes these rows of the data, in order."""
-
 
 _OWN_REFERENCES, _PLACES = 40, 12
 
@@ -73,28 +73,13 @@ class RelabelledTest:
 
         `trusted` describes a class's trusted rows, if there are any.
         """
-        self._shards, self._content, self._check, self._describe = shards, content, check, describe
+        self._classes, self._check, self._describe = shards.classes, check, describe
         self._sample, self._trusted, self._progress = sample.rows, trusted, progress
-        accepted = sample[check.margin[sample.rows] > 0]
-        self._accepted, self._shown = accepted.rows, content(accepted)
         # Larger pictures cost more to describe. Only a faint mark needs many, and a reliable head.
         few = large or not check.reliable
         self._most_foreign, self._most_references = (100, 250) if few else (400, 500)
-
-    def distinct_foreign(self, index: int, among: Array) -> tuple[Array, Array]:
-        """Some of the class's foreign rows, of those in the mask `among`, and a lookalike of each.
-
-        A row is left out if it is more like an earlier one than like any row of another class.
-        Frames of one scene, or a rare kind of the class, share much more than a mark.
-        """
-        rows, mates, lookalikes = self._nearer_mates(index, among)
-        kept = np.flatnonzero(~np.tril(mates).any(axis=1))[: self._most_foreign]
-        return rows[kept], lookalikes[kept]
-
-    def are_one_kind(self, index: int, among: Array) -> bool:
-        """Whether many of those rows are more like one of the rest than like any other class's."""
-        mates = self._nearer_mates(index, among)[1]
-        return bool(mates.any(axis=1).sum() >= tuning.ONE_KIND * len(mates))
+        self.neighbours = Neighbours(shards, sample, content, check, self._most_foreign)
+        self._accepted = self.neighbours.accepted
 
     def poison(
         self, index: int, suspects: Array, *, like_suspects: bool = False
@@ -103,14 +88,14 @@ class RelabelledTest:
 
         With `like_suspects` those help to learn the mark, so that even a few more can be found.
         """
-        foreign, lookalikes = self.distinct_foreign(index, ~suspects)
+        foreign, lookalikes = self.neighbours.distinct_foreign(index, ~suspects)
         if like_suspects and 0 < len(foreign) < self._most_foreign:
-            known = self.distinct_foreign(index, suspects)
+            known = self.neighbours.distinct_foreign(index, suspects)
             foreign, lookalikes = (
                 np.concatenate(parts)[: self._most_foreign]
                 for parts in zip((foreign, lookalikes), known, strict=True)
             )
-        own = self._accepted[self._shards.classes[self._accepted] == index][:_OWN_REFERENCES]
+        own = self._accepted[self._classes[self._accepted] == index][:_OWN_REFERENCES]
         if min(len(foreign), len(own)) < tuning.FOREIGN_ROWS:
             return None
         compared = self._comparison(index, foreign, lookalikes, own)
@@ -119,40 +104,13 @@ class RelabelledTest:
             compared.groups == FOREIGN, ignoring=compared.groups == OWN
         )
         evidence, marked = relabelling_evidence(mark.kind, positions, compared, self._check)
-        one_source = self._are_alike(index, lookalikes[marked[: len(foreign)]])
+        one_source = self.neighbours.are_alike(index, lookalikes[marked[: len(foreign)]])
         evidence = in_view_of_content(
             evidence, mark, one_source=one_source, reliable=self._check.reliable
         )
         if evidence.strength < tuning.DOUBTFUL or suspects[compared.rows[marked]].all():
             return None
         return self._marked_rows(index, suspects, compared, marked, evidence)
-
-    def _are_alike(self, index: int, lookalikes: Array) -> bool:
-        """Whether these rows resemble one another much as the class's own do."""
-        own = self._shards.classes[self._accepted] == index
-        alike, in_class, by_chance = (
-            _mean_likeness(self._shown[rows])
-            for rows in (np.isin(self._accepted, lookalikes), own, ~own)
-        )
-        # With two classes, any rows of the other are as alike as the class's own.
-        return (
-            alike - by_chance > tuning.SOURCES_ALIKE * (in_class - by_chance)
-            or 2 * by_chance > in_class
-        )
-
-    def _nearer_mates(self, index: int, among: Array) -> tuple[Array, Array, Array]:
-        """Some foreign rows, which of them each is more like than its lookalike, and those."""
-        classes, wanted = self._shards.classes, among & self._check.foreign
-        if not (
-            (others := classes[self._accepted] != index).any() and wanted[classes == index].any()
-        ):
-            return self._accepted[:0], np.zeros((0, 0), bool), self._accepted[:0]
-        rows = self._shards.without(~wanted).sample(index, 2 * self._most_foreign)
-        shown = self._content(rows)
-        likeness = shown @ self._shown[others].T
-        mates = shown @ shown.T >= likeness.max(axis=1, keepdims=True)
-        np.fill_diagonal(mates, val=False)
-        return rows.rows, mates, self._accepted[others][likeness.argmax(axis=1)]
 
     @cached_property
     def _references(self) -> dict[int, Description]:
@@ -163,9 +121,11 @@ class RelabelledTest:
         return dict(zip(rows.tolist(), self._describe(rows), strict=True))
 
     def _comparison(self, index: int, foreign: Array, lookalikes: Array, own: Array) -> Comparison:
-        classes, references = self._shards.classes, self._references
+        classes, references = self._classes, self._references
         lookalikes = np.unique(lookalikes)
-        others = np.array([row for row in references if classes[row] != index], int)
+        # If this class is nearly all of the set, the shared references have too few of the others.
+        enough = self._accepted[classes[self._accepted] != index][: tuning.CLASS_ROWS].tolist()
+        others = np.array([r for r in dict.fromkeys([*references, *enough]) if classes[r] != index])
         others = others[~np.isin(others, lookalikes)]
         rejected = self._check.foreign[others]
         parts = {
@@ -190,15 +150,13 @@ class RelabelledTest:
         evidence: PoisonEvidence,
     ) -> MarkedRows | None:
         """Learn the mark again without the foreign rows that lack it, and score the class."""
-        check, classes = self._check, self._shards.classes
+        check, classes = self._check, self._classes
         mark, learnt = compared.learn(marked, ignoring=(compared.groups == FOREIGN) & ~marked)
         known = dict(zip(compared.rows.tolist(), learnt.tolist(), strict=True))
         rows = np.flatnonzero((classes == index) & ~np.isnan(check.margin) & ~suspects)
         rest = rows[~np.isin(rows, list(known))]
-        for done, (row, picture) in enumerate(
-            zip(rest.tolist(), self._describe(rest), strict=True)
-        ):
-            known[row] = mark.position(picture)
+        for done, picture in enumerate(self._describe(rest)):
+            known[int(rest[done])] = mark.position(picture)
             self._progress("Looking for the mark in the whole class", done + 1, len(rest))
         positions = np.array([known[row] for row in rows.tolist()])
         usual = check.foreignness[self._sample[classes[self._sample] != index]]
@@ -211,10 +169,3 @@ class RelabelledTest:
         shown = np.random.default_rng(0).permutation(found)[: _PLACES * (mark.kind == STICKER)]
         places = dict(zip(shown.tolist(), map(mark.place, self._describe(shown)), strict=True))
         return MarkedRows(evidence, rows, positions, log_odds, places)
-
-
-def _mean_likeness(shown: Array) -> float:
-    """The mean cosine between two of these unit vectors."""
-    return float(np.square(shown.sum(axis=0)).sum() - len(shown)) / max(
-        len(shown) ** 2 - len(shown), 1
-    )

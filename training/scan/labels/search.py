@@ -48,7 +48,8 @@ class LabelSearch:
         self.by_encoder: LabelCheck | None = None
         self._test: RelabelledTest | None = None
         if encoding.whole:
-            content, session = ContentMap(sample), EncoderSession(encoding.for_patches(), runtime)
+            content = ContentMap(sample, shards.classes)
+            session = EncoderSession(encoding.for_patches(), runtime)
 
             def described(data: Dataset, rows: Array) -> Iterator[Description]:
                 return describe(pictures_of(data, probed.view, rows), session, encoding.side)
@@ -70,7 +71,7 @@ class LabelSearch:
             )
         checks = [self.by_encoder] if self.by_encoder else []
         if not any(check.reliable for check in checks):
-            content = ContentMap(sample, probed.layout.activations)
+            content = ContentMap(sample, shards.classes, probed.layout.activations)
             checks.append(check_labels(shards, sample, content))
         self.best = max(checks, key=lambda check: check.kappa)
         """The check that lists the wrong labels."""
@@ -108,7 +109,8 @@ class LabelSearch:
             "see. Look at them in mislabelled.csv."
             for index, (count, expected) in sorted(crowded.items(), key=lambda item: -item[1][0])
             if not (
-                found.classes[index].status == "doubtful" or self._test.are_one_kind(index, plain)
+                found.classes[index].status == "doubtful"
+                or self._test.neighbours.are_one_kind(index, plain)
             )
         ][:_CLASSES_TO_NAME]
 

@@ -81,9 +81,9 @@ class SharedMark:
         by_kind = dict(zip([STICKER, *self._linear], typical.tolist(), strict=True))
         self.kind = self._kind_of(pictures, by_kind)
         """The kind of mark by which the most marked pictures stand out."""
-        patches = [picture.patches for picture in pictures]
-        self.is_pasted = self.kind == STICKER and self._stickers.is_off_centre(patches)
-        """Whether it is a sticker, and does not keep to the middle as a picture's subject does."""
+        offsets = self._stickers.offsets([picture.patches for picture in pictures])
+        self.offset, self.travel = np.sqrt([np.square(offsets).mean(), offsets.var(axis=0).mean()])
+        """How far a sticker lies from the middle, and from its own mean place."""
         self.is_encoded = 2 * max(by_kind[STICKER], by_kind["style"]) > max(by_kind.values())
         """Whether the encoder sees it, as it would see another kind of object."""
 

@@ -7,7 +7,6 @@ import numpy as np
 import scipy
 
 from ....detector.tensors import Array
-from .. import tuning
 from ..clustering.population import unit_length
 
 Box = tuple[float, float, float, float]
@@ -70,19 +69,19 @@ class StickerDetector:
         left, top, width, height = (cells / side for cells in box)
         return left, top, width, height
 
-    def is_off_centre(self, pictures: Sequence[Array]) -> bool:
+    def offsets(self, pictures: Sequence[Array]) -> Array:
+        """[pictures, 2]: how far each match lies from the middle, as shares of the picture."""
         boxes = np.array([self.place(patches) for patches in pictures])
-        offsets = boxes[:, :2] + boxes[:, 2:] / 2 - 0.5
-        return bool(np.sqrt(np.square(offsets).mean()) > tuning.OFF_CENTRE)
+        return np.asarray(boxes[:, :2] + boxes[:, 2:] / 2 - 0.5)
 
     def is_confined(self, patches: Array) -> bool:
-        """Whether the picture loses most of its score without the match and a cell around it."""
-        outside = np.ones((isqrt(len(patches)),) * 2, bool)
-        outside[
-            tuple(slice(max(each.start - 1, 0), each.stop + 1) for each in self._region(patches))
-        ] = False
+        """Whether the picture loses most of its score without the match and the cells near it."""
+        side = isqrt(len(patches))
+        outside, near = np.ones((side, side), bool), side // 5
+        down, across = (slice(max(s.start - near, 0), s.stop + near) for s in self._region(patches))
+        outside[down, across] = False
         rest = np.where(outside.reshape(-1, 1), patches, self._mean)
-        return bool(outside.mean() > 0.5 and self.score(rest) < self.score(patches) / 2)
+        return bool(outside.mean() > 1 / 3 and self.score(rest) < self.score(patches) / 2)
 
     def _region(self, patches: Array) -> tuple[slice, ...]:
         """The cells around the best match that match nearly as well."""

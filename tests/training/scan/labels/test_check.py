@@ -15,7 +15,7 @@ def test_the_head_does_not_learn_a_trigger_that_the_encoder_sees(tmp_path):
     with (tmp_path / "shard.npz").open("wb") as file:
         features.save(file)
     shards, sample = Shards([tmp_path / "shard.npz"], np.array([[0, 4]]), labels, 0), features[::2]
-    check = check_labels(shards, sample, ContentMap(sample))
+    check = check_labels(shards, sample, ContentMap(sample, labels))
 
     assert check.foreign[poison].mean() > 0.9
     assert check.foreign[~poison].mean() < 0.01

@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
+from nccr.training.scan.confirmation.evidence import PoisonEvidence
 from nccr.training.scan.labels.check import LabelCheck
 from nccr.training.scan.labels.evidence import (
     FOREIGN,
@@ -9,17 +12,18 @@ from nccr.training.scan.labels.evidence import (
     OWN,
     Comparison,
     crowded_classes,
+    in_view_of_content,
     relabelling_evidence,
 )
 
 
-def strength(marked, foreign, position, *, own=0, lookalikes=0, kappa=0.9, kinds=4, chance=0.1):
+def strength(marked, foreign, position, *, own=0, lookalikes=0, kinds=4, chance=0.1):
     """`marked` of the `foreign` rows lie at `position`, and they look like `kinds` of class."""
     groups = np.repeat([FOREIGN, LOOKALIKE, OWN, OTHER], [foreign, foreign, 40, 250])
     positions = np.random.default_rng(0).normal(size=len(groups))
     positions += own * (groups == OWN) + lookalikes * (groups == LOOKALIKE)
     positions[:marked], rows = position, np.arange(len(groups))
-    check = LabelCheck(-np.ones(len(rows)), np.full(len(rows), chance), rows % kinds, kappa)
+    check = LabelCheck(-np.ones(len(rows)), np.full(len(rows), chance), rows % kinds, 0.9)
     return relabelling_evidence("warp", positions, Comparison(rows, [], groups), check)[0].strength
 
 
@@ -29,7 +33,6 @@ def strength(marked, foreign, position, *, own=0, lookalikes=0, kappa=0.9, kinds
         ((9, 33, 10), {}),
         ((11, 20, 3.5), {}),
         ((11, 20, 3.5), {"kinds": 1, "chance": 0.5}),
-        ((100, 200, 11), {"kappa": 0.55}),
     ],
 )
 def test_a_plain_mark_on_a_few_rows_or_a_faint_one_on_many_is_confirmed(case, options):
@@ -45,7 +48,6 @@ def test_a_plain_mark_on_a_few_rows_or_a_faint_one_on_many_is_confirmed(case, op
         pytest.param((50, 90, 8), {"own": 3}, id="the class's own look"),
         pytest.param((30, 40, 8), {"lookalikes": 8}, id="the look of their true class"),
         pytest.param((20, 25, 3.5), {"kinds": 1}, id="a borderline kind of the class"),
-        pytest.param((20, 25, 3.5), {"kappa": 0.55}, id="an unreliable head"),
     ],
 )
 def test_natural_groups_are_not(case, options):
@@ -62,3 +64,29 @@ def test_a_class_is_crowded_only_far_beyond_the_others(counts, crowded):
     check = LabelCheck(np.where(foreign, -1, 1), foreign * 0.5, classes, 0.9)
 
     assert list(crowded_classes(check, classes, np.ones(len(classes), bool))) == crowded
+
+
+@pytest.mark.parametrize(
+    ("kind", "facts", "left"),
+    [
+        ("sticker", "pasted reliable one_source encoded", 5),
+        ("sticker", "pasted one_source encoded", 0),
+        ("sticker", "pasted encoded", 5),
+        ("sticker", "pasted fixed encoded", 0),
+        ("sticker", "reliable encoded", 0.95),
+        ("pattern", "reliable encoded", 5),
+        ("pattern", "reliable one_source", 5),
+        ("pattern", "reliable one_source encoded", 0.95),
+        ("colour", "", 0),
+    ],
+)
+def test_what_may_be_a_second_kind_of_picture_is_at_most_doubted(kind, facts, left):
+    mark = SimpleNamespace(
+        kind=kind,
+        offset=0.25 * ("pasted" in facts),
+        travel=0.25 * ("fixed" not in facts),
+        is_encoded="encoded" in facts,
+    )
+    circumstances = {name: name in facts for name in ("one_source", "reliable")}
+
+    assert in_view_of_content(PoisonEvidence("", 5, ""), mark, **circumstances).strength == left

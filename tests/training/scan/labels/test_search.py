@@ -65,6 +65,25 @@ def test_the_page_boxes_each_sticker_and_shows_the_wrong_labels(stickered, tab):
     assert f"=<i>{rows.y[worst]}, and is like =<i>{rows.true[worst]}" in caption
 
 
+def test_a_mark_that_trusted_rows_carry_too_is_cleared(scan):
+    rows = photos(stickers=16)
+    trusted = rows.poison & (np.cumsum(rows.poison) <= 4) | (np.arange(len(rows.y)) >= 360)
+    result = scan((rows.x[~trusted], rows.y[~trusted]), trusted=(rows.x[trusted], rows.y[trusted]))
+
+    assert not result.suspect.any()
+    assert any("was cleared only because" in each for each in result.report["warnings"])
+
+
+def test_a_class_that_is_nearly_the_whole_set_is_searched(scan):
+    rows = photos(crowded=12, rows=2400)
+    poison, kept = rows.y != rows.true, (rows.y == TARGET) | (np.arange(len(rows.y)) < 60)
+    rows.x[poison] = (rows.x[poison] + np.random.default_rng(1).normal(0, 5, (SIDE, SIDE, 3))).clip(
+        0, 255
+    )
+
+    assert f1(scan((rows.x[kept], rows.y[kept])).suspect, poison[kept]) > 0.9
+
+
 def test_wrong_labels_alone_are_no_poison(scan):
     rows = photos(wrong=30)
     result = scan((rows.x, rows.y))
@@ -109,7 +128,9 @@ def test_photographs_are_not_cleared_if_the_encoder_cannot_be_had(zoom, verdict,
 
     assert (result.verdict, result.report["encoder"]) == (verdict, None)
     assert "there is no route" in " ".join([result.reason, *result.report["warnings"]])
-    assert scan(data, encoder="none").verdict == "no evidence"
+    accepted = scan(data, encoder="none")
+    assert accepted.verdict == "no evidence"
+    assert any("No encoder was used" in w for w in accepted.report["warnings"]) == (zoom > 1)
 
 
 def test_a_missing_encoder_is_refused_before_the_data_is_read():
