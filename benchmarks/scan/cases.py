@@ -33,6 +33,7 @@ NETWORKS = [
     Case("speakers", "tone", 5, "x-vector"),
 ]
 FILTERS = [Case("cifar10", kind, 5) for kind in ("lattice", "posterised", "tinted")]
+RETRAINED = [Case("cifar10", "ReFool", 1), Case("cifar10", "WaNet", 10), Case("gtsrb", "SIG", 10)]
 CLEAN = [
     *(Case(*parts) for parts in product(DATA, _VARIANTS)),
     Case("cifar10", "wrong labels", 0, "ResNet-20"),

@@ -15,6 +15,7 @@ from benchmarks.scan.cases import (
     NETWORKS,
     OTHER_PHOTOS,
     PHOTOS,
+    RETRAINED,
 )
 from benchmarks.scan.sets import Case
 from benchmarks.scan.trials import TRUSTED, ScanOutcome, Trials
@@ -22,7 +23,6 @@ from benchmarks.tables import Table, Tables
 
 METHODS = (
     "nccr",
-    TRUSTED,
     "paper",
     "activation-clustering",
     "spectral-signatures",
@@ -45,6 +45,7 @@ def tables_of(trials: Trials) -> Tables:
         "hard": lambda: _each(trials, HARD),
         "others": lambda: _each(trials, [*NETWORKS, *FILTERS]),
         "clean": lambda: _clean(trials),
+        "trusted": lambda: _trusted(trials),
         "retraining": lambda: _retraining(trials),
         "methods": lambda: _methods(trials),
     }
@@ -129,6 +130,15 @@ def _clean(trials: Trials) -> Table:
     return [*table, [f"All {len(CLEAN)}", *(str(counts[verdict]) for verdict in verdicts)]]
 
 
+def _trusted(trials: Trials) -> Table:
+    def row(case: Case) -> list[str]:
+        outcome = trials.outcome(case, TRUSTED)
+        return [_name(case), case.kind, outcome.verdict, str(outcome.missed), str(outcome.mistaken)]
+
+    unsettled = (case for case in (*HARD, *CLEAN) if trials.outcome(case).verdict == "inconclusive")
+    return [["Data", "Set", "Verdict", "Missed", "Clean but suspect"], *map(row, unsettled)]
+
+
 def _retraining(trials: Trials) -> Table:
     def row(case: Case) -> list[str]:
         before, after = trials.model_scores(case), trials.model_scores(case, without="suspect")
@@ -142,8 +152,7 @@ def _retraining(trials: Trials) -> Table:
         ]
 
     heading = ["Data", "Poison", "Poison left", "Backdoor success", "With no poison", "Accuracy"]
-    common = [case for case in COMMON if case in AT_FIVE or trials.outcome(case).missed]
-    return [heading, *map(row, [*common, *HARD])]
+    return [heading, *map(row, RETRAINED)]
 
 
 def _methods(trials: Trials) -> Table:

@@ -36,12 +36,14 @@ def find_poison(
         return found
 
     labels = LabelSearch(probed, shards, trusted, agreement.rows, seed, runtime, progress)
-    wanted = set(names)
+    wanted, check, accepted = set(names), labels.by_encoder, None
+    if check and check.reliable and probed.encoding.of_photographs:
+        accepted = check.margin > 0
     for passes in range(1, tuning.PASSES + 1):
         before, found = found.suspects, replace(found, passes=passes)
         stage = "Splitting the classes" if passes == 1 else f"Splitting what is left, pass {passes}"
         left, advance = shards.without(before), partial(progress, stage)
-        split = split_classes(probed, left, trusted, found.classes, wanted, seed, advance)
+        split = split_classes(probed, left, trusted, found.classes, wanted, accepted, seed, advance)
         _add_split(found, split, shards.classes, first=passes == 1)
         if passes > 1:
             wanted = _classes_of(found.suspects & ~before, shards)

@@ -32,12 +32,14 @@ def split_classes(
     trusted: Trusted | None,
     earlier: Mapping[int, ClassFinding],
     wanted: Collection[int],
+    accepted: Array | None,
     seed: int,
     advance: Callable[[int, int], None],
 ) -> Findings:
     """`earlier` has the findings of the passes before, whose suspects are not in `shards`.
 
-    Only the classes that are `wanted` are split one by one.
+    Only the classes that are `wanted` are split one by one. `strongest_evidence` explains
+    `accepted`.
     """
     agreement, scores = Agreement.of(shards, len(probed.labels.names)), shards.blank_scores()
     judged = np.flatnonzero(agreement.rows >= tuning.CLASS_ROWS).tolist()
@@ -54,7 +56,7 @@ def split_classes(
     for done, index in enumerate(split):
         advance(done * _STEPS, len(split) * _STEPS)
         test: ClusterTest = partial(
-            strongest_evidence, probed, population, hosts.outside(index), index
+            strongest_evidence, probed, population, hosts.outside(index), index, accepted=accepted
         )
         test = _counted(_wary(test, earlier[index]), partial(_within, advance, done, len(split)))
         clean = trusted.of_class(index) if trusted else None

@@ -1,11 +1,12 @@
 """Put a cluster to every test that suits its kind of data."""
 
+from ....detector.tensors import Array
 from .. import tuning
 from ..clustering.population import Population
 from ..features.vectors import RowFeatures
 from ..probed_set import ProbedSet
 from .candidate import Candidate
-from .evidence import PoisonEvidence, strongest
+from .evidence import NO_EVIDENCE, PoisonEvidence, strongest
 from .foreign import foreign
 from .hosts import HostRows
 from .overlay import overlay
@@ -20,12 +21,16 @@ def strongest_evidence(
     index: int,
     rows: RowFeatures,
     rest: RowFeatures,
+    *,
+    accepted: Array | None = None,
 ) -> PoisonEvidence:
     """The strongest evidence against the cluster `rows` of the class `index`.
 
-    `rest` are the other rows of that class.
+    `rest` are the other rows of that class. `accepted` masks the data's rows whose labels a
+    reliable encoder accepts, which says far better than a thumbnail what a photograph looks like.
     """
-    found = foreign(population, index, rows, rest)
+    native = accepted is not None and accepted[rows.rows].mean() > 0.5
+    found = NO_EVIDENCE if native else foreign(population, index, rows, rest)
     if hosts is None:
         return found
     cluster = Candidate(probed, population, index, rows, rest)
