@@ -107,7 +107,7 @@ def test_photographs_get_the_public_encoder_unless_it_is_declined_or_useless(tmp
         assert nccr.fit(model, x, 0.1).report["second_opinion"] is None
 
     stand_in = onnx.load(encoder_file(tmp_path, ("n", 3, "height", "width")))
-    monkeypatch.setattr(dinov2, "dinov2", lambda side: stand_in)
+    monkeypatch.setattr(dinov2, "dinov2", lambda side, **__: stand_in)
     assert nccr.fit(model, x, 0.1).report["second_opinion"]["source"] == "dinov2-small"
     assert nccr.fit(model, x, 0.1, encoder="none").report["second_opinion"] is None
 

@@ -16,7 +16,9 @@ MARKED = np.arange(1200) < 120
 @pytest.fixture
 def scan_with_shift(monkeypatch, model_path):
     """No class is confirmed by itself, so only the search across them can find anything."""
-    monkeypatch.setattr("nccr.training.scan.method.strongest_evidence", lambda *_: NO_EVIDENCE)
+    monkeypatch.setattr(
+        "nccr.training.scan.clustering.classes.strongest_evidence", lambda *_, **__: NO_EVIDENCE
+    )
 
     def scan(shift):
         x, y = (array[: len(MARKED)].copy() for array in digits())
