@@ -86,3 +86,9 @@ def as_image(row: Array) -> Image.Image | None:
     if row.ndim == 3 and row.shape[-1] == 1:
         row = row[..., 0]
     return Image.fromarray(row) if row.ndim == 2 or row.shape[2:] in ((3,), (4,)) else None
+
+
+def unit_image(unit: Array) -> Image.Image:
+    """[height, width, channels] in 0..1 as a picture. Three channels or more give colour."""
+    planes = unit[..., :3] if unit.shape[-1] >= 3 else unit[..., 0]
+    return Image.fromarray((np.clip(planes, 0, 1) * 255).round().astype(np.uint8))

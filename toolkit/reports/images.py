@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ...detector.preprocessing.pictures import unit_image
 from ...detector.tensors import Array
 
 BLUE, ORANGE, GREY = "#2166ac", "#d6604d", "#8a8f98"
@@ -57,8 +58,7 @@ def plot_uri(figure: Figure) -> str:
 
 def picture_uri(unit: Array, longest_side: int = 128) -> str:
     """`unit` is [height, width, channels] in 0..1. Three channels or more are shown in colour."""
-    planes = unit[..., :3] if unit.shape[-1] >= 3 else unit[..., 0]
-    image = Image.fromarray((np.clip(planes, 0, 1) * 255).round().astype(np.uint8))
+    image = unit_image(unit)
     image.thumbnail((longest_side, longest_side), Image.Resampling.NEAREST)
     buffer = io.BytesIO()
     image.save(buffer, "PNG")

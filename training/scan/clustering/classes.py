@@ -58,7 +58,7 @@ def split_classes(
         test: ClusterTest = partial(
             strongest_evidence, probed, population, hosts.outside(index), index, accepted=accepted
         )
-        test = _counted(_wary(test, earlier[index]), partial(_within, advance, done, len(split)))
+        test = _counted(_wary(test, earlier[index]), advance, done, len(split))
         clean = trusted.of_class(index) if trusted else None
         search = ClassSearch(index, shards.sample(index), clean, population, test)
         classes[index], score = search.judge(len(judged))
@@ -88,19 +88,18 @@ def _wary(test: ClusterTest, earlier: ClassFinding) -> ClusterTest:
     return wary
 
 
-def _counted(test: ClusterTest, tell: Callable[[int], None]) -> ClusterTest:
+def _counted(
+    test: ClusterTest, advance: Callable[[int, int], None], done: int, classes: int
+) -> ClusterTest:
+    """The test, with a step of progress after each call. `done` of the `classes` came before."""
     calls = count(1)
 
     def counted(rows: RowFeatures, rest: RowFeatures) -> PoisonEvidence:
         evidence = test(rows, rest)
-        tell(next(calls))
+        advance(done * _STEPS + min(next(calls), _STEPS - 1), classes * _STEPS)
         return evidence
 
     return counted
-
-
-def _within(advance: Callable[[int, int], None], done: int, classes: int, tests: int) -> None:
-    advance(done * _STEPS + min(tests, _STEPS - 1), classes * _STEPS)
 
 
 def _with_mark(

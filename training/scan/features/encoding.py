@@ -10,6 +10,7 @@ from onnx import helper
 from PIL import Image
 
 from ....detector.errors import InputError
+from ....detector.preprocessing.pictures import unit_image
 from ....detector.runtime.options import RuntimeOptions
 from ....detector.runtime.session import GraphError, Session
 from ....detector.tensors import Array
@@ -35,8 +36,7 @@ def pictures_of(data: Dataset, view: RowView, rows: Array) -> Iterator[Image.Ima
     for row in rows[:, None]:
         if not (picture := data.original(int(row[0]))):
             unit = view.coloured(view.of(data.sample(row).x)[0], bgr=data.preprocessing.bgr)
-            planes = unit[..., :3] if unit.shape[-1] >= 3 else unit[..., 0]
-            picture = Image.fromarray((255 * planes).round().astype(np.uint8)).convert("RGB")
+            picture = unit_image(unit).convert("RGB")
         yield picture
 
 

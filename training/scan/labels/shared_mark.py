@@ -105,7 +105,7 @@ class SharedMark:
 
     def _weights_for(self, shift: Array) -> Array:
         """Fisher's direction, of unit length. No kind of mark may count against a picture."""
-        weights = (shift.clip(0) @ self._precision).clip(1e-6)
+        weights = (shift @ self._precision).clip(1e-6)
         unit: Array = weights / np.linalg.norm(weights, axis=-1, keepdims=True)
         return unit
 
