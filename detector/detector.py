@@ -1,7 +1,7 @@
 """A fitted detector, ready to check inputs."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
@@ -15,19 +15,16 @@ from .batch import Batch
 from .bundle.contents import Bundle
 from .bundle.store import read_bundle, write_bundle
 from .errors import InputError
-from .graph.symbols import Symbol
 from .probe.model_spec import ModelSpec
-from .probe.run import Probe, statistic
-from .probe.statistics import LayerStatistics, values_in_graph
+from .probe.run import Probe
 from .result import Result
 from .runtime.options import RuntimeOptions
 from .runtime.session import GraphError
 from .tensors import FREE, Array
+from .verdict import BY_HEAD, SCREENED, SECOND_CLASS, VERDICT, verdict_outputs
 
-# The outputs that the detector adds to the probe's graph.
-_VERDICT = (statistic("logits"), "nccr/p_value", "nccr/reason")
-_SCREENED, _BY_HEAD = (*_VERDICT, "nccr/score"), "nccr/head_scores"
-_SECOND_CLASS = "nccr/second_class"
+File = str | os.PathLike[str] | bytes
+Rows = Array | File | Sequence[File]
 
 Count = Callable[[int], None]
 """Is told how many rows got the second pass."""
@@ -43,12 +40,12 @@ class Detector:
         self._bundle = bundle
         scorer, spec = bundle.scorer, bundle.probe.model_spec
         self._model_spec, self._inputs = spec, spec.inputs
-        self._probe = Probe(bundle.probe, runtime, partial(_verdict, bundle, False))
-        self._verdict = (*_VERDICT, _SECOND_CLASS) if bundle.probe.opinion else _VERDICT
+        self._probe = Probe(bundle.probe, runtime, partial(verdict_outputs, bundle, False))
+        self._verdict = (*VERDICT, SECOND_CLASS) if bundle.probe.opinion else VERDICT
         self._screen, self._limit = None, 0.0
         if scorer.screen:
             self._screen = Probe(
-                bundle.probe, runtime, partial(_verdict, bundle, True), screen=True
+                bundle.probe, runtime, partial(verdict_outputs, bundle, True), screen=True
             )
             self._limit = scorer.screen.limit
         self._reasons = np.array(scorer.reasons)
@@ -67,22 +64,39 @@ class Detector:
         """What was measured when the threshold was set, as `nccr fit --json` prints it."""
         return deepcopy(self._bundle.report)
 
-    def check(self, x: Array | Mapping[str, Array]) -> Result:
+    def check(self, x: Rows | Mapping[str, Rows]) -> Result:
         """Run the model on a batch, given as the model takes it, and judge each row.
 
+        In place of the array, give a picture or sound file, as a path or as bytes, or a list of
+        them. They get the preprocessing that the bundle stores.
         A model with several inputs takes a mapping from their names to arrays.
-        Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity.
+        Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity, or a file
+        that cannot be read.
         """
+        guarded = self._inputs[0].name
+        if not isinstance(x, Mapping):
+            x = self._decoded(x)
+        elif guarded in x:
+            x = {**x, guarded: self._decoded(x[guarded])}
         return as_the_model_gives(check_rows(self, Batch.of(x, self._inputs)), self._model_spec)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bundle atomically. It may replace only a bundle, whose mode it keeps."""
         write_bundle(self._bundle, Path(path))
 
+    def _decoded(self, given: Rows) -> Any:
+        """Files as an array. Anything else stays as it is, for `Batch.of` to judge."""
+        files: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+        if not files or not all(isinstance(file, str | os.PathLike | bytes) for file in files):
+            return given
+        from .preprocessing.decoding import FileDecoder  # This loads Pillow.
+
+        return FileDecoder(self._bundle).rows(files)
+
     def _check(self, batch: Batch, count: Count | None) -> Result:
         second_class = np.full(len(batch), -1)
         if self._screen:
-            outputs, (logits, p_value, reason, score) = self._screen.run(batch, _SCREENED)
+            outputs, (logits, p_value, reason, score) = self._screen.run(batch, SCREENED)
             if doubted := [
                 i for i, [first] in enumerate(score.tolist()) if not first <= self._limit
             ]:
@@ -108,19 +122,6 @@ class Detector:
         )
 
 
-def _verdict(bundle: Bundle, screen: bool, seen: LayerStatistics[Symbol]) -> dict[str, Symbol]:
-    """The outputs that make a probe into the whole detector."""
-    scorer = bundle.scorer
-    scores = scorer.screen_scores(seen) if screen else scorer.scores(seen)
-    reason = scorer.reason(scores, values_in_graph(bundle.probe.model_spec))
-    p_value = bundle.calibration.p_values_in_graph(scores.highest, seen.logits, scorer.classes)
-    verdict = (seen.logits, p_value, reason, scores.highest, scores.by_head)
-    outputs = dict(zip((*_SCREENED, _BY_HEAD), verdict, strict=True))
-    if bundle.probe.opinion and not screen:
-        outputs[_SECOND_CLASS] = seen.opinion.argmax()
-    return outputs
-
-
 def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:
     bundle = read_bundle(path)
     rows = bundle.self_test.rows
@@ -130,8 +131,8 @@ def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:
         if detector._screen:
             graphs.append(detector._screen)
             detector._probe.warm(rows[:1], detector._verdict, answers=False)
-        graphs[-1].warm(rows[:1], _SCREENED if detector._screen else detector._verdict)
-        scores = np.hstack([graph.compute(rows, [_BY_HEAD])[0] for graph in graphs])
+        graphs[-1].warm(rows[:1], SCREENED if detector._screen else detector._verdict)
+        scores = np.hstack([graph.compute(rows, [BY_HEAD])[0] for graph in graphs])
     except GraphError as error:
         raise InputError(
             f"this onnxruntime cannot run the model in {path}; install the version that it "

@@ -1,4 +1,4 @@
-"""The sidecar: `grpc` receives requests, `dataplane` answers them, and `monitoring` watches."""
+"""The sidecar: `grpc` and `http` receive requests, `dataplane` answers, `monitoring` watches."""
 
 import os
 

@@ -3,22 +3,57 @@
 import re
 from contextlib import suppress
 from ipaddress import ip_address
+from typing import NamedTuple
 
 from ..detector.errors import InputError
+
+_UPSTREAM = re.compile(
+    r"(?:(https?)://)?(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+))(?::([0-9]{1,5}))?(?(1)/?)", re.ASCII
+)
+_USUAL_PORTS = {"http": 80, "https": 443}
 
 
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def split_address(address: str, option: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+)):([0-9]{1,5})", address, re.ASCII)
-    if not match or not 0 < int(match[3]) < 2**16:
-        raise InputError(
-            f"{option} takes the HOST:PORT of a gRPC server, such as 127.0.0.1:9000; "
-            f"got '{address}'"
-        )
-    return match[1] or match[2], int(match[3])
+class UpstreamAddress(NamedTuple):
+    """Where a model server listens."""
+
+    scheme: str
+    """grpc, http or https."""
+    host: str
+    port: int
+
+    @staticmethod
+    def of(text: str) -> "UpstreamAddress":
+        match = _UPSTREAM.fullmatch(text)
+        scheme, port = (match[1] or "grpc", match[4]) if match else ("", "")
+        number = int(port or _USUAL_PORTS.get(scheme, 0))
+        if not match or not 0 < number < 2**16:
+            raise InputError(
+                "--upstream takes the HOST:PORT of a gRPC server, such as 127.0.0.1:9000, or the "
+                f"address of an HTTP server, such as http://127.0.0.1:8080; got '{text}'"
+            )
+        return UpstreamAddress(scheme, match[2] or match[3], number)
+
+    def __str__(self) -> str:
+        address = join_address(self.host, self.port)
+        return address if self.scheme == "grpc" else f"{self.scheme}://{address}"
+
+
+class Ports(NamedTuple):
+    """The ports that the sidecar answers on. None stands for a protocol that it does not serve."""
+
+    grpc: int | None
+    http: int | None
+
+
+def cannot_listen(host: str, port: int, option: str) -> InputError:
+    return InputError(
+        f"cannot listen on {join_address(host, port)}: the port is in use or not allowed; "
+        f"choose another {option}"
+    )
 
 
 def is_loopback(host: str) -> bool:

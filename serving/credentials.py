@@ -66,6 +66,8 @@ class TlsFiles:
     client_authority: bytes | None
     """If there is one, a client must show a certificate that it has signed."""
     expiry: float
+    context: ssl.SSLContext
+    """All of it, loaded for the HTTP front."""
 
 
 class Certificates:
@@ -105,7 +107,13 @@ class Certificates:
         if expiry < time.time():
             raise InputError(f"the certificate in {self._certificate} has expired; renew it")
         authority = read_authority(self._authority) if self._authority else None
-        return TlsFiles(key, chain, authority, expiry)
+        if self._authority:
+            context.load_verify_locations(self._authority)
+            context.verify_mode = ssl.CERT_REQUIRED
+        # A resumed session would outlive a change of the authority.
+        context.options |= ssl.OP_NO_TICKET
+        context.num_tickets = 0
+        return TlsFiles(key, chain, authority, expiry, context)
 
 
 def read_authority(path: Path) -> bytes:

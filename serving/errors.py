@@ -31,6 +31,14 @@ class OverloadedError(StatusError):
         super().__init__(Status.RESOURCE_EXHAUSTED, message)
 
 
+class TooLargeError(StatusError):
+    """The request could never be taken, so it must not be retried."""
+
+    def __init__(self, what: str, limit: int) -> None:
+        message = f"nccr: {what} is over the limit of {limit / 2**20:g} MiB (--max-message-mib)"
+        super().__init__(Status.RESOURCE_EXHAUSTED, message)
+
+
 class UnsupportedError(StatusError):
     """The request uses a part of the protocol that the sidecar lacks."""
 
@@ -40,6 +48,10 @@ class UnsupportedError(StatusError):
 
 class UpstreamError(StatusError):
     """The upstream's own status and message, which the client gets unchanged."""
+
+
+class LostWorkerError(RuntimeError):
+    """A worker process has ended, though it was not told to."""
 
 
 def is_fault(error: BaseException) -> bool:

@@ -2,28 +2,30 @@
 
 import asyncio
 import signal
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .credentials import Certificates, Tokens
-from .dataplane.plane import DataPlane, open_data_plane
-from .grpc.front import grpc_front
-from .grpc.health import Readiness
-from .monitoring.log import Log, in_background
+from .addresses import join_address
+from .coordinator import LocalCoordinator
+from .event_loop import settle_memory
+from .monitoring.log import Log
 from .monitoring.metrics import Metrics
 from .monitoring.metrics_port import metrics_port
 from .options import ServeOptions
+from .service import ModelSummary, Service, open_service
+from .workers.supervisor import Supervisor, open_supervisor
 
 
 @dataclass(frozen=True)
 class Running:
-    """A sidecar whose ports are open."""
+    """A sidecar whose ports are open. An address is None if that protocol is not served."""
 
-    grpc_address: str
+    grpc_address: str | None
+    http_url: str | None
     metrics_url: str
-    plane: DataPlane
+    models: Mapping[str, ModelSummary]
     reload: Callable[[], None]
     """Has every file read again, whether it has changed or not."""
 
@@ -45,53 +47,40 @@ async def serve(
     on("SIGINT", stop.set)
     on("SIGTERM", stop.set)
     on("SIGHUP", lambda: None)  # It would otherwise end a sidecar that is still loading.
-    async with sidecar(bundles, options) as running:
+    async with sidecar(bundles, options, stop.set) as running:
         on("SIGHUP", running.reload)
+        settle_memory()
         on_ready(running)
         await stop.wait()
 
 
 @asynccontextmanager
-async def sidecar(bundles: Mapping[str, Path], options: ServeOptions) -> AsyncIterator[Running]:
+async def sidecar(
+    bundles: Mapping[str, Path], options: ServeOptions, on_lost_worker: Callable[[], None]
+) -> AsyncIterator[Running]:
     """The ports open once every bundle is loaded and warmed. The parts stop in reverse order."""
     async with AsyncExitStack() as stack:
         metrics = Metrics()
         log = Log(metrics.dropped_lines.inc)
         stack.callback(log.close)
-        tokens = Tokens(options.token_file, log) if options.token_file else None
-        certificates = None
-        if options.tls_cert and options.tls_key:
-            certificates = Certificates(
-                options.tls_cert, options.tls_key, options.tls_client_ca, log
-            )
-        secrets = [secret for secret in (tokens, certificates) if secret]
-
-        plane = await stack.enter_async_context(open_data_plane(bundles, options, metrics, log))
-        for model in plane.models.values():
-            model.metrics.stale_credentials.set_function(lambda: any(s.is_stale for s in secrets))
-        readiness = Readiness()
-        host, port = options.metrics_host, options.metrics_port
+        coordinator = LocalCoordinator(options, metrics, log)
+        stack.callback(coordinator.close)
+        parts, registry = (bundles, options, metrics, log, coordinator), metrics.registry
+        service: Service | Supervisor
+        if options.workers == 1:
+            service = await stack.enter_async_context(open_service(*parts))
+        else:
+            service = await stack.enter_async_context(open_supervisor(*parts, on_lost_worker))
+            registry = service.registry
         url = stack.enter_context(
-            metrics_port(host, port, metrics.registry, lambda: readiness.ready)
+            metrics_port(options.metrics_host, options.metrics_port, registry, service.is_ready)
         )
-        front = grpc_front(plane, readiness, tokens, certificates)
-        address = await stack.enter_async_context(front)
-
-        asked = asyncio.Event()
-        await stack.enter_async_context(in_background(_keep_reloading(plane, secrets, asked), log))
-        yield Running(address, url, plane, asked.set)
-
-
-async def _keep_reloading(
-    plane: DataPlane, secrets: Sequence[Tokens | Certificates], asked: asyncio.Event
-) -> None:
-    while True:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(plane.options.reload_interval or None):
-                await asked.wait()
-        force = asked.is_set()
-        asked.clear()
-        for secret in secrets:
-            await asyncio.to_thread(secret.reload, force=force)
-        for model in plane.models.values():
-            await model.reload(force=force)
+        grpc, http = await stack.enter_async_context(service.listening(options.ports))
+        scheme = "https" if options.tls_cert else "http"
+        yield Running(
+            None if grpc is None else join_address(options.host, grpc),
+            None if http is None else f"{scheme}://{join_address(options.host, http)}",
+            url,
+            service.models,
+            service.reload,
+        )

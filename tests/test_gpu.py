@@ -11,6 +11,7 @@ from nccr.detector.detector import load_detector, probe_of
 from nccr.detector.runtime.devices import CUDA
 from nccr.detector.runtime.options import RuntimeOptions
 from tests.support.gpu import gpu
+from tests.support.processes import run_nccr
 from tests.support.sidecars import running
 from tests.support.studies import values
 
@@ -33,6 +34,11 @@ def test_verdicts_match_the_cpus(golden_path, golden, mixed, name):
     detector = load_detector(golden_path, PLACEMENTS[name])
     assert probe_of(detector).target.provider == CUDA
     assert_same_verdicts(detector, golden, mixed)
+
+
+@gpu
+def test_check_gpu_agrees(golden_path):
+    assert CUDA in run_nccr("check-gpu", golden_path, golden_path.with_suffix(".npz")).stdout
 
 
 @gpu

@@ -17,10 +17,10 @@ ROOT = Path(__file__).parents[1]
 COMMON = {"google", "numpy", "pydantic", "typing_extensions", "nccr.__version__", "nccr.detector"}
 OFFLINE = COMMON | {"nccr.toolkit", "onnx", "scipy", "sklearn", "PIL", "matplotlib", "torch"}
 MAY_IMPORT = {
-    "detector": COMMON | {"onnx", "onnxruntime", "PIL", "scipy", "soundfile"},
+    "detector": COMMON | {"joblib", "onnx", "onnxruntime", "PIL", "scipy", "soundfile"},
     "serving": COMMON
     | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"}
-    | {"cryptography"},
+    | {"aiohttp", "cryptography", "orjson", "uvloop", "yarl"},
     "toolkit": OFFLINE
     | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"}
     | {"huggingface_hub", "safetensors"},
@@ -81,7 +81,7 @@ def test_the_command_line_starts_without_heavy_imports():
 def test_checking_and_serving_load_nothing_from_training(golden_path):
     loaded = loaded_by(f"import nccr, nccr.serving.server; nccr.load({str(golden_path)!r})")
     assert "onnxruntime" in loaded
-    assert not loaded & {"torch", "sklearn", "scipy", "PIL"}
+    assert not loaded & {"torch", "sklearn", "scipy", "aiohttp"}
 
 
 def test_the_public_names():

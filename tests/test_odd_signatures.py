@@ -12,6 +12,7 @@ from benchmarks.zoo.answers import largest_difference
 from nccr import InputError
 from nccr.detector.detector import bundle_of
 from nccr.toolkit.data.opening import open_for_bundle
+from tests.support.exports import assert_export_agrees
 from tests.support.graphs import Graph, saved
 from tests.support.sidecars import running
 
@@ -133,7 +134,7 @@ def fitted(case, folder):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_answer_is_the_untouched_models(case, tmp_path):
+def test_the_answer_is_the_untouched_models_in_python_served_and_exported(case, tmp_path):
     detector, path = fitted(case, tmp_path)
     feeds = CASES[case][2]
     assert detector.report["attacks"], detector.report["warnings"]
@@ -144,6 +145,7 @@ def test_the_answer_is_the_untouched_models(case, tmp_path):
             np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4, strict=True)
     with running({"model": detector}) as served:
         assert largest_difference(path, served.address, "model", feeds) < 1e-4
+    assert_export_agrees(detector, feeds, tmp_path)
 
 
 @pytest.mark.usefixtures("no_gradients")

@@ -11,10 +11,9 @@ import numpy as np
 from ..detector.batch import Batch
 from ..detector.bundle.contents import Bundle
 from ..detector.detector import Detector, with_screen_limit
-from ..detector.probe.calls import feed_one, has_fixed_shapes
+from ..detector.probe.calls import feed_one, open_session
 from ..detector.probe.run import Probe, ProbePlan
 from ..detector.runtime.options import RuntimeOptions
-from ..detector.runtime.session import Session
 
 _TURN_SECONDS = 0.03
 _COST_SECONDS = 4
@@ -51,7 +50,7 @@ def request_cost(
     plan = subject.probe if isinstance(subject, Bundle) else subject
     spec, one_thread = plan.model_spec, replace(runtime, threads=1)
     screen = subject.scorer.screen if isinstance(subject, Bundle) else None
-    bare = Session(plan.model, one_thread, plan.weights, fixed_shapes=has_fixed_shapes(spec))
+    bare = open_session(plan.model, plan.weights, spec, one_thread)
     calls: list[Callable[[], object]] = [partial(bare.run, feed_one(row, spec), spec.output_names)]
     if isinstance(subject, Bundle):
         detector, named = Detector(subject, one_thread), row.feed(spec.inputs)

@@ -24,6 +24,7 @@ _START_SECONDS = 120
 @dataclass(frozen=True)
 class MLServer:
     address: str
+    url: str
     process: "subprocess.Popen[bytes]"
 
 
@@ -37,10 +38,10 @@ def mlserver(
     models: Mapping[str, bytes], port: int = 0, *, runtime: str = "runtime.OnnxModel"
 ) -> Iterator[MLServer]:
     """`models` are ONNX files' contents, by name. Yields once all of them are ready."""
-    port = port or free_port()
+    port, http_port = port or free_port(), free_port()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _write_repository(folder, models, port, runtime)
+        _write_repository(folder, models, port, http_port, runtime)
         environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
         with (
             (folder / "log").open("wb") as log,
@@ -49,7 +50,7 @@ def mlserver(
             ) as process,
         ):
             try:
-                server = MLServer(f"127.0.0.1:{port}", process)
+                server = MLServer(f"127.0.0.1:{port}", f"http://127.0.0.1:{http_port}", process)
                 if not all(_becomes_ready(server, model) for model in models):
                     raise RuntimeError(f"MLServer did not start:\n{(folder / 'log').read_text()}")
                 yield server
@@ -57,8 +58,10 @@ def mlserver(
                 process.kill()
 
 
-def _write_repository(folder: Path, models: Mapping[str, bytes], port: int, runtime: str) -> None:
-    settings = {"host": "127.0.0.1", "grpc_port": port, "http_port": 0, "debug": False}
+def _write_repository(
+    folder: Path, models: Mapping[str, bytes], port: int, http_port: int, runtime: str
+) -> None:
+    settings = {"host": "127.0.0.1", "grpc_port": port, "http_port": http_port, "debug": False}
     # It fails to start with its default of one worker process.
     settings |= {"parallel_workers": 0, "metrics_endpoint": None, "grpc_max_message_length": 2**27}
     (folder / "settings.json").write_text(json.dumps(settings))

@@ -4,7 +4,7 @@ from typing import Any
 
 import onnxruntime
 from mlserver import MLModel
-from mlserver.codecs import NumpyCodec
+from mlserver.codecs import NumpyCodec, StringCodec
 from mlserver.types import InferenceResponse
 
 
@@ -18,5 +18,11 @@ class OnnxModel(MLModel):  # type: ignore[misc]
     async def predict(self, payload: Any) -> Any:
         feed = {tensor.name: NumpyCodec.decode_input(tensor) for tensor in payload.inputs}
         names = [output.name for output in payload.outputs or self._session.get_outputs()]
-        outputs = map(NumpyCodec.encode_output, names, self._session.run(names, feed))
+        outputs = map(_encoded, names, self._session.run(names, feed))
         return InferenceResponse(model_name=self.name, outputs=list(outputs))
+
+
+def _encoded(name: str, value: Any) -> Any:
+    if value.dtype == object:
+        return StringCodec.encode_output(name, value.tolist())
+    return NumpyCodec.encode_output(name, value)

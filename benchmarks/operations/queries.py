@@ -15,6 +15,9 @@ from benchmarks.operations.traffic import INFER, MODEL, OPTIONS, logits, request
 from nccr.detector.tensors import Array
 from nccr.serving.grpc.protocol.messages import Message, ModelInferResponse
 from nccr.toolkit.attacks.base import Method, Network, seeded
+from nccr.toolkit.attacks.queries import margin_loss
+
+_SIMBA_STEP = 0.2
 
 Ask = Callable[[Array], Message]
 
@@ -28,6 +31,14 @@ def asking(address: str, model: str = MODEL) -> Iterator[Ask]:
 
 def foolbox_hop_skip_jump(model: Network, x: Tensor, classes: Tensor) -> Tensor:
     """Foolbox's attack unchanged, with its own search for a start and no rounding."""
+    return _foolbox("HopSkipJumpAttack", model, x, classes)
+
+
+def foolbox_boundary(model: Network, x: Tensor, classes: Tensor) -> Tensor:
+    return _foolbox("BoundaryAttack", model, x, classes)
+
+
+def _foolbox(name: str, model: Network, x: Tensor, classes: Tensor) -> Tensor:
     os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
     import foolbox
 
@@ -36,8 +47,46 @@ def foolbox_hop_skip_jump(model: Network, x: Tensor, classes: Tensor) -> Tensor:
             return model(rows)
 
     wrapped = foolbox.PyTorchModel(Module().eval(), bounds=(0, 1))
-    found: Tensor = foolbox.attacks.HopSkipJumpAttack().run(wrapped, x, classes)
+    found: Tensor = getattr(foolbox.attacks, name)().run(wrapped, x, classes)
     return found
+
+
+def nes(epsilon: float, *, pairs: int = 10, deviation: float = 0.002) -> Method:
+    """PGD on gradients that are estimated from pairs of noisy queries (Ilyas et al., 2018)."""
+
+    def method(model: Network, x: Tensor, classes: Tensor) -> Tensor:
+        point = x
+        while margin_loss(model(point), classes) <= 0:
+            gradient = torch.zeros_like(x)
+            for noise in torch.randn(pairs, *x.shape):
+                up, down = (model(point + sign * deviation * noise) for sign in (1, -1))
+                gradient += (margin_loss(up, classes) - margin_loss(down, classes)) * noise
+            step = point + epsilon / 4 * gradient.sign() - x
+            point = (x + step.clamp(-epsilon, epsilon)).clamp(0, 1)
+        return point
+
+    return method
+
+
+def simba(model: Network, x: Tensor, classes: Tensor) -> Tensor:
+    """Move one value at a time, and keep what makes the class less likely (Guo et al., 2019)."""
+
+    def likelihood(rows: Tensor) -> tuple[float, bool]:
+        logits = model(rows)[0].double()
+        return float(logits.softmax(0)[classes[0]]), bool(logits.argmax() != classes[0])
+
+    best, fooled = likelihood(x)
+    for place in torch.randperm(x.numel()):
+        for step in (_SIMBA_STEP, -_SIMBA_STEP):
+            if fooled:
+                return x
+            tried = x.flatten().index_add(0, place[None], torch.tensor([step]))
+            tried = tried.clamp(0, 1).reshape(x.shape)
+            found, fooled = likelihood(tried)
+            if found < best or fooled:
+                x, best = tried, found
+                break
+    return x
 
 
 @dataclass

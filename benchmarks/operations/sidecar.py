@@ -41,6 +41,8 @@ class SidecarProcess:
 
     process: "subprocess.Popen[bytes]"
     address: str
+    url: str
+    """That of its HTTP port, if it has one."""
     metrics_url: str
 
     def total(self, name: str, **labels: str) -> float:
@@ -51,14 +53,19 @@ class SidecarProcess:
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
 
+    def family(self) -> list[int]:
+        """The ids of the process itself, and then of its children."""
+        pid = self.process.pid
+        return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
     def status(self, key: str) -> int:
-        return process_status(self.process.pid, key)
+        return sum(process_status(pid, key) for pid in self.family())
 
     def memory_mb(self) -> float:
         return self.status("VmRSS") / 1000
 
     def open_files(self) -> int:
-        return len(list(Path(f"/proc/{self.process.pid}/fd").iterdir()))
+        return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in self.family())
 
 
 @contextmanager
@@ -81,7 +88,7 @@ def sidecar(*arguments: str | Path, inside: Sequence[str] = ()) -> Iterator[Side
                 if process.returncode is not None:
                     raise RuntimeError(f"the sidecar did not start: {err.read_text()}")
                 ready = json.loads(out.read_text().partition("\n")[0])
-                yield SidecarProcess(process, ready["grpc"], ready["metrics"])
+                yield SidecarProcess(process, ready["grpc"], ready["http"], ready["metrics"])
             finally:
                 process.kill()
             if "Traceback" in (news := err.read_text()):

@@ -1,8 +1,10 @@
-"""The timed models, each with its two bundles and some clean rows that did not train them."""
+"""The timed models, each with its three bundles and some clean rows that did not train them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -18,18 +20,25 @@ from nccr.detector.graph.reductions import LOGITS
 from nccr.detector.tensors import Array
 from nccr.toolkit.data.dataset import digests
 from nccr.toolkit.data.opening import open_for_bundle
+from nccr.training.fitting.opinions.choice import OpinionChooser
 
 TINY, RESNET_20, RESNET_50 = "LeNet-5", "ResNet-20", "ResNet-50"
 
 _LARGE_ROWS = 320
+_MINUTES = 3
+_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
 class Timed:
     name: str
     model: bytes
+    two_passes: Path
+    """A bundle without a second opinion, which runs the model as often as ART's detector does."""
     bundle: Path
+    """As `fit` makes it by default."""
     fast: Path
+
     x: Array
 
     @property
@@ -57,8 +66,20 @@ def timed_models(catalogue: Catalogue) -> Iterator[Timed]:
 def small(name: str, subject: Subject, cache: Path) -> Timed:
     store = Store(cache / subject.name)
     fitted(subject, store)
-    bundles = store.path("seed 0.nccr"), fast_path(subject, store)
+    two_passes = _two_passes(store, subject.model, subject.as_data(subject.fitted))
+    bundles = two_passes, store.path("seed 0.nccr"), fast_path(subject, store)
+
     return Timed(name, subject.model.read_bytes(), *bundles, subject.judged[0])
+
+
+def _two_passes(store: Store, model: Path, data: Any, **options: Any) -> Path:
+    def fit(path: Path) -> None:
+        with patch.object(OpinionChooser, "from_model", return_value=None):
+            nccr.fit(
+                model, data, encoder="none", budget=_MINUTES, threads=1, seed=0, **options
+            ).save(path)
+
+    return store.file("two passes.nccr", fit)
 
 
 def _resnet_50(catalogue: Catalogue) -> Timed:
@@ -66,9 +87,10 @@ def _resnet_50(catalogue: Catalogue) -> Timed:
     store, data = Store(catalogue.cache / "resnet50"), catalogue.material / "data/imagenet-1000.zip"
     model = store.file("model.onnx", lambda path: export_pretrained("microsoft/resnet-50", path))
 
+    options: dict[str, Any] = {"fpr": 0.05, "mean": _MEAN, "std": _STD}
+
     def fit(path: Path) -> None:
-        mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-        nccr.fit(model, data, 0.05, fast=True, seed=0, mean=mean, std=std).save(path)
+        nccr.fit(model, data, fast=True, encoder="none", threads=1, seed=0, **options).save(path)
 
     def without_screen(path: Path) -> None:
         bundle = read_bundle(fast)
@@ -83,7 +105,8 @@ def _resnet_50(catalogue: Catalogue) -> Timed:
     fresh = x[~np.isin(digests(x), bundle_of(detector).trained_on)]
     rows = np.random.default_rng(0).permutation(fresh)[:_LARGE_ROWS]
     plain = store.file("plain.nccr", without_screen)
-    return Timed(RESNET_50, onnx.load(model).SerializeToString(), plain, fast, rows)
+    bundles = _two_passes(store, model, data, **options), plain, fast
+    return Timed(RESNET_50, onnx.load(model).SerializeToString(), *bundles, rows)
 
 
 def _without_roughness(probe: bytes) -> bytes:

@@ -125,7 +125,7 @@ groups:
     labels:
       severity: page
     annotations:
-      summary: '{{ $labels.model }}: Many near-duplicates of one input: a query attack'
+      summary: '{{ $labels.model }}: Near-duplicates of one input search for the boundary: a query attack'
       runbook_url: docs/alerts.md#nccrprobing
   - alert: NccrWrongPreprocessing
     expr: |-

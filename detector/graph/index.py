@@ -1,6 +1,6 @@
 """Look-ups in an ONNX graph, and the kinds of op that several passes care about."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import onnx
@@ -36,6 +36,20 @@ def reads(node: onnx.NodeProto) -> list[str]:
     return [name for inner in walk(node) for name in inner.input if name]
 
 
+def renamed(node: onnx.NodeProto, names: Mapping[str, str]) -> onnx.NodeProto:
+    """A copy of the node that reads and writes tensors by their new names."""
+    copy = onnx.NodeProto()
+    copy.CopyFrom(node)
+    for inner in walk(copy):
+        inner.ClearField("name")  # Node names must be unique or absent.
+        inner.input[:] = [names.get(name, name) for name in inner.input]
+        inner.output[:] = [names.get(name, name) for name in inner.output]
+        for entry in inner.attribute:
+            for value in entry.g.output:
+                value.name = names.get(value.name, value.name)
+    return copy
+
+
 class GraphIndex:
     """An index of a graph: the node that produces each tensor, and which tensors are live.
 
@@ -66,9 +80,9 @@ class GraphIndex:
         operands = node.input[:4:3] if node.op_type == "QLinearMatMul" else node.input[:2]
         return sum(name in self.live for name in operands) == 1 < len(operands)
 
-    def upstream(self, tensor: str) -> list[onnx.NodeProto]:
-        """The nodes that `tensor` depends on, in the graph's order."""
-        needed = {tensor}
+    def upstream(self, *tensors: str) -> list[onnx.NodeProto]:
+        """The nodes that the tensors depend on, in the graph's order."""
+        needed = set(tensors)
         nodes = []
         for node in reversed(self.nodes):
             if not needed.isdisjoint(node.output):

@@ -12,7 +12,7 @@ import onnx
 
 from ..tensors import FREE, Array, TensorSpec
 from .editor import GraphEditor
-from .index import GraphIndex, walk
+from .index import GraphIndex, renamed, walk
 from .picture_filter import PictureFilter, append_filter
 
 NOISE = "nccr/noise"
@@ -47,7 +47,7 @@ def stack_copies(
             else [spec.name] * perturbation.copies
         )
         stacked[spec.name] = editor.add("Concat", spec.name, *copies, axis=spec.axis)
-    editor.graph.node.extend(_renamed(node, stacked) for node in nodes)
+    editor.graph.node.extend(renamed(node, stacked) for node in nodes)
 
 
 def twin_copies(
@@ -63,7 +63,7 @@ def twin_copies(
     versions = {name: [name] for name in watched}
     for copy, noisy in enumerate(_noisy_inputs(editor, spec, perturbation)):
         names = {name: f"nccr/copy_{copy}/{name}" for name in produced} | {spec.name: noisy}
-        editor.graph.node.extend(_renamed(node, names) for node in nodes)
+        editor.graph.node.extend(renamed(node, names) for node in nodes)
         for name in versions:
             versions[name].append(names[name])
     return {name: editor.add("Concat", *parts, axis=0) for name, parts in versions.items()}
@@ -73,7 +73,7 @@ def change_input(editor: GraphEditor, name: str, change: Callable[[str], str]) -
     """Make the graph read a changed input. `change` adds nodes, and returns their result's name."""
     nodes = _take_nodes(editor)
     changed = {name: change(name)}
-    editor.graph.node.extend(_renamed(node, changed) for node in nodes)
+    editor.graph.node.extend(renamed(node, changed) for node in nodes)
 
 
 def as_inputs(spec: TensorSpec, noise: Array) -> Array:
@@ -118,16 +118,3 @@ def _patterns(editor: GraphEditor, spec: TensorSpec, noise: Array, dtype: str) -
     return [
         editor.add("Gather", fed, editor.constant(np.array(copy))) for copy in range(len(noise))
     ]
-
-
-def _renamed(node: onnx.NodeProto, names: dict[str, str]) -> onnx.NodeProto:
-    copy = onnx.NodeProto()
-    copy.CopyFrom(node)
-    for inner in walk(copy):
-        inner.ClearField("name")  # Node names must be unique or absent.
-        inner.input[:] = [names.get(name, name) for name in inner.input]
-        inner.output[:] = [names.get(name, name) for name in inner.output]
-        for entry in inner.attribute:
-            for value in entry.g.output:
-                value.name = names.get(value.name, value.name)
-    return copy

@@ -1,6 +1,9 @@
 """Decode an image file, or say why it cannot be one row."""
 
+import threading
 import warnings
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import IO
 
 import numpy as np
@@ -11,7 +14,7 @@ from ..errors import UnreadableError
 MAX_PIXELS = 64_000_000
 
 # Pillow would hand some other formats to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _WHITE_IS_ZERO, _REDUCED_COPY, _SIGNED, _PLANES = 0, 1, 2, 2
 """Values of TIFF tags."""
 _OVERSHOOT = 0.25
@@ -20,15 +23,18 @@ _DIMMEST = 16
 """A picture whose values all lie below this was hardly meant to run to 255."""
 
 
-def decode_image(file: IO[bytes]) -> Image.Image:
+def decode_image(file: IO[bytes], formats: Sequence[str] = IMAGE_FORMATS) -> Image.Image:
     """Give the image upright, with 8 bits a channel. Its size is checked before it is decoded."""
     too_large = UnreadableError(f"over the limit of {MAX_PIXELS // 10**6} million pixels")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Pillow remarks on odd metadata.
+    # Pillow remarks on odd metadata. Threads that hid its warnings at once would hide all for good.
+    is_main = threading.current_thread() is threading.main_thread()
+    with warnings.catch_warnings(action="ignore") if is_main else nullcontext():
         try:
-            opened = Image.open(file, formats=_FORMATS)
+            opened = Image.open(file, formats=tuple(formats))
         except UnidentifiedImageError as error:
-            raise UnreadableError("not a kind of image that can be read, or damaged") from error
+            kinds = "a kind of image that can be read"
+            kinds = kinds if formats is IMAGE_FORMATS else " or ".join(formats)
+            raise UnreadableError(f"not {kinds}, or damaged") from error
         except Image.DecompressionBombError as error:
             raise too_large from error
         if opened.width * opened.height > MAX_PIXELS:

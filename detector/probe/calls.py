@@ -24,6 +24,15 @@ def has_fixed_shapes(model_spec: ModelSpec) -> bool:
     return all(FREE not in s.row_shape and np.dtype(s.dtype).kind in "biuf" for s in specs)
 
 
+def open_session(
+    graph: bytes, weights: memoryview | None, model_spec: ModelSpec, runtime: RuntimeOptions
+) -> Session:
+    """A session for the model, or for a graph that was made from it."""
+    half = any(tap.dtype == "float16" for tap in model_spec.taps)
+    fixed = has_fixed_shapes(model_spec)
+    return Session(graph, runtime, weights, fixed_shapes=fixed, half_precision=half)
+
+
 def feed_one(row: Batch, model_spec: ModelSpec) -> dict[str, Array]:
     """One row, repeated to fill the batch that the untouched model expects."""
     rows = row if model_spec.batch == 1 else row[np.zeros(model_spec.batch, int)]
@@ -48,7 +57,7 @@ class GraphRunner:
         noise: Array | None = None,
         extra_inputs: Sequence[str] = (),
     ) -> None:
-        self.session = Session(graph, runtime, weights, fixed_shapes=has_fixed_shapes(model_spec))
+        self.session = open_session(graph, weights, model_spec, runtime)
         self.batched = batched
         self._model_spec, self._noise, self._extra_inputs = model_spec, noise, extra_inputs
 

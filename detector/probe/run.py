@@ -78,7 +78,9 @@ class BareModel:
         self._runner.batched = True
         with suppress(GraphError):
             together = self.run(rows)
-            agree = len(rows) > 1 and all(_same(together[name], alone[name]) for name in alone)
+            agree = len(rows) > 1 and all(
+                same_values(together[name], alone[name]) for name in alone
+            )
         self._runner.batched = agree
 
     def warm(self, row: Batch) -> None:
@@ -111,24 +113,18 @@ class Probe:
         )
         statistics = {statistic(name): getattr(seen, name) for name in self._fields}
         self._answers = spec.output_names if plan.route.answers else []
-        editor = GraphEditor(onnx.load_from_string((screen and plan.screen) or plan.graph))
-        append(editor, {**statistics, **extend(seen)})
-        fed = (
-            [editor.add_input(OPINION)]
-            if any(OPINION in n.input for n in editor.graph.node)
-            else []
-        )
+        model = extended_graph(plan, {**statistics, **extend(seen)}, screen=screen)
         self._opinion = None
         if plan.opinion and not screen:
             self._opinion = OpinionRunner(plan.opinion, plan.weights, spec, runtime)
         self.runner = GraphRunner(
-            editor.model.SerializeToString(),
+            model.SerializeToString(),
             plan.weights,
             spec,
             runtime,
             batched=plan.route.batched,
             noise=None if screen else plan.noise,
-            extra_inputs=fed,
+            extra_inputs=[value.name for value in model.graph.input if value.name == OPINION],
         )
 
     @property
@@ -170,13 +166,24 @@ class Probe:
         return BareModel(plan.model, plan.weights, plan.model_spec, self.runtime)
 
 
+def extended_graph(
+    plan: ProbePlan, outputs: Mapping[str, Symbol], *, screen: bool
+) -> onnx.ModelProto:
+    """The probe's graph or the screen's, with more outputs. They may make `OPINION` an input."""
+    editor = GraphEditor(onnx.load_from_string((screen and plan.screen) or plan.graph))
+    append(editor, outputs)
+    if any(OPINION in node.input for node in editor.graph.node):
+        editor.add_input(OPINION)
+    return editor.model
+
+
 def join_outputs(parts: Sequence[Outputs]) -> Outputs:
     if len(parts) == 1:
         return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _same(got: Array, wanted: Array) -> bool:
+def same_values(got: Array, wanted: Array) -> bool:
     if got.shape != wanted.shape or got.dtype.kind != "f":
         return np.array_equal(got, wanted)
     return np.allclose(got, wanted, rtol=_ROUNDING, atol=_ROUNDING)

@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 
 from ..tensors import Array
-from .devices import Target, make_current
+from .devices import Target
 
 _NO_CAPTURE = -1
 """The graph id with which onnxruntime runs a model without capturing a CUDA graph."""
@@ -29,7 +29,6 @@ class Bindings:
 
     def run(self, feed: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
         key = (*((name, value.shape, value.dtype) for name, value in feed.items()), *outputs)
-        make_current(self._target)
         with self._lock:
             if key not in self._sets:
                 number = len(self._sets) + 1

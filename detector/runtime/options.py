@@ -21,7 +21,10 @@ class RuntimeOptions(Options):
 
     device: str = option("auto", _DEVICE, "Where the model runs. Only auto falls back to the CPU.")
     threads: int | None = option(
-        None, whole(1), "CPU threads for each model. Lower it on a shared machine. [default: all]"
+        None,
+        whole(1),
+        "CPU threads for each model. Lower it on a shared machine. "
+        "[default: all, within a container's CPU limit]",
     )
     cuda_graphs: bool = False
     bind_on_cpu: bool = False

@@ -13,7 +13,8 @@ import onnxruntime
 from ..errors import InputError
 from ..tensors import Array
 from .binding import Bindings
-from .devices import CPU, CUDA, TENSORRT, Target, choose
+from .cores import limited_threads
+from .devices import CPU, CUDA, TENSORRT, Target, choose, make_current
 from .failures import GraphError, failure, library_failure
 from .options import RuntimeOptions
 from .providers import providers_for
@@ -55,6 +56,7 @@ class Session:
         *,
         optimise: bool = True,
         fixed_shapes: bool = False,
+        half_precision: bool = False,
     ) -> None:
         self._graphs = runtime.cuda_graphs
         if self._graphs and not fixed_shapes:
@@ -62,7 +64,7 @@ class Session:
                 "CUDA graphs need inputs and outputs that are numbers of one size; turn them off"
             )
         self._runtime = runtime
-        self._fixed_shapes = fixed_shapes
+        self._fixed_shapes, self._half_precision = fixed_shapes, half_precision
         self._lock = threading.Lock()
         self._load: Callable[[Target], _Loaded] | None = partial(
             self._open, model, weights, optimise=optimise
@@ -141,17 +143,24 @@ class Session:
     def _call(
         self, target: Target, action: Callable[_P, _T], *arguments: _P.args, **keywords: _P.kwargs
     ) -> _T:
-        try:
-            if self._graphs:
-                return _GRAPH_THREAD.submit(action, *arguments, **keywords).result()
+        def on_its_gpu() -> _T:
+            make_current(target)
             return action(*arguments, **keywords)
+
+        try:
+            return _GRAPH_THREAD.submit(on_its_gpu).result() if self._graphs else on_its_gpu()
         except Exception as error:
             raise failure(error, target) from error
 
     def _open(
         self, model: bytes, weights: memoryview | None, target: Target, *, optimise: bool
     ) -> _Loaded:
-        providers = providers_for(target, fixed_shapes=self._fixed_shapes, cuda_graphs=self._graphs)
+        providers = providers_for(
+            target,
+            fixed_shapes=self._fixed_shapes,
+            cuda_graphs=self._graphs,
+            half_precision=self._half_precision,
+        )
         options = _options(self._runtime, optimise=optimise)
         try:
             with offered(weights, options):
@@ -184,5 +193,7 @@ def _options(runtime: RuntimeOptions, *, optimise: bool) -> onnxruntime.SessionO
         options.add_session_config_entry("session.disable_prepacking", "1")
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     options.log_severity_level = _FATAL_ONLY  # Failures arrive as exceptions.
-    options.intra_op_num_threads = runtime.threads or 0
+    options.intra_op_num_threads = runtime.threads or limited_threads() or 0
+    # By default the threads spin for a while after each run, and an idle server burns its cores.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return options

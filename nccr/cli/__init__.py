@@ -13,12 +13,26 @@ import typer
 
 from .. import __version__
 from ..detector.errors import InputError, OutOfMemoryError
-from . import alerts, audit, calibrate, check, demo, evaluate, fit, inspect, scan, serve, study
-from ._console import fail, warn
-from ._crop import CropCommand
-from ._environment import EnvironmentCommand
-from ._options import with_options
-from ._status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
+from . import (
+    alerts,
+    audit,
+    calibrate,
+    check,
+    check_gpu,
+    demo,
+    evaluate,
+    export,
+    fit,
+    inspect,
+    scan,
+    serve,
+    study,
+)
+from .common.console import fail, warn
+from .common.crop import CropCommand
+from .common.environment import EnvironmentCommand
+from .common.options import with_options
+from .common.status import BAD_INPUT, BROKEN_PIPE, INTERNAL_FAULT, Finding
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -35,6 +49,8 @@ for _command, _without in (
     (calibrate.calibrate, ["labels"]),
     (serve.serve, []),
     (alerts.alerts, []),
+    (export.export, []),
+    (check_gpu.check_gpu, ["labels"]),
     (scan.scan, []),
     (audit.audit, []),
     (audit.repair, []),

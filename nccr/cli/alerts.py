@@ -9,7 +9,7 @@ import typer
 
 from ..detector.files import atomic_write
 from ..detector.outputs import OutputKind, require_target
-from ._console import say
+from .common.console import say
 
 
 def alerts(

@@ -8,10 +8,10 @@ import typer
 
 from ..analysis.backdoors.options import AuditOptions, RepairOptions
 from ..detector.runtime.options import RuntimeOptions
-from ._console import print_facts, print_json, print_table, printable, progress_bars, say
-from ._options import JsonOption, ModelArgument, data_argument
-from ._report import print_warnings
-from ._status import end_with
+from .common.console import print_facts, print_json, print_table, printable, progress_bars, say
+from .common.options import JsonOption, ModelArgument, data_argument
+from .common.report import print_warnings
+from .common.status import end_with
 
 _CLASSES_TO_SHOW = 3
 

@@ -8,9 +8,9 @@ import typer
 from ..detector.outputs import require_target
 from ..detector.runtime.options import RuntimeOptions
 from ..training.fitting.options import CalibrateOptions
-from ._console import print_json, progress_bars, say
-from ._options import BundleArgument, JsonOption, data_argument
-from ._report import print_report, print_warnings
+from .common.console import print_json, progress_bars, say
+from .common.options import BundleArgument, JsonOption, data_argument
+from .common.report import print_report, print_warnings
 
 
 def calibrate(

@@ -11,10 +11,10 @@ from ..detector.outputs import require_target
 from ..detector.runtime.options import RuntimeOptions
 from ..toolkit.data.splits import Selection
 from ..toolkit.shares import FEWEST_FOR_A_SHARE
-from ._console import print_json, progress_bars, say, warn
-from ._options import BundleArgument, JsonOption, data_argument
-from ._report import print_warnings
-from ._status import INCONCLUSIVE, Finding
+from .common.console import print_json, progress_bars, say, warn
+from .common.options import BundleArgument, JsonOption, data_argument
+from .common.report import print_warnings
+from .common.status import INCONCLUSIVE, Finding
 
 _BREAK_EVEN = 0.5
 """A row costs a fast bundle one pass or three, and a plain one two."""

@@ -8,9 +8,9 @@ import typer
 
 from ..detector.errors import InputError
 from ..detector.runtime.options import RuntimeOptions
-from ._console import command_line, print_json, print_table, progress_bars, say
-from ._options import JsonOption
-from ._report import print_warnings
+from .common.console import command_line, print_json, print_table, progress_bars, say
+from .common.options import JsonOption
+from .common.report import print_warnings
 
 _REASONS = ("adversarial", "atypical")
 

@@ -7,9 +7,9 @@ import typer
 
 from ..analysis.evaluation.options import EvaluateOptions
 from ..detector.runtime.options import RuntimeOptions
-from ._console import print_json, progress_bars, say
-from ._options import BundleArgument, JsonOption, data_argument
-from ._report import print_warnings
+from .common.console import print_json, progress_bars, say
+from .common.options import BundleArgument, JsonOption, data_argument
+from .common.report import print_warnings
 
 
 def evaluate(
@@ -30,7 +30,7 @@ def evaluate(
     from ..analysis.evaluation.report import EVALUATION, report_of
     from ..detector.detector import load_detector
     from ..toolkit.reports.folder import PAGE, OutputFolder
-    from ._evaluation import print_evaluation
+    from .common.evaluation import print_evaluation
 
     with OutputFolder(
         folder, EVALUATION, [bundle, data, options.attacker, *options.samples.values()]

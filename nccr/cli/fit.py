@@ -8,9 +8,9 @@ import typer
 from ..detector.outputs import require_target
 from ..detector.runtime.options import RuntimeOptions
 from ..training.fitting.options import FitOptions
-from ._console import command_line, print_json, progress_bars, say
-from ._options import JsonOption, ModelArgument, data_argument
-from ._report import cost_text, print_report, print_warnings
+from .common.console import command_line, print_json, progress_bars, say
+from .common.options import JsonOption, ModelArgument, data_argument
+from .common.report import cost_text, print_report, print_warnings
 
 
 def fit(

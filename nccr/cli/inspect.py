@@ -11,9 +11,9 @@ from ..detector.options import Options
 from ..detector.preprocessing.options import size_option
 from ..detector.runtime.options import RuntimeOptions
 from ..toolkit.options import input_option, output_option
-from ._console import print_facts, print_json, say
-from ._options import JsonOption
-from ._report import cost_text, print_report, print_warnings
+from .common.console import print_facts, print_json, say
+from .common.options import JsonOption
+from .common.report import cost_text, print_report, print_warnings
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,18 @@ import typer
 from ..detector.runtime.options import RuntimeOptions
 from ..toolkit.lists import first_few
 from ..training.scan.options import ScanOptions
-from ._console import print_facts, print_json, print_table, printable, progress_bars, say, warn
-from ._options import JsonOption, data_argument
-from ._report import print_warnings
-from ._status import end_with
+from .common.console import (
+    print_facts,
+    print_json,
+    print_table,
+    printable,
+    progress_bars,
+    say,
+    warn,
+)
+from .common.options import JsonOption, data_argument
+from .common.report import print_warnings
+from .common.status import end_with
 
 _CLASSES_TO_SHOW, _CLASSES_TO_LIST = 12, 100
 

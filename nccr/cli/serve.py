@@ -1,5 +1,6 @@
 """`nccr serve`."""
 
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..detector.errors import InputError
+from ..serving.errors import LostWorkerError
 from ..serving.options import ServeOptions
-from ._console import print_json, say, warn
-from ._options import JsonOption
-from ._report import print_warnings
+from .common.console import fail, print_json, say, warn
+from .common.options import JsonOption
+from .common.report import print_warnings
+from .common.status import INTERNAL_FAULT
 
 if TYPE_CHECKING:
     from ..serving.server import Running
@@ -31,41 +34,49 @@ def serve(
     ] = False,
     json: JsonOption = False,
 ) -> None:
-    """Answer Triton and KServe clients over gRPC, and judge every input.
+    """Answer Triton and KServe clients over gRPC or HTTP, and judge every input.
 
     Each option can also come from a variable: --metrics-port from NCCR_METRICS_PORT.
     """
-    import asyncio
-
-    from ..serving import server
+    # NumPy's threads would only spin here. It reads this as it is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from ..serving import event_loop, server
 
     options = replace(options, runtime=replace(options.runtime, cuda_graphs=cuda_graphs))
-    asyncio.run(
-        server.serve(_named(bundles), options, lambda running: _announce(running, options, json))
-    )
+    try:
+        event_loop.run(
+            server.serve(_named(bundles), options, lambda ready: _announce(ready, options, json))
+        )
+    except LostWorkerError as error:
+        fail(str(error))
+        sys.exit(INTERNAL_FAULT)
 
 
 def _announce(running: "Running", options: ServeOptions, json: bool) -> None:
-    from ..detector.detector import probe_of
-
-    detectors = {name: model.bundle.detector for name, model in running.plane.models.items()}
-    for name, detector in detectors.items():
-        print_warnings(detector.report, about=name)
+    for name, model in running.models.items():
+        print_warnings(model.report, about=name)
     if options.is_open_to_strangers:
+        addresses = " or ".join(filter(None, (running.grpc_address, running.http_url)))
         warn(
-            f"Whoever can reach {running.grpc_address} may call it. "
+            f"Whoever can reach {addresses} may call it. "
             "To limit that, give --token-file or --tls-client-ca."
         )
     if json:
-        ready = {"grpc": running.grpc_address, "metrics": running.metrics_url}
-        providers = {name: probe_of(own).target.provider for name, own in detectors.items()}
-        print_json({**ready, "models": list(detectors), "providers": providers}, indent=None)
+        ready = {"grpc": running.grpc_address, "http": running.http_url}
+        ready["metrics"] = running.metrics_url
+        providers = {name: model.provider for name, model in running.models.items()}
+        print_json({**ready, "models": list(providers), "providers": providers}, indent=None)
         return
-    behind = f", in front of {options.upstream}" if options.upstream else ""
-    for name, detector in detectors.items():
-        provider = probe_of(detector).target.provider
-        say(f"Serving {name} in {options.mode} mode on {provider}{behind}.")
-    say(f"gRPC: {running.grpc_address}{' (TLS)' if options.tls_cert else ''}")
+    behind = f", in front of {' and '.join(options.upstream)}" if options.upstream else ""
+    workers = f", with {options.workers} workers" * (options.workers > 1)
+    for name, model in running.models.items():
+        say(f"Serving {name} in {options.mode} mode on {model.provider}{workers}{behind}.")
+    if running.grpc_address:
+        say(f"gRPC: {running.grpc_address}{' (TLS)' if options.tls_cert else ''}")
+    else:
+        say("gRPC: off, since --upstream names no gRPC server")
+    if running.http_url:
+        say(f"HTTP: {running.http_url}")
     say(f"Metrics: {running.metrics_url}")
     sys.stdout.flush()
 

@@ -15,8 +15,8 @@ from ..analysis.studies.options import (
 )
 from ..detector.errors import InputError
 from ..detector.runtime.options import RuntimeOptions
-from ._console import print_json, print_table, printable, progress_bars, say, warn
-from ._options import JsonOption, ModelArgument, data_argument
+from .common.console import print_json, print_table, printable, progress_bars, say, warn
+from .common.options import JsonOption, ModelArgument, data_argument
 
 if TYPE_CHECKING:
     from ..analysis.studies.common.result import StudyResult

@@ -1,6 +1,6 @@
 """What a front gives the data plane, and what it gets back."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,13 @@ class RequestedOutput(NamedTuple):
     shared_memory: bool = False
 
 
+class EncodedInputs(NamedTuple):
+    """A request's inputs, of which the guarded one is still picture or sound files."""
+
+    files: Sequence[bytes]
+    others: Mapping[str, Array]
+
+
 class UpstreamAnswer(NamedTuple):
     """The upstream's answer as arrays. An output that cannot be decoded has None for its values."""
 
@@ -27,6 +34,9 @@ class UpstreamAnswer(NamedTuple):
 
 class UpstreamCall(Protocol):
     """A request's way to the upstream. The front keeps the answer, and passes it to the client."""
+
+    def replace_input(self, name: str, value: Array) -> None:
+        """Put a tensor in the place of the files that it was decoded from."""
 
     def send(self, without: Collection[str] = ()) -> None:
         """Start the call, without asking for the named outputs."""
@@ -44,24 +54,26 @@ class UpstreamCall(Protocol):
         """Overwrite the values of one of the answer's outputs."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class InferenceRequest:
     """One inference request, in the terms that the Open Inference Protocol's transports share."""
 
     model: str
-    read_inputs: Callable[[Sequence[TensorSpec]], Batch]
+    read_inputs: Callable[[Sequence[TensorSpec]], Batch | EncodedInputs]
     """Decodes the tensors for a model with these inputs, once the request has been admitted."""
     version: str = ""
     id: str = ""
     outputs: Sequence[RequestedOutput] = ()
     in_sequence: bool = False
     size: int = 0
-    """The bytes of the message, which count towards the bound on open requests."""
+    """The bytes that it holds, which count towards the bound on open requests."""
     claimed_rows: int = 1
     """The rows that are counted as unscored if the tensors are never decoded."""
     caller: Caller = field(default_factory=Caller)
     upstream: UpstreamCall | None = None
     """A front gives this whenever the sidecar has an upstream."""
+    is_bare_file: bool = False
+    """Whether it came as a file alone, which no upstream would understand."""
 
 
 class InferenceResponse(NamedTuple):

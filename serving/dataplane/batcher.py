@@ -1,6 +1,7 @@
 """Dynamic batching: the requests that arrive while the model is busy run together next.
 
-A long request runs a slice at a time, and goes to the back of the queue after each.
+A long request runs a slice at a time, and goes to the back of the queue after each. A quick run
+is made on the event loop, since handing it to a thread and back would take as long again.
 """
 
 import asyncio
@@ -22,9 +23,12 @@ _PACE_DECAY = 0.8
 """The seconds per byte are a moving average, in which each run multiplies older ones by this."""
 _SLICE_SHARE = 0.25
 """One run is sized to take at most this share of `max_wait`."""
+_QUICK_SECONDS = 0.005
+_LINGER_SECONDS = 0.004
+"""A quick run waits this long at most for the requests that are already being read."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _QueuedRequest(Generic[_T]):
     """A request in the queue."""
 
@@ -37,11 +41,15 @@ class _QueuedRequest(Generic[_T]):
     parts: list[_T] = field(default_factory=list)
 
 
+_Taken = list[tuple[asyncio.Future[_T], _QueuedRequest[_T], Batch]]
+
+
 class Batcher(Generic[_T]):
     """A bounded queue in front of the one thread that calls `run`. Use it from one event loop.
 
     `split` cuts the outcome of a merged run into parts with the given numbers of rows, and `join`
-    puts the outcomes of a request's slices together.
+    puts the outcomes of a request's slices together. Only with `is_more_coming` does it run
+    anything on the event loop, which is wrong for a device that can hang.
     """
 
     def __init__(
@@ -53,18 +61,35 @@ class Batcher(Generic[_T]):
         max_wait: float,
         max_bytes: int,
         statistics: ModelStatistics,
+        is_more_coming: Callable[[], bool] | None = None,
     ) -> None:
         self._run, self._split, self._join, self._statistics = run, split, join, statistics
         self._max_wait, self._max_bytes = max_wait, max_bytes
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="nccr-model")
         self._queue: OrderedDict[asyncio.Future[_T], _QueuedRequest[_T]] = OrderedDict()
         self._queued_bytes = self._round_bytes = 0
-        self._worker: asyncio.Task[None] | None = None
+        self._is_more_coming = is_more_coming
+        self._idle = asyncio.Event()
+        self._idle.set()
+        self._is_woken = False
+        self._lingering: asyncio.TimerHandle | None = None
         self._past_seconds, self._past_bytes = 0.0, 1.0
         self._due: float | None = None
 
     def __len__(self) -> int:
         return len(self._queue)
+
+    def run_if_idle(self, batch: Batch) -> _T | None:
+        """Run a quick batch at once, unless there are others that it should run with."""
+        size = batch.nbytes
+        if self._queue or self._due or len(batch) > MAX_BATCH_ROWS:
+            return None
+        if not self._is_quick(size) or (self._is_more_coming and self._is_more_coming()):
+            return None
+        start = time.monotonic()
+        outcome = self._run(batch)
+        self._count_run(len(batch), size, start, [start])
+        return outcome
 
     def submit(self, batch: Batch) -> asyncio.Future[_T]:
         """Raises `OverloadedError` at once if the queue is too long, in size or in time."""
@@ -83,8 +108,8 @@ class Batcher(Generic[_T]):
         self._queue[outcome] = _QueuedRequest(batch, size, slice_size, time.monotonic())
         self._queued_bytes += size
         self._round_bytes += slice_size
-        if self._worker is None:
-            self._worker = asyncio.create_task(self._drain())
+        self._idle.clear()
+        self._wake()
         return outcome
 
     def withdraw(self, outcome: asyncio.Future[_T]) -> None:
@@ -93,8 +118,7 @@ class Batcher(Generic[_T]):
             outcome.cancel()
 
     async def close(self) -> None:
-        if self._worker:
-            await self._worker
+        await self._idle.wait()
         self._thread.shutdown()
 
     def _remove(self, outcome: asyncio.Future[_T]) -> bool:
@@ -114,28 +138,63 @@ class Batcher(Generic[_T]):
         # An overdue run is taken to need as long again, so that a hung one closes the queue.
         return 0 if self._due is None else abs(self._due - time.monotonic())
 
-    async def _drain(self) -> None:
-        loop = asyncio.get_running_loop()
-        while taken := self._take_batch():
-            batches = [batch for _, _, batch in taken]
-            size, start = sum(batch.nbytes for batch in batches), time.monotonic()
-            ending = [job for future, job, _ in taken if future not in self._queue]
-            self._due = start + self._seconds_for(size)
-            outcomes = await loop.run_in_executor(self._thread, self._run_together, batches)
-            seconds, self._due = time.monotonic() - start, None
-            self._past_seconds = _PACE_DECAY * self._past_seconds + seconds
-            self._past_bytes = _PACE_DECAY * self._past_bytes + size
-            waited = sum(start - job.arrival for job in ending)
-            self._statistics.count_run(
-                rows=sum(map(len, batches)), requests=len(ending), waited=waited, seconds=seconds
-            )
+    def _is_quick(self, size: int) -> bool:
+        """Nothing is quick until a run has been timed."""
+        return self._is_more_coming is not None and 0 < self._seconds_for(size) < _QUICK_SECONDS
+
+    def _wake(self) -> None:
+        if not (self._due or self._is_woken):
+            self._is_woken = True
+            asyncio.get_running_loop().call_soon(self._start_or_linger)
+
+    def _start_or_linger(self) -> None:
+        self._is_woken = False
+        is_coming = self._is_more_coming is not None and self._is_more_coming()
+        if not (is_coming and self._is_quick(self._queued_bytes)) or len(self) >= MAX_BATCH_ROWS:
+            self._start()
+        elif not self._lingering:
+            self._lingering = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._start)
+
+    def _start(self) -> None:
+        if self._lingering:
+            self._lingering.cancel()
+            self._lingering = None
+        if self._due:
+            return
+        if not (taken := self._take_batch()):
+            self._idle.set()
+            return
+        batches = [batch for _, _, batch in taken]
+        size, start = sum(batch.nbytes for batch in batches), time.monotonic()
+        arrivals = [job.arrival for future, job, _ in taken if future not in self._queue]
+        self._due = start + self._seconds_for(size)
+
+        def finish(outcomes: list[_T | Exception]) -> None:
+            self._due = None
+            self._count_run(sum(map(len, batches)), size, start, arrivals)
+            # The next run begins before the answers are sent, so that the two overlap.
+            self._wake()
             for (future, job, _), outcome in zip(taken, outcomes, strict=True):
                 self._deliver(future, job, outcome)
-        self._worker = None
 
-    def _take_batch(self) -> list[tuple[asyncio.Future[_T], _QueuedRequest[_T], Batch]]:
+        if self._is_quick(size) and not self._queue:
+            finish(self._run_together(batches))
+        else:
+            loop = asyncio.get_running_loop()
+            self._thread.submit(
+                lambda: loop.call_soon_threadsafe(finish, self._run_together(batches))
+            )
+
+    def _count_run(self, rows: int, size: int, start: float, arrivals: Sequence[float]) -> None:
+        """`arrivals` are those of the requests that the run has completed."""
+        seconds, waited = time.monotonic() - start, start * len(arrivals) - sum(arrivals)
+        self._past_seconds = _PACE_DECAY * self._past_seconds + seconds
+        self._past_bytes = _PACE_DECAY * self._past_bytes + size
+        self._statistics.count_run(rows, len(arrivals), waited, seconds)
+
+    def _take_batch(self) -> _Taken[_T]:
         """Take whole requests, which leave the queue, or one slice of a request, which stays."""
-        taken: list[tuple[asyncio.Future[_T], _QueuedRequest[_T], Batch]] = []
+        taken: _Taken[_T] = []
         rows, most, form = 0, 0, None
         for future, job in self._queue.items():
             rest = job.rest

@@ -1,6 +1,7 @@
 """A bundle that has been loaded and warmed for serving."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from ...detector.batch import Batch
 from ...detector.detector import blame_the_rows, bundle_of, check_rows, load_detector
 from ...detector.errors import InputError
+from ...detector.preprocessing.decoding import FileDecoder
+from ...detector.preprocessing.pictures import PictureForm
 from ...detector.probe.run import BareModel, Outputs
 from ...detector.runtime.session import GraphError
 from ..options import ServeOptions
 from .agreement import spread_of
+from .decoding import IMAGE_FORMATS
 
 _ID_DIGITS = 12
 
@@ -31,6 +35,13 @@ class LoadedBundle:
         self.spec = plan.model_spec
         self.logit_spread = float(np.median(spread_of(check_rows(self.detector, rows).logits)))
         """How far apart a row's logits usually lie: the median over the bundle's test rows."""
+        self.decoder = FileDecoder(contents, IMAGE_FORMATS)
+        self.labels = contents.class_names or [str(index) for index in range(self.spec.classes)]
+        self.picture = None
+        """How the model takes pictures. Sizes that it leaves open are those of the fit."""
+        if self.spec.input.axis == 0 and len(self.spec.input.row_shape) == 3:
+            fitted = replace(self.spec.input, row_shape=rows.x.shape[1:])
+            self.picture = PictureForm.of(fitted, ())
         self._bare = None
         if options.fails_open and not options.upstream:
             self._bare = BareModel(plan.model, plan.weights, self.spec, options.runtime)

@@ -1,5 +1,6 @@
-"""Triton's `class_count`: an output's largest values as "value:index" texts."""
+"""Triton's `class_count`: an output's largest values as "value:index:label" texts."""
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -25,13 +26,18 @@ def checked_class_count(count: object, spec: TensorSpec, rows: int) -> int:
     return count
 
 
-def top_classes(rows: Array, count: int) -> Array:
-    """From [rows, ...] to [rows, count]. Of equal values the lower index comes first."""
+def top_classes(rows: Array, count: int, labels: Sequence[str] = ()) -> Array:
+    """From [rows, ...] to [rows, count]. Of equal values the lower index comes first.
+
+    The labels are added if there is one for each of a row's values.
+    """
     flat = rows.reshape(len(rows), -1)
     order = np.argsort(-flat.astype(np.float64), axis=1, kind="stable")[:, :count]
     form = "{:f}:{}" if flat.dtype.kind == "f" else "{}:{}"
     values = np.take_along_axis(flat, order, axis=1)
     texts = list(map(form.format, values.ravel().tolist(), order.ravel().tolist()))
+    if len(labels) == flat.shape[1]:
+        texts = [f"{t}:{labels[i]}" for t, i in zip(texts, order.ravel().tolist(), strict=True)]
     return np.array(texts, object).reshape(order.shape)
 
 

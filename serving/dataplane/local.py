@@ -9,13 +9,11 @@ from ...detector.batch import Batch
 from ...detector.errors import InputError
 from ...detector.probe.run import Outputs, join_outputs
 from ..errors import UnsupportedError
-from ..monitoring.log import Log
-from ..monitoring.metrics import Metrics
-from ..options import ServeOptions
 from ..records import ScoringRequest
-from .api import InferenceRequest, InferenceResponse
+from .api import EncodedInputs, InferenceRequest, InferenceResponse
 from .batcher import Batcher
 from .classification import checked_class_count, top_classes
+from .context import PlaneContext
 from .model import GuardedModel
 from .policy import masked, verdict_tensor
 from .tensors import shared_memory_error
@@ -26,17 +24,15 @@ _BARE_QUEUE_SECONDS = 5
 class LocalModel(GuardedModel):
     """A model whose answer comes from the detector's own run, or from the bare model without it."""
 
-    def __init__(
-        self, name: str, path: Path, options: ServeOptions, metrics: Metrics, log: Log
-    ) -> None:
-        super().__init__(name, path, options, metrics, log)
+    def __init__(self, name: str, path: Path, context: PlaneContext) -> None:
+        super().__init__(name, path, context)
         # The bare model has a thread of its own, so that a hung detector stops no answers.
         self._bare = Batcher(
             lambda batch: self.bundle.run_bare(batch),
             _split,
             join_outputs,
             max_wait=_BARE_QUEUE_SECONDS,
-            max_bytes=options.held_bytes,
+            max_bytes=context.options.held_bytes,
             statistics=self.statistics,
         )
 
@@ -45,7 +41,10 @@ class LocalModel(GuardedModel):
         try:
             if request.in_sequence:
                 raise UnsupportedError("the sidecar keeps no state for sequences; drop sequence_id")
-            rows = ScoringRequest(request.read_inputs(self.spec.inputs), request.id, request.caller)
+            batch = request.read_inputs(self.spec.inputs)
+            if isinstance(batch, EncodedInputs):
+                batch = await self._decode(batch, request)
+            rows = ScoringRequest(batch, request.id, request.caller)
             response = await self._answer(rows, self._wanted(request, len(rows.batch)))
             answered = len(rows.batch)
             return response
@@ -59,7 +58,7 @@ class LocalModel(GuardedModel):
     async def _answer(self, rows: ScoringRequest, wanted: dict[str, int]) -> InferenceResponse:
         try:
             scored = await self._score_before_answer(rows, self._options.deadline)
-            verdict = self._accept(rows, scored) if scored else None
+            verdict = await self._verdict(scored, self._accept(rows, scored)) if scored else None
             hidden = self.policy.rows_to_mask(scored.result) if scored else None
             values = scored.result.outputs if scored else await self._run_bare(rows.batch)
         finally:
@@ -70,7 +69,10 @@ class LocalModel(GuardedModel):
             if name not in values:
                 outputs[name] = verdict_tensor(name, verdict, len(rows.batch))
                 continue
-            value = top_classes(values[name], class_count) if class_count else values[name]
+            value = values[name]
+            if class_count:
+                labels = self.bundle.labels if name == self.spec.class_output else ()
+                value = top_classes(value, class_count, labels)
             value = value if hidden is None else masked(value, hidden)
             outputs[name] = value if class_count else self.outputs[name].from_rows(value)
         return InferenceResponse(outputs, self.policy.parameters(verdict))

@@ -9,19 +9,18 @@ from itertools import accumulate
 from pathlib import Path
 
 from ...detector.batch import Batch
-from ...detector.detector import check_rows
+from ...detector.detector import check_rows, probe_of
 from ...detector.errors import InputError
 from ...detector.result import join, split
-from ..errors import OverloadedError, Status, StatusError, is_fault
+from ..errors import OverloadedError, Status, StatusError, TooLargeError, is_fault
 from ..file_watcher import FileWatcher
-from ..monitoring.log import Log
-from ..monitoring.metrics import Metrics, ModelMetrics, UnscoredCause
-from ..monitoring.traffic import Action, TrafficMonitor
-from ..options import ServeOptions
-from ..records import ScoredRows, ScoringRequest
-from .api import InferenceRequest, InferenceResponse
+from ..monitoring.metrics import ModelMetrics, UnscoredCause
+from ..monitoring.sketches import Sketcher, scored_rows
+from ..records import Action, Observation, ScoredRows, ScoringRequest
+from .api import EncodedInputs, InferenceRequest, InferenceResponse
 from .batcher import Batcher
 from .bundle import LoadedBundle
+from .context import PlaneContext, Probing
 from .policy import Policy, RequestVerdict
 from .statistics import ModelStatistics
 
@@ -32,11 +31,11 @@ _SECRET_RANDOM = random.SystemRandom()
 class GuardedModel(ABC):
     """A served model with its bundle and its scoring queue. A subclass supplies the answer."""
 
-    def __init__(
-        self, name: str, path: Path, options: ServeOptions, metrics: Metrics, log: Log
-    ) -> None:
-        self.name, self._path, self._options, self._log = name, path, options, log
-        self.metrics = ModelMetrics(metrics, name)
+    def __init__(self, name: str, path: Path, context: PlaneContext) -> None:
+        options = context.options
+        self.name, self._path, self._context = name, path, context
+        self._options, self._log = options, context.log
+        self.metrics = ModelMetrics(context.metrics, name)
         self.policy = Policy(options)
         self.statistics = ModelStatistics()
         self._watcher = FileWatcher(path)
@@ -46,7 +45,9 @@ class GuardedModel(ABC):
         """Its inputs and outputs hold for every later bundle too."""
         self.outputs = {spec.name: spec for spec in self.spec.outputs} | self.policy.outputs
         """What a client may ask for: the model's own outputs, and those of the verdict."""
-        self._monitor = TrafficMonitor(name, self.spec, options, self.metrics, log)
+        self._sketcher = Sketcher(context.coordinator.secret) if options.probing else None
+        # A call to the upstream must go out first, and a GPU can hang.
+        on_loop = not (options.upstream or probe_of(self.bundle.detector).target.is_gpu)
         self._batcher = Batcher(
             self._run_detector,
             _split,
@@ -54,6 +55,7 @@ class GuardedModel(ABC):
             max_wait=options.deadline / 2,
             max_bytes=options.held_bytes,
             statistics=self.statistics,
+            is_more_coming=context.admission.is_more_coming if on_loop else None,
         )
         self.metrics.queued.set_function(self._batcher.__len__)
 
@@ -86,7 +88,15 @@ class GuardedModel(ABC):
 
     async def close(self) -> None:
         await self._batcher.close()
-        self._monitor.close()
+
+    async def _decode(self, inputs: EncodedInputs, request: InferenceRequest) -> Batch:
+        try:
+            x = await self._context.decoding.decode(inputs, self.bundle.decoder, request)
+        except StatusError as error:
+            if not isinstance(error, TooLargeError):
+                self._count_failure(len(inputs.files), error)
+            raise
+        return Batch.of({self.spec.input.name: x, **inputs.others}, self.spec.inputs)
 
     async def _score_before_answer(self, rows: ScoringRequest, seconds: float) -> ScoredRows | None:
         """Returns None if the request is to be answered unscored, and raises if it is not to be.
@@ -96,12 +106,13 @@ class GuardedModel(ABC):
         if self._options.scoring == "after" or self._is_sampled_out(rows):
             return None
         try:
-            return await self._wait_for_scores(rows, seconds)
+            scored = self._batcher.run_if_idle(rows.batch)
+            return scored or await self._wait_for_scores(rows, seconds)
         except asyncio.CancelledError:
             self.metrics.count_unscored(len(rows.batch), "cancelled")
             raise
         except Exception as error:
-            self._count_failure(rows, error)
+            self._count_failure(len(rows.batch), error)
             if self.policy.answers_despite(error):
                 return None
             raise
@@ -115,20 +126,35 @@ class GuardedModel(ABC):
 
         def finish(outcome: asyncio.Future[ScoredRows]) -> None:
             if error := outcome.exception():
-                self._count_failure(rows, error)
+                self._count_failure(len(rows.batch), error)
             else:
                 count(rows, outcome.result())
 
         try:
             self._batcher.submit(rows.batch).add_done_callback(finish)
         except OverloadedError as error:
-            self._count_failure(rows, error)
+            self._count_failure(len(rows.batch), error)
 
-    def _accept(self, rows: ScoringRequest, scored: ScoredRows) -> RequestVerdict:
+    def _accept(self, rows: ScoringRequest, scored: ScoredRows) -> Probing:
         """Count the scores as the request's verdict."""
-        self.metrics.count_verdicts(scored.result)
-        probing = self._monitor.observe(rows, scored, self.policy.action)
-        return RequestVerdict(scored.result, probing)
+        self.metrics.count_verdicts(scored.rows)
+        return self._observe(rows, scored, self.policy.action)
+
+    async def _verdict(self, scored: ScoredRows, probing: Probing) -> RequestVerdict:
+        """A client that is shown no verdict need not wait for the supervisor's part of it."""
+        if not isinstance(probing, bool):
+            probing = self._options.expose != "none" and await asyncio.shield(probing)
+        return RequestVerdict(scored, probing)
+
+    def _observe(self, rows: ScoringRequest, scored: ScoredRows, action: Action) -> Probing:
+        inputs = {}
+        if self._options.quarantine:
+            for place, row in enumerate(scored.rows):
+                if row.reason:
+                    one = rows.batch[place : place + 1]
+                    inputs[place] = {self.spec.input.name: one.x, **one.others}
+        seen = Observation(self.name, scored.rows, action, rows.request_id, rows.caller, inputs)
+        return self._context.coordinator.observe(seen)
 
     def _is_sampled_out(self, rows: ScoringRequest) -> bool:
         if self._options.sample == 1 or _SECRET_RANDOM.random() < self._options.sample:
@@ -162,9 +188,9 @@ class GuardedModel(ABC):
     ) -> None:
         """Scores that come too late for the client are still evidence for the alerts."""
         if not late.cancelled() and not late.exception():
-            self._monitor.observe(rows, late.result(), action)
+            self._observe(rows, late.result(), action)
 
-    def _count_failure(self, rows: ScoringRequest, error: BaseException) -> None:
+    def _count_failure(self, rows: int, error: BaseException) -> None:
         cause: UnscoredCause = "malformed"
         if is_fault(error):
             cause = "fault"
@@ -173,21 +199,21 @@ class GuardedModel(ABC):
             cause = "overload" if isinstance(error, OverloadedError) else "deadline"
             message = f"rows are going unscored ({error})"
             self._log.warn_throttled("unscored", message, model=self.name)
-        self.metrics.count_unscored(len(rows.batch), cause)
+        self.metrics.count_unscored(rows, cause)
 
     def _run_detector(self, batch: Batch) -> ScoredRows:
-        """Runs on the batcher's thread. It reads `bundle` once, as a reload may replace it."""
+        """May run on the batcher's thread. It reads `bundle` once, as a reload may replace it."""
         bundle = self.bundle
         self.metrics.batch_rows.observe(len(batch))
         result = check_rows(bundle.detector, batch, self.metrics.second_passes.inc)
-        return ScoredRows(result, self._monitor.identify(batch, bundle.id))
+        return ScoredRows(result, scored_rows(batch.x, result, self._sketcher, bundle.id))
 
 
 def _split(scored: ScoredRows, sizes: Sequence[int]) -> Iterator[ScoredRows]:
     for result, end in zip(split(scored.result, sizes), accumulate(sizes), strict=True):
-        yield ScoredRows(result, scored.identities[end - len(result) : end])
+        yield ScoredRows(result, scored.rows[end - len(result) : end])
 
 
 def _join(parts: Sequence[ScoredRows]) -> ScoredRows:
-    identities = [identity for part in parts for identity in part.identities]
-    return ScoredRows(join([part.result for part in parts]), identities)
+    rows = [row for part in parts for row in part.rows]
+    return ScoredRows(join([part.result for part in parts]), rows)

@@ -2,19 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from ...detector.errors import InputError
-from ..errors import OverloadedError, Status, StatusError, status_of
-from ..limits import MAX_OPEN_REQUESTS
+from ...detector.runtime.cores import usable_cores
+from ..errors import OverloadedError, Status, StatusError, is_fault, status_of
+from ..limits import MAX_DECODING_THREADS
 from ..monitoring.log import Log
 from ..monitoring.metrics import UNKNOWN_MODEL, Metrics
 from ..options import ServeOptions
+from .admission import Admission
 from .api import InferenceRequest, InferenceResponse
+from .context import Coordinator, PlaneContext
+from .decoding import DecodingPool
 from .local import LocalModel
 from .model import GuardedModel
+from .pass_through import PassThrough
 from .policy import Policy
 from .proxied import ProxiedModel
 
@@ -23,34 +28,29 @@ VERSION = "1"
 
 _CLOCK_SLACK_SECONDS = 0.02
 """A client gives up a little before the deadline that it sent, which was rounded up."""
-_QUIET_SECONDS, _QUIET_ATTEMPTS = 0.1, 10
-_MAX_NAME = 128
 
 
 class DataPlane:
-    """The guarded models, behind one bound on the open requests. Use it from one event loop.
+    """The guarded models, behind one bound on the open requests. Use it from one event loop."""
 
-    The bound is not left to a front's server, which would also refuse health checks and so get a
-    busy sidecar restarted.
-    """
-
-    def __init__(self, options: ServeOptions, metrics: Metrics, log: Log) -> None:
-        self.options, self.metrics, self.log = options, metrics, log
+    def __init__(self, context: PlaneContext) -> None:
+        self.options, self.metrics, self.log = context.options, context.metrics, context.log
+        self.admission, self.coordinator = context.admission, context.coordinator
         self.models: dict[str, GuardedModel] = {}
-        self.stopping = asyncio.Event()
-        self._drained = asyncio.Event()
-        self._open_requests = self._open_bytes = self._turned_away = 0
+        self.pass_through = PassThrough(self.models, self.options, self.metrics, self.log)
+        self.policy = Policy(self.options)
 
     async def infer(self, request: InferenceRequest) -> InferenceResponse:
         """Answer a request, or raise an error that `status_of` turns into the client's status."""
         model = self.models.get(request.model)
-        start, status = time.perf_counter(), Status.OK
+        start, status, admitted = time.perf_counter(), Status.OK, False
         try:
-            with self._admitted(request, model):
-                if not self.options.upstream:
-                    model = self.find(request.model, request.version)
-                # In front of an upstream, every version of a guarded name is scored.
-                return await (model.infer(request) if model else self._forward_unguarded(request))
+            self.admission.enter(request.size, request.caller)
+            admitted = True
+            if not self.options.upstream:
+                model = self.find(request.model, request.version)
+            # In front of an upstream, every version of a guarded name is scored.
+            return await (model.infer(request) if model else self._forward_unguarded(request))
         except asyncio.CancelledError:
             # A front cancels a request in the same way whether the client left or its time ran out.
             left = request.caller.time_left()
@@ -59,10 +59,25 @@ class DataPlane:
             raise
         except Exception as error:
             status, _ = status_of(error)
+            if model and not admitted and isinstance(error, OverloadedError):
+                model.metrics.count_unscored(request.claimed_rows, "overload")
             raise
         finally:
+            if admitted:
+                self.admission.leave(request.size)
             label = model.name if model else UNKNOWN_MODEL
             self.metrics.count_request(label, status, time.perf_counter() - start)
+
+    def count_unread(self, error: Exception, model: str = "") -> None:
+        """Count an inference request that a front has refused before it could hand it over."""
+        label = model if model in self.models else UNKNOWN_MODEL
+        self.metrics.count_request(label, status_of(error)[0], 0)
+
+    def report(self, error: Exception) -> tuple[Status, str]:
+        """What the client is told of an error. A fault goes to the log."""
+        if is_fault(error):
+            self.log.fault(error)
+        return status_of(error)
 
     def serves(self, name: str, version: str) -> bool:
         return name in self.models and version in ("", VERSION)
@@ -76,82 +91,35 @@ class DataPlane:
             )
         return self.models[name]
 
-    async def drain(self) -> None:
-        """Admit no more requests, wait for the open ones, and then wait for a quiet moment.
-
-        The last answers set off new calls. A server cancels the calls that it holds when it stops,
-        and clients do not retry a cancellation as they do a refusal.
-        """
-        self.stopping.set()
-        if self._open_requests:
-            await self._drained.wait()
-        for _ in range(_QUIET_ATTEMPTS):
-            before = self._turned_away
-            await asyncio.sleep(_QUIET_SECONDS)
-            if self._turned_away == before:
-                return
-
-    @contextmanager
-    def _admitted(self, request: InferenceRequest, model: GuardedModel | None) -> Iterator[None]:
-        if self.stopping.is_set():
-            self._turned_away += 1
-            raise StatusError(Status.UNAVAILABLE, "nccr: the sidecar is stopping; retry")
-        if (
-            self._open_requests >= MAX_OPEN_REQUESTS
-            or self._open_bytes + request.size > self.options.held_bytes
-        ):
-            if model:
-                model.metrics.count_unscored(request.claimed_rows, "overload")
-            raise OverloadedError("nccr: too many requests are open; retry later, or add replicas")
-        self._open_requests += 1
-        self._open_bytes += request.size
-        try:
-            yield
-        finally:
-            self._open_requests -= 1
-            self._open_bytes -= request.size
-            if not self._open_requests and self.stopping.is_set():
-                self._drained.set()
-
     async def _forward_unguarded(self, request: InferenceRequest) -> InferenceResponse:
-        """A name without a bundle may be an alias of a guarded model, or an ensemble with one.
-
-        So outside shadow mode it is refused, unless it is listed to pass through.
-        """
-        name, listed = request.model[:_MAX_NAME], request.model in self.options.pass_through
-        if not listed and self.options.mode != "shadow":
-            self._count_unguarded(name, "refused")
-            raise StatusError(
-                Status.PERMISSION_DENIED,
-                f"nccr: no bundle guards '{name}', and --pass-through does not list it",
-            )
+        self.pass_through.admit(request.model)
         assert request.upstream
         request.upstream.send()
         await request.upstream.receive()
-        self._count_unguarded(name, "passed_through" if listed else "answered")
-        return InferenceResponse({}, Policy(self.options).parameters(None))
-
-    def _count_unguarded(self, name: str, outcome: str) -> None:
-        self.metrics.unguarded[outcome].inc()
-        if outcome != "passed_through":
-            self.log.warn_throttled(
-                "unguarded",
-                f"a request for '{name}', which no bundle guards, was {outcome}; "
-                "serve a bundle as NAME=BUNDLE, or give --pass-through NAME",
-            )
+        return InferenceResponse({}, self.policy.parameters(None))
 
 
 @asynccontextmanager
 async def open_data_plane(
-    bundles: Mapping[str, Path], options: ServeOptions, metrics: Metrics, log: Log
+    bundles: Mapping[str, Path],
+    options: ServeOptions,
+    metrics: Metrics,
+    log: Log,
+    coordinator: Coordinator,
 ) -> AsyncIterator[DataPlane]:
     """Load and warm every bundle. On leaving, finish the rows that still wait to be scored."""
     if both := sorted(bundles.keys() & options.pass_through):
         raise InputError(f"'{both[0]}' has a bundle and is in --pass-through; drop one of the two")
-    plane = DataPlane(options, metrics, log)
-    kind = ProxiedModel if options.upstream else LocalModel
+    admission = Admission(options.held_bytes)
+    # One thread would leave a small file waiting behind a huge one.
+    threads = min(max(usable_cores() // options.workers, 2), MAX_DECODING_THREADS)
+    decoding = DecodingPool(admission, threads=threads, max_bytes=options.message_bytes)
+    context = PlaneContext(options, metrics, log, coordinator, admission, decoding)
+    plane, kind = DataPlane(context), ProxiedModel if options.upstream else LocalModel
     async with AsyncExitStack() as stack:
+        stack.callback(decoding.close)
         for name, path in bundles.items():
-            plane.models[name] = model = kind(name, path, options, metrics, log)
+            plane.models[name] = model = kind(name, path, context)
             stack.push_async_callback(model.close)
+            await coordinator.watch(name, model.spec.classes)
         yield plane

@@ -1,33 +1,36 @@
 """What a verdict does to a request, and how much of it the client sees."""
 
-from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from ...detector.errors import InputError
 from ...detector.result import Result
-from ...detector.tensors import Array, TensorSpec
+from ...detector.tensors import Array
+from ...detector.verdict import FLAGGED_OUTPUT, P_VALUE_OUTPUT, REASON_OUTPUT
 from ..errors import Status, StatusError
-from ..monitoring.traffic import Action
 from ..options import ServeOptions
+from ..records import Action, ScoredRows
 
 _REFUSAL_PREFIX = "nccr: input flagged"
 """Clients match on this text, since tritonclient drops trailing metadata."""
 _UNSCORED = "unscored"
+_BY_P_VALUE = attrgetter("p_value")
 _ACTIONS: dict[str, Action] = {"shadow": "answered", "enforce": "refused", "mask": "masked"}
 
-_FLAGGED = TensorSpec("nccr_flagged", "bool", ())
-_REASON = TensorSpec("nccr_reason", "object", ())
-_P_VALUE = TensorSpec("nccr_p_value", "float32", ())
-_EXPOSED = {"none": (), "verdict": (_FLAGGED, _REASON), "scores": (_FLAGGED, _REASON, _P_VALUE)}
+_EXPOSED = {
+    "none": (),
+    "verdict": (FLAGGED_OUTPUT, REASON_OUTPUT),
+    "scores": (FLAGGED_OUTPUT, REASON_OUTPUT, P_VALUE_OUTPUT),
+}
 VERDICT_OUTPUTS = frozenset(spec.name for spec in _EXPOSED["scores"])
 
 
-@dataclass(frozen=True)
-class RequestVerdict:
+class RequestVerdict(NamedTuple):
     """The verdict on a request. None takes its place for a request that is answered unscored."""
 
-    result: Result
+    scored: ScoredRows
     probing: bool
     """Whether any row looks like part of a query attack."""
 
@@ -71,21 +74,23 @@ class Policy:
         """The response parameters that sum up the verdict."""
         if self._options.expose == "none":
             return {}
-        reason = verdict.result.reason[verdict.result.p_value.argmin()] if verdict else _UNSCORED
+        reason = min(verdict.scored.rows, key=_BY_P_VALUE).reason if verdict else _UNSCORED
         return {
             "nccr_scored": verdict is not None,
             "nccr_flagged": bool(verdict and reason),
-            "nccr_reason": str(reason),
+            "nccr_reason": reason,
             "nccr_probing": bool(verdict and verdict.probing),
         }
 
 
 def verdict_tensor(name: str, verdict: RequestVerdict | None, rows: int) -> Array:
-    if name == _FLAGGED.name:
-        return verdict.result.flagged if verdict else np.zeros(rows, bool)
-    if name == _REASON.name:
-        return verdict.result.reason if verdict else np.full(rows, _UNSCORED)
-    return (verdict.result.p_value if verdict else np.full(rows, np.nan)).astype(_P_VALUE.dtype)
+    if name == FLAGGED_OUTPUT.name:
+        return verdict.scored.result.flagged if verdict else np.zeros(rows, bool)
+    if name == REASON_OUTPUT.name:
+        return verdict.scored.result.reason if verdict else np.full(rows, _UNSCORED)
+    return (verdict.scored.result.p_value if verdict else np.full(rows, np.nan)).astype(
+        P_VALUE_OUTPUT.dtype
+    )
 
 
 def masked(value: Array, rows: Array, axis: int | None = 0) -> Array:

@@ -7,7 +7,8 @@ from ...detector.result import Result
 from ..errors import MAX_MESSAGE_CHARACTERS, Status, StatusError, UnsupportedError
 from ..records import Caller, ScoredRows, ScoringRequest
 from .agreement import differing_rows
-from .api import InferenceRequest, InferenceResponse, UpstreamAnswer, UpstreamCall
+from .api import EncodedInputs, InferenceRequest, InferenceResponse, UpstreamAnswer, UpstreamCall
+from .context import Probing
 from .model import GuardedModel
 from .policy import VERDICT_OUTPUTS, RequestVerdict, masked, verdict_tensor
 from .tensors import shared_memory_error
@@ -22,8 +23,9 @@ class ProxiedModel(GuardedModel):
         extras = dict.fromkeys(o.name for o in request.outputs if o.name in VERDICT_OUTPUTS)
         for name in extras:
             self.policy.require_exposed(name)
-        rows, upstream = self._read(request), request.upstream
+        upstream = request.upstream
         assert upstream
+        rows = await self._read(request, upstream)
         upstream.send(without=extras)
         if rows:
             verdict = await self._guard(rows, upstream)
@@ -34,7 +36,9 @@ class ProxiedModel(GuardedModel):
         outputs = {name: verdict_tensor(name, verdict, count) for name in extras}
         return InferenceResponse(outputs, self.policy.parameters(verdict))
 
-    def _read(self, request: InferenceRequest) -> ScoringRequest | None:
+    async def _read(
+        self, request: InferenceRequest, upstream: UpstreamCall
+    ) -> ScoringRequest | None:
         """Returns None for a request that only the upstream may understand, and that goes unscored.
 
         Outside shadow mode such a request is refused, or renaming a tensor would evade the guard.
@@ -44,9 +48,14 @@ class ProxiedModel(GuardedModel):
                 # The upstream would write the answer where it cannot be held back.
                 if output.shared_memory and not self.policy.only_observes:
                     raise shared_memory_error(output.name)
-            return ScoringRequest(request.read_inputs(self.spec.inputs), request.id, request.caller)
+            batch = request.read_inputs(self.spec.inputs)
+            if isinstance(batch, EncodedInputs):
+                batch = await self._decode(batch, request)
+                # The upstream gets the very values that are scored.
+                upstream.replace_input(self.spec.input.name, self.spec.input.from_rows(batch.x))
+            return ScoringRequest(batch, request.id, request.caller)
         except (InputError, UnsupportedError) as error:
-            if not self.policy.only_observes:
+            if request.is_bare_file or not self.policy.only_observes:
                 raise
             self.metrics.count_unscored(request.claimed_rows, "malformed")
             cause = str(error)[:MAX_MESSAGE_CHARACTERS]
@@ -56,7 +65,7 @@ class ProxiedModel(GuardedModel):
 
     async def _guard(self, rows: ScoringRequest, upstream: UpstreamCall) -> RequestVerdict | None:
         """Wait for the scores and the answer, and refuse or mask the answer as the policy says."""
-        scored = answer = verdict = None
+        scored = answer = probing = None
         try:
             scored = await self._score_before_answer(rows, self._scoring_seconds(rows.caller))
             hidden = self.policy.rows_to_mask(scored.result) if scored else None
@@ -66,11 +75,11 @@ class ProxiedModel(GuardedModel):
         finally:
             upstream.cancel()
             if scored:
-                verdict = self._accept_if_agreed(answer, rows, scored)
+                probing = self._accept_if_agreed(answer, rows, scored)
             self._score_after_answer(rows, partial(self._accept_if_agreed, answer))
         if not (scored and answer):
             return None
-        if not (verdict or self._options.fails_open):
+        if probing is None and not self._options.fails_open:
             raise StatusError(
                 Status.FAILED_PRECONDITION,
                 "nccr: no verdict, since the upstream's answer is not that of the guarded model; "
@@ -83,7 +92,7 @@ class ProxiedModel(GuardedModel):
                 if value is None:  # What cannot be read cannot be masked.
                     raise self.policy.refusal(scored.result)
                 upstream.replace_output(position, masked(value, hidden, axes.get(name, 0)))
-        return verdict
+        return None if probing is None else await self._verdict(scored, probing)
 
     def _scoring_seconds(self, caller: Caller) -> float:
         """A sidecar that only observes must not make a client miss the upstream's timely answer.
@@ -97,14 +106,17 @@ class ProxiedModel(GuardedModel):
 
     def _accept_if_agreed(
         self, answer: UpstreamAnswer | None, rows: ScoringRequest, scored: ScoredRows
-    ) -> RequestVerdict | None:
-        """Count the rows. `answer` is None if the client gets none, which leaves no doubt."""
+    ) -> Probing | None:
+        """Count the rows, and give None if they have no verdict.
+
+        `answer` is None if the client gets none, which leaves no doubt.
+        """
         if answer is None or self._agrees(answer, scored.result):
             return self._accept(rows, scored)
         # The answer is another model's, but the rows that were flagged are still evidence.
         self.metrics.count_unscored(len(rows.batch), "disagreement")
         action = self.policy.action if self._options.fails_open else "unanswered"
-        self._monitor.observe(rows, scored, action)
+        self._observe(rows, scored, action)
         return None
 
     def _agrees(self, answer: UpstreamAnswer, result: Result) -> bool:

@@ -1,14 +1,18 @@
-"""The protocol's datatypes, and the checks on a tensor that hold for every transport."""
+"""The protocol's datatypes, and the reading of tensors that all transports share."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Callable, Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
+from ...detector.batch import Batch, require_names
 from ...detector.errors import InputError
 from ...detector.tensors import Array, TensorSpec
 from ..errors import UnsupportedError
 from ..limits import MAX_REQUEST_ROWS
+from .api import EncodedInputs
 
 DATATYPES = {
     "bool": "BOOL",
@@ -18,8 +22,44 @@ DATATYPES = {
     "object": "BYTES",
 }
 """The protocol's name for each of NumPy's types."""
+DTYPES = {datatype: dtype for dtype, datatype in DATATYPES.items()}
 
+Raw = bytes | memoryview
+
+_BY_DTYPE = {np.dtype(dtype): datatype for dtype, datatype in DATATYPES.items()}
 _MAX_AXES = 32
+_LENGTH = struct.Struct("<I")
+"""In raw contents, each value of a BYTES tensor begins with its length."""
+
+
+class InputTensor(NamedTuple):
+    """One input of a request, as the client describes it."""
+
+    name: str
+    datatype: str
+    shape: Sequence[int]
+    contents: Raw | Callable[[str, int], Array] | None
+    """Raw bytes, or a function from a dtype and a count to the values. None in shared memory."""
+
+
+def read_tensors(
+    tensors: Sequence[InputTensor], specs: Sequence[TensorSpec]
+) -> Batch | EncodedInputs:
+    """The first of `specs` is the guarded input, which may come as files."""
+    require_names([tensor.name for tensor in tensors], specs)
+    by_name, values, files = {tensor.name: tensor for tensor in tensors}, {}, None
+    for spec in specs:
+        tensor = by_name[spec.name]
+        if tensor.datatype == "BYTES" and spec is specs[0]:
+            files = _values(tensor, "object", (_file_count(tensor),)).tolist()
+        else:
+            shape = checked_shape(spec, tensor.datatype, tensor.shape)
+            values[spec.name] = _values(tensor, spec.dtype, shape)
+    return EncodedInputs(files, values) if files else Batch.of(values, specs)
+
+
+def claimed_rows(shape: Sequence[int]) -> int:
+    return min(max(shape[0], 1), MAX_REQUEST_ROWS) if shape else 1
 
 
 def checked_shape(spec: TensorSpec, datatype: str, claimed: Sequence[int]) -> tuple[int, ...]:
@@ -44,13 +84,59 @@ def checked_shape(spec: TensorSpec, datatype: str, claimed: Sequence[int]) -> tu
     return shape
 
 
-def from_raw_bytes(spec: TensorSpec, shape: tuple[int, ...], raw: bytes) -> Array:
-    wanted = prod(shape) * np.dtype(spec.dtype).itemsize
-    if len(raw) != wanted:
+def _file_count(tensor: InputTensor) -> int:
+    shape = list(tensor.shape[:3])
+    if not shape or shape[1:] not in ([], [1]) or not 0 < shape[0] <= MAX_REQUEST_ROWS:
         raise InputError(
-            f"input '{spec.name}' has {len(raw)} bytes, but its shape and datatype need {wanted}"
+            f"input '{tensor.name}' holds files, so its shape must be [n] or [n, 1], "
+            f"with n from 1 to {MAX_REQUEST_ROWS}"
         )
-    return np.frombuffer(raw, spec.dtype).reshape(shape)
+    return shape[0]
+
+
+def _values(tensor: InputTensor, dtype: str, shape: tuple[int, ...]) -> Array:
+    contents, count = tensor.contents, prod(shape)
+    if contents is None:
+        raise shared_memory_error(tensor.name)
+    if callable(contents):
+        return contents(dtype, count).reshape(shape)
+    return from_raw_bytes(tensor.name, contents, dtype, count).reshape(shape)
+
+
+def from_raw_bytes(name: str, raw: Raw, dtype: str, count: int) -> Array:
+    """`count` values, flat."""
+    if dtype != "object":
+        if len(raw) != (wanted := count * np.dtype(dtype).itemsize):
+            raise InputError(
+                f"input '{name}' has {len(raw)} bytes, but its shape and datatype need {wanted}"
+            )
+        return np.frombuffer(raw, dtype)
+    texts: list[bytes] = []
+    end = 0
+    while len(texts) < count and end + _LENGTH.size <= len(raw):
+        start = end + _LENGTH.size
+        end = start + _LENGTH.unpack_from(raw, end)[0]
+        texts.append(bytes(raw[start:end]))
+    if len(texts) != count or end != len(raw):
+        raise InputError(
+            f"input '{name}' does not hold the {count} values of its shape, each after its "
+            "length in 4 little-endian bytes"
+        )
+    return np.array(texts, object)
+
+
+def to_raw_bytes(value: Array) -> bytes:
+    if value.dtype.kind not in "OU":
+        return value.tobytes()
+    return b"".join(_LENGTH.pack(len(text)) + text for text in encoded_texts(value))
+
+
+def encoded_texts(value: Array) -> list[bytes]:
+    return [text if isinstance(text, bytes) else text.encode() for text in value.ravel().tolist()]
+
+
+def datatype_of(value: Array) -> str:
+    return _BY_DTYPE.get(value.dtype, "BYTES")
 
 
 def shared_memory_error(name: str) -> UnsupportedError:

@@ -1,67 +1,73 @@
-"""The gRPC server: its port, its TLS, and the order in which it starts and stops."""
-
-import asyncio
-import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+"""The gRPC server: its port, its TLS, its health service and its reflection."""
 
 import grpc
-from grpc_health.v1 import health
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from ...detector.errors import InputError
-from ..addresses import join_address
+from ..addresses import cannot_listen, join_address
 from ..credentials import Certificates, TlsFiles, Tokens
 from ..dataplane.plane import DataPlane
-from ..monitoring.log import in_background
-from .health import Readiness
+from ..readiness import Readiness
 from .protocol.messages import POOL, SERVICE
-from .read_limiter import CHANNEL_OPTIONS
+from .read_limiter import flow_control
 from .servicer import Servicer
-from .upstream import Upstream
+from .upstream import GrpcUpstream
+
+_STATUS = health_pb2.HealthCheckResponse
 
 
-@asynccontextmanager
-async def grpc_front(
-    plane: DataPlane, readiness: Readiness, tokens: Tokens | None, certificates: Certificates | None
-) -> AsyncIterator[str]:
-    """Serve the data plane, and yield the address. On leaving, answer the accepted calls first."""
-    options = plane.options
-    async with AsyncExitStack() as stack:
-        upstream = Upstream(options.upstream, options) if options.upstream else None
-        if upstream:
-            stack.push_async_callback(upstream.close)
-        server = grpc.aio.server(
-            handlers=[Servicer(plane, upstream, readiness, tokens)],
-            options=[
-                ("grpc.max_receive_message_length", options.max_message_mib * 2**20),
-                # By default a second server binds the same port silently and takes half the calls.
-                ("grpc.so_reuseport", 0),
-                *CHANNEL_OPTIONS,
-            ],
-        )
-        readiness.add_to(server)
+class GrpcFront:
+    """`grpc.health.v1` shows readiness as the inference service, and liveness as ""."""
+
+    def __init__(
+        self,
+        plane: DataPlane,
+        readiness: Readiness,
+        tokens: Tokens | None,
+        certificates: Certificates | None,
+    ) -> None:
+        options = plane.options
+        self._host, self._readiness, self._certificates = options.host, readiness, certificates
+        address = options.grpc_upstream
+        self.upstream = GrpcUpstream(address, options) if address else None
+        settings = [
+            ("grpc.max_receive_message_length", options.message_bytes),
+            # By default a second server binds the same port silently and takes half the calls.
+            ("grpc.so_reuseport", int(options.workers > 1)),
+            *flow_control(options.message_bytes),
+        ]
+        if options.connection_age:
+            # The calls that are open then go on for as long as they like.
+            settings.append(("grpc.max_connection_age_ms", round(1000 * options.connection_age)))
+        self._server = server = grpc.aio.server(options=settings)
+        self._health = health.aio.HealthServicer()
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         services = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, server, POOL)
-        port = _bind(server, join_address(options.host, options.port), certificates)
-        await readiness.set(upstream is None)
-        await server.start()
-        stack.push_async_callback(_stop, server, plane, readiness)
-        if upstream:
-            following = in_background(readiness.follow(upstream, plane), plane.log)
-            await stack.enter_async_context(following)
-        yield join_address(options.host, port)
+        # It comes last, since it takes every method that the others have left.
+        server.add_generic_rpc_handlers([Servicer(plane, self.upstream, readiness, tokens)])
 
+    async def start(self, port: int) -> int:
+        address = join_address(self._host, port)
+        try:
+            if self._certificates:
+                port = self._server.add_secure_port(address, _credentials(self._certificates))
+            else:
+                port = self._server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise cannot_listen(self._host, port, "--port") from error
+        self._readiness.listeners.append(self._show)
+        await self._show(self._readiness.ready)
+        await self._server.start()
+        return port
 
-def _bind(server: grpc.aio.Server, address: str, certificates: Certificates | None) -> int:
-    try:
-        if certificates:
-            return server.add_secure_port(address, _credentials(certificates))
-        return server.add_insecure_port(address)
-    except RuntimeError as error:
-        raise InputError(
-            f"cannot listen on {address}: the port is in use or not allowed; choose another --port"
-        ) from error
+    async def stop(self, seconds: float) -> None:
+        await self._server.stop(seconds)
+        if self.upstream:
+            await self.upstream.close()
+
+    async def _show(self, ready: bool) -> None:
+        await self._health.set(SERVICE.full_name, _STATUS.SERVING if ready else _STATUS.NOT_SERVING)
 
 
 def _credentials(certificates: Certificates) -> grpc.ServerCredentials:
@@ -82,12 +88,3 @@ def _credentials(certificates: Certificates) -> grpc.ServerCredentials:
         renewed,  # type: ignore[arg-type]
         require_client_authentication=in_use.client_authority is not None,
     )
-
-
-async def _stop(server: grpc.aio.Server, plane: DataPlane, readiness: Readiness) -> None:
-    """Until the last answer is out, new calls get UNAVAILABLE, which clients and proxies retry."""
-    end = time.monotonic() + plane.options.grace
-    await readiness.set(False)
-    with suppress(TimeoutError):
-        await asyncio.wait_for(plane.drain(), plane.options.grace)
-    await server.stop(max(end - time.monotonic(), 0))

@@ -1,30 +1,27 @@
-"""The RPCs of `inference.GRPCInferenceService`: check the token, read the message, and answer."""
+"""Every RPC but the health checks and reflection: check the token, read the message, and answer."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import grpc
 
 from ...detector.errors import InputError
 from ..credentials import Tokens
 from ..dataplane import metadata
-from ..dataplane.plane import VERSION, DataPlane
-from ..errors import OverloadedError, Status, UnsupportedError, is_fault, status_of
-from ..monitoring.metrics import UNKNOWN_MODEL
+from ..dataplane.plane import DataPlane
+from ..errors import OverloadedError
+from ..readiness import Readiness
 from ..records import Caller
-from .health import Readiness
-from .protocol.inputs import decode_request
-from .protocol.messages import SERVICE, Message, ModelInferResponse, serialise
-from .protocol.outputs import add_response
+from .inference import GrpcInference
+from .protocol.messages import INFER, SERVICE, STREAM_INFER, Message, parse, serialise
 from .protocol.parsing import parse_request
 from .read_limiter import ReadLimiter
-from .streaming import serve_stream
-from .upstream import ForwardedInference, Upstream
+from .relay import ClientStream, Context, UpstreamStream
+from .streaming import Answering, serve_stream
+from .upstream import GrpcUpstream
 
-_Context = grpc.aio.ServicerContext[bytes, bytes]
 _Rpc = Callable[[bytes, Caller], Awaitable[bytes]]
 
 _PREFIX = f"/{SERVICE.full_name}/"
@@ -36,17 +33,22 @@ _METADATA_RPCS: dict[str, Callable[[DataPlane, Message], metadata.Fields]] = {
     "ModelConfig": lambda plane, r: {
         "config": metadata.model_config(plane.find(r.name, r.version))
     },
-    "ModelStatistics": lambda plane, r: {
-        "model_stats": metadata.model_statistics(plane, r.name, r.version)
-    },
 }
 """From each RPC's request to its response's fields. An upstream answers these itself."""
-_WHY_UNSUPPORTED = {
-    "Repository": "bundles are named when it starts, and reloaded when their files change",
-    "SharedMemory": "it must see each input's values; send them in the request",
-    "Trace": "it keeps no traces; ask the model server itself",
-    "Log": "its log has no settings; ask the model server itself",
-}
+_REPOSITORY_RPCS = ("RepositoryIndex", "RepositoryModelLoad", "RepositoryModelUnload")
+_OTHER_RPCS = (
+    *("ModelStatistics", "TraceSetting", "LogSettings", *_METADATA_RPCS, *_REPOSITORY_RPCS),
+    *(
+        f"{kind}SharedMemory{verb}"
+        for kind in ("System", "Cuda")
+        for verb in ("Status", "Register", "Unregister")
+    ),
+)
+_RUN_NO_MODEL = (
+    *(_PREFIX + name for name in _OTHER_RPCS),
+    *(f"/inference.model_repository.ModelRepositoryService/{name}" for name in _REPOSITORY_RPCS),
+)
+"""The plain calls of Triton, KServe and MLServer that need no verdict."""
 
 
 class Servicer(grpc.GenericRpcHandler):
@@ -55,27 +57,26 @@ class Servicer(grpc.GenericRpcHandler):
     def __init__(
         self,
         plane: DataPlane,
-        upstream: Upstream | None,
+        upstream: GrpcUpstream | None,
         readiness: Readiness,
         tokens: Tokens | None,
     ) -> None:
         self._plane, self._upstream = plane, upstream
         self._readiness, self._tokens = readiness, tokens
-        self._reads = ReadLimiter()
-        describe = upstream.ask if upstream else self._describe
+        self._reads, self._inference = ReadLimiter(), GrpcInference(plane, upstream)
+        other = self._forward if upstream else self._describe
         self._handlers = {
-            "ServerLive": self._unary(self._live, public=True),
-            "ServerReady": self._unary(self._ready, public=True),
-            "ModelInfer": self._unary(self._model_infer),
-            "ModelStreamInfer": grpc.stream_stream_rpc_method_handler(self._model_stream_infer),
-            **{name: self._unary(partial(describe, name)) for name in _METADATA_RPCS},
+            _PREFIX + "ServerLive": self._unary(self._live, public=True),
+            _PREFIX + "ServerReady": self._unary(self._ready, public=True),
+            INFER: self._unary(self._inference.plain, is_inference=True),
+            STREAM_INFER: self._streaming(STREAM_INFER),
+            **{method: self._unary(partial(other, method)) for method in _RUN_NO_MODEL},
         }
 
     def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
-        if not details.method.startswith(_PREFIX):
-            return None
-        name = details.method.removeprefix(_PREFIX)
-        return self._handlers.get(name) or self._unary(partial(_refuse, name))
+        if known := self._handlers.get(details.method):
+            return known
+        return self._streaming(details.method) if self._upstream else None
 
     async def _live(self, payload: bytes, caller: Caller) -> bytes:
         return serialise("ServerLiveResponse", live=True)
@@ -83,95 +84,101 @@ class Servicer(grpc.GenericRpcHandler):
     async def _ready(self, payload: bytes, caller: Caller) -> bytes:
         return serialise("ServerReadyResponse", ready=self._readiness.ready)
 
-    async def _describe(self, rpc: str, payload: bytes, caller: Caller) -> bytes:
-        fields = _METADATA_RPCS[rpc](self._plane, parse_request(f"{rpc}Request", payload))
+    async def _describe(self, method: str, payload: bytes, caller: Caller) -> bytes:
+        rpc = method.removeprefix(_PREFIX)
+        if rpc not in (*_METADATA_RPCS, "ModelStatistics"):
+            raise metadata.unsupported(rpc)
+        request = parse_request(f"{rpc}Request", payload)
+        if rpc in _METADATA_RPCS:
+            fields = _METADATA_RPCS[rpc](self._plane, request)
+        else:
+            fields = await metadata.model_statistics(self._plane, request.name, request.version)
         return serialise(f"{rpc}Response", **fields)
 
-    async def _model_infer(self, payload: bytes, caller: Caller) -> bytes:
-        return bytes((await self._infer(self._parse(payload), payload, caller)).SerializeToString())
+    async def _forward(self, method: str, payload: bytes, caller: Caller) -> bytes:
+        assert self._upstream
+        if method.endswith("ModelLoad"):
+            load = parse("RepositoryModelLoadRequest", payload)
+            if load.HasField("parameters"):
+                self._plane.pass_through.admit_override(load.model_name)
+        with self._plane.admission.holding(len(payload)):
+            return await self._upstream.ask(method, payload, caller)
 
-    async def _model_stream_infer(self, payloads: AsyncIterator[bytes], context: _Context) -> None:
-        caller = _caller_of(context)
-
-        async def authorised() -> AsyncIterator[bytes]:
-            async for payload in payloads:
-                self._require_token(caller)  # A stream can outlive its token.
-                yield payload
-
-        try:
-            self._require_token(caller)
-            answer = partial(self._infer_in_stream, caller)
-            await serve_stream(authorised(), answer, context.write, self._plane.stopping)
-            return
-        except Exception as error:
-            if context.done():
-                return
-            status = self._status(error)
-        await context.abort(*status)
-
-    async def _infer_in_stream(
-        self, caller: Caller, payload: bytes, previous: asyncio.Task[bytes] | None
-    ) -> bytes:
-        """An error becomes this request's `error_message`, and the stream goes on."""
-        message: Message = None
-        problem = ""
-        try:
-            message = self._parse(payload)
-            if previous and "sequence_id" in message.parameters:
-                await asyncio.wait([previous])  # A stateful upstream needs a sequence in order.
-            response = await self._infer(message, payload, caller)
-        except Exception as error:
-            problem = self._status(error)[1] or "the upstream failed"
-            response = ModelInferResponse(id="" if message is None else message.id)
-        response.parameters["triton_final_response"].bool_param = True
-        return serialise("ModelStreamInferResponse", infer_response=response, error_message=problem)
-
-    async def _infer(self, message: Message, payload: bytes, caller: Caller) -> Message:
-        upstream = self._upstream
-        forwarded = ForwardedInference(upstream, message, payload, caller) if upstream else None
-        response = await self._plane.infer(decode_request(message, len(payload), caller, forwarded))
-        if forwarded:
-            return add_response(forwarded.answer_for_client(), response)
-        own = ModelInferResponse(
-            model_name=message.model_name, model_version=VERSION, id=message.id
-        )
-        return add_response(own, response)
-
-    def _parse(self, payload: bytes) -> Message:
-        try:
-            return parse_request("ModelInferRequest", payload)
-        except InputError:
-            self._plane.metrics.count_request(UNKNOWN_MODEL, Status.INVALID_ARGUMENT, 0)
-            raise
-
-    def _unary(self, rpc: _Rpc, *, public: bool = False) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    def _unary(
+        self, rpc: _Rpc, *, public: bool = False, is_inference: bool = False
+    ) -> "grpc.RpcMethodHandler[bytes, bytes]":
         """Handle a unary call as a stream of one message, which gRPC reads only when asked to.
 
         A `public` RPC needs no token, and its message is never read.
         """
 
-        async def handle(_: AsyncIterator[bytes], context: _Context) -> bytes:
-            caller = _caller_of(context)
+        async def handle(_: AsyncIterator[bytes], context: Context) -> bytes:
+            caller, response = _caller_of(context), b""
             try:
-                response = await rpc(b"" if public else await self._read(context, caller), caller)
+                payload = b"" if public else await self._read(context, caller, is_inference)
+                response = await rpc(payload, caller)
             except Exception as error:
-                code, message = self._status(error)
-                # Unlike `abort`, this raises nothing that would keep the request in a traceback.
-                context.set_code(code)
-                context.set_details(message)
-                response = b""
+                self._fail(context, error)
+            if caller.reply_headers:
+                await context.send_initial_metadata(tuple(caller.reply_headers))
             if caller.trailers:
                 context.set_trailing_metadata(tuple(caller.trailers))
             return response
 
         return grpc.stream_unary_rpc_method_handler(handle)
 
-    async def _read(self, context: _Context, caller: Caller) -> bytes:
+    def _streaming(self, method: str) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        """On the wire, a call of any kind is a stream in each direction."""
+
+        async def handle(payloads: AsyncIterator[bytes], context: Context) -> None:
+            caller = _caller_of(context)
+
+            async def authorised() -> AsyncIterator[bytes]:
+                async for payload in payloads:
+                    self._require_token(caller)  # A stream can outlive its token.
+                    yield payload
+
+            try:
+                self._require_token(caller)
+                await self._serve_stream(method, authorised(), caller, ClientStream(context))
+            except Exception as error:
+                if context.done():
+                    return
+                self._fail(context, error)
+            if caller.trailers:
+                context.set_trailing_metadata(tuple(caller.trailers))
+
+        return grpc.stream_stream_rpc_method_handler(handle)
+
+    async def _serve_stream(
+        self, method: str, payloads: AsyncIterator[bytes], caller: Caller, client: ClientStream
+    ) -> None:
+        admission = self._plane.admission
+        stream = UpstreamStream(self._upstream, method, caller, client) if self._upstream else None
+        if method == STREAM_INFER:
+            answer = partial(self._inference.in_stream, caller, stream)
+            await serve_stream(payloads, answer, client, stream, admission.stopping)
+            return
+
+        async def relay(payload: bytes, previous: Answering | None) -> list[bytes]:
+            assert stream
+            with admission.holding(len(payload)):
+                await stream.write(payload)
+            return []
+
+        assert stream
+        self._plane.pass_through.admit(method.lstrip("/").partition("/")[0], method.lstrip("/"))
+        stream.open()
+        await serve_stream(payloads, relay, client, stream, admission.stopping, window=1)
+
+    async def _read(self, context: Context, caller: Caller, is_inference: bool) -> bytes:
         self._require_token(caller)
+        if is_inference:
+            self._plane.admission.expect(caller)
         try:
             payload = await self._reads.read(context.read)
         except OverloadedError as error:
-            self._plane.metrics.count_request(UNKNOWN_MODEL, error.status, 0)
+            self._plane.count_unread(error)
             raise
         if not isinstance(payload, bytes):
             raise InputError("the call has no message")
@@ -181,21 +188,14 @@ class Servicer(grpc.GenericRpcHandler):
         if self._tokens:
             self._tokens.require(caller)
 
-    def _status(self, error: Exception) -> tuple[grpc.StatusCode, str]:
-        if is_fault(error):
-            self._plane.log.fault(error)
-        status, message = status_of(error)
-        return grpc.StatusCode[status.name], message
+    def _fail(self, context: Context, error: Exception) -> None:
+        """Unlike `abort`, this raises nothing that would keep the request in a traceback."""
+        status, message = self._plane.report(error)
+        context.set_code(grpc.StatusCode[status.name])
+        context.set_details(message)
 
 
-def _caller_of(context: _Context) -> Caller:
+def _caller_of(context: Context) -> Caller:
     left: float | None = context.time_remaining()
     deadline = None if left is None else time.monotonic() + left
     return Caller(context.peer(), tuple(context.invocation_metadata() or ()), deadline)
-
-
-async def _refuse(name: str, payload: bytes, caller: Caller) -> NoReturn:
-    reasons = (reason for part, reason in _WHY_UNSUPPORTED.items() if part in name)
-    raise UnsupportedError(
-        f"the sidecar does not answer {name}: {next(reasons, 'it knows no such RPC')}"
-    )

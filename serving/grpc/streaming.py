@@ -1,24 +1,31 @@
 """A stream's requests overlap, so that they can be batched, and its answers keep their order."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 
 from ..errors import Status, StatusError
 from ..limits import MAX_STREAM_REQUESTS
+from .relay import ClientStream, UpstreamStream
+
+Answering = asyncio.Task[list[bytes]]
 
 
 async def serve_stream(
     payloads: AsyncIterator[bytes],
-    answer: Callable[[bytes, asyncio.Task[bytes] | None], Coroutine[None, None, bytes]],
-    write: Callable[[bytes], Awaitable[None]],
+    answer: Callable[[bytes, Answering | None], Coroutine[None, None, list[bytes]]],
+    client: ClientStream,
+    upstream: UpstreamStream | None,
     stopping: asyncio.Event,
+    *,
+    window: int = MAX_STREAM_REQUESTS,
 ) -> None:
     """`answer` gets each payload, and the task that is answering the one before it.
 
-    On `stopping`, what has been read is answered and the stream ends, so the client reconnects.
+    It gives no message for a payload that it has put into `upstream`. On `stopping`, what has been
+    read is answered and the stream ends, so the client reconnects.
     """
-    tasks: asyncio.Queue[asyncio.Task[bytes] | None] = asyncio.Queue()
-    room = asyncio.Semaphore(MAX_STREAM_REQUESTS)
+    tasks: asyncio.Queue[Answering | None] = asyncio.Queue()
+    room = asyncio.Semaphore(window)
 
     async def read() -> None:
         previous = None
@@ -30,18 +37,28 @@ async def serve_stream(
 
     reader = asyncio.create_task(read())
     reader.add_done_callback(lambda _: tasks.put_nowait(None))
-    stopper = asyncio.create_task(stopping.wait())
-    stopper.add_done_callback(lambda _: reader.cancel())
+    ends = (stopping, upstream.ended) if upstream else (stopping,)
+    stoppers = [asyncio.create_task(end.wait()) for end in ends]
+    for stopper in stoppers:
+        stopper.add_done_callback(lambda _: reader.cancel())
     try:
         while task := await tasks.get():
-            await write(await task)
+            for message in await task:
+                await client.write(message)
             room.release()
-        if reader.cancelled():
-            message = "nccr: the sidecar is stopping; open a new stream"
-            raise StatusError(Status.UNAVAILABLE, message)
-        reader.result()
+        if not reader.cancelled():
+            reader.result()
+        if upstream:
+            await upstream.finish()
+        if reader.cancelled() and stopping.is_set():
+            raise StatusError(
+                Status.UNAVAILABLE, "nccr: the sidecar is stopping; open a new stream"
+            )
     finally:
-        stopper.cancel()
+        for stopper in stoppers:
+            stopper.cancel()
         while not tasks.empty():
             if task := tasks.get_nowait():
                 task.cancel()
+        if upstream:
+            upstream.cancel()

@@ -1,20 +1,17 @@
-"""The model server behind the sidecar. Messages go there and back as the bytes that they are."""
+"""The gRPC model server behind the sidecar. Messages go there and back as the bytes they are."""
 
-from collections.abc import Collection
 from typing import Any
 
 import grpc
 
-from ...detector.tensors import Array
+from ..addresses import UpstreamAddress
 from ..credentials import read_authority
-from ..dataplane.api import UpstreamAnswer
 from ..errors import Status, UpstreamError
 from ..options import ServeOptions
+from ..readiness import READY_SECONDS
 from ..records import Caller
-from .protocol.messages import SERVICE, Message, ModelInferResponse, parse, serialise
-from .protocol.outputs import read_outputs, write_output
+from .protocol.messages import INFER, SERVICE, parse, serialise
 
-_READY_SECONDS = 2
 _NO_ANSWER = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 _WILL_NOT_SAY = (
     grpc.StatusCode.UNAUTHENTICATED,
@@ -23,17 +20,24 @@ _WILL_NOT_SAY = (
     grpc.StatusCode.RESOURCE_EXHAUSTED,
 )
 """From ModelReady, any other error means a missing model, since servers differ on its code."""
-_OWN_HEADERS = ("grpc-", "user-agent", "content-", "accept-encoding")
+_OWN_HEADERS = frozenset(
+    ["user-agent", "te", "content-type", "content-encoding", "content-length", "accept-encoding"]
+    + [
+        f"grpc-{name}"
+        for name in ("timeout", "encoding", "accept-encoding", "previous-rpc-attempts")
+    ]
+)
+"""They describe one hop, and gRPC writes its own for the next."""
 
 
-class Upstream:
+class GrpcUpstream:
     """A channel to the model server."""
 
-    def __init__(self, address: str, options: ServeOptions) -> None:
-        self.address = address
+    def __init__(self, address: UpstreamAddress, options: ServeOptions) -> None:
+        self.address, self.max_bytes = address, options.message_bytes
         self._timeout = options.upstream_timeout
         # A client's token for the sidecar must not reach the upstream.
-        self._withheld = _OWN_HEADERS + (("authorization",) if options.token_file else ())
+        self._withheld = _OWN_HEADERS | ({"authorization"} if options.token_file else set())
         tuning = [
             ("grpc.max_receive_message_length", -1),
             ("grpc.enable_http_proxy", 0),
@@ -47,39 +51,34 @@ class Upstream:
             self._channel = grpc.aio.secure_channel(target, trusted, tuning)
         else:
             self._channel = grpc.aio.insecure_channel(target, tuning)
-        self._methods: dict[str, Any] = {
-            method.name: self._channel.unary_unary(f"/{SERVICE.full_name}/{method.name}")
-            for method in SERVICE.methods
-        }
+        self._infer: Any = self._channel.unary_unary(INFER)
 
-    def send(
-        self, method: str, payload: bytes, caller: Caller
-    ) -> "grpc.aio.UnaryUnaryCall[bytes, bytes]":
-        """Start a call, with the client's deadline and metadata."""
-        left = caller.time_left()
-        pending: grpc.aio.UnaryUnaryCall[bytes, bytes] = self._methods[method](
-            payload,
-            timeout=self._timeout if left is None else left,
-            metadata=[item for item in caller.headers if not item[0].startswith(self._withheld)],
-        )
-        return pending
+    def infer(self, payload: bytes, caller: Caller) -> Any:
+        """Start a ModelInfer call, with the client's deadline and metadata."""
+        return self._infer(payload, **self._like(caller, self._timeout))
 
     async def ask(self, method: str, payload: bytes, caller: Caller) -> bytes:
-        return await _receive(self.send(method, payload, caller), caller)
+        """Make any plain call. Loading a model can take minutes, so it has no default deadline."""
+        call: Any = self._channel.unary_unary(method)
+        return await receive(call(payload, **self._like(caller)), caller)
+
+    def stream(self, method: str, caller: Caller, only: bytes | None = None) -> Any:
+        """Start a streaming call. With `only`, it is one inference, and that is its one message."""
+        if only is None:
+            return self._channel.stream_stream(method)(**self._like(caller))
+        call: Any = self._channel.unary_stream(method)
+        return call(only, **self._like(caller, self._timeout))
 
     async def why_unready(self) -> str | None:
-        """None if ready. An upstream that will not say, for want of a token, counts as ready."""
         try:
-            answer = await self._methods["ServerReady"](b"", timeout=_READY_SECONDS)
+            answer = await self._check("ServerReady", b"")
         except grpc.aio.AioRpcError as error:
             return f"{error.code().name}, {error.details()}" if error.code() in _NO_ANSWER else None
         return None if parse("ServerReadyResponse", answer).ready else "it says so itself"
 
     async def serves(self, model: str) -> bool:
-        """An upstream that will not say, for want of a token, is taken to serve the model."""
-        question = serialise("ModelReadyRequest", name=model)
         try:
-            answer = await self._methods["ModelReady"](question, timeout=_READY_SECONDS)
+            answer = await self._check("ModelReady", serialise("ModelReadyRequest", name=model))
         except grpc.aio.AioRpcError as error:
             return error.code() in _WILL_NOT_SAY
         return bool(parse("ModelReadyResponse", answer).ready)
@@ -87,54 +86,30 @@ class Upstream:
     async def close(self) -> None:
         await self._channel.close(None)
 
+    def _check(self, name: str, question: bytes) -> Any:
+        call: Any = self._channel.unary_unary(f"/{SERVICE.full_name}/{name}")
+        return call(question, timeout=READY_SECONDS)
 
-class ForwardedInference:
-    """One ModelInfer call to the upstream: the data plane's `UpstreamCall` over gRPC."""
-
-    def __init__(
-        self, upstream: Upstream, request: Message, payload: bytes, caller: Caller
-    ) -> None:
-        self._upstream, self._caller = upstream, caller
-        self._request, self._payload = request, payload
-        self._wants_only_the_verdict = False
-
-    def send(self, without: Collection[str] = ()) -> None:
-        request, payload = self._request, self._payload
-        if without:
-            kept = [output for output in request.outputs if output.name not in without]
-            del request.outputs[:]
-            request.outputs.extend(kept)
-            payload, self._wants_only_the_verdict = request.SerializeToString(), not kept
-        self._pending = self._upstream.send("ModelInfer", payload, self._caller)
-
-    async def receive(self) -> None:
-        self._answer = ModelInferResponse.FromString(await _receive(self._pending, self._caller))
-
-    def cancel(self) -> None:
-        self._pending.cancel()
-
-    def read(self) -> UpstreamAnswer:
-        return UpstreamAnswer(self._answer.model_version, read_outputs(self._answer))
-
-    def replace_output(self, position: int, value: Array) -> None:
-        write_output(self._answer, position, value)
-
-    def answer_for_client(self) -> Message:
-        answer = self._answer
-        if not self._wants_only_the_verdict:
-            return answer
-        # The upstream was asked for no output, and so has given them all.
-        return ModelInferResponse(
-            model_name=answer.model_name, model_version=answer.model_version, id=answer.id
-        )
+    def _like(self, caller: Caller, timeout: float | None = None) -> dict[str, Any]:
+        left = caller.time_left()
+        return {
+            "timeout": timeout if left is None else left,
+            "metadata": [item for item in caller.headers if item[0] not in self._withheld],
+        }
 
 
-async def _receive(pending: "grpc.aio.UnaryUnaryCall[bytes, bytes]", caller: Caller) -> bytes:
-    """Cancelling this cancels the upstream's call."""
+async def receive(pending: Any, caller: Caller) -> bytes:
+    """The answer to a plain call. Cancelling this cancels the upstream's call."""
     try:
-        answer = await pending
+        answer: bytes = await pending
     except grpc.aio.AioRpcError as error:
-        caller.trailers = tuple(error.trailing_metadata() or ())
-        raise UpstreamError(Status[error.code().name], error.details() or "") from None
+        raise upstream_error(error, caller) from None
+    caller.reply_headers = tuple(await pending.initial_metadata())
     caller.trailers = tuple(await pending.trailing_metadata())
     return answer
+
+
+def upstream_error(error: grpc.aio.AioRpcError, caller: Caller) -> UpstreamError:
+    caller.reply_headers = tuple(error.initial_metadata() or ())
+    caller.trailers = tuple(error.trailing_metadata() or ())
+    return UpstreamError(Status[error.code().name], error.details() or "")

@@ -3,15 +3,17 @@
 Every series starts at zero, since `rate` cannot see a counter's first step otherwise.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Literal, TypeVar, cast, get_args
 
-import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from ...detector.detector import Detector, bundle_of, probe_of
-from ...detector.result import Result
+from ...detector.detector import Detector, probe_of
+from ...detector.range_gate import RangeGate
+from ...detector.reasons import ADVERSARIAL, ATYPICAL
 from ..errors import Status
+from ..records import ScoredRow
 
 UNKNOWN_MODEL = "(unknown)"
 """Stands for every name that is not guarded, so that clients cannot create label values."""
@@ -20,6 +22,7 @@ UnscoredCause = Literal[
     "overload", "deadline", "fault", "malformed", "disagreement", "cancelled", "sampled"
 ]
 
+_REASONS = (ADVERSARIAL, ATYPICAL, RangeGate.reason)
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _ROWS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
 
@@ -49,6 +52,7 @@ class Metrics:
         self._duration = self.family(
             Histogram, "request_duration_seconds", meaning, "model", buckets=_SECONDS
         )
+        self._by_model: dict[str, tuple[dict[Status, Counter], Histogram]] = {}
         self.start_requests(UNKNOWN_MODEL)
 
     def family(
@@ -61,49 +65,41 @@ class Metrics:
         return cast(_Metric, self._families[name])
 
     def start_requests(self, model: str) -> None:
-        for status in Status:
-            self._requests.labels(model, status.name)
-        self._duration.labels(model)
+        counters = {status: self._requests.labels(model, status.name) for status in Status}
+        self._by_model[model] = counters, self._duration.labels(model)
 
     def count_request(self, model: str, status: Status, seconds: float) -> None:
-        self._requests.labels(model, status.name).inc()
-        self._duration.labels(model).observe(seconds)
+        counters, duration = self._by_model[model]
+        counters[status].inc()
+        duration.observe(seconds)
+
+    def of_model(
+        self, model: str, kind: type[_Metric], name: str, meaning: str, **options: Any
+    ) -> _Metric:
+        return self.family(kind, name, meaning, "model", **options).labels(model)
+
+    def by_label(
+        self, model: str, name: str, meaning: str, label: str, values: Iterable[str]
+    ) -> dict[str, Counter]:
+        family = self.family(Counter, name, meaning, "model", label)
+        return {value: family.labels(model, value) for value in values}
 
 
 class ModelMetrics:
     """The series of one guarded model. Those with a second label are dictionaries by its value."""
 
     def __init__(self, metrics: Metrics, model: str) -> None:
-        def one(kind: type[_Metric], name: str, meaning: str, **options: Any) -> _Metric:
-            return metrics.family(kind, name, meaning, "model", **options).labels(model)
-
-        def each(name: str, meaning: str, label: str, values: Iterable[str]) -> dict[str, Counter]:
-            family = metrics.family(Counter, name, meaning, "model", label)
-            return {value: family.labels(model, value) for value in values}
-
+        one, each = partial(metrics.of_model, model), partial(metrics.by_label, model)
         self._model, self._bundle_id = model, ""
         metrics.start_requests(model)
 
         verdicts, causes = ("clean", "flagged", "unscored"), get_args(UnscoredCause)
         self._inputs = each("inputs", "Rows, by verdict.", "verdict", verdicts)
         self._unscored = each("unscored", "Rows that got no verdict, by cause.", "cause", causes)
-        self._flagged = metrics.family(
-            Counter, "flagged", "Flagged rows, by reason.", "model", "reason"
-        )
-        self._distinct_flagged = metrics.family(
-            Counter, "distinct_flagged", "Distinct flagged rows.", "model", "reason"
-        )
-        self._distinct = one(Counter, "distinct_inputs", "Scored rows that were not seen lately.")
-        self.probing = one(Counter, "probing", "Distinct rows in a chain of near-duplicates.")
-        self.piled = one(Counter, "piled", "Distinct atypical rows that pile onto one class.")
-        self.piled_class = one(Gauge, "piled_class", "The class of the latest pile, or -1.")
-        self.piled_class.set(-1)
-        agreements, outcomes = ("same", "different", "unknown"), ("stored", "dropped")
+        self._flagged = each("flagged", "Flagged rows, by reason.", "reason", _REASONS)
+        agreements = ("same", "different", "unknown")
         self.compared = each(
             "upstream_rows", "Rows set beside the local answer.", "agreement", agreements
-        )
-        self.quarantined = each(
-            "quarantine_rows", "Rows sent to the quarantine.", "outcome", outcomes
         )
 
         self.batch_rows = one(Histogram, "batch_rows", "Rows scored together.", buckets=_ROWS)
@@ -124,9 +120,6 @@ class ModelMetrics:
         self.stale_credentials = one(Gauge, "credentials_stale", meaning)
 
     def show_bundle(self, bundle_id: str, detector: Detector) -> None:
-        for reason in sorted(bundle_of(detector).scorer.reasons):
-            self._flagged.labels(self._model, reason)
-            self._distinct_flagged.labels(self._model, reason)
         if self._bundle_id:
             self._bundle.remove(self._model, self._bundle_id)
         self._bundle_id = bundle_id
@@ -138,20 +131,32 @@ class ModelMetrics:
         self._stale.set(not loaded)
         self._reloads["loaded" if loaded else "failed"].inc()
 
-    def count_verdicts(self, result: Result) -> None:
-        flagged = int(np.count_nonzero(result.flagged))
-        self._inputs["clean"].inc(len(result) - flagged)
-        if flagged:
-            self._inputs["flagged"].inc(flagged)
-            for reason in result.reason[result.flagged].tolist():
-                self._flagged.labels(self._model, reason).inc()
+    def count_verdicts(self, rows: Sequence[ScoredRow]) -> None:
+        reasons = [row.reason for row in rows if row.reason]
+        self._inputs["clean"].inc(len(rows) - len(reasons))
+        for reason in reasons:
+            self._inputs["flagged"].inc()
+            self._flagged[reason].inc()
 
     def count_unscored(self, rows: int, cause: UnscoredCause) -> None:
         self._inputs["unscored"].inc(rows)
         self._unscored[cause].inc(rows)
 
-    def count_distinct(self, reason: str, rows: int) -> None:
-        """The reason of clean rows is empty."""
-        self._distinct.inc(rows)
-        if reason:
-            self._distinct_flagged.labels(self._model, reason).inc(rows)
+
+class TrafficMetrics:
+    """The series of one model's distinct rows, which are the evidence for the alerts."""
+
+    def __init__(self, metrics: Metrics, model: str) -> None:
+        one, each = partial(metrics.of_model, model), partial(metrics.by_label, model)
+        self.distinct = one(Counter, "distinct_inputs", "Scored rows that were not seen lately.")
+        self.flagged = each("distinct_flagged", "Distinct flagged rows.", "reason", _REASONS)
+        self.near_duplicates = one(
+            Counter, "near_duplicates", "Distinct rows in a chain of near-duplicates."
+        )
+        self.probing = one(Counter, "probing", "Distinct rows in a chain that is a search.")
+        self.piled = one(Counter, "piled", "Distinct atypical rows that pile onto one class.")
+        self.piled_class = one(Gauge, "piled_class", "The class of the latest pile, or -1.")
+        self.piled_class.set(-1)
+        self.quarantined = each(
+            "quarantine_rows", "Rows sent to the quarantine.", "outcome", ("stored", "dropped")
+        )

@@ -1,8 +1,7 @@
 """The metrics port: /metrics, and probes that need no TLS and that no flood of calls delays."""
 
 import asyncio
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -16,9 +15,15 @@ _LOOP_TIMEOUT_SECONDS = 3
 
 @contextmanager
 def metrics_port(
-    host: str, port: int, registry: CollectorRegistry, is_ready: Callable[[], bool]
+    host: str,
+    port: int,
+    registry: CollectorRegistry,
+    is_ready: Callable[[], Coroutine[None, None, bool]],
 ) -> Iterator[str]:
-    """Yields the URL of the metrics. Enter it on the event loop that /livez is to report on."""
+    """Yields the URL of the metrics. Enter it on the event loop that `is_ready` is to run on.
+
+    The sidecar is live if `is_ready` gives any answer in time.
+    """
     loop = asyncio.get_running_loop()
     metrics = make_wsgi_app(registry)
 
@@ -27,7 +32,12 @@ def metrics_port(
         if path not in ("/healthz", "/livez"):
             page: Iterable[bytes] = metrics(environment, start)
             return page
-        good = _responds(loop) and (path == "/livez" or is_ready())
+        asked = asyncio.run_coroutine_threadsafe(is_ready(), loop)
+        try:
+            good = asked.result(_LOOP_TIMEOUT_SECONDS) or path == "/livez"
+        except (TimeoutError, ConnectionError):
+            asked.cancel()
+            good = False
         start("200 OK" if good else "503 Service Unavailable", [("Content-Type", "text/plain")])
         return [b"ok\n" if good else b"not ready\n"]
 
@@ -44,12 +54,6 @@ def metrics_port(
     finally:
         server.shutdown()
         server.server_close()
-
-
-def _responds(loop: asyncio.AbstractEventLoop) -> bool:
-    reached = threading.Event()
-    loop.call_soon_threadsafe(reached.set)
-    return reached.wait(_LOOP_TIMEOUT_SECONDS)
 
 
 def _url(host: str, port: int) -> str:

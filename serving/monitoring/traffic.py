@@ -1,32 +1,28 @@
 """See every verdict of one model: count the evidence for alerts, and record what is flagged."""
 
-import hashlib
 import time
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from datetime import UTC, datetime, timedelta
-from typing import Literal
 
-import numpy as np
-
-from ...detector.batch import Batch
 from ...detector.heads.direction import DirectionHead
-from ...detector.probe.model_spec import ModelSpec
 from ...detector.quarantined import file_name
-from ..limits import REMEMBERED_FLAGGED_ROWS, REMEMBERED_ROWS
+from ..limits import FOLLOWED_CHAINS, REMEMBERED_FLAGGED_ROWS, REMEMBERED_ROWS
 from ..options import ServeOptions
-from ..records import RowIdentity, ScoredRows, ScoringRequest
+from ..records import Observation, ScoredRow
 from .class_concentration import ClassConcentration
 from .log import Log, timestamp
-from .metrics import ModelMetrics
+from .metrics import TrafficMetrics
 from .quarantine import Quarantine
-from .query_attacks import Fingerprinter, QueryAttackDetector, near_bits
-
-Action = Literal["answered", "refused", "masked", "unanswered"]
-"""What happened to a row, as the log says it."""
+from .query_attacks import QueryAttackDetector
 
 _MAX_CLIENT_TEXT = 128
 """A log line holds at most this many characters of any text that the client chose."""
 _RETRY_SECONDS = 3600
+_LOGGED_HEADERS = {
+    "forwarded_for": "x-forwarded-for",
+    "traceparent": "traceparent",
+    "x_request_id": "x-request-id",
+}
 
 
 class RecentRows:
@@ -49,13 +45,14 @@ class TrafficMonitor:
     """The observer of one model's scored rows. Only distinct rows are evidence for the alerts."""
 
     def __init__(
-        self, model: str, spec: ModelSpec, options: ServeOptions, metrics: ModelMetrics, log: Log
+        self, model: str, classes: int, options: ServeOptions, metrics: TrafficMetrics, log: Log
     ) -> None:
-        self._model, self._input_name = model, spec.input.name
-        self._metrics, self._log = metrics, log
-        self._fingerprinter = Fingerprinter(np.random.default_rng()) if options.probing else None
-        self._queries = QueryAttackDetector(REMEMBERED_ROWS if options.probing else 1)
-        self._concentration = ClassConcentration(spec.classes)
+        self._model, self._metrics, self._log = model, metrics, log
+        self._named_headers = [name.lower() for name in options.log_header]
+        self._queries = QueryAttackDetector(
+            REMEMBERED_ROWS if options.probing else 1, FOLLOWED_CHAINS
+        )
+        self._concentration = ClassConcentration(classes)
         # Flagged rows are remembered apart, so that clean traffic cannot make a retry look new.
         self._recent_clean = RecentRows(REMEMBERED_ROWS)
         self._recent_flagged = RecentRows(REMEMBERED_FLAGGED_ROWS)
@@ -68,30 +65,24 @@ class TrafficMonitor:
                 max_age=timedelta(hours=options.quarantine_hours),
             )
 
-    def identify(self, batch: Batch, bundle: str) -> list[RowIdentity]:
-        """Hash and fingerprint each row. This keeps no state, and runs on the model's thread."""
-        digests = [hashlib.sha256(row.tobytes()).digest() for row in batch.x]
-        prints = self._fingerprinter(batch.x) if self._fingerprinter else [None] * len(batch)
-        return [RowIdentity(*pair, bundle) for pair in zip(digests, prints, strict=True)]
-
-    def observe(self, request: ScoringRequest, scored: ScoredRows, action: Action) -> bool:
-        """`action` is what happened to the flagged rows. Returns whether any row is probing."""
-        now, result = time.monotonic(), scored.result
-        reasons, predictions = result.reason.tolist(), result.prediction.tolist()
-        distinct: Counter[str] = Counter()
-        probes, near = 0, near_bits(request.batch.x[0].size)
-        for row, (sha256, fingerprint, _) in enumerate(scored.identities):
-            reason = reasons[row]
-            new = (self._recent_flagged if reason else self._recent_clean).is_new(sha256, now)
-            probing = new and fingerprint is not None and self._queries.add(fingerprint, now, near)
-            probes += probing
+    def observe(self, seen: Observation) -> bool:
+        """Returns whether any row is probing."""
+        now, distinct, probes = time.monotonic(), 0, 0
+        for place, row in enumerate(seen.rows):
+            recent = self._recent_flagged if row.reason else self._recent_clean
+            new, probing = recent.is_new(row.sha256, now), False
             if new:
-                distinct[reason] += 1
-                self._track_concentration(reason, predictions[row])
-            if reason or probing:
-                self._record(request, scored, row, action, new=new, probing=probing)
-        for reason, rows in distinct.items():
-            self._metrics.count_distinct(reason, rows)
+                distinct += 1
+                self._count_distinct(row)
+                if row.sketch:
+                    near, probing = self._queries.add(row.sketch, row.lead, now)
+                    probes += probing
+                    if near:
+                        self._metrics.near_duplicates.inc()
+            if row.reason or probing:
+                self._record(seen, place, new=new, probing=probing)
+        if distinct:
+            self._metrics.distinct.inc(distinct)
         if probes:
             self._metrics.probing.inc(probes)
         return probes > 0
@@ -100,51 +91,48 @@ class TrafficMonitor:
         if self._quarantine:
             self._quarantine.close()
 
-    def _track_concentration(self, reason: str, prediction: int) -> None:
-        if not reason:
-            self._concentration.add_clean(prediction)
-        elif reason == DirectionHead.reason and self._concentration.add_atypical(prediction):
+    def _count_distinct(self, row: ScoredRow) -> None:
+        if not row.reason:
+            self._concentration.add_clean(row.prediction)
+            return
+        self._metrics.flagged[row.reason].inc()
+        if row.reason == DirectionHead.reason and self._concentration.add_atypical(row.prediction):
             self._metrics.piled.inc()
-            self._metrics.piled_class.set(prediction)
+            self._metrics.piled_class.set(row.prediction)
 
-    def _record(
-        self,
-        request: ScoringRequest,
-        scored: ScoredRows,
-        row: int,
-        action: Action,
-        *,
-        new: bool,
-        probing: bool,
-    ) -> None:
-        result, identity, when = scored.result, scored.identities[row], datetime.now(UTC)
-        flagged, sha256 = bool(result.flagged[row]), identity.sha256.hex()
+    def _record(self, seen: Observation, place: int, *, new: bool, probing: bool) -> None:
+        def header(name: str) -> str:
+            return seen.caller.header(name)[:_MAX_CLIENT_TEXT]
+
+        row, action, when = seen.rows[place], seen.action, datetime.now(UTC)
         # A row that is only probing is answered, unless another row gets its request refused.
-        if not flagged and action != "unanswered":
-            action = "refused" if action == "refused" and result.flagged.any() else "answered"
+        if not row.reason and action != "unanswered":
+            is_refused = action == "refused" and any(other.reason for other in seen.rows)
+            action = "refused" if is_refused else "answered"
         record = {
             "time": timestamp(when),
-            "event": "flagged" if flagged else "probing",
+            "event": "flagged" if row.reason else "probing",
             "model": self._model,
-            "bundle": identity.bundle,
-            "request_id": request.request_id[:_MAX_CLIENT_TEXT],
-            "peer": request.caller.peer,
-            "forwarded_for": request.caller.header("x-forwarded-for")[:_MAX_CLIENT_TEXT],
-            "row": row,
-            "sha256": sha256,
-            "prediction": int(result.prediction[row]),
-            "second_opinion": second if (second := int(result.second_opinion[row])) >= 0 else None,
-            "reason": str(result.reason[row]),
-            "p_value": float(result.p_value[row]),
+            "bundle": row.bundle,
+            "request_id": seen.request_id[:_MAX_CLIENT_TEXT],
+            "peer": seen.caller.peer,
+            **{key: header(name) for key, name in _LOGGED_HEADERS.items()},
+            "headers": {name: header(name) for name in self._named_headers},
+            "row": place,
+            "sha256": row.sha256.hex(),
+            "prediction": row.prediction,
+            "second_opinion": row.second_opinion if row.second_opinion >= 0 else None,
+            "reason": row.reason,
+            "p_value": row.p_value,
             "probing": probing,
             "repeat": not new,
             "action": action,
             "quarantine": None,
         }
-        if not (flagged and new and self._quarantine):
+        if not (row.reason and new and self._quarantine):
             self._log.findings.write(record)
             return
-        name, one = file_name(when, sha256), request.batch[row : row + 1]
+        name = file_name(when, row.sha256.hex())
         with_file = record | {"quarantine": name}
 
         def report(problem: str | None) -> None:
@@ -154,4 +142,4 @@ class TrafficMonitor:
                 message = f"flagged rows are not being kept: {problem}"
                 self._log.warn_throttled("quarantine", message, model=self._model)
 
-        self._quarantine.offer(name, {self._input_name: one.x, **one.others}, with_file, report)
+        self._quarantine.offer(name, seen.inputs[place], with_file, report)

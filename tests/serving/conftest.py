@@ -25,7 +25,7 @@ def instead_of_scoring(monkeypatch):
 
 
 @pytest.fixture
-def stall(instead_of_scoring):
+def stall(instead_of_scoring, monkeypatch):
     """Call it once the sidecar is up. Release it before the sidecar stops."""
     held = Stall()
 
@@ -36,6 +36,7 @@ def stall(instead_of_scoring):
         return check_rows(*given)
 
     def start():
+        monkeypatch.setattr("nccr.serving.dataplane.batcher._QUICK_SECONDS", 0)
         instead_of_scoring(check)
         return held
 

@@ -41,11 +41,16 @@ def test_metadata_and_config(served):
     assert [(t.name, t.datatype, list(t.shape)) for t in (*metadata.inputs, *metadata.outputs)] == [
         ("image", "FP32", [-1, 1, 8, 8]),
         ("logits", "FP32", [-1, 10]),
-        ("nccr_flagged", "BOOL", [-1]),
-        ("nccr_reason", "BYTES", [-1]),
     ]
     config = served.client.get_model_config("digits", as_json=True)["config"]
-    assert config["input"] == [{"name": "image", "data_type": "TYPE_FP32", "dims": ["1", "8", "8"]}]
+    assert config["input"] == [
+        {
+            "name": "image",
+            "data_type": "TYPE_FP32",
+            "format": "FORMAT_NCHW",
+            "dims": ["1", "8", "8"],
+        }
+    ]
     assert (config["max_batch_size"], config["dynamic_batching"]) == (4096, {})
     assert refusal(served.client.get_model_config, "other")[0] == "NOT_FOUND"
 
@@ -109,7 +114,6 @@ def test_enforce_refuses_only_flagged_requests(golden, clean, adversarial):
 def test_expose_none_shows_nothing(golden, clean, adversarial):
     with running({"digits": golden}, mode="enforce", expose="none") as sidecar:
         assert not sidecar.infer(clean).get_response().parameters
-        assert len(sidecar.client.get_model_metadata("digits").outputs) == 1
         assert refusal(sidecar.infer, clean, "nccr_flagged")[0] == "INVALID_ARGUMENT"
         assert refusal(sidecar.infer, adversarial)[1] == "nccr: input flagged"
 

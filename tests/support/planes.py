@@ -1,10 +1,12 @@
 """A data plane on the test's own event loop, which takes arrays and opens no socket."""
 
 import asyncio
+from contextlib import closing
 from functools import partial
 
 from nccr.detector.batch import Batch
 from nccr.detector.runtime.options import RuntimeOptions
+from nccr.serving.coordinator import LocalCoordinator
 from nccr.serving.dataplane.api import InferenceRequest, RequestedOutput, UpstreamAnswer
 from nccr.serving.dataplane.plane import open_data_plane
 from nccr.serving.errors import status_of
@@ -21,8 +23,9 @@ def run_plane(scene, path, **options):
 
     async def main():
         given = ServeOptions(runtime=RuntimeOptions("cpu", 1), **{"scoring_deadline": 60} | options)
-        async with open_data_plane({"digits": path}, given, metrics, log) as plane:
-            await asyncio.wait_for(scene(plane), 60)
+        with closing(LocalCoordinator(given, metrics, log)) as coordinator:
+            async with open_data_plane({"digits": path}, given, metrics, log, coordinator) as plane:
+                await asyncio.wait_for(scene(plane), 60)
         return plane
 
     metrics = Metrics()

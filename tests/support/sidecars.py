@@ -10,6 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import tritonclient.grpc as triton
+import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
@@ -22,7 +23,8 @@ class Served:
     def __init__(self, running, loop):
         self._hang_up = lambda: loop.call_soon_threadsafe(running.reload)
         self.address, self.metrics_url = running.grpc_address, running.metrics_url
-        self.client = triton.InferenceServerClient(self.address)
+        self.url = running.http_url
+        self.client = triton.InferenceServerClient(self.address) if self.address else None
 
     def infer(self, x, *outputs, **options):
         return infer(self.client, x, *outputs, **options)
@@ -86,7 +88,7 @@ def eventually(condition, seconds=60):
 @contextmanager
 def running(bundles, **settings):
     """`bundles` maps names to paths or to detectors."""
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
 
@@ -101,12 +103,13 @@ def running(bundles, **settings):
                     paths[name] = Path(folder, str(number))
                     bundle.save(paths[name])
             defaults = {"port": 0, "metrics_port": 0, "runtime": RuntimeOptions("cpu", 1)}
-            server = sidecar(paths, ServeOptions(**defaults | settings))
+            server = sidecar(paths, ServeOptions(**defaults | settings), lambda: None)
             served = Served(wait(server.__aenter__()), loop)
             try:
                 yield served
             finally:
-                served.client.close()
+                if served.client:
+                    served.client.close()
                 wait(server.__aexit__(None, None, None))
     finally:
         loop.call_soon_threadsafe(loop.stop)

@@ -33,6 +33,8 @@ def device_for(target: Target) -> torch.device:
     torch.backends.cudnn.allow_tf32 = False
     try:
         with reporting_a_full_gpu(target):
+            # Seeding and the backward pass would otherwise take memory on GPU 0 too.
+            torch.cuda.set_device(device)
             _try_out(device)
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]

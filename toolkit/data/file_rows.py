@@ -1,6 +1,5 @@
 """Give a model image or sound files as rows."""
 
-import errno
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -8,7 +7,8 @@ from typing import IO, TypeVar
 
 from PIL import Image
 
-from ...detector.errors import OutOfMemoryError, UnreadableError
+from ...detector.errors import UnreadableError
+from ...detector.preprocessing.decoding import reading
 from ...detector.preprocessing.image_files import decode_image
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.resizing import Framing
@@ -70,23 +70,6 @@ def sampled(source: FileSource, measure: Callable[[IO[bytes]], _T]) -> Iterator[
 
 
 def _decode(source: FileSource, row: int, decode: Callable[[IO[bytes]], _T]) -> _T:
-    try:
-        with source.open(source.names[row]) as file:
-            return decode(file)
-    except (UnreadableError, ImportError):
-        raise
-    except Exception as error:  # Decoders raise nearly anything on a damaged file.
-        if _is_lack_of_memory(error):
-            raise OutOfMemoryError(
-                f"memory ran out while reading {source.names[row]}; "
-                "give nccr more, or scale the files down"
-            ) from error
-        reason = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
-        raise UnreadableError(reason) from error
-
-
-def _is_lack_of_memory(error: Exception) -> bool:
-    """Pillow's decoders say so only in words."""
-    if isinstance(error, OSError) and error.errno:
-        return error.errno == errno.ENOMEM
-    return isinstance(error, MemoryError) or "out of memory" in str(error).lower()
+    name = source.names[row]
+    with reading(name), source.open(name) as file:
+        return decode(file)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...detector.batch import Batch
 from ...detector.detector import Detector, bundle_of, probe_of
-from ...detector.errors import InputError
 from ...detector.graph.inputs import read_inputs
 from ...detector.graph.load import Model, load_model
+from ...detector.preprocessing.decoding import require_known_levels
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.probe.model_spec import trace
 from ...detector.runtime.options import RuntimeOptions
@@ -76,17 +76,11 @@ def open_for_bundle(
 ) -> Dataset:
     """Data as a bundle's model takes it."""
     bundle = bundle_of(detector)
-    spec, gate = bundle.probe.model_spec.input, bundle.scorer.gate
     dataset = Classifier.of_bundle(bundle, probe_of(detector).runtime).open(
         data, selection, labels=labels
     )
-    to_unit = dataset.is_pixels and "float" in spec.dtype and not dataset.preprocessing.sets_levels
-    if to_unit and (gate.fitted_low < -0.25 or gate.fitted_high > 1.25):
-        raise InputError(
-            f"the bundle was fitted on values from {gate.fitted_low:.4g} to "
-            f"{gate.fitted_high:.4g}, and does not know how pixels become those; give "
-            f"{spec.dtype} arrays, or fit again with --scale, --mean and --std"
-        )
+    if dataset.is_pixels:
+        require_known_levels(bundle)
     return dataset
 
 

@@ -59,3 +59,6 @@ def serialise(name: str, /, **fields: object) -> bytes:
 
 ModelInferRequest = message_class("ModelInferRequest")
 ModelInferResponse = message_class("ModelInferResponse")
+INFER, STREAM_INFER = (
+    f"/{SERVICE.full_name}/{name}" for name in ("ModelInfer", "ModelStreamInfer")
+)

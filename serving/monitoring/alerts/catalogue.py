@@ -63,7 +63,7 @@ def _attacks() -> list[Alert]:
             "NccrProbing",
             "page",
             "2m",
-            "Many near-duplicates of one input: a query attack",
+            "Near-duplicates of one input search for the boundary: a query attack",
             _enough_evidence("probing", f"{_suspects('probing')} >= {_MIN_PROBING_ROWS}"),
         ),
     ]

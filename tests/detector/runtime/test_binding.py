@@ -65,7 +65,7 @@ def test_threads_never_see_each_others_rows(golden_path, golden, mixed):
 def test_the_calling_thread_selects_the_gpu(golden_path, mixed, monkeypatch):
     detector, threads = load_detector(golden_path, BOUND), set()
     monkeypatch.setattr(
-        "nccr.detector.runtime.binding.make_current", lambda _: threads.add(threading.get_ident())
+        "nccr.detector.runtime.session.make_current", lambda _: threads.add(threading.get_ident())
     )
     with ThreadPoolExecutor(1) as pool:
         pool.submit(detector.check, mixed[:1]).result()

@@ -63,7 +63,7 @@ def test_draining_refuses_new_requests_and_waits_for_the_open_ones(golden_path, 
         call = FakeUpstreamCall(np.zeros((1, 10), "f"), held=True)
         accepted = asyncio.create_task(status(plane.infer(request(clean[:1], upstream=call))))
         await call.sent.wait()
-        draining = asyncio.create_task(plane.drain())
+        draining = asyncio.create_task(plane.admission.drain())
         await asyncio.sleep(0.3)
         assert await status(plane.infer(request(clean[:1]))) == "UNAVAILABLE"
         assert not draining.done()

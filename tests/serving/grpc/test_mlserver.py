@@ -86,7 +86,10 @@ def test_unknown_models_errors_and_questions_pass_through(in_front, direct, adve
         assert client.get_server_metadata().name == "mlserver"
         assert client.get_model_metadata("digits") == direct.get_model_metadata("digits")
         assert client.get_model_repository_index() == direct.get_model_repository_index()
-        assert refusal(client.unload_model, "digits")[0] == "UNIMPLEMENTED"
+        client.unload_model("unguarded")
+        assert refusal(infer, direct, adversarial, model="unguarded")[0] == "NOT_FOUND"
+        client.load_model("unguarded")
+        assert direct.is_model_ready("unguarded")
 
 
 @pytest.mark.parametrize("scoring", ["before", "after"])
@@ -119,14 +122,14 @@ def test_raw_and_typed_answers_are_masked(in_front, golden, mixed):
     assert not typed.raw_output_contents
 
 
-def test_a_stream_is_answered_by_the_upstream(in_front, clean):
+def test_a_guarded_stream_is_answered_by_the_upstream(in_front, direct, clean):
     ends = queue.SimpleQueue()
     with in_front() as sidecar:
         sidecar.client.start_stream(lambda result, error: ends.put(result or error))
-        for model in ("digits", "missing", "unguarded"):
-            sidecar.client.async_stream_infer(model, tensors(clean[:2]))
+        sidecar.client.async_stream_infer("digits", tensors(clean[:2]))
         sidecar.client.stop_stream()
-    guarded, missing, unguarded = (ends.get_nowait() for _ in range(3))
-    assert guarded.get_response().parameters["nccr_scored"].bool_param
-    assert "not found" in missing.message()
-    np.testing.assert_array_equal(guarded.as_numpy("logits"), unguarded.as_numpy("logits"))
+    answer = ends.get_nowait()
+    assert answer.get_response().parameters["nccr_scored"].bool_param
+    np.testing.assert_array_equal(
+        answer.as_numpy("logits"), infer(direct, clean[:2]).as_numpy("logits")
+    )

@@ -11,7 +11,7 @@ import tritonclient.grpc as triton
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from nccr import InputError
-from nccr.serving.dataplane import plane
+from nccr.serving.dataplane import admission
 from tests.support.sidecars import eventually, fetch, refusal, running, tensors
 from tests.support.upstreams import reply, scripted, zeros
 
@@ -67,7 +67,7 @@ def test_a_slow_upstream_gets_the_clients_deadline_or_the_default(golden_path, c
 
 
 def test_requests_that_wait_for_the_upstream_are_bounded(golden_path, clean, monkeypatch):
-    monkeypatch.setattr(plane, "MAX_OPEN_REQUESTS", 1)
+    monkeypatch.setattr(admission, "MAX_OPEN_REQUESTS", 1)
     hang = Hang()
     with scripted(hang) as address, running({"digits": golden_path}, upstream=address) as sidecar:
         call = sidecar.client.async_infer("digits", tensors(clean[:1]), lambda **_: None)
@@ -152,7 +152,7 @@ def test_a_sequence_reaches_the_upstream_in_order(golden_path, clean):
 
 @pytest.mark.parametrize("code", [None, grpc.StatusCode.NOT_FOUND, grpc.StatusCode.UNAVAILABLE])
 def test_it_is_ready_only_while_the_upstream_has_the_model(golden_path, monkeypatch, code):
-    monkeypatch.setattr("nccr.serving.grpc.health._POLL_SECONDS", 0.01)
+    monkeypatch.setattr("nccr.serving.readiness._POLL_SECONDS", 0.01)
     models = set()
 
     def has(request, context):

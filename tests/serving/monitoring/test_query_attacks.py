@@ -1,81 +1,69 @@
 import numpy as np
 import pytest
 
-from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump
-from nccr.serving.monitoring.query_attacks import (
-    BITS,
-    Fingerprinter,
-    QueryAttackDetector,
-    near_bits,
-)
+from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump, nes
+from nccr.serving.monitoring.query_attacks import QueryAttackDetector
+from nccr.serving.monitoring.sketches import Sketcher
 from nccr.toolkit.attacks.square import square
 from tests.support.digits import digits
 from tests.support.sidecars import running
 
-
-@pytest.fixture
-def fingerprints():
-    return Fingerprinter(np.random.default_rng(0))
+sketches = Sketcher(0)
 
 
-@pytest.fixture
-def seeded_secret(monkeypatch, fingerprints):
-    monkeypatch.setattr("nccr.serving.monitoring.traffic.Fingerprinter", lambda rng: fingerprints)
+@pytest.fixture(autouse=True)
+def seeded_secret(monkeypatch):
+    monkeypatch.setattr("nccr.serving.coordinator.secrets.randbits", lambda bits: 0)
 
 
-def variants(count, values=1000, seed=0):
+def pairs(count, seed=0):
+    """Steps to both sides of one row."""
     rng = np.random.default_rng(seed)
-    return rng.random(values) + rng.normal(0, 0.01, (count, values))
+    steps = rng.normal(0, 0.01, (count // 2, 1, 1000)) * [[1], [-1]]
+    return sketches(rng.random(1000) + steps.reshape(count, 1000))
 
 
-@pytest.mark.usefixtures("seeded_secret")
-@pytest.mark.parametrize("method", [foolbox_hop_skip_jump, square(epsilon=0.03, channel_axis=1)])
+@pytest.mark.parametrize(
+    "method", [foolbox_hop_skip_jump, square(epsilon=0.03, channel_axis=1), nes(0.03)]
+)
 def test_a_query_attack_is_noticed_and_changes_no_answer(golden, clean, method, logged):
     label = int(golden.check(clean[:1]).prediction[0])
     with running({"model": golden}) as sidecar, asking(sidecar.address) as ask:
-        trial = attack(ask, method, clean[0], label, limit=50, seed=0)
+        trial = attack(ask, method, clean[0], label, limit=100, seed=0)
         counted = sidecar.metric("nccr_probing_total", "model")
-    assert (trial.queries, trial.noticed_at is not None) == (50, True)
+    assert (trial.queries, trial.noticed_at is not None) == (100, True)
     assert counted == sum(line["probing"] for line in logged()[0]) > 20
 
 
-@pytest.mark.usefixtures("seeded_secret")
-def test_distinct_rows_are_not_probing_and_it_can_be_turned_off(golden_path):
+def test_distinct_rows_and_a_camera_are_not_probing_and_it_can_be_turned_off(golden_path):
     x = digits()[0]
-    burst = x[:1] + np.float32(variants(30, 64).reshape(30, 1, 8, 8) / 100)
+    noise = np.random.default_rng(0).normal(0, 0.01, (500, 1, 1, 8, 8)).astype("f")
+    search = x[1] + np.concatenate([noise[:10], -noise[:10]], axis=1).reshape(20, 1, 8, 8)
     for probing in (True, False):
         with running({"digits": golden_path}, probing=probing) as sidecar:
             sidecar.infer(x)
+            sidecar.infer(x[0] + noise[:, 0])
             assert sidecar.metric("nccr_probing_total") < 0.002 * len(x)
-            assert (
-                sidecar.infer(burst).get_response().parameters["nccr_probing"].bool_param == probing
-            )
-
-
-@pytest.mark.parametrize("values", [64, 1000, 150_000])
-def test_bits_differ_with_the_angle_and_not_with_scale_or_offset(fingerprints, values):
-    (a, near), (far,) = variants(2, values), variants(1, values, seed=1)
-    own, *others = fingerprints(np.stack([a, a * 255 - 7, near, far])[:, None])
-    scaled, close, distant = ((own ^ other).bit_count() / BITS for other in others)
-    assert scaled < 0.01
-    assert close < 0.05
-    assert 0.35 < distant < 0.65
-
-
-def test_flat_and_short_rows_have_no_fingerprint(fingerprints):
-    for x in (np.ones((1, 1000), "uint8"), variants(1, 63)[:, None], variants(1, 511)):
-        assert fingerprints(x) == [None]
+            assert (sidecar.metric("nccr_near_duplicates_total") > 480) == probing
+            parameters = sidecar.infer(search).get_response().parameters
+            assert parameters["nccr_probing"].bool_param == probing
 
 
 @pytest.mark.parametrize(
     ("gap", "between", "noticed"), [(1, 10, True), (600, 0, False), (1, 99, False)]
 )
-def test_a_chain_survives_other_traffic_but_not_time_or_the_capacity(
-    fingerprints, gap, between, noticed
-):
-    watch, rng, seen = QueryAttackDetector(64), np.random.default_rng(1), []
-    for step, query in enumerate(fingerprints(variants(30))):
-        seen.append(watch.add(query, gap * step, near_bits(1000)))
-        for _ in range(between):
-            assert not watch.add(int.from_bytes(rng.bytes(32)), gap * step, near_bits(1000))
-    assert seen == [False] * 7 + [noticed] * 23
+def test_a_chain_survives_other_traffic_but_not_time_or_the_capacity(gap, between, noticed):
+    watch, rng, seen = QueryAttackDetector(64, 4), np.random.default_rng(1), []
+    for step, query in enumerate(pairs(30)):
+        seen.append(watch.add(query, 1, gap * step))
+        for other in sketches(rng.random((between + 1, 1000)))[1:]:
+            assert watch.add(other, 1, gap * step) == (False, False)
+    assert [found.near_duplicate for found in seen] == [False] * 7 + [noticed] * 23
+    assert any(found.probing for found in seen) == noticed
+
+
+@pytest.mark.parametrize(("followed", "noticed"), [(3, True), (2, False)])
+def test_only_so_many_chains_keep_their_rows(followed, noticed):
+    watch = QueryAttackDetector(1024, followed)
+    in_turns = zip(*(pairs(30, seed) for seed in range(3)), strict=True)
+    assert any(watch.add(row, 1, 0).probing for rows in in_turns for row in rows) == noticed

@@ -39,15 +39,23 @@ def tf32_as_torch_starts(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
 
 
+@pytest.fixture(autouse=True)
+def made_current(monkeypatch):
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "set_device", chosen.append)
+    return chosen
+
+
 @pytest.fixture
 def has_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(device, "_try_out", lambda where: None)
 
 
-def test_torch_takes_the_gpu_that_onnxruntime_has(has_gpu):
+def test_torch_takes_the_gpu_that_onnxruntime_has(has_gpu, made_current):
     assert device.on_best_device(str, GPU) == "cuda:1"
     assert device.on_best_device(str, Target()) == "cpu"
+    assert made_current == [torch.device("cuda", 1)]
 
 
 def test_tf32_is_turned_off_once_a_gpu_is_used(has_gpu):

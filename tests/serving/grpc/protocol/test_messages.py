@@ -11,6 +11,8 @@ THEIRS = service_pb2.DESCRIPTOR.pool
 # Triton's configuration and statistics have far more fields than the sidecar fills in.
 PARTIAL = {"ModelConfig", "ModelInput", "ModelOutput", "ModelDynamicBatching"}
 PARTIAL |= {"ModelStatistics", "InferStatistics", "InferBatchStatistics"}
+# These read a part of one of Triton's messages, and leave the rest unparsed.
+VIEWS = {"ModelInferHeading": "ModelInferRequest", "RepositoryModelLoadRequest": ""}
 
 
 def wire_form(field):
@@ -34,6 +36,10 @@ def test_every_field_matches_tritonclient():
     ours = list(messages(SERVICE.file.message_types_by_name.values()))
     assert len(ours) > 20
     for message in ours:
+        if message.name in VIEWS:
+            whole = THEIRS.FindMessageTypeByName(f"inference.{VIEWS[message.name] or message.name}")
+            assert all(whole.fields_by_name[f.name].number == f.number for f in message.fields)
+            continue
         theirs = THEIRS.FindMessageTypeByName(message.full_name).fields_by_name
         for field in message.fields:
             assert wire_form(field) == wire_form(theirs[field.name]), field.full_name

@@ -7,8 +7,8 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from ..detector.errors import InputError
-from ._console import warn
+from ...detector.errors import InputError
+from .console import warn
 
 _PREFIX = "NCCR_"
 # Kubernetes gives each pod such variables for a Service whose name begins with nccr.

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..toolkit.lists import first_few
-from ..toolkit.shares import FEWEST_FOR_A_SHARE
-from ._console import print_facts, print_table, printable, say, warn
+from ...toolkit.lists import first_few
+from ...toolkit.shares import FEWEST_FOR_A_SHARE
+from .console import print_facts, print_table, printable, say, warn
 
 Report = dict[str, Any]
 

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ..detector.errors import InputError
-from ..detector.options import FLAG, OptionError, Options, default_of
-from ..toolkit.options import DATA_FORMS
+from ...detector.errors import InputError
+from ...detector.options import FLAG, OptionError, Options, default_of
+from ...toolkit.options import DATA_FORMS
 
 BundleArgument = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A bundle from nccr fit.")]
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="An ONNX classifier.")]

@@ -1,9 +1,9 @@
 """Print what `evaluate` measured."""
 
-from ..analysis.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
-from ..toolkit.shares import FEWEST_FOR_A_SHARE
-from ._console import print_facts, print_table, printable, say
-from ._report import Report
+from ...analysis.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
+from ...toolkit.shares import FEWEST_FOR_A_SHARE
+from .console import print_facts, print_table, printable, say
+from .report import Report
 
 _CLASSES = 3
 _MARKS = {"yes": "* ", "related": "~ "}

@@ -1,0 +1,1 @@
+"""Write a bundle as one ONNX model, which gives the verdicts without nccr."""
