@@ -20,14 +20,15 @@ services:
       NCCR_MODE: shadow
       # For Prometheus, on this project's own network.
       NCCR_METRICS_HOST: 0.0.0.0
-      # The first follows `cpus`, and the second `mem_limit`.
-      NCCR_THREADS: "2"
-      NCCR_MAX_MESSAGE_MIB: "16"
+      NCCR_HTTP_PORT: "8000"
+      # A burst can take 40 times as much memory, which `mem_limit` allows for.
+      NCCR_MAX_MESSAGE_MIB: "64"
     cpus: 2
-    mem_limit: 1g
+    mem_limit: 3g
     # Longer than the sidecar's --grace, which Docker's ten seconds would cut short.
     stop_grace_period: 30s
     ports:
+      - 127.0.0.1:8000:8000
       - 127.0.0.1:8001:8001
     volumes:
       # The folder, because a mounted file stays the old one when a new bundle is moved over it.

@@ -84,12 +84,8 @@ spec:
             - {name: NCCR_GRACE, value: "20"}
             - {name: NCCR_QUARANTINE, value: /quarantine/rows}
             - {name: NCCR_QUARANTINE_MIB, value: "256"}
-            # A burst of the largest requests takes some 40 times this, within the memory limit.
-            - {name: NCCR_MAX_MESSAGE_MIB, value: "16"}
-            # onnxruntime would otherwise start a thread for each of the node's cores.
-            - name: NCCR_THREADS
-              valueFrom:
-                resourceFieldRef: {resource: limits.cpu}
+            # This admits 111 ImageNet rows. A burst can take 40 times as much memory.
+            - {name: NCCR_MAX_MESSAGE_MIB, value: "64"}
           ports:
             - {name: grpc, containerPort: 8001}
             - {name: metrics, containerPort: 8002}
@@ -113,8 +109,8 @@ spec:
             preStop:
               sleep: {seconds: 5}
           resources:
-            requests: {cpu: "1", memory: 1Gi, ephemeral-storage: 512Mi}
-            limits: {cpu: "2", memory: 1Gi, ephemeral-storage: 1Gi}
+            requests: {cpu: "1", memory: 3Gi, ephemeral-storage: 512Mi}
+            limits: {cpu: "2", memory: 3Gi, ephemeral-storage: 1Gi}
           securityContext:
             runAsUser: 10001
             runAsGroup: 10001

@@ -1,7 +1,9 @@
-"""Parse and format HOST:PORT addresses."""
+"""Addresses and ports: parse them, format them and reserve them."""
 
 import re
-from contextlib import suppress
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_address
 from typing import NamedTuple
 
@@ -60,3 +62,21 @@ def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host.lower() == "localhost"
+
+
+@contextmanager
+def reserved_port(host: str, port: int, option: str) -> Iterator[int]:
+    """Hold a port for several listeners to share, if nobody else listens there.
+
+    A listener that shares its port would silently take half the calls of another sidecar's.
+    """
+    with ExitStack() as stack:
+        try:
+            family, kind, _, _, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)[0]
+            holder = stack.enter_context(socket.socket(family, kind))
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(address)
+        except (OSError, UnicodeError) as error:
+            raise cannot_listen(host, port, option) from error
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        yield holder.getsockname()[1]

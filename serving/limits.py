@@ -11,7 +11,7 @@ MESSAGES_HELD = 4
 MAX_READS = 8
 """How many messages of unary calls are received at once."""
 MAX_UNREAD_CALLS = 128
-WINDOWS_IN_A_MESSAGE = 16
+WINDOWS_IN_A_MESSAGE = 8
 """A call that waits to be read may send the largest message divided by this."""
 MAX_STREAM_REQUESTS = 32
 """How many requests may be open on one stream. Later ones wait unread."""

@@ -4,20 +4,31 @@ from pathlib import Path
 
 import numpy as np
 
+import nccr
 from benchmarks.detection.bundles import fitted
 from benchmarks.images import load_images
+from benchmarks.operations import cameras
 from benchmarks.operations.load_sections import bundle_path
 from benchmarks.operations.paging import ROWS_PER_SECOND, first_firings, mixed
-from benchmarks.operations.queries import asking, attack, foolbox_hop_skip_jump, with_noise
+from benchmarks.operations.queries import (
+    asking,
+    attack,
+    foolbox_boundary,
+    foolbox_hop_skip_jump,
+    nes,
+    simba,
+    with_noise,
+)
 from benchmarks.operations.sidecar import sidecar
-from benchmarks.operations.traffic import MODEL, logits
+from benchmarks.operations.traffic import MODEL, Reply
+from benchmarks.speed.models import resnet_50
 from benchmarks.store import Store
 from benchmarks.subjects.catalogue import Catalogue, Subject
 from benchmarks.tables import Table
 from nccr.analysis.evaluation.evaluation_set import EvaluationSet
 from nccr.analysis.evaluation.options import EvaluateOptions
+from nccr.detector.detector import bundle_of
 from nccr.detector.tensors import Array
-from nccr.serving.grpc.protocol.messages import Message
 from nccr.toolkit.attacks.base import Method, seeded
 from nccr.toolkit.attacks.square import square
 from nccr.toolkit.attacks.standard import pgd
@@ -25,7 +36,7 @@ from nccr.toolkit.attacks.suite import smooth_suite
 from nccr.toolkit.modalities.pictures.changes import blur
 from nccr.toolkit.progress import silent
 
-_ATTACKED, _WITHIN, _LIMIT = 100, 50, 200
+_ATTACKED, _WITHIN, _LONG, _LIMIT = 100, 50, 20, 200
 _MINUTES = 20
 
 
@@ -40,7 +51,7 @@ class AttackSections:
         table: Table = [
             [
                 *("Model", "Attack", "Noticed within 50 queries", "Over sooner", "Neither"),
-                *("Noticed at, median; latest", "Queries of those over sooner"),
+                *("Noticed at, median; latest", "Of those with 20 queries or more, noticed"),
             ]
         ]
         for name, subject, budget in (
@@ -50,9 +61,12 @@ class AttackSections:
             squares = square(epsilon=budget / 255, channel_axis=1)
             methods = {
                 "HopSkipJump": foolbox_hop_skip_jump,
+                f"NES {budget}/255": nes(budget / 255),
                 f"Square {budget}/255": squares,
                 "The same, with noise of 8/255 on each query": with_noise(squares, 8 / 255),
                 "With noise of 32/255": with_noise(squares, 32 / 255),
+                "**SimBA**": simba,
+                "**Boundary**": foolbox_boundary,
             }
             table += [
                 [name, how, *self._noticed(subject, method)] for how, method in methods.items()
@@ -69,31 +83,47 @@ class AttackSections:
             ]
         noticed = [trial.noticed_at for trial in trials if trial.noticed_at]
         early = sum(query <= _WITHIN for query in noticed)
-        won = [t.queries for t in trials if t.queries <= _WITHIN and not t.noticed_at]
+        won = sum(trial.queries <= _WITHIN and not trial.noticed_at for trial in trials)
+        long = [bool(trial.noticed_at) for trial in trials if trial.queries >= _LONG]
         return [
-            *map(str, (early, len(won), len(trials) - early - len(won))),
+            *map(str, (early, won, len(trials) - early - won)),
             f"{np.median(noticed):.0f}; {max(noticed)}" if noticed else "",
-            f"{min(won)} to {max(won)}" if won else "",
+            f"{sum(long)} of {len(long)}",
         ]
 
     def _harmless(self) -> Table:
-        def images(name: str) -> Array:
-            return load_images(self._catalogue.material / "data" / f"{name}-train.npz")[0][:10_000]
+        catalogue, resnet, lenet = self._catalogue, self._resnet, self._catalogue.lenet()
 
-        cifar, lenet = images("cifar10"), self._catalogue.lenet()
-        table: Table = [["Traffic", "Rows", "Called probing"]]
-        for name, subject, x in (
-            ("CIFAR-10", self._resnet, cifar),
-            ("MNIST", lenet, images("mnist")),
-            ("GTSRB: frames of signs, from a moving car", self._resnet, images("gtsrb")),
-            ("One image, retried", self._resnet, cifar[np.zeros(1000, int)]),
-            ("A fixed camera: one image with noise of 2/255", self._resnet, _still(cifar, 1000)),
+        def images(name: str) -> Array:
+            return load_images(catalogue.material / "data" / f"{name}-train.npz")[0][:10_000]
+
+        cifar, mnist = images("cifar10"), images("mnist")
+        on_cifar, on_mnist = (bundle_path(subject, catalogue.cache) for subject in (resnet, lenet))
+        large = resnet_50(catalogue).bundle
+        table: Table = [["Traffic", "Rows", "Near-duplicates", "Called probing"]]
+        for name, path, x in (
+            ("CIFAR-10", on_cifar, cifar),
+            ("MNIST", on_mnist, mnist),
+            ("GTSRB: frames of signs, from a moving car", on_cifar, images("gtsrb")),
+            ("One image, retried", on_cifar, cifar[np.zeros(1000, int)]),
+            ("Ten still scenes with noise of 2/255", on_cifar, cameras.still(cifar[:10], 2)),
+            ("With noise of 8/255", on_cifar, cameras.still(cifar[:10], 8)),
+            ("With light that waxes and wanes", on_cifar, cameras.changing_light(cifar[:10])),
+            ("The same, on digits", on_mnist, cameras.changing_light(mnist[:10])),
+            ("Real video of a street, at 224 px", large, cameras.video(catalogue, "vtest", large)),
+            ("Real video of a tree, at 224 px", large, cameras.video(catalogue, "tree", large)),
         ):
-            path = bundle_path(subject, self._catalogue.cache)
-            with sidecar(f"{MODEL}={path}") as served, asking(served.address) as ask:
-                rows = sum(len(logits(ask(part))) for part in np.array_split(x, len(x) // 50))
-                count = int(served.total("nccr_probing_total"))
-            table.append([name, f"{rows:,}", f"{count:,} ({count / rows:.2%})"])
+            input_name = bundle_of(nccr.load(path)).probe.model_spec.input.name
+            with (
+                sidecar(f"{MODEL}={path}") as served,
+                asking(served.address, name=input_name) as ask,
+            ):
+                if not all(ask(x[start : start + 16]).scored for start in range(0, len(x), 16)):
+                    raise RuntimeError("some rows were not scored")
+                counts = [
+                    int(served.total(f"nccr_{n}_total")) for n in ("near_duplicates", "probing")
+                ]
+            table.append([name, f"{len(x):,}", *(f"{n:,} ({n / len(x):.2%})" for n in counts)])
         return table
 
     def _alerts(self) -> Table:
@@ -129,8 +159,9 @@ class AttackSections:
             "All blurred by 1 px": np.stack(
                 [blur(r.transpose(1, 2, 0), 1) for r in clean]
             ).transpose(0, 3, 1, 2),
-            "All with noise of 16/255": _noisy(clean, 16),
-            "A fixed camera": _still(x, len(clean)),
+            "All with noise of 16/255": cameras.noisy(clean, 16),
+            "A fixed camera": cameras.still(x[:1], 2, len(clean)),
+            "The same, in light that waxes and wanes": cameras.changing_light(x[:1], len(clean)),
         }
         served = {name: (path, rows.astype(np.float32)) for name, rows in traffic.items()}
         other = bundle_path(backdoored, cache)
@@ -150,7 +181,7 @@ def _square_queries(path: Path, x: Array, y: Array) -> Array:
     queries: list[Array] = []
     with sidecar(f"{MODEL}={path}") as served, asking(served.address) as ask:
 
-        def note(row: Array) -> Message:
+        def note(row: Array) -> Reply:
             queries.append(row)
             return ask(row)
 
@@ -158,13 +189,3 @@ def _square_queries(path: Path, x: Array, y: Array) -> Array:
             method = square(epsilon=8 / 255, channel_axis=1)
             attack(note, method, x[row], int(y[row]), limit=1000, seed=row)
     return np.concatenate(queries)
-
-
-def _noisy(x: Array, levels: float) -> Array:
-    noise = np.random.default_rng(0).normal(0, levels, x.shape)
-    rounded: Array = ((255 * x + noise).round().clip(0, 255) / 255).astype(np.float32)
-    return rounded
-
-
-def _still(x: Array, frames: int) -> Array:
-    return _noisy(x[np.zeros(frames, int)], 2)

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.mlserver.launch import mlserver
 from benchmarks.operations.sidecar import seconds_until, sidecar
-from benchmarks.operations.traffic import MODEL, RequestOutcome, at_rate, connect, request
+from benchmarks.operations.traffic import MODEL, Payload, RequestOutcome, at_rate, connect
 from nccr.detector.tensors import Array
 
 _RATE, _SECONDS, _DEADLINE = 100, 10, 2
@@ -38,7 +38,7 @@ async def upstream_failures(bundle: Path, model: bytes, x: Array) -> list[Sequen
         async with connect(served.address) as client:
 
             async def send(number: int) -> RequestOutcome:
-                return await client.send(request(x[number % len(x)][None]), timeout=_DEADLINE)
+                return await client.send(Payload(x[number % len(x)][None]), timeout=_DEADLINE)
 
             async def note(state: str, *, expect_answers: bool) -> None:
                 start = time.monotonic()
@@ -75,7 +75,7 @@ async def full_disk(bundle: Path, flagged: Array) -> tuple[list[RequestOutcome],
         options = (f"{MODEL}={bundle}", f"--quarantine={name}")
         with sidecar(*options, inside=small_disk(Path(name))) as served:
             async with connect(served.address) as client:
-                outcomes = [await client.send(request(row[None])) for row in flagged]
+                outcomes = [await client.send(Payload(row[None])) for row in flagged]
             counter = "nccr_quarantine_rows_total"
             seconds_until(
                 lambda: served.total(counter) == served.total("nccr_distinct_flagged_total")

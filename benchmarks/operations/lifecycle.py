@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from benchmarks.operations.sidecar import SidecarProcess, seconds_until
-from benchmarks.operations.traffic import InferenceClient, RequestOutcome, in_turns, request
+from benchmarks.operations.traffic import InferenceClient, Payload, RequestOutcome, in_turns
 from nccr.detector.tensors import Array
 
 
@@ -27,13 +27,13 @@ class DrainResult:
 
 async def drain(sidecar: SidecarProcess, x: Array, *, clients: int) -> DrainResult:
     """Send SIGTERM while the clients are busy. Each goes on sending until it is refused."""
-    payload, outcomes = request(x), []
+    payload, outcomes = Payload(x), []
 
     async def turn(client: InferenceClient, number: int) -> bool:
         outcomes.append(await client.send(payload))
         return outcomes[-1].code == "OK"
 
-    load = asyncio.create_task(in_turns(sidecar.address, clients, turn))
+    load = asyncio.create_task(in_turns(sidecar.addresses, clients, turn))
     await asyncio.to_thread(seconds_until, lambda: len(outcomes) > 2 * clients)
     queued = await asyncio.to_thread(sidecar.total, "nccr_queued_requests")
     signalled = time.monotonic()
@@ -59,7 +59,7 @@ async def reloads(
     sidecar: SidecarProcess, live: Path, versions: Sequence[Path], x: Array, *, changes: int
 ) -> ReloadResult:
     """Put each of `versions` in turn in the place of `live`, which the sidecar serves."""
-    payload = request(x)
+    payload = Payload(x)
     memory: list[float] = []
     outcomes: list[RequestOutcome] = []
 
@@ -78,6 +78,6 @@ async def reloads(
         outcomes.append(await client.send(payload))
         return not changing.done()
 
-    await in_turns(sidecar.address, 8, turn)
+    await in_turns(sidecar.addresses, 8, turn)
     calm = await changing
     return ReloadResult(outcomes[:calm], outcomes[calm:], memory)

@@ -1,27 +1,26 @@
-"""Ten times the load that the sidecar can answer."""
+"""Several times the load that the sidecar can answer."""
 
 import asyncio
+import gc
 import time
 from collections import Counter
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
-import grpc
 import numpy as np
 
 from benchmarks.operations.sidecar import SidecarProcess, fetch
 from benchmarks.operations.traffic import (
     InferenceClient,
+    Payload,
     RequestOutcome,
     at_rate,
     connect,
     in_turns,
-    request,
 )
 from nccr.detector.tensors import Array
 
-_FACTOR = 10
 _CLIENTS = 8
 _PROBE_SECONDS = 3
 
@@ -34,11 +33,13 @@ class OverloadResult:
     """Requests scored in a second, with nothing refused."""
     offered: float
     outcomes: list[RequestOutcome]
+    uncounted: int
+    """The requests that were sent, less those in `nccr_requests_total`."""
     idle_mb: float
     memory_mb: list[float]
     """The sidecar's memory under load, at each health check."""
     probes: Counter[str]
-    """How the gRPC health checks and the requests for /livez ended."""
+    """The health checks that were "sent" to the loaded port and /livez, and that "failed"."""
     recovery_seconds: float
     """From the load's end until a request is scored without waiting."""
 
@@ -47,42 +48,43 @@ class OverloadResult:
         return Counter(outcome.code for outcome in self.outcomes)
 
     def quantile(self, code: str, share: float) -> float:
-        return float(
-            np.quantile(
-                [outcome.seconds for outcome in self.outcomes if outcome.code == code], share
-            )
-        )
+        seconds = [outcome.seconds for outcome in self.outcomes if outcome.code == code]
+        return float(np.quantile(seconds, share)) if seconds else np.nan
 
 
-async def overload(sidecar: SidecarProcess, x: Array, *, seconds: float) -> OverloadResult:
-    """Measure the capacity, then send ten times that. Each request holds the rows `x`."""
-    payload = request(x)
-    capacity = await _capacity(sidecar, payload, seconds / 10)
-    idle_mb, memory = sidecar.memory_mb(), []
+async def overload(
+    sidecar: SidecarProcess, address: str, x: Array, *, seconds: float, factor: float = 10
+) -> OverloadResult:
+    """Measure the capacity, then send `factor` times that. Each request holds the rows `x`."""
+    payload = Payload(x)
+    capacity = await _capacity(address, payload, seconds / 10)
+    idle_mb, memory, counted = sidecar.memory_mb(), [], sidecar.total("nccr_requests_total")
     probes: Counter[str] = Counter()
-    async with connect(sidecar.address) as client, connect(sidecar.address) as prober:
-        await client.send(payload)
+    async with AsyncExitStack() as stack:
+        prober, *clients = [
+            await stack.enter_async_context(connect(address)) for _ in range(1 + _CLIENTS)
+        ]
+        trials = 0
 
         async def watch() -> None:
-            check: Any = prober.channel.unary_unary("/grpc.health.v1.Health/Check")
             while True:
                 memory.append(sidecar.memory_mb())
-                probes["sent"] += 1
-                try:
-                    await check(b"", timeout=_PROBE_SECONDS)
-                except grpc.RpcError:
-                    probes["gRPC failed"] += 1
+                probes["sent"] += 2
+                if not await prober.is_live(_PROBE_SECONDS):
+                    probes["failed"] += 1
                 try:
                     await asyncio.to_thread(fetch, sidecar.metrics_url.replace("metrics", "livez"))
                 except OSError:
-                    probes["/livez failed"] += 1
-                await asyncio.sleep(0.1)
+                    probes["failed"] += 1
+                await asyncio.sleep(0.5)
 
         async def recover() -> float:
+            nonlocal trials
             await all_sent.wait()
             start = time.monotonic()
             while True:
                 outcome = await prober.send(payload)
+                trials += 1
                 if outcome.scored and outcome.seconds < max(5 / capacity, 0.1):
                     return outcome.start - start
                 await asyncio.sleep(0.05)
@@ -91,19 +93,30 @@ async def overload(sidecar: SidecarProcess, x: Array, *, seconds: float) -> Over
             # The sender can fall behind its schedule, so the clock does not say when it ends.
             if number + 1 == round(rate * seconds):
                 all_sent.set()
-            return client.send(payload)
+            return clients[number % _CLIENTS].send(payload)
 
-        watcher, all_sent, rate = asyncio.create_task(watch()), asyncio.Event(), _FACTOR * capacity
-        load = at_rate(rate, seconds, send)
-        outcomes, recovery = await asyncio.gather(
-            load, asyncio.wait_for(recover(), 3 * seconds + 100)
-        )
+        watcher, all_sent, rate = asyncio.create_task(watch()), asyncio.Event(), factor * capacity
+        with _collector_off():
+            outcomes, recovery = await asyncio.gather(
+                at_rate(rate, seconds, send), asyncio.wait_for(recover(), 3 * seconds + 100)
+            )
         watcher.cancel()
+    uncounted = len(outcomes) + trials - int(sidecar.total("nccr_requests_total") - counted)
     offered = len(outcomes) / (outcomes[-1].start - outcomes[0].start)
-    return OverloadResult(capacity, offered, outcomes, idle_mb, memory, probes, recovery)
+    return OverloadResult(capacity, offered, outcomes, uncounted, idle_mb, memory, probes, recovery)
 
 
-async def _capacity(sidecar: SidecarProcess, payload: bytes, seconds: float) -> float:
+@contextmanager
+def _collector_off() -> Iterator[None]:
+    """The sender's own pauses would count as the sidecar's latency."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+async def _capacity(address: str, payload: Payload, seconds: float) -> float:
     start, scored = time.monotonic(), 0
 
     async def turn(client: InferenceClient, number: int) -> bool:
@@ -112,5 +125,5 @@ async def _capacity(sidecar: SidecarProcess, payload: bytes, seconds: float) -> 
         scored += outcome.scored
         return time.monotonic() - start < seconds
 
-    await in_turns(sidecar.address, _CLIENTS, turn)
+    await in_turns([address], _CLIENTS, turn)
     return scored / (time.monotonic() - start)

@@ -11,22 +11,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.operations.traffic import INFER, MODEL, OPTIONS, logits, request
+from benchmarks.operations.traffic import MODEL, OPTIONS, Payload, Reply
 from nccr.detector.tensors import Array
-from nccr.serving.grpc.protocol.messages import Message, ModelInferResponse
+from nccr.serving.grpc.protocol.messages import INFER, ModelInferResponse
 from nccr.toolkit.attacks.base import Method, Network, seeded
 from nccr.toolkit.attacks.queries import margin_loss
 
 _SIMBA_STEP = 0.2
 
-Ask = Callable[[Array], Message]
+Ask = Callable[[Array], Reply]
 
 
 @contextmanager
-def asking(address: str, model: str = MODEL) -> Iterator[Ask]:
+def asking(address: str, model: str = MODEL, name: str = "image") -> Iterator[Ask]:
     with grpc.insecure_channel(address, OPTIONS) as channel:
         infer: Any = channel.unary_unary(INFER)
-        yield lambda x: ModelInferResponse.FromString(infer(request(x, model=model), timeout=60))
+
+        def ask(x: Array) -> Reply:
+            answer = infer(Payload(x, model, name=name).message, timeout=60)
+            return Reply.of_message(ModelInferResponse.FromString(answer))
+
+        yield ask
 
 
 def foolbox_hop_skip_jump(model: Network, x: Tensor, classes: Tensor) -> Tensor:
@@ -112,9 +117,9 @@ def attack(
             raise _QueryLimitReached
         response = ask(one[None])
         trial.queries += 1
-        if response.parameters["nccr_probing"].bool_param and not trial.noticed_at:
+        if response.probing and not trial.noticed_at:
             trial.noticed_at = trial.queries
-        return logits(response)
+        return response.logits
 
     def model(unit: Tensor, /, rows: Tensor | None = None) -> Tensor:
         return torch.tensor(np.concatenate([query(one) for one in unit.detach().numpy()]))

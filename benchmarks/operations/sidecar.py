@@ -45,6 +45,10 @@ class SidecarProcess:
     """That of its HTTP port, if it has one."""
     metrics_url: str
 
+    @property
+    def addresses(self) -> list[str]:
+        return [address for address in (self.address, self.url) if address]
+
     def total(self, name: str, **labels: str) -> float:
         """The sum of the series that have these labels."""
         families = text_string_to_metric_families(fetch(self.metrics_url))
@@ -60,6 +64,9 @@ class SidecarProcess:
 
     def status(self, key: str) -> int:
         return sum(process_status(pid, key) for pid in self.family())
+
+    def cpu_seconds(self) -> float:
+        return self.total("process_cpu_seconds_total")
 
     def memory_mb(self) -> float:
         return self.status("VmRSS") / 1000

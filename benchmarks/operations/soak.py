@@ -1,18 +1,31 @@
 """Many requests of every kind at once. Each answer is checked against the rows that were sent."""
 
 import asyncio
+import gzip
+import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import grpc
 import numpy as np
 
 from benchmarks.operations.sidecar import SidecarProcess
-from benchmarks.operations.traffic import MODEL, InferenceClient, in_turns, logits, request
+from benchmarks.operations.traffic import (
+    MODEL,
+    GrpcClient,
+    HttpClient,
+    InferenceClient,
+    Payload,
+    Reply,
+    RequestOutcome,
+    in_turns,
+)
 from nccr import Detector
 from nccr.detector.tensors import Array
-from nccr.serving.grpc.protocol.messages import SERVICE, Message, ModelInferRequest, message_class
+from nccr.serving.grpc.protocol.messages import STREAM_INFER, ModelInferRequest, parse
 
 SECOND_MODEL = "second"
 _CLIENTS = 32
@@ -48,7 +61,7 @@ async def soak(
     found, rng = SoakResult(), np.random.default_rng(0)
     kinds = rng.choice(np.repeat(list(_KINDS), list(_KINDS.values())), requests).tolist()
     # Replaying each request here would take a core from the sidecar, so they are checked later.
-    answers: list[tuple[int, Message]] = []
+    answers: list[tuple[int, Callable[[], Reply]]] = []
 
     def rows_of(number: int) -> Array:
         own = np.random.default_rng(number)
@@ -60,10 +73,11 @@ async def soak(
         if number >= requests:
             return False
         kind = kinds[number]
-        code, response = await _send(client, kind, rows_of(number), str(number))
+        outcome = await _send(client, kind, rows_of(number), number)
+        code = outcome.code
         found.kinds[kind] += 1
-        if code == "OK":
-            answers.append((number, response))
+        if code == "OK" and outcome.read:
+            answers.append((number, outcome.read))
         if code != _REFUSED.get(kind, "OK") and kind != "abandoned":
             found.wrong.append(f"request {number} ({kind}) ended with {code}")
         if (done := found.kinds.total()) % (requests // 4) == 0:
@@ -74,38 +88,55 @@ async def soak(
             )
         return True
 
-    await in_turns(sidecar.address, _CLIENTS, turn)
-    for number, response in answers:
-        expected, got = detector.check(rows_of(number)).outputs["logits"], logits(response)
+    await in_turns(sidecar.addresses, _CLIENTS, turn)
+    for number, read in answers:
+        expected, got = detector.check(rows_of(number)), read()
         found.checked_rows += len(expected)
-        same = got.shape == expected.shape and np.allclose(got, expected, atol=1e-3)
-        if not same or response.id != str(number):
+        wanted = expected.outputs["logits"]
+        same = got.logits.shape == wanted.shape and np.allclose(got.logits, wanted, atol=1e-3)
+        if not same or got.id != str(number):
             found.wrong.append(f"request {number} got another's answer")
+        elif not got.scored or got.flagged != expected.flagged.any():
+            found.wrong.append(f"request {number} got another verdict, or none")
     return found
 
 
-async def _send(client: InferenceClient, kind: str, x: Array, number: str) -> tuple[str, Message]:
+async def _send(client: InferenceClient, kind: str, x: Array, number: int) -> RequestOutcome:
     model = {"second model": SECOND_MODEL, "unknown": f"unknown {number}"}.get(kind, MODEL)
-    payload = request(x, model=model, request_id=number)
-    options: dict[str, Any] = {"compression": grpc.Compression.Gzip} if kind == "gzip" else {}
-    if kind == "stream":
-        stream: Any = client.channel.stream_stream(f"/{SERVICE.full_name}/ModelStreamInfer")
-        (answer,) = [answer async for answer in stream(iter([payload]), timeout=60)]
-        parsed = message_class("ModelStreamInferResponse").FromString(answer)
-        return parsed.error_message or "OK", parsed.infer_response
-    if kind in ("typed", "short"):
-        message = ModelInferRequest.FromString(payload)
-        del message.raw_input_contents[:]
-        message.inputs[0].contents.fp32_contents.extend(x.ravel()[kind == "short" :].tolist())
-        payload = message.SerializeToString()
-    if kind == "garbage":
-        payload = payload[:-1]
-    sending = asyncio.ensure_future(client.send(payload, **options))
-    if (
-        kind == "abandoned"
-        and not (await asyncio.wait([sending], timeout=int(number) % 8e3 / 1e6))[0]
-    ):
+    payload = Payload(x, model, str(number), as_json=kind in ("typed", "short"))
+    if isinstance(client, GrpcClient):
+        sending = asyncio.ensure_future(_over_grpc(client, kind, payload))
+    else:
+        sending = asyncio.ensure_future(_over_http(client, kind, payload))
+    if kind == "abandoned" and not (await asyncio.wait([sending], timeout=number % 8e3 / 1e6))[0]:
         sending.cancel()
-        return "CANCELLED", None
-    outcome = await sending
-    return outcome.code, outcome.response
+        return RequestOutcome("CANCELLED", 0, 0)
+    return await sending
+
+
+async def _over_grpc(client: GrpcClient, kind: str, payload: Payload) -> RequestOutcome:
+    content = payload.message[: -1 if kind == "garbage" else None]
+    if kind == "stream":
+        stream: Any = client.channel.stream_stream(STREAM_INFER)
+        (answer,) = [answer async for answer in stream(iter([content]), timeout=60)]
+        parsed = parse("ModelStreamInferResponse", answer)
+        read = partial(Reply.of_message, parsed.infer_response)
+        return RequestOutcome(parsed.error_message or "OK", 0, 0, read)
+    if kind in ("typed", "short"):
+        message = ModelInferRequest.FromString(content)
+        del message.raw_input_contents[:]
+        message.inputs[0].contents.fp32_contents.extend(
+            payload.x.ravel()[kind == "short" :].tolist()
+        )
+        content = message.SerializeToString()
+    compression = grpc.Compression.Gzip if kind == "gzip" else None
+    return await client.send_bytes(content, timeout=60, compression=compression)
+
+
+async def _over_http(client: HttpClient, kind: str, payload: Payload) -> RequestOutcome:
+    body, headers = payload.body
+    if kind == "gzip":
+        body, headers = gzip.compress(body, 1), headers | {"Content-Encoding": "gzip"}
+    elif kind == "short":
+        body = re.sub(rb'"data":\[[^,]*,', b'"data":[', body)
+    return await client.post(payload.model, body[: -1 if kind == "garbage" else None], headers)

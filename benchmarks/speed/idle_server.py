@@ -1,12 +1,12 @@
 """A Python gRPC server that does nothing. No server on grpcio can be faster."""
 
-import asyncio
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import grpc
+import uvloop
 
 
 class _EmptyHandler(grpc.GenericRpcHandler):
@@ -19,7 +19,9 @@ async def _nothing(request: bytes, context: object) -> bytes:
 
 
 async def _serve() -> None:
-    server = grpc.aio.server(handlers=[_EmptyHandler()])
+    server = grpc.aio.server(
+        handlers=[_EmptyHandler()], options=[("grpc.max_receive_message_length", -1)]
+    )
     port = server.add_insecure_port("127.0.0.1:0")
     await server.start()
     print(f"127.0.0.1:{port}", flush=True)
@@ -38,4 +40,4 @@ def idle_server() -> Iterator[tuple[str, int]]:
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve())
+    uvloop.run(_serve())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -41,7 +42,7 @@ class Timed:
 
     x: Array
 
-    @property
+    @cached_property
     def input(self) -> str:
         return str(onnx.load_from_string(self.model).graph.input[0].name)
 
@@ -60,7 +61,7 @@ class Timed:
 def timed_models(catalogue: Catalogue) -> Iterator[Timed]:
     yield small(TINY, catalogue.lenet(), catalogue.cache)
     yield small(RESNET_20, catalogue.resnet(), catalogue.cache)
-    yield _resnet_50(catalogue)
+    yield resnet_50(catalogue)
 
 
 def small(name: str, subject: Subject, cache: Path) -> Timed:
@@ -82,7 +83,7 @@ def _two_passes(store: Store, model: Path, data: Any, **options: Any) -> Path:
     return store.file("two passes.nccr", fit)
 
 
-def _resnet_50(catalogue: Catalogue) -> Timed:
+def resnet_50(catalogue: Catalogue) -> Timed:
     """It is fitted once. The plain bundle is the fast one without its screen, for timing only."""
     store, data = Store(catalogue.cache / "resnet50"), catalogue.material / "data/imagenet-1000.zip"
     model = store.file("model.onnx", lambda path: export_pretrained("microsoft/resnet-50", path))

@@ -1,13 +1,27 @@
 """The tables of docs/results/performance.md."""
 
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
-from benchmarks.speed import commands
-from benchmarks.speed.in_process import BARE, CHECK, seconds_for_each_call
-from benchmarks.speed.models import RESNET_20, RESNET_50, Timed, small, timed_models
-from benchmarks.speed.serving import IDLE, MLSERVER, SIDECAR, Load, loads, servers
+from benchmarks.operations.traffic import Payload
+from benchmarks.speed import commands, link
+from benchmarks.speed.in_process import BARE, CHECK, CHECK_TWICE, seconds_for_each_call
+from benchmarks.speed.models import RESNET_20, Timed, small, timed_models
+from benchmarks.speed.serving import (
+    IDLE,
+    MLSERVER,
+    SIDECAR,
+    TWO_PASSES,
+    Load,
+    added_seconds,
+    cores_used,
+    in_rounds,
+    loads,
+    servers,
+    with_workers,
+)
 from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Table
 from nccr.detector.tensors import Array
@@ -25,6 +39,9 @@ class SpeedTables:
             "check": self._check,
             "serving": self._serving,
             "overhead": self._overhead,
+            "http": self._http,
+            "resources": self._resources,
+            "link": self._link,
             "memory": self._memory,
             "commands": self._commands,
         }
@@ -75,16 +92,56 @@ class SpeedTables:
         ]
 
     def _overhead(self) -> Table:
-        inner = {MLSERVER: BARE, SIDECAR: CHECK}
+        inner = {MLSERVER: BARE, TWO_PASSES: CHECK_TWICE, SIDECAR: CHECK}
         shown = [name for name in inner if name in self._server_names]
-        table: Table = [["Model", *(f"{name} adds" for name in shown)]]
-        for model, (measured, _) in self._served.items():
-            if model == RESNET_50:  # Its own time wanders by more than a server adds.
-                continue
-            calls, cell = self._calls[model, 1], measured[1, 1]
-            added = (np.median(cell[r].latencies) - np.median(calls[inner[r]]) for r in shown)
-            table.append([model, *(f"{1000 * seconds:.2f} ms" for seconds in added)])
+        table: Table = [["Model", "An empty round trip", *shown]]
+        for timed in self._models[:2]:  # ResNet-50's own time wanders by more than a server adds.
+            with servers(timed, self._device) as running:
+                added = added_seconds(
+                    timed, running, {name: inner[name] for name in shown}, self._device
+                )
+            empty = added[IDLE]
+            cells = (f"{1000 * added[n]:.2f} ms: **{added[n] / empty:.1f}**" for n in shown)
+            table.append([timed.name, f"{1000 * empty:.2f} ms", *cells])
         return table
+
+    def _http(self) -> Table:
+        table: Table = [["Model", "Clients", "MLServer, JSON", "Sidecar, JSON", "Sidecar, binary"]]
+        for timed in self._models[:2]:
+            listed, binary = (
+                [Payload(x, name=timed.input, as_json=as_json) for x in timed.batches(1)[:500]]
+                for as_json in (True, False)
+            )
+            with servers(timed, self._device) as running:
+                ways = (MLSERVER, listed), (SIDECAR, listed), (SIDECAR, binary)
+                turns = {str(n): (running[at].url, cycle(p)) for n, (at, p) in enumerate(ways)}
+                for clients in (1, 64):
+                    table.append(
+                        [timed.name, str(clients), *map(_cell, in_rounds(turns, clients).values())]
+                    )
+        return table
+
+    def _resources(self) -> Table:
+        resnet = self._models[1]
+        one, two = (load.rate for load in with_workers(resnet, (1, 2), 8, 16).values())
+        return [
+            ["Measured", "Result"],
+            [
+                "ResNet-20 at 20 rows a second, with `--threads 2`",
+                f"{cores_used(resnet, 20, 2):.2f} of a core",
+            ],
+            [
+                "`--workers 2` against 1, under 16 clients with 8 rows each",
+                f"{two / one:.2f} times the rate",
+            ],
+        ]
+
+    def _link(self) -> Table:
+        found = link.seconds_over_a_slow_link(self._catalogue.cache)
+        return [
+            ["Server", "Median", "Against MLServer"],
+            *([n, f"{1000 * s:.0f} ms", f"{s / found[MLSERVER]:.2f}"] for n, s in found.items()),
+        ]
 
     def _memory(self) -> Table:
         names = [name for name in self._server_names if name != IDLE]

@@ -5,16 +5,20 @@ is made on the event loop, since handing it to a thread and back would take as l
 """
 
 import asyncio
+import os
+import sys
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from ...detector.batch import Batch
 from ..errors import OverloadedError
 from ..limits import MAX_BATCH_ROWS, MAX_QUEUED_REQUESTS
+from .lingering import LONGEST_SECONDS, PAUSE_SECONDS, Lingering
 from .statistics import ModelStatistics
 
 _T = TypeVar("_T")
@@ -24,8 +28,7 @@ _PACE_DECAY = 0.8
 _SLICE_SHARE = 0.25
 """One run is sized to take at most this share of `max_wait`."""
 _QUICK_SECONDS = 0.005
-_LINGER_SECONDS = 0.004
-"""A quick run waits this long at most for the requests that are already being read."""
+_NICENESS = 5
 
 
 @dataclass(slots=True)
@@ -65,14 +68,14 @@ class Batcher(Generic[_T]):
     ) -> None:
         self._run, self._split, self._join, self._statistics = run, split, join, statistics
         self._max_wait, self._max_bytes = max_wait, max_bytes
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="nccr-model")
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="nccr-model", initializer=_give_way)
         self._queue: OrderedDict[asyncio.Future[_T], _QueuedRequest[_T]] = OrderedDict()
         self._queued_bytes = self._round_bytes = 0
-        self._is_more_coming = is_more_coming
+        self._lingering = Lingering(is_more_coming) if is_more_coming else None
         self._idle = asyncio.Event()
         self._idle.set()
         self._is_woken = False
-        self._lingering: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._past_seconds, self._past_bytes = 0.0, 1.0
         self._due: float | None = None
 
@@ -84,7 +87,7 @@ class Batcher(Generic[_T]):
         size = batch.nbytes
         if self._queue or self._due or len(batch) > MAX_BATCH_ROWS:
             return None
-        if not self._is_quick(size) or (self._is_more_coming and self._is_more_coming()):
+        if not self._is_quick(size) or self._is_crowded():
             return None
         start = time.monotonic()
         outcome = self._run(batch)
@@ -140,7 +143,7 @@ class Batcher(Generic[_T]):
 
     def _is_quick(self, size: int) -> bool:
         """Nothing is quick until a run has been timed."""
-        return self._is_more_coming is not None and 0 < self._seconds_for(size) < _QUICK_SECONDS
+        return self._lingering is not None and 0 < self._seconds_for(size) < _QUICK_SECONDS
 
     def _wake(self) -> None:
         if not (self._due or self._is_woken):
@@ -149,16 +152,29 @@ class Batcher(Generic[_T]):
 
     def _start_or_linger(self) -> None:
         self._is_woken = False
-        is_coming = self._is_more_coming is not None and self._is_more_coming()
-        if not (is_coming and self._is_quick(self._queued_bytes)) or len(self) >= MAX_BATCH_ROWS:
+        if not (self._queue and self._is_quick(self._queued_bytes)) or len(self) >= MAX_BATCH_ROWS:
             self._start()
-        elif not self._lingering:
-            self._lingering = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._start)
+        elif not self._timer:
+            (self._linger if self._is_crowded() else self._start)()
+
+    def _is_crowded(self) -> bool:
+        return self._lingering is not None and self._lingering.is_worth_it(time.monotonic())
+
+    def _linger(self) -> None:
+        now, jobs = time.monotonic(), self._queue.values()
+        if (
+            jobs
+            and now - next(reversed(jobs)).arrival < PAUSE_SECONDS
+            and now - next(iter(jobs)).arrival < LONGEST_SECONDS
+        ):
+            self._timer = asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._linger)
+        else:
+            self._start()
 
     def _start(self) -> None:
-        if self._lingering:
-            self._lingering.cancel()
-            self._lingering = None
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         if self._due:
             return
         if not (taken := self._take_batch()):
@@ -190,6 +206,8 @@ class Batcher(Generic[_T]):
         seconds, waited = time.monotonic() - start, start * len(arrivals) - sum(arrivals)
         self._past_seconds = _PACE_DECAY * self._past_seconds + seconds
         self._past_bytes = _PACE_DECAY * self._past_bytes + size
+        if self._lingering:
+            self._lingering.count_run(len(arrivals), start + seconds)
         self._statistics.count_run(rows, len(arrivals), waited, seconds)
 
     def _take_batch(self) -> _Taken[_T]:
@@ -235,3 +253,10 @@ class Batcher(Generic[_T]):
                 return [error]
         # One of them broke the run. Alone, each gets its own answer or its own error.
         return [outcome for batch in batches for outcome in self._run_together([batch])]
+
+
+def _give_way() -> None:
+    """Under a flood, refusals and health checks come first. Only Linux ranks single threads."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(_NICENESS)

@@ -1,10 +1,14 @@
 """The gRPC server: its port, its TLS, its health service and its reflection."""
 
+import asyncio
+import sys
+from contextlib import nullcontext
+
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from ..addresses import cannot_listen, join_address
+from ..addresses import cannot_listen, join_address, reserved_port
 from ..credentials import Certificates, TlsFiles, Tokens
 from ..dataplane.plane import DataPlane
 from ..readiness import Readiness
@@ -14,6 +18,8 @@ from .servicer import Servicer
 from .upstream import GrpcUpstream
 
 _STATUS = health_pb2.HealthCheckResponse
+_SERVERS = 8 if sys.platform == "linux" else 1
+"""A server takes one call in a turn of the event loop. Linux shares connections among several."""
 
 
 class GrpcFront:
@@ -28,43 +34,53 @@ class GrpcFront:
     ) -> None:
         options = plane.options
         self._host, self._readiness, self._certificates = options.host, readiness, certificates
+        self._is_worker = options.workers > 1
         address = options.grpc_upstream
         self.upstream = GrpcUpstream(address, options) if address else None
         settings = [
             ("grpc.max_receive_message_length", options.message_bytes),
-            # By default a second server binds the same port silently and takes half the calls.
-            ("grpc.so_reuseport", int(options.workers > 1)),
+            ("grpc.so_reuseport", int(_SERVERS > 1)),
             *flow_control(options.message_bytes),
         ]
         if options.connection_age:
             # The calls that are open then go on for as long as they like.
             settings.append(("grpc.max_connection_age_ms", round(1000 * options.connection_age)))
-        self._server = server = grpc.aio.server(options=settings)
         self._health = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        self._servers = [grpc.aio.server(options=settings) for _ in range(_SERVERS)]
         services = (SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(services, server, POOL)
-        # It comes last, since it takes every method that the others have left.
-        server.add_generic_rpc_handlers([Servicer(plane, self.upstream, readiness, tokens)])
+        servicer = Servicer(plane, self.upstream, readiness, tokens)
+        for server in self._servers:
+            health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+            reflection.enable_server_reflection(services, server, POOL)
+            # It comes last, since it takes every method that the others have left.
+            server.add_generic_rpc_handlers([servicer])
 
     async def start(self, port: int) -> int:
-        address = join_address(self._host, port)
-        try:
-            if self._certificates:
-                port = self._server.add_secure_port(address, _credentials(self._certificates))
-            else:
-                port = self._server.add_insecure_port(address)
-        except RuntimeError as error:
-            raise cannot_listen(self._host, port, "--port") from error
         self._readiness.listeners.append(self._show)
         await self._show(self._readiness.ready)
-        await self._server.start()
+        # For a worker, the supervisor has reserved the port.
+        is_reserved = _SERVERS == 1 or self._is_worker
+        with (
+            nullcontext(port) if is_reserved else reserved_port(self._host, port, "--port") as port
+        ):
+            for server in self._servers:
+                port = self._listen(server, port)
+                await server.start()
         return port
 
     async def stop(self, seconds: float) -> None:
-        await self._server.stop(seconds)
+        await asyncio.gather(*(server.stop(seconds) for server in self._servers))
         if self.upstream:
             await self.upstream.close()
+
+    def _listen(self, server: grpc.aio.Server, port: int) -> int:
+        address = join_address(self._host, port)
+        try:
+            if self._certificates:
+                return server.add_secure_port(address, _credentials(self._certificates))
+            return server.add_insecure_port(address)
+        except RuntimeError as error:
+            raise cannot_listen(self._host, port, "--port") from error
 
     async def _show(self, ready: bool) -> None:
         await self._health.set(SERVICE.full_name, _STATUS.SERVING if ready else _STATUS.NOT_SERVING)

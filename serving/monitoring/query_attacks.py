@@ -3,6 +3,7 @@
 The thresholds were chosen on other rows than those that `benchmarks.operations` measures.
 """
 
+import struct
 from array import array
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,8 +19,7 @@ _CHAIN_LENGTH = 8
 _IDLE_SECONDS = 600
 """A chain ends when it has had no row for this long."""
 _BAND_BITS = 16
-_BAND_MASK = 2**_BAND_BITS - 1
-_BAND_SHIFTS = range(0, BITS, _BAND_BITS)
+_BANDS = struct.Struct(f"{BITS // _BAND_BITS}H")
 
 
 class ChainFinding(NamedTuple):
@@ -56,7 +56,7 @@ class QueryAttackDetector:
     def __init__(self, capacity: int, followed: int) -> None:
         self._chains: list[_Chain | None] = [None] * capacity
         self._next, self._most_followed = 0, followed
-        self._bands = [(shift, array("I", [0]) * 2**_BAND_BITS) for shift in _BAND_SHIFTS]
+        self._bands = [array("I", [0]) * 2**_BAND_BITS for _ in range(BITS // _BAND_BITS)]
         self._followed: dict[int, _Chain] = {}
         """By their ids, with the one that has been idle longest first."""
 
@@ -64,8 +64,8 @@ class QueryAttackDetector:
         """Remember a new row. `lead` is how far its winning logit lies above the next."""
         fingerprint, place = sketch.fingerprint, self._next
         found = None
-        for shift, band in self._bands:
-            key = fingerprint >> shift & _BAND_MASK
+        keys = _BANDS.unpack(fingerprint.to_bytes(_BANDS.size))
+        for key, band in zip(keys, self._bands, strict=True):
             chain, band[key] = self._chains[band[key]], place
             if (
                 chain

@@ -48,7 +48,8 @@ class Sketcher:
         if plan := _thumbnail_plan(x.shape[1:]):
             order, shape, down, across = plan
             pictures = x.astype(np.float32, copy=False).transpose(order).reshape(shape)
-            values = (down @ pictures @ across).reshape(len(x), -1)
+            narrow = (pictures.reshape(-1, len(across)) @ across).reshape(*pictures.shape[:2], -1)
+            values = (down @ narrow).reshape(len(x), -1)
             steps = values[:, 1:] - values[:, :-1]
         else:
             values = steps = self._bucketed_steps(x.reshape(len(x), -1))

@@ -3,8 +3,8 @@
 import asyncio
 import multiprocessing
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from multiprocessing.process import BaseProcess
@@ -15,7 +15,7 @@ from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.registry import Collector
 
 from ...detector.runtime.cores import usable_cores
-from ..addresses import Ports, cannot_listen
+from ..addresses import Ports, reserved_port
 from ..coordinator import LocalCoordinator
 from ..dataplane.statistics import ModelStatistics
 from ..errors import LostWorkerError
@@ -82,7 +82,9 @@ class Supervisor(Collector):
     async def listening(self, ports: Ports) -> AsyncIterator[Ports]:
         with ExitStack() as stack:
             grpc, http = (
-                None if port is None else stack.enter_context(self._reserved(port, option))
+                None
+                if port is None
+                else stack.enter_context(reserved_port(self._options.host, port, option))
                 for port, option in zip(ports, ("--port", "--http-port"), strict=True)
             )
             await self._ask_all("listen", Ports(grpc, http))
@@ -135,26 +137,6 @@ class Supervisor(Collector):
             if isinstance(answer, BaseException):
                 raise answer
         return answers
-
-    @contextmanager
-    def _reserved(self, port: int, option: str) -> Iterator[int]:
-        """Hold a port for the workers to share, if nobody else listens there.
-
-        A socket that shares its port would silently take half the calls of another sidecar's.
-        """
-        host = self._options.host
-        with ExitStack() as stack:
-            try:
-                family, kind, _, _, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)[
-                    0
-                ]
-                holder = stack.enter_context(socket.socket(family, kind))
-                holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                holder.bind(address)
-            except (OSError, UnicodeError) as error:
-                raise cannot_listen(host, port, option) from error
-            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-            yield holder.getsockname()[1]
 
 
 @asynccontextmanager

@@ -22,20 +22,26 @@ def heavy(clean):
     return np.resize(clean, (1024, 1, 8, 8))
 
 
-def test_overload_is_refused_counted_and_recovered_from(golden_path, heavy):
-    options = ("--on-error=closed", "--scoring-deadline=0.5")
+@pytest.fixture(params=[1, 2], ids=["one process", "two workers"])
+def both(request):
+    return "--http-port=0", f"--workers={request.param}"
+
+
+@pytest.mark.parametrize("port", ["address", "url"])
+def test_overload_is_refused_counted_and_recovered_from(golden_path, heavy, port):
+    options = ("--on-error=closed", "--scoring-deadline=0.5", "--http-port=0")
     with sidecar(f"model={golden_path}", *options) as served:
-        run = asyncio.run(overload(served, heavy, seconds=3))
+        run = asyncio.run(overload(served, getattr(served, port), heavy, seconds=3))
         refused = served.total("nccr_requests_total", code="RESOURCE_EXHAUSTED")
         assert served.total("nccr_unscored_total", cause="overload") == refused * len(heavy)
     assert run.codes["OK"] > 0
-    assert list(run.probes) == ["sent"]
+    assert (list(run.probes), run.uncounted) == (["sent"], 0)
     assert 0 < run.codes["RESOURCE_EXHAUSTED"] <= refused
     assert run.codes.keys() <= {"OK", "RESOURCE_EXHAUSTED", "DEADLINE_EXCEEDED"}
 
 
-def test_no_client_gets_anothers_rows_and_nothing_stays_queued(golden_path, golden, clean):
-    with sidecar(f"model={golden_path}", f"second={golden_path}") as served:
+def test_no_client_gets_anothers_rows_and_nothing_stays_queued(golden_path, golden, clean, both):
+    with sidecar(f"model={golden_path}", f"second={golden_path}", *both) as served:
         found = asyncio.run(soak(served, golden, clean, requests=2000))
         assert served.total("nccr_queued_requests") == 0
         assert served.total("nccr_batch_rows_count") < 1700
@@ -43,8 +49,8 @@ def test_no_client_gets_anothers_rows_and_nothing_stays_queued(golden_path, gold
     assert found.checked_rows > 2000
 
 
-def test_sigterm_answers_every_accepted_request(golden_path, heavy):
-    with sidecar(f"model={golden_path}") as served:
+def test_sigterm_answers_every_accepted_request(golden_path, heavy, both):
+    with sidecar(f"model={golden_path}", *both) as served:
         run = asyncio.run(drain(served, heavy, clients=16))
     assert run.status == 0
     assert run.answered_after > 1
@@ -54,14 +60,14 @@ def test_sigterm_answers_every_accepted_request(golden_path, heavy):
     )
 
 
-def test_reloads_under_load_lose_nothing(golden_path, clean, tmp_path):
+def test_reloads_under_load_lose_nothing(golden_path, clean, tmp_path, both):
     live = shutil.copy(golden_path, tmp_path / "live.nccr")
     versions = [
         golden_path.with_name("format-4.nccr"),
         golden_path.with_suffix(".npz"),
         golden_path,
     ]
-    with sidecar(f"model={live}", "--reload-interval=0.02") as served:
+    with sidecar(f"model={live}", "--reload-interval=0.02", *both) as served:
         run = asyncio.run(reloads(served, live, versions, clean[:1], changes=6))
         assert served.total("nccr_reloads_total", outcome="loaded") == 4
     assert {outcome.scored for outcome in run.outcomes} == {True}
