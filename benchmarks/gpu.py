@@ -33,7 +33,7 @@ def compare(bundle: Path, data: Path, device: torch.device) -> dict[str, float]:
     rows = differing = 0
     for _, batch in open_for_bundle(detector, data).scan():
         x = torch.tensor(batch.x, dtype=torch.float32)
-        flagged = [guarded(part) for part in x.split(len(x) if takes_batches(plan) else 1)]
+        flagged = [guarded(part) for part in torch.split(x, len(x) if takes_batches(plan) else 1)]
         differing += int(np.sum(torch.cat(flagged).numpy() != check_rows(detector, batch).flagged))
         rows += len(batch)
     alone, total = median_seconds([partial(each.run, x[:1]) for each in (bare, guarded)], rounds=20)

@@ -1,13 +1,13 @@
 """A fitted detector, ready to check inputs."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -23,8 +23,8 @@ from .runtime.session import GraphError
 from .tensors import FREE, Array
 from .verdict import BY_HEAD, SCREENED, SECOND_CLASS, VERDICT, verdict_outputs
 
-File = str | os.PathLike[str] | bytes
-Rows = Array | File | Sequence[File]
+File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+Rows = Array | File | Iterable[File]
 
 Count = Callable[[int], None]
 """Is told how many rows got the second pass."""
@@ -67,8 +67,8 @@ class Detector:
     def check(self, x: Rows | Mapping[str, Rows]) -> Result:
         """Run the model on a batch, given as the model takes it, and judge each row.
 
-        In place of the array, give a picture or sound file, as a path or as bytes, or a list of
-        them. They get the preprocessing that the bundle stores.
+        In place of the array, give a picture or sound file, as a path, bytes or an open file, or a
+        list of them. They get the preprocessing that the bundle stores.
         A model with several inputs takes a mapping from their names to arrays.
         Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity, or a file
         that cannot be read.
@@ -86,7 +86,11 @@ class Detector:
 
     def _decoded(self, given: Rows) -> Any:
         """Files as an array. Anything else stays as it is, for `Batch.of` to judge."""
-        files: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+        if isinstance(given, np.ndarray) and given.dtype != object:
+            return given
+        is_one = isinstance(given, str | bytes | bytearray | memoryview) or hasattr(given, "read")
+        many: Iterable[Any] = given if isinstance(given, Iterable) and not is_one else [given]
+        files = [_as_path_or_bytes(each) for each in many]
         if not files or not all(isinstance(file, str | os.PathLike | bytes) for file in files):
             return given
         from .preprocessing.decoding import FileDecoder  # This loads Pillow.
@@ -120,6 +124,13 @@ class Detector:
             reason=self._reasons[reason * flagged],
             second_opinion=second_class,
         )
+
+
+def _as_path_or_bytes(given: Any) -> Any:
+    if isinstance(given, bytearray | memoryview):
+        return bytes(given)
+    # The text of a file that was not opened as bytes must not be taken for a path.
+    return given.read() if hasattr(given, "read") and given.read(0) == b"" else given
 
 
 def load_detector(path: Path, runtime: RuntimeOptions) -> Detector:

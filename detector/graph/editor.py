@@ -1,5 +1,6 @@
 """Add nodes to a copy of a model, in the form that the model's own opset expects."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import Any
@@ -20,6 +21,7 @@ _INPUTS_FROM: dict[str, tuple[int, *tuple[str, ...]]] = {
     "ReduceSum": (13, "axes"),
     **{f"Reduce{name}": (18, "axes") for name in ("L1", "Max", "Mean", "Min", "SumSquare")},
 }
+_NUMBERED = re.compile(r"nccr/\w+_([0-9]{1,18})")
 
 
 class GraphEditor:
@@ -30,7 +32,10 @@ class GraphEditor:
         self.model.CopyFrom(model)
         self.graph = self.model.graph
         self._opset = opset_of(model)
-        self._numbers = count(len(self.graph.node) + len(self.graph.initializer))
+        made = (name for node in self.graph.node for name in node.output)
+        names = (*made, *(tensor.name for tensor in self.graph.initializer))
+        used = (int(match[1]) for match in map(_NUMBERED.fullmatch, names) if match)
+        self._numbers = count(max(used, default=0) + 1)
 
     @staticmethod
     def empty() -> "GraphEditor":

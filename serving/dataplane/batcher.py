@@ -5,13 +5,9 @@ is made on the event loop, since handing it to a thread and back would take as l
 """
 
 import asyncio
-import os
-import sys
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -19,6 +15,7 @@ from ...detector.batch import Batch
 from ..errors import OverloadedError
 from ..limits import MAX_BATCH_ROWS, MAX_QUEUED_REQUESTS
 from .lingering import LONGEST_SECONDS, PAUSE_SECONDS, Lingering
+from .model_thread import ModelThread
 from .statistics import ModelStatistics
 
 _T = TypeVar("_T")
@@ -28,7 +25,6 @@ _PACE_DECAY = 0.8
 _SLICE_SHARE = 0.25
 """One run is sized to take at most this share of `max_wait`."""
 _QUICK_SECONDS = 0.005
-_NICENESS = 5
 
 
 @dataclass(slots=True)
@@ -68,7 +64,7 @@ class Batcher(Generic[_T]):
     ) -> None:
         self._run, self._split, self._join, self._statistics = run, split, join, statistics
         self._max_wait, self._max_bytes = max_wait, max_bytes
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="nccr-model", initializer=_give_way)
+        self._thread = ModelThread()
         self._queue: OrderedDict[asyncio.Future[_T], _QueuedRequest[_T]] = OrderedDict()
         self._queued_bytes = self._round_bytes = 0
         self._lingering = Lingering(is_more_coming) if is_more_coming else None
@@ -106,6 +102,7 @@ class Batcher(Generic[_T]):
             or (self._queue and self._queued_bytes + size > self._max_bytes)
             or self._running_seconds() + self._seconds_for(ahead) > self._max_wait
         ):
+            self._thread.count_refusal()
             raise OverloadedError("nccr: the queue is full; retry later, or add replicas")
         outcome: asyncio.Future[_T] = asyncio.get_running_loop().create_future()
         self._queue[outcome] = _QueuedRequest(batch, size, slice_size, time.monotonic())
@@ -253,10 +250,3 @@ class Batcher(Generic[_T]):
                 return [error]
         # One of them broke the run. Alone, each gets its own answer or its own error.
         return [outcome for batch in batches for outcome in self._run_together([batch])]
-
-
-def _give_way() -> None:
-    """Under a flood, refusals and health checks come first. Only Linux ranks single threads."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.nice(_NICENESS)

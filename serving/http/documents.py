@@ -3,6 +3,7 @@
 In a parsed document, the `data` of a binary tensor is its raw bytes.
 """
 
+from codecs import BOM_UTF8
 from math import prod
 from typing import Any
 
@@ -17,6 +18,11 @@ Document = dict[str, Any]
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 """The header that says where a body's JSON ends and its binary tensors begin."""
+
+HOW_TO_SEND_A_FILE = (
+    "a file must be the whole body, with its Content-Type, as in "
+    "curl -H 'Content-Type: image/jpeg' --data-binary @photo.jpg"
+)
 
 _SIZE = "binary_data_size"
 _JSON_TYPES: dict[str, set[type]] = {"f": {int, float}, "i": {int}, "u": {int}, "b": {bool}}
@@ -59,11 +65,11 @@ def parse_document(body: Raw, length: int, key: str) -> Document:
     """`length` is that of the JSON, and `key` names the tensors whose bytes may follow it."""
     view = memoryview(body)
     try:
-        document = orjson.loads(view[:length])
+        document = orjson.loads(view[len(BOM_UTF8) * (bytes(view[:3]) == BOM_UTF8) : length])
     except orjson.JSONDecodeError as error:
         raise InputError(
-            f"the body is not JSON ({error}); to send a file by itself, give its Content-Type, "
-            "such as image/jpeg"
+            f"the body is not JSON in UTF-8 (at byte {error.pos}: {error.msg.partition(':')[0]}); "
+            f"{HOW_TO_SEND_A_FILE}"
         ) from error
     if type(document) is not dict:
         raise InputError("the body must be a JSON object")

@@ -111,13 +111,18 @@ class ForwardedHttpInference:
         tensor = self._parsed["outputs"][position]
         tensor["data"] = tensor_document("", value, binary=is_binary(tensor))["data"]
 
+    def as_it_came(self) -> web.Response:
+        return self._answer.as_it_came()
+
     def answer_for_client(self, response: InferenceResponse) -> web.Response:
-        if self._document is None or (answer := self._parsed) is None:
-            return self._answer.as_it_came()
+        if (answer := self._parsed) is None:
+            return self.as_it_came()
         # Where the upstream was asked for no output, it has given them all.
         outputs = [] if self._wants_only_the_verdict else tensors_of(answer, "outputs")
         for name, value in response.outputs.items():
-            outputs.append(tensor_document(name, value, binary=wants_binary(self._document, name)))
+            outputs.append(
+                tensor_document(name, value, binary=wants_binary(self._document or {}, name))
+            )
         if response.parameters:
             answer["parameters"] = parameters_of(answer) | response.parameters
         body, own = serialise_document(answer | {"outputs": outputs}, "outputs")

@@ -98,10 +98,11 @@ class HttpHandler:
                         return {"name": model.name, "ready": True}
                     case "stats":
                         return await metadata.model_statistics(plane, route.model, route.version)
+        meant = route.model if route.model in plane.models else next(iter(plane.models))
         raise StatusError(
             Status.NOT_FOUND,
             f"there is no {request.method} {path[:128]}; to run a model, POST to "
-            f"/v2/models/{next(iter(plane.models))}/infer",
+            f"/v2/models/{meant}/infer",
         )
 
     async def _relay(
@@ -142,7 +143,9 @@ class HttpHandler:
 def _caller_of(request: web.BaseRequest) -> Caller:
     address = request.transport.get_extra_info("peername") if request.transport else None
     headers = [(name.lower(), value) for name, value in request.headers.items()]
-    return Caller(join_address(*address[:2]) if address else "", headers)
+    # gRPC names its callers so too.
+    peer = f"ipv{6 if ':' in address[0] else 4}:{join_address(*address[:2])}" if address else ""
+    return Caller(peer, headers)
 
 
 def _json(value: Any, code: int = 200) -> web.Response:

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from aiohttp import web
 
-from ...detector.errors import InputError
+from ...detector.errors import InputError, UnreadableError
 from ...detector.tensors import TensorSpec
 from ..dataplane.api import InferenceRequest, InferenceResponse
 from ..dataplane.model import GuardedModel
@@ -17,6 +17,7 @@ from ..records import Caller
 from .bodies import BodyReader
 from .documents import (
     HEADER_LENGTH,
+    HOW_TO_SEND_A_FILE,
     Document,
     field_of,
     json_length,
@@ -64,11 +65,22 @@ class HttpInference:
             request.upstream = call = ForwardedHttpInference(
                 self._upstream, sent, body, document, is_bare_file=request.is_bare_file
             )
-            response = await plane.infer(request)
-            return _with_verdict(call.answer_for_client(response), response)
-        response = await plane.infer(request)
+            response = await self._infer(request)
+            return _with_verdict(
+                call.answer_for_client(response) if model else call.as_it_came(), response
+            )
+        response = await self._infer(request)
         assert document is not None
         return _with_verdict(_own_answer(request, document, response), response)
+
+    async def _infer(self, request: InferenceRequest) -> InferenceResponse:
+        try:
+            return await self._plane.infer(request)
+        except InputError as error:
+            # curl's -d and -F both spoil a file.
+            if request.is_bare_file and isinstance(error.__cause__, UnreadableError):
+                raise InputError(f"{error}; {HOW_TO_SEND_A_FILE}") from error
+            raise
 
     async def _describe(
         self, request: InferenceRequest, sent: web.BaseRequest, body: bytes, model: GuardedModel

@@ -44,8 +44,9 @@ def bare_file(body: Raw, spec: TensorSpec, class_output: str, query: Mapping[str
         "inputs": [{"name": spec.name, "datatype": "BYTES", "shape": [1], "data": data}]
     }
     if (count := query.get("classification")) is not None:
-        number = int(count) if count.isascii() and count.isdecimal() and len(count) < 16 else count
-        document["outputs"] = [{"name": class_output, "parameters": {"classification": number}}]
+        if not (count.isascii() and count.isdecimal() and len(count) < 16):
+            raise InputError("?classification takes a number of classes, such as 3")
+        document["outputs"] = [{"name": class_output, "parameters": {"classification": int(count)}}]
     return document
 
 

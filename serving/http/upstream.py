@@ -54,13 +54,13 @@ class HttpUpstream:
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             auto_decompress=False,
         )
+        # Triton waits for its connections to close before it stops, and is ready on them meanwhile.
+        self._checks = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=trusted, force_close=True)
+        )
 
     async def ask(
-        self,
-        method: str,
-        target: str,
-        headers: Iterable[tuple[str, str]] = (),
-        body: bytes = b"",
+        self, method: str, target: str, headers: Iterable[tuple[str, str]], body: bytes
     ) -> aiohttp.ClientResponse:
         """`target` is the path and the query, as the client wrote them. The body is left unread."""
         with reporting_failures():
@@ -89,11 +89,15 @@ class HttpUpstream:
 
     async def close(self) -> None:
         await self._session.close()
+        await self._checks.close()
 
     async def _check(self, path: str) -> int:
         with reporting_failures():
-            async with asyncio.timeout(READY_SECONDS), await self.ask("GET", path) as answer:
-                await answer.read()
+            url = URL(f"{self.address}{path}", encoded=True)
+            async with (
+                asyncio.timeout(READY_SECONDS),
+                self._checks.get(url, allow_redirects=False) as answer,
+            ):
                 return answer.status
 
 

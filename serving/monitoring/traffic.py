@@ -102,7 +102,8 @@ class TrafficMonitor:
 
     def _record(self, seen: Observation, place: int, *, new: bool, probing: bool) -> None:
         def header(name: str) -> str:
-            return seen.caller.header(name)[:_MAX_CLIENT_TEXT]
+            # An HTTP header need not be UTF-8, and a log line must.
+            return seen.caller.header(name)[:_MAX_CLIENT_TEXT].encode(errors="replace").decode()
 
         row, action, when = seen.rows[place], seen.action, datetime.now(UTC)
         # A row that is only probing is answered, unless another row gets its request refused.

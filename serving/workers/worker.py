@@ -23,10 +23,10 @@ def work(end: socket.socket, bundles: Mapping[str, Path], options: ServeOptions)
     # A terminal or systemd signals every process, and the supervisor must choose the order.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    event_loop.run(_Worker(bundles, options).run(end))
+    event_loop.run(_ServingWorker(bundles, options).run(end))
 
 
-class _Worker:
+class _ServingWorker:
     """The supervisor's calls, and the `Coordinator` that leads to the supervisor's own."""
 
     def __init__(self, bundles: Mapping[str, Path], options: ServeOptions) -> None:

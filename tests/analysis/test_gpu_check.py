@@ -17,6 +17,8 @@ from tests.support.processes import run_nccr
 ON_THE_CPU = """
 from dataclasses import replace
 from nccr.detector import detector
+from nccr.detector.runtime import devices, session
+devices.choose = lambda device: None
 load = detector.load_detector
 detector.load_detector = lambda path, runtime: load(path, replace(runtime, device="cpu"))
 """

@@ -1,5 +1,7 @@
 """`Detector.check` on files."""
 
+import io
+
 import numpy as np
 import pytest
 
@@ -25,7 +27,9 @@ def test_paths_and_bytes_get_the_stored_preprocessing_as_nccr_check_gives_it(tmp
     detector, paths = nccr.load(tmp_path / "bundle"), sorted(folder.iterdir())[:3]
     wanted = detector.check(next(open_for_bundle(detector, folder).scan())[1].x[:3])
     mixed = [paths[0], str(paths[1]), paths[2].read_bytes()]
-    for given in (mixed, tuple(mixed), {"x": mixed}):
+    contents = [path.read_bytes() for path in paths]
+    held = [io.BytesIO(contents[0]), bytearray(contents[1]), memoryview(contents[2])]
+    for given in (mixed, iter(paths), {"x": mixed}, held, np.array(contents, object)):
         found = detector.check(given)
         np.testing.assert_array_equal(found.logits, wanted.logits)
         np.testing.assert_array_equal(found.p_value, wanted.p_value)
@@ -37,6 +41,7 @@ def test_what_cannot_be_read_is_named(golden, clean, tmp_path):
         (tmp_path / "absent.png", "absent.png: No such file"),
         (tmp_path, "Is a directory"),
         ([png(clean[0]), b"text"], "cannot read file 1"),
+        (io.StringIO(str(tmp_path)), "not StringIO"),
         ([], "must be a NumPy array"),
     ):
         with pytest.raises(InputError, match=message):

@@ -194,3 +194,13 @@ def test_a_dead_upstream_is_unavailable(golden_path, clean):
         assert call(sidecar.url, body=document(clean)).code == 503
         assert call(sidecar.url, "/v2/health/ready").code == 503
         assert call(sidecar.url, "/v2/health/live").code == 200
+
+
+def test_a_request_that_cannot_be_read_is_answered_as_unscored_in_shadow_mode(golden_path):
+    with noting(golden_path) as (sidecar, seen):
+        assert call(sidecar.url, body=b"no JSON").json["parameters"]["nccr_scored"] is False
+        assert (
+            call(sidecar.url, f"{INFER}?classification=x", b"a", {"Content-Type": "image/png"}).code
+            == 400
+        )
+    assert [body for _, _, body in seen] == [b"no JSON"]

@@ -74,6 +74,8 @@ def test_nested_data_a_bare_tensor_and_the_verdict_in_headers(served, golden, ad
         "true",
         "adversarial",
     )
+    saved = b"\xef\xbb\xbf" + json.dumps(body, indent=1).replace("\n", "\r\n").encode()
+    assert call(served.url, body=saved).body == answer.body
     bare = call(served.url, body=x.tobytes(), headers={"Inference-Header-Content-Length": "0"})
     assert bare.body.endswith(wanted.tobytes())
 
@@ -86,7 +88,8 @@ def changed(**fields):
     ("make", "headers", "code", "message"),
     [
         (lambda x: b"", {}, 400, "not JSON"),
-        (lambda x: b"\xff\xd8\xff\xe0", {}, 400, "give its Content-Type"),
+        (lambda x: b"\xff\xd8\xff\xe0", {}, 400, "--data-binary"),
+        (lambda x: b"--a\r\n", {"Content-Type": "image/png"}, 400, "--data-binary"),
         (lambda x: b"[" * 10**5, {}, 400, "not JSON"),
         (changed(name="other"), {}, 400, "named 'image'"),
         (changed(datatype="FP64"), {}, 400, "datatype FP32"),
