@@ -1,6 +1,7 @@
-"""Send images to a real sidecar with tritonclient, and compare with the bare model and `check`."""
+"""Set a real sidecar, and an exported model in MLServer, beside the bare model and `check`."""
 
 import argparse
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -10,7 +11,9 @@ import tritonclient.grpc as triton
 
 import nccr
 from benchmarks.images import load_images
+from benchmarks.mlserver.launch import mlserver
 from nccr.detector.detector import bundle_of
+from nccr.detector.export.writing import export
 from nccr.detector.runtime.options import RuntimeOptions
 from nccr.detector.runtime.session import Session
 from nccr.detector.tensors import Array
@@ -57,6 +60,20 @@ def main() -> None:
     print(f"p-values that differ at the sidecar: {(p_value != alone.astype(np.float32)).sum()}")
     print(f"Verdicts that differ at the sidecar: {(flagged != together.flagged).sum()}")
     print(*(line for line in page.splitlines() if line.startswith("nccr_inputs_total")), sep="\n")
+    exported = _exported_verdicts(detector, x)
+    print(f"Verdicts that differ, exported to MLServer: {(exported != together.flagged).sum()}")
+
+
+def _exported_verdicts(detector: nccr.Detector, x: Array) -> Array:
+    name = bundle_of(detector).probe.model_spec.input.name
+    with tempfile.TemporaryDirectory() as folder:
+        export(detector, path := Path(folder, "guarded.onnx"))
+        with mlserver({"guarded": path.read_bytes()}) as server:
+            client, found = triton.InferenceServerClient(server.address), []
+            for rows in np.array_split(x, len(x) // CLIENTS):
+                tensor = triton.InferInput(name, list(rows.shape), "FP32").set_data_from_numpy(rows)
+                found.append(client.infer("guarded", [tensor]).as_numpy("nccr_flagged").ravel())
+    return np.concatenate(found)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import socket
 import ssl
 import time
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
@@ -49,17 +51,21 @@ class HttpFront:
         self._listener: asyncio.Server | None = None
 
     async def start(self, port: int) -> int:
-        host = self._options.host
+        host, is_shared = self._options.host, self._options.workers > 1
         try:
+            place: dict[str, Any] = {"host": host, "port": port, "reuse_port": is_shared}
+            if host == "::":  # asyncio would leave out IPv4, which gRPC takes there too.
+                both = socket.create_server(
+                    (host, port), family=socket.AF_INET6, reuse_port=is_shared, dualstack_ipv6=True
+                )
+                place = {"sock": both}
             self._listener = await asyncio.get_running_loop().create_server(
                 self._server,
-                host,
-                port,
                 ssl=_tls(self._certificates) if self._certificates else None,
                 backlog=_BACKLOG,
-                reuse_port=self._options.workers > 1,
+                **place,
             )
-        except (OSError, UnicodeError) as error:
+        except (OSError, ValueError) as error:
             raise cannot_listen(host, port, "--http-port") from error
         return int(self._listener.sockets[0].getsockname()[1])
 
