@@ -37,6 +37,7 @@ from nccr.toolkit.modalities.pictures.changes import blur
 from nccr.toolkit.progress import silent
 
 _ATTACKED, _WITHIN, _LONG, _LIMIT = 100, 50, 20, 200
+_BOUNDARY_LIMIT = 1000
 _MINUTES = 20
 
 
@@ -66,7 +67,7 @@ class AttackSections:
                 "The same, with noise of 8/255 on each query": with_noise(squares, 8 / 255),
                 "With noise of 32/255": with_noise(squares, 32 / 255),
                 "**SimBA**": simba,
-                "**Boundary**": foolbox_boundary,
+                "Boundary": foolbox_boundary,
             }
             table += [
                 [name, how, *self._noticed(subject, method)] for how, method in methods.items()
@@ -76,9 +77,10 @@ class AttackSections:
     def _noticed(self, subject: Subject, method: Method) -> list[str]:
         path, (x, y) = bundle_path(subject, self._catalogue.cache), subject.judged
         right = fitted(subject, Store(path.parent)).detector.check(x[:200]).prediction == y[:200]
+        limit = _BOUNDARY_LIMIT if method is foolbox_boundary else _LIMIT
         with sidecar(f"{MODEL}={path}") as served, asking(served.address) as ask:
             trials = [
-                attack(ask, method, x[row], int(y[row]), limit=_LIMIT, seed=row)
+                attack(ask, method, x[row], int(y[row]), limit=limit, seed=row, enough=_LONG)
                 for row in np.flatnonzero(right)[:_ATTACKED].tolist()
             ]
         noticed = [trial.noticed_at for trial in trials if trial.noticed_at]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import grpc
@@ -107,13 +108,13 @@ class _QueryLimitReached(Exception):
 
 
 def attack(
-    ask: Ask, method: Method, row: Array, label: int, *, limit: int, seed: int
+    ask: Ask, method: Method, row: Array, label: int, *, limit: int, seed: int, enough: float = inf
 ) -> QueryAttackResult:
-    """Runs until the attack ends or has made `limit` queries."""
+    """Runs until the attack ends, has made `limit` queries, or is noticed and has made `enough`."""
     trial = QueryAttackResult()
 
     def query(one: Array) -> Array:
-        if trial.queries == limit:
+        if trial.queries == limit or (trial.noticed_at and trial.queries >= enough):
             raise _QueryLimitReached
         response = ask(one[None])
         trial.queries += 1

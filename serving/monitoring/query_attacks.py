@@ -60,7 +60,7 @@ class QueryAttackDetector:
         self._followed: dict[int, _Chain] = {}
         """By their ids, with the one that has been idle longest first."""
 
-    def add(self, sketch: Sketch, lead: float, now: float) -> ChainFinding:
+    def add(self, sketch: Sketch, lead: float, prediction: int, now: float) -> ChainFinding:
         """Remember a new row. `lead` is how far its winning logit lies above the next."""
         fingerprint, place = sketch.fingerprint, self._next
         found = None
@@ -79,13 +79,15 @@ class QueryAttackDetector:
                 found = chain
         self._chains[place] = found or _Chain(sketch, lead, fingerprint, now)
         self._next = (place + 1) % len(self._chains)
-        return self._extend(found, sketch, lead, now) if found else _ALONE
+        return self._extend(found, sketch, lead, prediction, now) if found else _ALONE
 
-    def _extend(self, chain: _Chain, sketch: Sketch, lead: float, now: float) -> ChainFinding:
+    def _extend(
+        self, chain: _Chain, sketch: Sketch, lead: float, prediction: int, now: float
+    ) -> ChainFinding:
         if not chain.evidence:
             chain.evidence = SearchEvidence(chain.latest.values, chain.lead)
         self._followed[id(chain)] = self._followed.pop(id(chain), chain)
-        is_search = chain.evidence.add(sketch.values, lead)
+        is_search = chain.evidence.add(sketch.values, lead, prediction)
         if len(self._followed) > self._most_followed:
             self._followed.pop(next(iter(self._followed))).evidence = None
         chain.latest, chain.time = sketch, now

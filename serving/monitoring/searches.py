@@ -8,6 +8,7 @@ A search works out each query from earlier ones, and a camera does not. Three si
 
 Each sign has a CUSUM (Page, 1954): a sum of log-odds that never falls below 0. The constants were
 chosen on Square, HopSkipJump and NES, against noisy, drifting, flickering and real cameras.
+`walks.py` has a fourth sign.
 """
 
 from math import log, sqrt
@@ -15,6 +16,7 @@ from math import log, sqrt
 import numpy as np
 
 from ...detector.tensors import Array
+from .walks import BoundaryWalk
 
 WINDOW = 16
 """A row is set beside this many before it, and beside the one with the narrowest lead."""
@@ -45,9 +47,10 @@ class SearchEvidence:
         # The newest row is first. The last place may hold an older one, with the narrowest lead.
         self._rows, self._leads, self._uses = first[None], [lead], [0]
         self._sums, self._held = [0.0, 0.0, 0.0], 0
+        self._walk = BoundaryWalk(first, lead)
 
     @np.errstate(all="ignore")
-    def add(self, values: bytes, lead: float) -> bool:
+    def add(self, values: bytes, lead: float, prediction: int) -> bool:
         """Take the chain's next row, and say whether the chain is now a search."""
         row = np.frombuffer(values, np.float32)
         if len(row) != self._rows.shape[1]:
@@ -59,7 +62,8 @@ class SearchEvidence:
             self._sums = [min(max(a + b, 0), _MOST) for a, b in zip(self._sums, signs, strict=True)]
         self._keep(row, lead)
         self._held = _ROWS_AFTER_HALVING if self._sums[1] == _MOST else max(self._held - 1, 0)
-        return self._held > 0 or max(self._sums) >= _THRESHOLD
+        is_walk = self._walk.add(row, lead, prediction, float(distances[0]))
+        return is_walk or self._held > 0 or max(self._sums) >= _THRESHOLD
 
     def _going_back(self, distances: Array) -> float:
         """The nearest row is taken for the one that this was made from. Is its lead narrow?"""

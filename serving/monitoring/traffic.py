@@ -75,7 +75,7 @@ class TrafficMonitor:
                 distinct += 1
                 self._count_distinct(row)
                 if row.sketch:
-                    near, probing = self._queries.add(row.sketch, row.lead, now)
+                    near, probing = self._queries.add(row.sketch, row.lead, row.prediction, now)
                     probes += probing
                     if near:
                         self._metrics.near_duplicates.inc()

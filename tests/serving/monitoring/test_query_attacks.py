@@ -55,9 +55,9 @@ def test_distinct_rows_and_a_camera_are_not_probing_and_it_can_be_turned_off(gol
 def test_a_chain_survives_other_traffic_but_not_time_or_the_capacity(gap, between, noticed):
     watch, rng, seen = QueryAttackDetector(64, 4), np.random.default_rng(1), []
     for step, query in enumerate(pairs(30)):
-        seen.append(watch.add(query, 1, gap * step))
+        seen.append(watch.add(query, 1, 0, gap * step))
         for other in sketches(rng.random((between + 1, 1000)))[1:]:
-            assert watch.add(other, 1, gap * step) == (False, False)
+            assert watch.add(other, 1, 0, gap * step) == (False, False)
     assert [found.near_duplicate for found in seen] == [False] * 7 + [noticed] * 23
     assert any(found.probing for found in seen) == noticed
 
@@ -66,4 +66,4 @@ def test_a_chain_survives_other_traffic_but_not_time_or_the_capacity(gap, betwee
 def test_only_so_many_chains_keep_their_rows(followed, noticed):
     watch = QueryAttackDetector(1024, followed)
     in_turns = zip(*(pairs(30, seed) for seed in range(3)), strict=True)
-    assert any(watch.add(row, 1, 0).probing for rows in in_turns for row in rows) == noticed
+    assert any(watch.add(row, 1, 0, 0).probing for rows in in_turns for row in rows) == noticed

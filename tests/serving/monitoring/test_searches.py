@@ -16,7 +16,7 @@ def lead(row):
 def called_probing(rows):
     first, *rest = (np.float32(row) for row in rows)
     evidence = SearchEvidence(first.tobytes(), lead(first))
-    return np.array([evidence.add(row.tobytes(), lead(row)) for row in rest])
+    return np.array([evidence.add(row.tobytes(), lead(row), row @ WEIGHTS < -100) for row in rest])
 
 
 def random_search(rng, noise):
@@ -35,6 +35,16 @@ def bisection(rng):
         ends[int(middle @ WEIGHTS < -100)] = middle
 
 
+def walk(rng):
+    """Straight to the boundary, and then along it, a little to either side."""
+    point, along = -100 * WEIGHTS / (WEIGHTS @ WEIGHTS), rng.normal(size=SIZE)
+    along -= (along @ WEIGHTS) / (WEIGHTS @ WEIGHTS) * WEIGHTS
+    yield from np.linspace(0, 1, 10)[:, None] * point
+    for _ in range(200):
+        point = point + 0.03 * along
+        yield point + rng.normal(0, 0.3, SIZE)
+
+
 def pairs(rng):
     for step in rng.normal(size=(7, SIZE)):
         yield from (step, -step)
@@ -42,7 +52,13 @@ def pairs(rng):
 
 @pytest.mark.parametrize(
     "search",
-    [lambda rng: random_search(rng, 0), lambda rng: random_search(rng, 0.3), bisection, pairs],
+    [
+        lambda rng: random_search(rng, 0),
+        lambda rng: random_search(rng, 0.3),
+        bisection,
+        pairs,
+        walk,
+    ],
 )
 def test_a_search_is_noticed(search):
     noticed = [called_probing(search(np.random.default_rng(seed))).any() for seed in range(20)]
@@ -57,8 +73,16 @@ def test_a_search_is_noticed(search):
         lambda rng: np.outer(40 * np.sin(np.arange(300) / 20), WEIGHTS + 0.05),
         lambda rng: np.outer(rng.normal(0, 9, 300), WEIGHTS + 0.05),
         lambda rng: np.outer(np.arange(300) % 2, 9 * WEIGHTS),
+        lambda rng: np.outer(np.arange(300) > 9, -100 * WEIGHTS / (WEIGHTS @ WEIGHTS)),
     ],
-    ids=["still", "drifting towards the boundary", "waxing and waning", "flickering", "blinking"],
+    ids=[
+        "still",
+        "drifting towards the boundary",
+        "waxing and waning",
+        "flickering",
+        "blinking",
+        "settling on the boundary",
+    ],
 )
 def test_a_camera_is_not(scene):
     rngs = map(np.random.default_rng, range(10))
@@ -69,4 +93,4 @@ def test_a_camera_is_not(scene):
 def test_rows_that_overflow_or_change_their_size_do_no_harm():
     rows = np.random.default_rng(0).normal(0, 1e30, (30, SIZE))
     assert not called_probing(rows).any()
-    assert not SearchEvidence(bytes(8), 1).add(bytes(12), 1)
+    assert not SearchEvidence(bytes(8), 1).add(bytes(12), 1, 0)
