@@ -24,7 +24,7 @@ def heavy(clean):
 
 @pytest.fixture(params=[1, 2], ids=["one process", "two workers"])
 def both(request):
-    return "--http-port=0", f"--workers={request.param}"
+    return "--http-port=0", f"--workers={request.param}", "--scoring-deadline=600"
 
 
 @pytest.mark.parametrize("port", ["address", "url"])
@@ -50,7 +50,7 @@ def test_no_client_gets_anothers_rows_and_nothing_stays_queued(golden_path, gold
 
 
 def test_sigterm_answers_every_accepted_request(golden_path, heavy, both):
-    with sidecar(f"model={golden_path}", "--scoring-deadline=600", *both) as served:
+    with sidecar(f"model={golden_path}", *both) as served:
         run = asyncio.run(drain(served, heavy, clients=16))
     assert run.status == 0
     assert run.answered_after > 1
