@@ -1,6 +1,6 @@
 """MLServer with a detector in its runtime. It is copied into the model's folder, and runs there.
 
-Both do the work that their detector would, and neither is trained, since only time is measured.
+It does the work that the detector would, and is not trained, since only time is measured.
 """
 
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 from mlserver.codecs import NumpyCodec
 from mlserver.types import InferenceResponse
 
-from .paper import answer_and_changes
 from .runtime import OnnxModel
 
 
@@ -24,12 +23,6 @@ class _Guarded(OnnxModel):
         values = self.judge(NumpyCodec.decode_input(payload.inputs[0]))
         outputs = map(NumpyCodec.encode_output, ("logits", "score"), values)
         return InferenceResponse(model_name=self.name, outputs=list(outputs))
-
-
-class PaperModel(_Guarded):
-    def judge(self, x: Any) -> tuple[Any, Any]:
-        logits, changes = answer_and_changes(self.run, x)
-        return logits, changes.mean(axis=1)
 
 
 class ArtModel(_Guarded):

@@ -25,7 +25,7 @@ from nccr.training.fitting.opinions.choice import OpinionChooser
 
 TINY, RESNET_20, RESNET_50 = "LeNet-5", "ResNet-20", "ResNet-50"
 
-_LARGE_ROWS = 320
+_LARGE_ROWS = 128
 _MINUTES = 3
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

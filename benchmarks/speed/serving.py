@@ -58,7 +58,6 @@ def servers(timed: Timed, device: str) -> Iterator[dict[str, ServerProcess]]:
     runtimes = {
         MLSERVER: ("runtime.OnnxModel", timed.model),
         ART: ("guarded.ArtModel", timed.model),
-        "MLServer, NCCR as published": ("guarded.PaperModel", timed.with_every_relu()),
     }
     found = {}
     with ExitStack() as stack:
