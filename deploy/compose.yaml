@@ -21,7 +21,7 @@ services:
       # For Prometheus, on this project's own network.
       NCCR_METRICS_HOST: 0.0.0.0
       NCCR_HTTP_PORT: "8000"
-      # A burst can take 40 times as much memory, which `mem_limit` allows for.
+      # A burst can take 45 times as much memory, which `mem_limit` allows for.
       NCCR_MAX_MESSAGE_MIB: "64"
     cpus: 2
     mem_limit: 3g

@@ -84,7 +84,7 @@ spec:
             - {name: NCCR_GRACE, value: "20"}
             - {name: NCCR_QUARANTINE, value: /quarantine/rows}
             - {name: NCCR_QUARANTINE_MIB, value: "256"}
-            # This admits 111 ImageNet rows. A burst can take 40 times as much memory.
+            # This admits 111 ImageNet rows. A burst can take 45 times as much memory.
             - {name: NCCR_MAX_MESSAGE_MIB, value: "64"}
           ports:
             - {name: grpc, containerPort: 8001}
