@@ -130,6 +130,7 @@ class SpeedTables:
                 "ResNet-20 at 20 rows a second, with `--threads 2`",
                 f"{cores_used(resnet, 20, 2):.2f} of a core",
             ],
+            ["The same, with `--threads 1`", f"{cores_used(resnet, 20, 1):.2f} of a core"],
             [
                 "`--workers 2` against 1, under 16 clients with 8 rows each",
                 f"{two / one:.2f} times the rate",

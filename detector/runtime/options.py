@@ -26,6 +26,8 @@ class RuntimeOptions(Options):
         "CPU threads for each model. Lower it on a shared machine. "
         "[default: all, within a container's CPU limit]",
     )
+    spinning: bool = True
+    """Whether threads spin between a run's nodes. That is quicker, but takes whole cores."""
     cuda_graphs: bool = False
     bind_on_cpu: bool = False
     """Treat a CPU as a GPU is treated. That is no faster, but it tests the GPU's code."""

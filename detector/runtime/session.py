@@ -196,4 +196,5 @@ def _options(runtime: RuntimeOptions, *, optimise: bool) -> onnxruntime.SessionO
     options.intra_op_num_threads = runtime.threads or limited_threads() or 0
     # By default the threads spin for a while after each run, and an idle server burns its cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(runtime.spinning)))
     return options

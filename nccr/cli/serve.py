@@ -42,7 +42,8 @@ def serve(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ..serving import event_loop, server
 
-    options = replace(options, runtime=replace(options.runtime, cuda_graphs=cuda_graphs))
+    runtime = replace(options.runtime, cuda_graphs=cuda_graphs, spinning=False)
+    options = replace(options, runtime=runtime)
     try:
         event_loop.run(
             server.serve(_named(bundles), options, lambda ready: _announce(ready, options, json))
