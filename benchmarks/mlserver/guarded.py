@@ -12,20 +12,7 @@ from mlserver.types import InferenceResponse
 from .runtime import OnnxModel
 
 
-class _Guarded(OnnxModel):
-    def judge(self, x: Any) -> tuple[Any, Any]:
-        raise NotImplementedError
-
-    def run(self, x: Any) -> Any:
-        return self._session.run(None, {self._session.get_inputs()[0].name: x})
-
-    async def predict(self, payload: Any) -> Any:
-        values = self.judge(NumpyCodec.decode_input(payload.inputs[0]))
-        outputs = map(NumpyCodec.encode_output, ("logits", "score"), values)
-        return InferenceResponse(model_name=self.name, outputs=list(outputs))
-
-
-class ArtModel(_Guarded):
+class ArtModel(OnnxModel):
     """ART's BinaryInputDetector, whose network is as large as the model and runs in onnxruntime."""
 
     async def load(self) -> bool:
@@ -38,5 +25,11 @@ class ArtModel(_Guarded):
         self._detector = BinaryInputDetector(network)
         return True
 
-    def judge(self, x: Any) -> tuple[Any, Any]:
-        return self.run(x)[0], np.asarray(self._detector.detect(x)[1])
+    def run(self, x: Any) -> Any:
+        return self._session.run(None, {self._session.get_inputs()[0].name: x})
+
+    async def predict(self, payload: Any) -> Any:
+        x = NumpyCodec.decode_input(payload.inputs[0])
+        values = self.run(x)[0], np.asarray(self._detector.detect(x)[1])
+        outputs = map(NumpyCodec.encode_output, ("logits", "score"), values)
+        return InferenceResponse(model_name=self.name, outputs=list(outputs))

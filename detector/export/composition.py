@@ -6,12 +6,13 @@ from itertools import count
 
 import numpy as np
 import onnx
-from onnx import external_data_helper, helper, version_converter
+from onnx import helper, version_converter
 
 from ..errors import InputError
 from ..graph.editor import GraphEditor
 from ..graph.index import GraphIndex, reads, renamed, walk
 from ..graph.load import opset_of
+from ..graph.weights import bytes_in_buffer
 
 _LEAST_OPSET = 11
 """It brought Range and ScatterND, which the nodes between the parts need."""
@@ -77,9 +78,8 @@ class Composition(GraphEditor):
     def _store(self, tensor: onnx.TensorProto, prefix: str) -> str:
         whole = onnx.TensorProto()
         whole.CopyFrom(tensor)
-        if self._weights is not None and external_data_helper.uses_external_data(tensor):
-            place = external_data_helper.ExternalDataInfo(tensor)
-            whole.raw_data = bytes(self._weights[place.offset :][: place.length])
+        if (raw := bytes_in_buffer(tensor, self._weights)) is not None:
+            whole.raw_data = bytes(raw)
             whole.ClearField("external_data")
         for field in ("name", "data_location"):
             whole.ClearField(field)

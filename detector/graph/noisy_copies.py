@@ -56,9 +56,7 @@ def twin_copies(
     """Give each copy nodes of its own, on shared weights. Returns the counterparts' names."""
     nodes = list(editor.graph.node)
     if perturbation.depth:
-        index = GraphIndex(editor.graph)
-        needed = {(*node.output,) for name in watched for node in index.upstream(name)}
-        nodes = [node for node in nodes if (*node.output,) in needed]
+        nodes = GraphIndex(editor.graph).upstream(*watched)
     produced = [name for node in nodes for inner in walk(node) for name in inner.output if name]
     versions = {name: [name] for name in watched}
     for copy, noisy in enumerate(_noisy_inputs(editor, spec, perturbation)):

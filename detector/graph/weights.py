@@ -58,12 +58,18 @@ def gather_weights(model: onnx.ModelProto, path: Path) -> memoryview | None:
     return buffer[:end].data if places else None
 
 
+def bytes_in_buffer(tensor: onnx.TensorProto, weights: memoryview | None) -> memoryview | None:
+    """None for a tensor that the graph holds itself."""
+    if weights is None or not external_data_helper.uses_external_data(tensor):
+        return None
+    place = external_data_helper.ExternalDataInfo(tensor)
+    return weights[place.offset :][: place.length]
+
+
 def to_array(tensor: onnx.TensorProto, weights: memoryview | None) -> Array:
     """A tensor's values. Those in the buffer are a view of it, which must not be written to."""
-    if weights is None or not external_data_helper.uses_external_data(tensor):
+    if (raw := bytes_in_buffer(tensor, weights)) is None:
         return numpy_helper.to_array(tensor)
-    place = external_data_helper.ExternalDataInfo(tensor)
-    raw = weights[place.offset :][: place.length]
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
     if len(raw) == dtype.itemsize * np.prod(tensor.dims):
         return np.frombuffer(raw, dtype).reshape(tuple(tensor.dims))

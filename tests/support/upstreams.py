@@ -10,7 +10,6 @@ import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 
-@contextmanager
 def scripted(answer, port=0, credentials=None, has=None):
     """Yields its address. `answer` and `has`, for ModelReady, take the request and its context."""
 
@@ -32,6 +31,11 @@ def scripted(answer, port=0, credentials=None, has=None):
 
     server = grpc.server(ThreadPoolExecutor(8))
     service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(Servicer(), server)
+    return _listening(server, port, credentials)
+
+
+@contextmanager
+def _listening(server, port=0, credentials=None):
     wanted = f"127.0.0.1:{port}"
     port = (
         server.add_secure_port(wanted, credentials)
@@ -45,7 +49,6 @@ def scripted(answer, port=0, credentials=None, has=None):
         server.stop(0).wait()
 
 
-@contextmanager
 def raw_server(handle):
     """Takes any method. `handle` gets its name, messages and context, and yields bytes."""
 
@@ -54,13 +57,7 @@ def raw_server(handle):
             return grpc.stream_stream_rpc_method_handler(partial(handle, details.method))
 
     limits = [("grpc.max_receive_message_length", -1)]
-    server = grpc.server(ThreadPoolExecutor(8), [Anything()], options=limits)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        yield f"127.0.0.1:{port}"
-    finally:
-        server.stop(0).wait()
+    return _listening(grpc.server(ThreadPoolExecutor(8), [Anything()], options=limits))
 
 
 @contextmanager

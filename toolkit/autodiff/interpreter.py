@@ -40,9 +40,8 @@ class Interpreter:
     ) -> None:
         if model.functions:
             model = inliner.inline_local_functions(model)
-        outputs, index = [output] if isinstance(output, str) else [*output], GraphIndex(model.graph)
-        needed = {(*node.output,) for name in outputs for node in index.upstream(name)}
-        nodes = [node for node in model.graph.node if (*node.output,) in needed]
+        outputs = [output] if isinstance(output, str) else [*output]
+        nodes = GraphIndex(model.graph).upstream(*outputs)
         unknown = {key_of(inner) for node in nodes for inner in walk(node)} - OPS.keys()
         if unknown:
             raise NoGradientsError(f"the interpreter lacks these ops: {', '.join(sorted(unknown))}")

@@ -36,7 +36,7 @@ def trainable_weights(model: Model, logits: str) -> dict[str, Array]:
     index, stored = GraphIndex(graph), _stored(graph)
     learnt = past_the_front_end(index, logits)
     inputs = {name for node in learnt for name in _learnt_inputs(index, node)}
-    sources = inputs | {i for name in inputs for node in index.upstream(name) for i in node.input}
+    sources = inputs | {i for node in index.upstream(*inputs) for i in node.input}
     weights = {
         name: to_array(tensor, model.weights)
         for name, tensor in stored.items()
@@ -51,7 +51,7 @@ def past_the_front_end(index: GraphIndex, logits: str) -> list[onnx.NodeProto]:
     """The nodes that lead to the logits, less those that lead to a logarithm."""
     nodes = index.upstream(logits)
     logarithms = (n.output[0] for n in nodes if n.op_type == "Log" and n.output[0] in index.live)
-    front_end = {node.output[0] for name in logarithms for node in index.upstream(name)}
+    front_end = {node.output[0] for node in index.upstream(*logarithms)}
     return [node for node in nodes if node.output[0] not in front_end]
 
 
