@@ -9,6 +9,7 @@ import numpy as np
 from ..detector.batch import Batch
 from ..detector.bundle.archive import is_archive
 from ..detector.detector import bundle_of, load_detector, probe_of
+from ..detector.graph.columns import first_category
 from ..detector.graph.inputs import read_inputs
 from ..detector.graph.load import Model, load_model, opset_of
 from ..detector.graph.noisy_copies import Perturbation
@@ -18,7 +19,7 @@ from ..detector.probe.model_spec import trace
 from ..detector.probe.run import Probe, ProbePlan
 from ..detector.probe.shape_search import RowShapeError
 from ..detector.runtime.options import RuntimeOptions
-from ..detector.tensors import FREE, TensorSpec, fit_to
+from ..detector.tensors import FREE, TEXT, TensorSpec, as_sent, fit_to
 from ..toolkit.classifier import Classifier
 from ..toolkit.timing import request_cost
 
@@ -62,7 +63,7 @@ def _describe_model(
     trace(model, output)
     inputs, _ = read_inputs(model.proto)
     guessed, rng = FREE in inputs[0].row_shape, np.random.default_rng(0)
-    sample = _made_up_rows(inputs, size, rng)
+    sample = _made_up_rows(model, inputs, size, rng)
     try:
         classifier = Classifier.analyse(model, sample, runtime, output=output)
     except RowShapeError as error:
@@ -84,7 +85,7 @@ def _describe_model(
 
 
 def _made_up_rows(
-    inputs: Sequence[TensorSpec], size: Sequence[int], rng: np.random.Generator
+    model: Model, inputs: Sequence[TensorSpec], size: Sequence[int], rng: np.random.Generator
 ) -> Batch:
     guarded, *rest = inputs
     form = PictureForm.of(guarded, size) if len(guarded.row_shape) == 3 else None
@@ -97,7 +98,15 @@ def _made_up_rows(
 
     top = 1 if np.dtype(guarded.dtype).kind == "f" else 100
     x = rng.uniform(top / 10, top, shape(declared)).astype(guarded.dtype)
-    return Batch(x, {spec.name: np.ones(shape(spec.row_shape), spec.dtype) for spec in rest})
+    return Batch(x, {s.name: np.full(shape(s.row_shape), _plain_value(model, s)) for s in rest})
+
+
+def _plain_value(model: Model, spec: TensorSpec) -> Any:
+    """A value that this input surely takes: one of its categories, if the model lists them."""
+    known = first_category(model.proto.graph, spec.name)
+    if spec.dtype == TEXT:
+        return known or ""
+    return np.array(1 if known is None else known, spec.dtype)
 
 
 def _describe_device(probe: Probe) -> dict[str, Any]:
@@ -116,7 +125,8 @@ def _describe_plan(plan: ProbePlan) -> dict[str, Any]:
 
     model_spec = plan.model_spec
     return {
-        "inputs": [tensor(spec) for spec in model_spec.inputs],
+        "inputs": [tensor(spec) for spec in as_sent(model_spec.inputs)],
+        "guarded_inputs": len(model_spec.input.parts) or 1,
         "outputs": [tensor(spec) for spec in model_spec.outputs],
         "classes": model_spec.classes,
         "taps": [{"name": tap.name, "channels": tap.channels} for tap in model_spec.taps],

@@ -1,12 +1,12 @@
 """Rows on their way to a model, with whatever else the model takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .errors import InputError
-from .tensors import Array, TensorSpec
+from .tensors import Array, TensorSpec, as_sent
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,15 @@ class Batch:
     def nbytes(self) -> int:
         return self.x.nbytes + sum(value.nbytes for value in self.others.values())
 
+    def row_bytes(self, *, whole: bool = False) -> Iterator[bytes]:
+        """Each row's guarded values, to hash. With `whole`, its other inputs follow them.
+
+        Two rows of a table often differ only in their categories.
+        """
+        for place, row in enumerate(self.x):
+            others = [value[place].tolist() for value in self.others.values()] if whole else None
+            yield row.tobytes() + repr(others).encode() if others else row.tobytes()
+
     def holding(self, x: Array) -> "Batch":
         return replace(self, x=x)
 
@@ -46,13 +55,14 @@ class Batch:
         """From an array or a mapping of arrays, as the model takes them. Raises `InputError`."""
         guarded, *rest = inputs
         if not isinstance(given, Mapping):
-            if not rest:
+            if not (rest or guarded.parts):
                 return Batch(guarded.to_rows(guarded.validate(given)))
-            given = {guarded.name: given}
-        require_names(list(given), inputs)
-        x = guarded.to_rows(guarded.validate(given[guarded.name]))
+            given = {as_sent(inputs)[0].name: given}
+        first, *further = sent = as_sent(inputs)
+        require_names(list(given), sent)
+        x = first.to_rows(first.validate(given[first.name]))
         others = {}
-        for spec in rest:
+        for spec in further:
             value = spec.validate(given[spec.name])
             if spec.axis is None:
                 others[spec.name] = np.broadcast_to(value, (len(x), *value.shape))
@@ -61,8 +71,11 @@ class Batch:
             else:
                 raise InputError(
                     f"input '{spec.name}' has {value.shape[spec.axis]} rows, but "
-                    f"'{guarded.name}' has {len(x)}; give every input the same rows"
+                    f"'{first.name}' has {len(x)}; give every input the same rows"
                 )
+        if guarded.parts:
+            x = guarded.joined({first.name: x, **others})
+            others = {spec.name: others[spec.name] for spec in rest}
         return Batch(x, others)
 
     def feed(self, inputs: Sequence[TensorSpec]) -> dict[str, Array]:
@@ -72,6 +85,11 @@ class Batch:
             rows = self.others[spec.name]
             feed[spec.name] = spec.from_rows(rows[:1] if spec.axis is None else rows)
         return feed
+
+    def as_sent(self, inputs: Sequence[TensorSpec]) -> dict[str, Array]:
+        """As a client would send it. This undoes `of`."""
+        feed = self.feed(inputs)
+        return inputs[0].as_sent(feed.pop(inputs[0].name)) | feed
 
 
 def require_names(names: Sequence[object], inputs: Sequence[TensorSpec]) -> None:

@@ -14,14 +14,16 @@ import numpy as np
 from .batch import Batch
 from .bundle.contents import Bundle
 from .bundle.store import read_bundle, write_bundle
+from .calibration import Scored
 from .errors import InputError
+from .preprocessing.columns import Frame, frame_inputs
 from .probe.model_spec import ModelSpec
-from .probe.run import Probe
+from .probe.run import Probe, statistic
 from .result import Result
 from .runtime.options import RuntimeOptions
 from .runtime.session import GraphError
 from .tensors import FREE, Array
-from .verdict import BY_HEAD, SCREENED, SECOND_CLASS, VERDICT, verdict_outputs
+from .verdict import BY_HEAD, SCORE, SCREENED, SECOND_CLASS, VERDICT, verdict_outputs
 
 File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 Rows = Array | File | Iterable[File]
@@ -64,17 +66,20 @@ class Detector:
         """What was measured when the threshold was set, as `nccr fit --json` prints it."""
         return deepcopy(self._bundle.report)
 
-    def check(self, x: Rows | Mapping[str, Rows]) -> Result:
+    def check(self, x: Rows | Mapping[str, Rows] | Frame) -> Result:
         """Run the model on a batch, given as the model takes it, and judge each row.
 
         In place of the array, give a picture or sound file, as a path, bytes or an open file, or a
         list of them. They get the preprocessing that the bundle stores.
-        A model with several inputs takes a mapping from their names to arrays.
+        A model with several inputs takes a mapping from their names to arrays. A table may be a
+        data frame, whose columns are matched by name.
         Raises `InputError` for a wrong shape or dtype, an empty batch, NaN or infinity, or a file
         that cannot be read.
         """
         guarded = self._inputs[0].name
-        if not isinstance(x, Mapping):
+        if isinstance(x, Frame):
+            x = frame_inputs(x, self._inputs, self._bundle.preprocessing.get("columns", ()))
+        elif not isinstance(x, Mapping):
             x = self._decoded(x)
         elif guarded in x:
             x = {**x, guarded: self._decoded(x[guarded])}
@@ -115,15 +120,28 @@ class Detector:
         # Where the client can take the argmax itself, the two must agree, ties included.
         scores = outputs[self._model_spec.class_output] if self._output_has_scores else logits
         flagged = p_value <= self._bundle.calibration.fpr
+        prediction = scores.reshape(len(logits), -1).argmax(axis=1)
+        columns = np.empty(len(logits), object)
+        columns.fill(())
+        if table := self._bundle.table:
+            for row in np.flatnonzero(flagged):
+                one = batch[row : row + 1]
+                columns[row] = table.behind_flag(one, prediction[row], self._scores)
         return Result(
             outputs=outputs,
-            prediction=scores.reshape(len(logits), -1).argmax(axis=1),
+            prediction=prediction,
             logits=logits,
             flagged=flagged,
             p_value=p_value,
             reason=self._reasons[reason * flagged],
             second_opinion=second_class,
+            columns=columns,
         )
+
+    def _scores(self, batch: Batch) -> Array:
+        """On a scale on which all classes have one threshold."""
+        score, logits = self._probe.compute(batch, [SCORE, statistic("logits")])
+        return self._bundle.calibration.comparable(Scored(score[:, 0], logits.argmax(axis=1)))
 
 
 def _as_path_or_bytes(given: Any) -> Any:
@@ -191,6 +209,8 @@ def with_screen_limit(detector: Detector, limit: float | None) -> Detector:
 
 def blame_the_rows(error: GraphError, batch: Batch, model_spec: ModelSpec) -> None:
     """Raise `InputError`, unless the rows are like those that the model has run before."""
+    if "Unknown Category" in str(error):
+        raise InputError("a row has a category that the model does not know") from error
     if batch.others or FREE in model_spec.input.row_shape:
         shapes = " and ".join(str(list(shape)) for shape in batch.form)
         raise InputError(

@@ -66,6 +66,15 @@ class FileGroup:
             file.flush()
             os.fsync(file.fileno())
 
+    def written(self, path: Path) -> Path:
+        """Where the new contents of this file lie, until the group ends."""
+        return self._partials.get(path) or self._partials[path.resolve()]
+
+    def make_folder(self, path: Path) -> None:
+        with _reporting(path):
+            for folder in reversed([path, *path.parents]):
+                folder.mkdir(0o700, exist_ok=True)
+
     def write(self, path: Path, content: bytes) -> None:
         with self.open(path) as file:
             file.write(content)

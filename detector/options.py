@@ -170,4 +170,6 @@ def _listed(value: Any) -> Any:
 
 
 EPSILON = number(0, 1, ", as a share of the data's range such as 8/255", above=True)
+SIZE = number(0, 16, ": a share of the range such as 8/255, or standard deviations", above=True)
+"""Of noise or an attack. Only for a table, which has the second unit, may it be over 1."""
 SEED = whole(0, 2**32 - 1)

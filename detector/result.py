@@ -27,12 +27,14 @@ class Result:
     """[rows, classes]: the class scores before any Softmax, Sigmoid or ArgMax."""
     second_opinion: NDArray[np.int64]
     """The class that the bundle's second opinion gives the row, or -1 if none was asked."""
+    columns: NDArray[np.object_]
+    """For a table's flagged row, a tuple of the columns that made it so. Otherwise it is empty."""
 
     def __len__(self) -> int:
         return len(self.flagged)
 
 
-_COLUMNS = ("prediction", "flagged", "p_value", "reason", "logits", "second_opinion")
+_COLUMNS = ("prediction", "flagged", "p_value", "reason", "logits", "second_opinion", "columns")
 
 
 def join(parts: Sequence[Result]) -> Result:

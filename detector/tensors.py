@@ -1,5 +1,6 @@
 """What a model's tensors look like, and the check that a batch fits its input."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,11 @@ Array = NDArray[Any]
 
 FREE = -1
 """The size of an axis that the model leaves open."""
+TEXT = "object"
+"""The dtype of a tensor of text."""
+MAX_CATEGORY_LENGTH = 256
+MAX_COLUMNS = 500
+"""A flat row with more values than this is not guarded as a table's."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,12 @@ class TensorSpec:
     row_shape: tuple[int, ...]
     axis: int | None = 0
     """Where the batch axis is, if there is one. An LSTM's state has it second."""
+    parts: tuple["TensorSpec", ...] = ()
+    """For a model with an input for each column, the inputs that were joined into this one."""
+
+    @property
+    def could_be_a_table(self) -> bool:
+        return len(self.row_shape) == 1 and 0 < self.row_shape[0] <= MAX_COLUMNS
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,6 +65,19 @@ class TensorSpec:
             return rows[0, ...] if len(rows) == 1 else rows
         return np.moveaxis(rows, 0, self.axis) if self.axis else rows
 
+    def joined(self, values: Mapping[str, Array]) -> Array:
+        """This input, from the values of its `parts`."""
+        return np.column_stack([values[part.name] for part in self.parts]).astype(self.dtype)
+
+    def as_sent(self, value: Array) -> dict[str, Array]:
+        """This input as clients send it. It undoes `joined`."""
+        if not self.parts:
+            return {self.name: value}
+        return {
+            part.name: column.astype(part.dtype).reshape(part.shape)
+            for part, column in zip(self.parts, value.T, strict=True)
+        }
+
     def validate(self, x: object) -> Array:
         """Return `x` if it is a non-empty, finite batch of this dtype and shape."""
         if not isinstance(x, np.ndarray):
@@ -60,11 +85,14 @@ class TensorSpec:
                 f"input '{self.name}' must be a NumPy array of shape {self.shape_text}, "
                 f"not {type(x).__name__}; convert it with numpy.asarray"
             )
-        if x.dtype != self.dtype:
+        if self.dtype == TEXT and x.dtype.kind in "OSTU" and not self.shape_problem(x.shape):
+            return self._as_text(x)
+        if x.dtype != self.dtype and not (self.dtype == TEXT and x.dtype.kind in "STU"):
             shape = self.shape_problem(x.shape)
             raise InputError(
-                f"input '{self.name}' has dtype {x.dtype}, but the model takes {self.dtype}; "
-                "convert it, scaled as in the model's training"
+                f"input '{self.name}' has dtype {x.dtype}, but the model takes "
+                + ("text" if self.dtype == TEXT else self.dtype)
+                + "; convert it, scaled as in the model's training"
                 + (f". Also, {shape}" if shape else "")
             )
         if problem := self.shape_problem(x.shape):
@@ -92,6 +120,22 @@ class TensorSpec:
     def takes(self, row: tuple[int, ...]) -> bool:
         return _fits(row, self.row_shape)
 
+    def _as_text(self, x: Array) -> Array:
+        """Every value of NumPy's text takes the room of the longest, and loses a final NUL."""
+        try:
+            texts = [v.decode() if isinstance(v, bytes) else v for v in x.ravel().tolist()]
+        except UnicodeDecodeError as error:
+            raise InputError(f"input '{self.name}' must hold UTF-8 text") from error
+        if not all(
+            isinstance(text, str) and len(text) <= MAX_CATEGORY_LENGTH and "\0" not in text
+            for text in texts
+        ):
+            raise InputError(
+                f"input '{self.name}' must hold text of at most {MAX_CATEGORY_LENGTH} characters "
+                "in every row, without NUL"
+            )
+        return np.array(texts, str).reshape(x.shape)
+
     def _shape_remedy(self, shape: tuple[int, ...]) -> str:
         row = shape[1:]
         if self.axis == 0:
@@ -104,6 +148,11 @@ class TensorSpec:
             if self.takes((1, *row)):
                 return "add a channel axis with x[:, None]"
         return "resize or reshape the rows to match"
+
+
+def as_sent(inputs: Sequence[TensorSpec]) -> tuple[TensorSpec, ...]:
+    """A model's inputs as its own file has them, and so as clients send them."""
+    return (*(inputs[0].parts or inputs[:1]), *inputs[1:])
 
 
 def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:

@@ -65,6 +65,8 @@ class ScoredRow(NamedTuple):
     """Empty unless the row is flagged."""
     p_value: float
     second_opinion: int
+    columns: tuple[str, ...]
+    """Those that made a table's row be flagged."""
     bundle: str
     """It is kept for each row, since a reload can fall between two slices of a long request."""
 

@@ -17,13 +17,15 @@ ROOT = Path(__file__).parents[1]
 COMMON = {"google", "numpy", "pydantic", "typing_extensions", "nccr.__version__", "nccr.detector"}
 OFFLINE = COMMON | {"nccr.toolkit", "onnx", "scipy", "sklearn", "PIL", "matplotlib", "torch"}
 MAY_IMPORT = {
-    "detector": COMMON | {"joblib", "onnx", "onnxruntime", "PIL", "scipy", "soundfile"},
+    "detector": COMMON
+    | {"joblib", "onnx", "onnxruntime", "PIL", "scipy", "soundfile"}
+    | {"pi_heif"},
     "serving": COMMON
     | {"nccr.serving", "grpc", "grpc_health", "grpc_reflection", "prometheus_client", "yaml"}
     | {"aiohttp", "cryptography", "orjson", "uvloop", "yarl"},
     "toolkit": OFFLINE
     | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"}
-    | {"huggingface_hub", "safetensors"},
+    | {"huggingface_hub", "pyarrow", "safetensors"},
     "training": OFFLINE | {"nccr.training", "filelock", "ray"},
     "analysis": OFFLINE | {"nccr.training", "nccr.analysis", "filelock", "skimage"},
 }

@@ -119,7 +119,12 @@ class Classifier:
         """The data's labels as the model's classes. `names` are those that the user gave."""
         asked = names or self.model.class_names
         return map_labels(
-            data.labels, len(data), self.model_spec.classes, asked, self.listed_classes
+            data.labels,
+            len(data),
+            self.model_spec.classes,
+            asked,
+            self.listed_classes,
+            data.class_order,
         )
 
     def logits(self, rows: Batch | Array) -> Array:

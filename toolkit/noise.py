@@ -44,4 +44,4 @@ def draw_noise(
 ) -> Array:
     """[copies, *row_shape]: one Gaussian pattern for each scale, in the model's own units."""
     noise = np.concatenate([s * domain.span * rng.standard_normal((1, *row_shape)) for s in scales])
-    return noise if np.dtype(domain.dtype).kind == "f" else noise.round()
+    return domain.as_noise(noise)

@@ -7,7 +7,8 @@ from ..detector.options import NAME, Rule, option
 
 NO_ENCODER = "none"
 DATA_FORMS = (
-    "an .npz, .npy, IDX or CIFAR file, a folder or zip of images or sound, or a CSV of paths"
+    "a folder, zip or tar of images or sound, a CSV list of such files, a CSV table, Parquet or "
+    "Arrow files, or an .npz, .npy, IDX or CIFAR file"
 )
 
 

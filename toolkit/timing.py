@@ -53,8 +53,12 @@ def request_cost(
     bare = open_session(plan.model, plan.weights, spec, one_thread)
     calls: list[Callable[[], object]] = [partial(bare.run, feed_one(row, spec), spec.output_names)]
     if isinstance(subject, Bundle):
-        detector, named = Detector(subject, one_thread), row.feed(spec.inputs)
-        given = named if row.others else named[spec.input.name]
+        # The row may be flagged, and naming its columns is no part of the usual cost.
+        detector, named = (
+            Detector(replace(subject, table=None), one_thread),
+            row.as_sent(spec.inputs),
+        )
+        given = named if len(named) > 1 else named[spec.input.name]
         # A fast bundle is timed as if it doubted no row, as if it doubted all, and with no screen.
         limits = (inf, -inf, None) if screen else (None,)
         calls += [partial(with_screen_limit(detector, limit).check, given) for limit in limits]

@@ -16,6 +16,12 @@ from ...detector.tensors import Array
 from ...toolkit.attacks.adaptive import TypicalScores, adaptive
 from ...toolkit.attacks.base import Attack, Differentiable, Network
 from ...toolkit.attacks.suite import held_out_suite, smooth_suite, standard_suite
+from ...toolkit.attacks.table_suite import (
+    aimed_at,
+    edit_suite,
+    held_out_table_suite,
+    stopping_attack,
+)
 from ...toolkit.autodiff.views import differentiate_detector
 from ...toolkit.encoders import dinov2
 from ...toolkit.options import NO_ENCODER
@@ -32,7 +38,7 @@ ADAPTIVE_ROWS, ADAPTIVE_STEPS = 64, 100
 LOOSEST_RATE = 0.05
 
 _LEAST_ROWS = 8
-_TYPICAL_ROWS = 200
+_TYPICAL_ROWS, _HONEST_ROWS = 200, 1000
 # The attacker aims this far under the threshold, since the interpreter's arithmetic is not quite
 # the runtime's.
 _SAFETY = 0.5
@@ -92,11 +98,17 @@ def plain_attacks(
 ) -> list[Attack]:
     """All the attacks that ignore the detector. The held-out families come first."""
     domain, values = eval_set.domain, eval_set.classifier.sample.x[0].size
-    return [
+    attacks = [
         *held_out_suite(epsilons[-1], domain, surrogate),
         *smooth_suite(epsilons[-1], domain),
         *standard_suite(epsilons, domain, values=values),
     ]
+    if (common := eval_set.common_class) is None:
+        return attacks
+    honest = eval_set.rows[eval_set.clean.prediction == common][:_HONEST_ROWS]
+    donors = domain.to_unit(eval_set.data.sample(honest if len(honest) else eval_set.rows[:1]).x)
+    own = [*held_out_table_suite(donors), *edit_suite(), stopping_attack(epsilons[-1], domain)]
+    return aimed_at(common, [*own, *attacks])
 
 
 def run_adaptive(

@@ -7,7 +7,8 @@ from ...detector.errors import InputError, NoGradientsError
 from ...detector.runtime.options import RuntimeOptions
 from ...toolkit.classifier import Classifier
 from ...toolkit.data.readers.formats import Data
-from ...toolkit.modalities import Modality, unsuited_attacks
+from ...toolkit.data.table_domain import USUAL_SIZES, TableDomain
+from ...toolkit.modalities import Arrays, Modality, unsuited_attacks
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.split import MIN_ROWS
 from .evaluation_set import Corrupted, EvaluationSet
@@ -46,6 +47,7 @@ def evaluate(
     surrogate = _surrogate(detector, options, runtime)
     eval_set = EvaluationSet(detector, data, options, progress)
     _refuse_unsuited(options, eval_set.domain.modality)
+    eval_set.domain.unit_sizes("epsilon", options.epsilon)
     found = Evaluation(eval_set)
     for name, given in options.samples.items():
         outcome, notes = judge_samples(eval_set, name, given)
@@ -59,7 +61,7 @@ def evaluate(
 
 def _refuse_unsuited(options: EvaluateOptions, modality: Modality) -> None:
     unsuited = unsuited_attacks(modality)
-    if modality.channel_axis is None:  # A waveform may have been taken for a row of numbers.
+    if type(modality) is Arrays:  # A waveform may have been taken for a row of numbers.
         unsuited -= {"FAKEBOB"}
     if named := [name for name in options.attacks or () if FAMILIES[name] in unsuited]:
         raise InputError(
@@ -128,12 +130,15 @@ def _attack(
     def left(share: float = 1) -> float:
         return max(share * eval_set.budget.left, _LEAST_SECONDS)
 
-    epsilons = sorted(set(options.epsilon)) or eval_set.bundle.recipe.get("budgets")
+    domain, given, recipe = eval_set.domain, options.epsilon, eval_set.bundle.recipe
+    if isinstance(domain, TableDomain):
+        given = given or (eval_set.bundle.table and recipe["settings"]["epsilon"]) or USUAL_SIZES
+    epsilons = domain.unit_sizes("epsilon", sorted(set(given))) or recipe.get("budgets")
     if not epsilons:
         runner, predict = runner_for(eval_set, model), eval_set.classifier.predict
         epsilons = runner.choose_epsilons(predict, eval_set.sources, left(_SEARCH))
     # Of fit's five epsilons, these are 2/255 and 8/255 on CIFAR-10.
-    usual = epsilons[1::2] if len(epsilons) > 3 and not options.epsilon else epsilons
+    usual = epsilons[1::2] if len(epsilons) > 3 and not given else epsilons
     families = options.families
     if options.attacks is None:
         families -= unsuited_attacks(eval_set.domain.modality)

@@ -12,10 +12,12 @@ from ...detector.errors import InputError
 from ...detector.range_gate import RangeGate
 from ...detector.tensors import Array
 from ...toolkit.classifier import Classifier
-from ...toolkit.data.dataset import Distinct, digests
+from ...toolkit.data.dataset import Dataset, Distinct
 from ...toolkit.data.labels import Labels, map_labels
 from ...toolkit.data.opening import SAMPLE_ROWS, open_for_bundle
 from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.table_domain import TableDomain
+from ...toolkit.data.table_survey import survey_table
 from ...toolkit.harmless import corruptions
 from ...toolkit.modalities.base import Corruption
 from ...toolkit.progress import Progress
@@ -26,6 +28,8 @@ from .options import EvaluateOptions
 from .verdicts import Verdicts
 
 MIN_ROWS, MAX_ROWS = 50, 10_000
+MAX_TABLE_ROWS = 200_000
+"""A table's rows cost little, and its rare class needs many."""
 
 _CLEAN_SHARE, _CORRUPTED_SHARE = 0.1, 0.1
 _CORRUPTED_ROWS = 2000
@@ -52,21 +56,25 @@ class EvaluationSet:
         self.class_names: Sequence[str] = options.classes or self.bundle.recipe.get("classes", ())
         self.data = open_for_bundle(detector, data, self.selection, labels=True)
         self.reader = ProbeReader(self.data, probe_of(detector), progress)
-        self.labels = self.map_labels(self.data.labels, len(self.data))
+        self.labels = self.labels_of(self.data)
         self.left_out: Counter[str] = Counter()
+        self.classifier = Classifier.of_bundle(self.bundle, self.reader.probe.runtime)
         self.rows = self._fresh_rows()
         """In random order."""
         parts = self.reader.clean("Judging clean rows", self.rows)
         self.clean = Verdicts.join([Verdicts.of(statistics, self.bundle) for statistics in parts])
         self._refuse_unless_clean()
         self.sources = AttackSources.of(self.rows, self.clean.prediction, self.labels.indices)
-        self.domain = self.data.domain(self.rows)
-        self.classifier = Classifier.of_bundle(self.bundle, self.reader.probe.runtime)
+        self.common_class: int | None = None
+        """For a table, the class that attacks aim at from all the others."""
+        self.domain = self._table_domain(progress) or self.data.domain(self.rows)
         self.classifier.sample = self.data.sample(self.rows[:SAMPLE_ROWS])
 
-    def map_labels(self, raw: Array | None, rows: int) -> Labels:
-        classes = self.bundle.probe.model_spec.classes
-        return map_labels(raw, rows, classes, self.class_names, self.bundle.class_names)
+    def labels_of(self, data: Dataset) -> Labels:
+        classes, known = self.bundle.probe.model_spec.classes, self.bundle.class_names
+        return map_labels(
+            data.labels, len(data), classes, self.class_names, known, data.class_order
+        )
 
     def class_name(self, index: int) -> str:
         names = self.class_names or self.bundle.class_names
@@ -87,6 +95,18 @@ class EvaluationSet:
             statistics = self.reader.changed(f"Judging {each.name}", self.rows[:count], each.change)
             found.append(Corrupted(each, Verdicts.of(statistics, self.bundle)))
         return found
+
+    def _table_domain(self, progress: Progress) -> TableDomain | None:
+        """An older bundle lacks a description of its table, so these rows give one."""
+        table = self.bundle.table
+        if not table and (survey := survey_table(self.classifier, self.data, self.rows, progress)):
+            table = survey.columns
+        if not table:
+            return None
+        common = self.bundle.recipe.get("common_class", np.bincount(self.clean.prediction).argmax())
+        if len(rare := self.sources[self.sources.classes != common]):
+            self.common_class, self.sources = int(common), rare
+        return TableDomain.over(table, self.classifier.model_spec.input.dtype)
 
     def _refuse_unless_clean(self) -> None:
         """A detector that flags everything catches every attack."""
@@ -114,7 +134,8 @@ class EvaluationSet:
                 read_one = partial(self.reader.probe.read, batch[:1])
                 self.budget.row_seconds = min(seconds_of(read_one) for _ in range(3))
                 most = self.budget.rows(_CLEAN_SHARE, least=4 * MIN_ROWS, most=MAX_ROWS)
-            hashes = digests(batch.x)
+                most = MAX_TABLE_ROWS if self.bundle.table else most
+            hashes = self.data.digests(batch)
             new, fitted = seen.new(hashes), np.isin(hashes, known)
             self.left_out.update(duplicate=int((~new).sum()), fitted=int((new & fitted).sum()))
             kept += rows[new & ~fitted].tolist()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...detector.errors import InputError
-from ...detector.options import EPSILON, PATH, Options, Rule, list_of, option, some_of, whole
+from ...detector.options import PATH, SIZE, Options, Rule, list_of, option, some_of, whole
 from ...toolkit.data.splits import Selection
 from ...toolkit.options import classes_option
 from ...training.fitting.options import MINUTES
@@ -20,12 +20,15 @@ FAMILIES = {
     "transfer": "Transfer",
     "patch": "Patch",
     "warp": "Warp",
+    "copied": "Copied",
+    "blend": "Blend",
     "jpeg": "JPEG",
     "resized": "Resized",
     "smoothed": "Smoothed",
     "lowres": "Low-resolution",
     "lowfreq": "Low-frequency",
     "margin": "Usual-margin",
+    "edits": "Edits",
     "fgsm": "FGSM",
     "pgd": "PGD",
     "deepfool": "DeepFool",
@@ -37,7 +40,7 @@ FAMILIES = {
     "adaptive": "Adaptive",
 }
 """The families of attack, by the names that a user types."""
-HELD_OUT = ("EOT", "Transfer", "Patch", "Warp")
+HELD_OUT = ("EOT", "Transfer", "Patch", "Warp", "Copied", "Blend")
 """The families that `fit` never runs, and that had no part in the detector's design."""
 
 
@@ -82,7 +85,10 @@ class EvaluateOptions(Options):
         None, _ATTACKS, "The attacks to run. [default: all that suit the data]"
     )
     epsilon: Sequence[float] = option(
-        (), list_of(EPSILON), "The attacks' sizes, such as 2/255,8/255. [default: as at fit]"
+        (),
+        list_of(SIZE),
+        "The attacks' sizes, such as 2/255,8/255, or standard deviations for a table. "
+        "[default: as at fit]",
     )
     attacker: Path | None = option(
         None,

@@ -32,7 +32,8 @@ class AttackGallery:
     def median_size(self) -> dict[str, float] | None:
         if not self.sizes:
             return None
-        return dict(zip(("linf", "l2", "l0"), np.median(self.sizes, axis=0).tolist(), strict=True))
+        linf, l2, l0 = np.median(self.sizes, axis=0).tolist()
+        return {"linf": self.domain.stated(linf), "l2": self.domain.stated(l2), "l0": l0}
 
     def add(self, after: Array, before: Array | None = None) -> None:
         moved = self.domain.to_unit(after)

@@ -8,6 +8,7 @@ import numpy as np
 from ...detector.bundle.contents import Bundle
 from ...detector.calibration import rows_needed
 from ...toolkit.data.labels import UNKNOWN
+from ...toolkit.data.table_domain import TableDomain
 from ...toolkit.reports.folder import ReportKind
 from ...toolkit.statistics import auroc_report
 from ...training.fitting.report import Report, data_report, data_warnings, share
@@ -32,7 +33,7 @@ _VARIANTS = ("PGD L2", "PGD targeted", "C&W L2 κ=10", "C&W L∞", "C&W L0")
 
 
 def report_of(found: Evaluation) -> Report:
-    eval_set, describe = found.eval_set, found.eval_set.domain.describe
+    eval_set, domain, common = found.eval_set, found.eval_set.domain, found.eval_set.common_class
     bundle, clean = eval_set.bundle, eval_set.clean
     rates = rates_of(bundle)
     accuracy = eval_set.labels.accuracy(eval_set.rows, clean.prediction)
@@ -51,6 +52,10 @@ def report_of(found: Evaluation) -> Report:
         },
         "notes": eval_set.data.notes,
         "data": data_report(clean.prediction, bundle.probe.model_spec.classes, accuracy),
+        "sizes": "standard deviations"
+        if isinstance(domain, TableDomain)
+        else "shares of the range",
+        "aimed_at": None if common is None else eval_set.class_name(common),
         "heads": [scaled.name for scaled in bundle.scorer.heads],
         "clean": _flagged(clean, bundle),
         "classes": _classes(eval_set),
@@ -61,7 +66,8 @@ def report_of(found: Evaluation) -> Report:
         ],
         "attacks": [attack_report(outcome, eval_set) for outcome in found.outcomes],
         "adaptive": [
-            {"attacker": each.attacker, "budget": each.epsilon, "name": describe(each.epsilon)}
+            {"attacker": each.attacker, "budget": domain.stated(each.epsilon)}
+            | {"name": domain.describe(each.epsilon)}
             | evasion_report(each.outcome, rates)
             for each in found.evasions
         ],

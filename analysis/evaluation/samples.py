@@ -22,7 +22,7 @@ def judge_samples(
     gallery, parts, tried, outside = AttackGallery(eval_set.domain), [], 0, 0
     try:
         data = open_for_bundle(eval_set.detector, given, labels=True)
-        labels = eval_set.map_labels(data.labels, len(data))
+        labels = eval_set.labels_of(data)
         for rows, batch in data.scan():
             verdicts = Verdicts.of(eval_set.reader.probe.read(batch), eval_set.bundle)
             fooled = verdicts.prediction != labels.indices[rows]

@@ -126,7 +126,7 @@ class Experiments:
             source = FASHION / f"{'train' if part == 'train' else 't10k'}-images-idx3-ubyte.gz"
 
         def arrays() -> dict[str, Any]:
-            found = open_source(source, ["x"], labels=True)
+            found = open_source(source, "x", labels=True)
             assert isinstance(found, ArraySource)
             return {"x": found.x[np.arange(rows)], "y": np.asarray(found.labels)[:rows]}
 

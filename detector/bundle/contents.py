@@ -6,6 +6,7 @@ from typing import Any
 from ..calibration import Calibration, Scored
 from ..probe.run import ProbePlan
 from ..scorer import Scorer
+from ..table import TableColumns
 from ..tensors import Array
 from .self_test import SelfTest
 
@@ -30,6 +31,8 @@ class Bundle:
     """How the heads were fitted, as JSON."""
     attacks: dict[str, Scored]
     """The attacks that `fit` held out, by name. They show what another threshold would catch."""
+    table: TableColumns | None = None
+    """If the rows are a table's."""
 
     @property
     def class_names(self) -> list[str]:

@@ -16,11 +16,12 @@ from ..probe.run import Route
 from ..range_gate import RangeGate
 from ..reasons import AttackLikeness
 from ..scorer import Screen
+from ..table import TableColumns
 from ..tensors import TensorSpec
 
 # Each class's stored names, in the order of its fields.
 _NAMES: dict[type, tuple[str, ...]] = {
-    TensorSpec: ("name", "dtype", "row_shape", "axis"),
+    TensorSpec: ("name", "dtype", "row_shape", "axis", "parts"),
     Tap: ("name", "dtype", "before", "channels", "after", "layout"),
     ModelSpec: ("input", "batch", "outputs", "class_output", "logits", "taps", "other_inputs"),
     Route: ("batched", "answers"),
@@ -31,11 +32,15 @@ _NAMES: dict[type, tuple[str, ...]] = {
         *("mean", "deviation", "axes", "trigger_weights"),
         *("furthest", "least_score", "most_signs"),
     ),
+    TableColumns: (
+        *("names", "means", "spreads", "lowest", "highest", "whole", "category"),
+        *("class_means", "class_medians", "residuals"),
+    ),
     Scored: ("scores", "classes"),
 }
 # The class of each stored value that is itself a record, or a list of records.
 _NESTED: dict[str, type] = {
-    **dict.fromkeys(("input", "outputs", "other_inputs"), TensorSpec),
+    **dict.fromkeys(("input", "outputs", "other_inputs", "parts"), TensorSpec),
     **dict.fromkeys(("logits", "taps"), Tap),
 }
 
@@ -56,4 +61,5 @@ def from_record(kind: type, record: dict[str, Any]) -> Any:
             return tuple(value(name, each) for each in stored)
         return from_record(_NESTED[name], stored) if isinstance(stored, dict) else stored
 
+    record = {"parts": [], **record}  # Format 3 has no joined inputs.
     return kind(*(value(name, record[name]) for name in stored_names(kind)))

@@ -18,6 +18,7 @@ from ..probe.run import ProbePlan, Route
 from ..range_gate import RangeGate
 from ..reasons import AttackLikeness
 from ..scorer import ScaledHead, Scorer, Screen
+from ..table import TableColumns
 from ..tensors import Array
 from .archive import Manifest, damaged, read_archive, write_archive
 from .contents import Bundle
@@ -53,6 +54,8 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
     store("features", scorer.features)
     if scorer.likeness:
         store("likeness", scorer.likeness)
+    if bundle.table:
+        store("table", bundle.table)
     for number, attacked in enumerate(bundle.attacks.values()):
         store(f"attacks/{number}", attacked)
     manifest = {
@@ -144,6 +147,7 @@ def _assemble(manifest: Manifest, members: dict[str, bytes]) -> Bundle:
         preprocessing=manifest["conversion"],
         recipe=manifest["recipe"],
         attacks={name: load(f"attacks/{i}", Scored) for i, name in enumerate(attacks)},
+        table=load("table", TableColumns) if "table/names.npy" in members else None,
     )
 
 

@@ -11,7 +11,7 @@ from ..graph.noisy_copies import NOISE, as_inputs
 from ..probe.opinion import OPINION
 from ..probe.run import ProbePlan, extended_graph
 from ..probe.statistics import statistics_in_graph
-from ..tensors import FREE, TensorSpec
+from ..tensors import FREE, TensorSpec, as_sent
 from ..verdict import (
     FLAGGED_OUTPUT,
     P_VALUE,
@@ -48,6 +48,10 @@ class WholeModel:
     def build(self, *, reason_codes: bool) -> onnx.ModelProto:
         graph, spec = self._graph, self._spec
         inputs = {each.name: each.name for each in spec.inputs}
+        if parts := spec.input.parts:
+            columns = (graph.cast(part.name, part.dtype, spec.input.dtype) for part in parts)
+            sides = (graph.reshape(column, [-1, 1]) for column in columns)
+            graph.add("Concat", *sides, axis=1, name=spec.input.name)
         first = self._screen or self._probe
         names = [P_VALUE, REASON, SCORE, *(spec.output_names if self._plan.route.answers else [])]
         p_value, reason, score, *answers = self._run_probe(first, inputs, names)
@@ -63,7 +67,7 @@ class WholeModel:
         if self._screen:
             p_value, reason = self._look_again(inputs, score, p_value, reason)
         self._give_verdict(p_value, reason, as_codes=reason_codes)
-        graph.graph.input.extend(map(self._declared, spec.inputs))
+        graph.graph.input.extend(map(self._declared, as_sent(spec.inputs)))
         return graph.model
 
     def _with_verdict(self, *, screen: bool) -> onnx.ModelProto:

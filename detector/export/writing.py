@@ -83,9 +83,8 @@ def _disagreement(detector: Detector, session: Session) -> str | None:
     agreed = 0
     for call in calls:
         wanted = check_rows(detector, call)
-        flagged, p_value, _, *answers = session.run(
-            call.feed(spec.inputs), [*_VERDICT, *spec.output_names]
-        )
+        feed = call.as_sent(spec.inputs)
+        flagged, p_value, _, *answers = session.run(feed, [*_VERDICT, *spec.output_names])
         for output, answer in zip(spec.outputs, answers, strict=True):
             if not same_values(output.to_rows(answer), wanted.outputs[output.name]):
                 return f"its output '{output.name}' would change"

@@ -6,6 +6,7 @@ import onnx
 
 from ..errors import InputError
 from ..tensors import FREE, TensorSpec
+from .columns import is_category, parts_of
 from .index import PASS_THROUGH, RESHAPES, attributes
 
 _NORMALISING = frozenset({"Add", "Div", "Mul", "Sub"})
@@ -23,6 +24,7 @@ def put_guarded_input_first(graph: onnx.GraphProto, wanted: str | None) -> None:
         raise InputError("the model has no input; export it again")
     if wanted is None:
         usable = [value for value in inputs if _why_not_guardable(graph, value) is None]
+        usable = [value for value in usable if not is_category(graph, value.name)] or usable
         # Beside a batch of rows, an input with one axis gives each row's length or weight.
         batches = [value for value in usable if len(value.type.tensor_type.shape.dim) > 1]
         candidates = [value.name for value in batches or usable]
@@ -125,13 +127,11 @@ def _batch_axis(value: onnx.ValueInfoProto, batch: _Dimension) -> int | None:
 
 def _spec(value: onnx.ValueInfoProto, axis: int | None) -> TensorSpec:
     dtype = _dtype(value)
-    if dtype in ("object", "not a tensor"):
-        raise InputError(
-            f"input '{value.name}' holds no numbers; export the model with numeric inputs only"
-        )
+    if dtype == "not a tensor":
+        raise InputError(f"input '{value.name}' is no tensor; export the model with tensor inputs")
     dims = enumerate(value.type.tensor_type.shape.dim)
     sizes = tuple(dim.dim_value if dim.dim_value > 0 else FREE for i, dim in dims if i != axis)
-    return TensorSpec(value.name, dtype, sizes, axis)
+    return TensorSpec(value.name, dtype, sizes, axis, parts_of(value))
 
 
 def _dtype(value: onnx.ValueInfoProto) -> str:

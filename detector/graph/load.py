@@ -2,7 +2,7 @@
 
 The graph then needs no other file, calls no function of its own, and has only ops that
 onnxruntime knows. Its outputs are tensors. Its inputs are only what a client must send, and the
-guarded one comes first.
+guarded one comes first. Where the model has an input for each column, those are joined into one.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from onnx import inliner
 
 from ..errors import InputError
+from .columns import join_columns
 from .foreign_ops import refuse_foreign_ops
 from .inputs import put_guarded_input_first
 from .labels import class_names, unzip_maps
@@ -47,6 +48,8 @@ def load_model(path: Path, *, guarded: str | None = None) -> Model:
     # The inliner copies the model, which frees the memory of weights that were moved out.
     model = inliner.inline_local_functions(model)
     refuse_foreign_ops(model.graph)
+    if guarded is None:
+        join_columns(model.graph)
     put_guarded_input_first(model.graph, guarded)
     names = class_names(model.graph)
     unzip_maps(model.graph)

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import prod
@@ -20,18 +19,19 @@ from .levels import to_levels
 from .options import MAX_ROW_VALUES, Preprocessing
 from .pictures import PictureForm
 from .resizing import Framing
-from .sound import SoundForm, decode_sound
+from .sound import ANY_SOUND, PLAIN_SOUND, SoundForm, decode_sound, is_sound
 
-_SOUND_SIGNATURE = re.compile(rb"(RIFF|RF64)....WAVE|fLaC", re.DOTALL)
-_SIGNATURE_BYTES = 12
+_PLAIN_IMAGES = ("JPEG", "PNG")
 _UNIT_SLACK = 0.25
 
 
 class FileDecoder:
     """Reads a picture or a sound as `nccr check` does. Threads may share it."""
 
-    def __init__(self, bundle: Bundle, image_formats: Sequence[str] = IMAGE_FORMATS) -> None:
-        self._bundle, self._image_formats = bundle, image_formats
+    def __init__(self, bundle: Bundle, *, plain: bool = False) -> None:
+        """With `plain` it takes only JPEG, PNG, WAV and FLAC, as files from strangers should be."""
+        self._bundle, self._image_formats = bundle, _PLAIN_IMAGES if plain else IMAGE_FORMATS
+        self._sounds = PLAIN_SOUND if plain else ANY_SOUND
         self._spec = bundle.probe.model_spec.input
         self._options = Preprocessing.from_json(bundle.preprocessing)
 
@@ -46,9 +46,7 @@ class FileDecoder:
                 reading(name),
                 io.BytesIO(given) if isinstance(given, bytes) else Path(given).open("rb") as file,
             ):
-                is_sound = _SOUND_SIGNATURE.match(file.read(_SIGNATURE_BYTES))
-                file.seek(0)
-                return self._sound(file) if is_sound else self._picture(file)
+                return self._sound(file) if is_sound(file, self._sounds) else self._picture(file)
         except UnreadableError as error:
             raise InputError(f"cannot read {name}: {error}") from error
 
@@ -65,7 +63,8 @@ class FileDecoder:
     def _picture(self, file: IO[bytes]) -> Array:
         spec, options = self._spec, self._options
         if options.sample_rate:
-            raise UnreadableError("the model takes sound, and this is not WAV or FLAC")
+            kinds = "WAV or FLAC" if self._sounds is PLAIN_SOUND else "WAV, FLAC, MP3 or Ogg"
+            raise UnreadableError(f"the model takes sound, and this is not {kinds}")
         if (form := PictureForm.of(spec, options.size)) is None:
             raise InputError(f"the model takes {spec.shape_text}, and no pictures; give arrays")
         require_known_levels(self._bundle)

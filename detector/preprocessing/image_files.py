@@ -7,20 +7,24 @@ from contextlib import nullcontext
 from typing import IO
 
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from ..errors import UnreadableError
 
-MAX_PIXELS = 64_000_000
+MAX_PIXELS = 65_000_000
+"""A phone's photograph of "64 megapixels" has 64.1 million."""
 
 # Pillow would hand some other formats to outside programs.
-IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
 _WHITE_IS_ZERO, _REDUCED_COPY, _SIGNED, _PLANES = 0, 1, 2, 2
 """Values of TIFF tags."""
 _OVERSHOOT = 0.25
 """Resampling and filtering leave floats up to this share of their range outside it."""
 _DIMMEST = 16
 """A picture whose values all lie below this was hardly meant to run to 255."""
+
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def decode_image(file: IO[bytes], formats: Sequence[str] = IMAGE_FORMATS) -> Image.Image:
@@ -50,8 +54,11 @@ def decode_image(file: IO[bytes], formats: Sequence[str] = IMAGE_FORMATS) -> Ima
 
 
 def _has_more_pictures(image: Image.Image) -> bool:
-    """A camera's JPEG may carry a preview, and a TIFF smaller copies. Those do not count."""
-    if image.format == "MPO" or not getattr(image, "is_animated", False):
+    """A camera's JPEG may carry a preview, and a TIFF smaller copies. Those do not count.
+
+    Nor do the other pictures of a phone's HEIC, which says which of them is the photograph.
+    """
+    if image.format in ("MPO", "HEIF") or not getattr(image, "is_animated", False):
         return False
     if not isinstance(image, TiffImagePlugin.TiffImageFile):
         return True

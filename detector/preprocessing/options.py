@@ -1,4 +1,4 @@
-"""The options that turn images and sound into a model's rows. A bundle stores them."""
+"""The options that turn images, sound and tables into a model's rows. A bundle stores them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from ..options import FLAG, OptionError, Options, Rule, list_of, number, one_of, option, whole
+from ..options import FLAG, NAME, OptionError, Options, Rule, list_of, number, one_of, option, whole
 
 MAX_ROW_VALUES = 2**24
 INTERPOLATIONS = (
@@ -78,6 +78,12 @@ class Preprocessing(Options):
     bgr: bool = option(False, FLAG, "The model takes blue first.")
     sample_rate: int | None = option(
         None, whole(1000, 768_000), "The rate that the model takes.", "HZ"
+    )
+    columns: Sequence[str] = option(
+        (),
+        list_of(NAME),
+        "The columns of a table that the model takes, in its order. "
+        "[default: its inputs' names, or else the table's order]",
     )
     squash: bool = False
     """Whether a picture is stretched before it is cropped. Only a preprocessor file says so."""

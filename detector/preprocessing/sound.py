@@ -1,5 +1,6 @@
 """Decode sound, and lay it out as a model takes it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,6 +11,11 @@ import numpy as np
 from ..errors import InputError, UnreadableError
 from ..tensors import FREE, Array, TensorSpec
 from .options import MAX_ROW_VALUES
+
+PLAIN_SOUND = re.compile(rb"(RIFF|RF64)....WAVE|fLaC", re.DOTALL)
+ANY_SOUND = re.compile(PLAIN_SOUND.pattern + rb"|OggS|ID3|\xff[\xe0-\xfb]", re.DOTALL)
+"""How the files begin. An MP3 begins with its tags, or with a frame's sync word."""
+_SIGNATURE_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,12 @@ class SoundForm:
         return (clip if time_first else clip.T).reshape(self.row_shape)
 
 
+def is_sound(file: IO[bytes], kinds: re.Pattern[bytes] = ANY_SOUND) -> bool:
+    found = kinds.match(file.read(_SIGNATURE_BYTES))
+    file.seek(0)
+    return bool(found)
+
+
 def decode_sound(file: IO[bytes], rate: int | None) -> tuple[Array, int]:
     """[samples, channels] in -1..1, at `rate` if one is given, and the file's own rate."""
     import soundfile
@@ -55,7 +67,9 @@ def decode_sound(file: IO[bytes], rate: int | None) -> tuple[Array, int]:
                 raise UnreadableError(f"over the limit of {MAX_ROW_VALUES:,} samples")
             clip = sound.read(dtype="float32", always_2d=True)
     except soundfile.LibsndfileError as error:
-        raise UnreadableError(f"not WAV or FLAC, or damaged ({error.error_string})") from error
+        raise UnreadableError(
+            f"not WAV, FLAC, MP3 or Ogg, or damaged ({error.error_string})"
+        ) from error
     if not len(clip) or not np.isfinite(clip).all():
         raise UnreadableError("it has NaN or infinity" if len(clip) else "it has no samples")
     if rate and rate != own:

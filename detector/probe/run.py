@@ -108,6 +108,7 @@ class Probe:
         self._plan, self.runtime, spec = plan, runtime, plan.model_spec
         seen = statistics_in_graph(spec, copies=not screen)
         unmeasured = {"opinion"} if plan.screen else {"opinion", "roughness"}
+        unmeasured |= set() if spec.input.could_be_a_table else {"values"}
         self._fields = (
             CLEAN_STATISTICS if screen else [n for n in vars(seen) if n not in unmeasured]
         )
@@ -135,7 +136,8 @@ class Probe:
         asked = self._asked(batch)
         values = self.runner.run(asked, [statistic(name) for name in self._fields])
         nothing = values[0][:, :0]
-        found = {"roughness": nothing, "opinion": asked.others.get(OPINION, nothing)}
+        found = dict.fromkeys(("roughness", "values"), nothing)
+        found["opinion"] = asked.others.get(OPINION, nothing)
         return LayerStatistics(**found | dict(zip(self._fields, values, strict=True)))
 
     def compute(self, batch: Batch, names: Sequence[str]) -> list[Array]:

@@ -46,6 +46,8 @@ class LayerStatistics(Generic[T]):
     """[rows, width], as `graph/roughness.py` measures it. Only a fast bundle's width is not 0."""
     opinion: T
     """[rows, classes]: the second opinion's logits. The width is 0 where none was asked."""
+    values: T
+    """[rows, columns]: the guarded input itself. The width is 0 unless it could be a table's."""
 
     def __len__(self: "LayerStatistics") -> int:
         return len(self.logits)
@@ -95,6 +97,7 @@ def statistics_in_graph(model_spec: ModelSpec, *, copies: bool = True) -> LayerS
         change=Symbol.named(CHANGE),
         roughness=Symbol.named(ROUGHNESS),
         opinion=Symbol.named(OPINION),
+        values=flat,
     )
 
 

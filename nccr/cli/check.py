@@ -10,6 +10,7 @@ from ..detector.files import atomic_write
 from ..detector.outputs import require_target
 from ..detector.runtime.options import RuntimeOptions
 from ..toolkit.data.splits import Selection
+from ..toolkit.lists import first_few
 from ..toolkit.shares import FEWEST_FOR_A_SHARE
 from .common.console import print_json, progress_bars, say, warn
 from .common.options import BundleArgument, JsonOption, data_argument
@@ -50,6 +51,7 @@ def check(
     if json:
         counts = {"rows": rows, "flagged": flagged, "fpr": detector.fpr, "reasons": tally.reasons}
         counts |= {"second_passes": tally.second_passes, "unscored": len(dataset.lost)}
+        counts |= {"columns": tally.columns}
         print_json(counts | {"skipped": dataset.skipped, "notes": dataset.notes})
     else:
         for note in dataset.notes:
@@ -63,6 +65,8 @@ def check(
         )
         for reason, count in tally.reasons.most_common():
             say(f"  {reason}: {count:,}")
+        if named := [f"{name} ({count:,})" for name, count in tally.columns.most_common()]:
+            say(f"The columns behind most flags: {first_few(named, 6)}.")
         if bundle_of(detector).scorer.screen:
             share = tally.second_passes / rows
             dear = " At that share a plain bundle is quicker." * (share > _BREAK_EVEN)

@@ -38,10 +38,10 @@ def inspect(
     if json:
         print_json(found)
         return
-    is_bundle = found["kind"] == "bundle"
+    is_bundle, inputs, guarded = found["kind"] == "bundle", found["inputs"], found["guarded_inputs"]
     facts = [
-        ("Input", _tensors(found["inputs"][:1])),
-        *([("Unguarded", _tensors(found["inputs"][1:]))] if found["inputs"][1:] else []),
+        ("Input", _tensors(inputs[:guarded])),
+        *([("Unguarded", _tensors(inputs[guarded:]))] if inputs[guarded:] else []),
         ("Outputs", _tensors(found["outputs"])),
         ("Classes", str(found["classes"])),
         ("Taps", "\n".join(f"{t['name']} ({t['channels']} channels)" for t in found["taps"])),

@@ -39,7 +39,11 @@ def scan(
     ],
     *,
     write_clean: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="List all rows but the suspects here.")
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="Write the data without the suspects: a .csv list, or for shards a new folder.",
+        ),
     ] = None,
     options: ScanOptions,
     runtime: RuntimeOptions,
@@ -73,7 +77,7 @@ def scan(
         say(f"Wrote {folder / PAGE}, and samples.csv, mislabelled.csv and report.json beside it.")
         if write_clean:
             left_out = f"{report['suspects']:,} suspects and any unreadable files"
-            say(f"Wrote {write_clean}, which leaves out {left_out}.")
+            say(f"Wrote {write_clean}, which leaves out {left_out}. {report['clean_copy']}")
     print_warnings(report)
     end_with(report["verdict"])
 

@@ -13,9 +13,9 @@ from ...detector.preprocessing.decoding import FileDecoder
 from ...detector.preprocessing.pictures import PictureForm
 from ...detector.probe.run import BareModel, Outputs
 from ...detector.runtime.session import GraphError
+from ...detector.tensors import as_sent
 from ..options import ServeOptions
 from .agreement import spread_of
-from .decoding import IMAGE_FORMATS
 
 _ID_DIGITS = 12
 
@@ -32,10 +32,10 @@ class LoadedBundle:
         self.detector = load_detector(path, options.runtime)
         contents = bundle_of(self.detector)
         plan, rows = contents.probe, contents.self_test.rows
-        self.spec = plan.model_spec
+        self.spec, self.is_table = plan.model_spec, contents.table is not None
         self.logit_spread = float(np.median(spread_of(check_rows(self.detector, rows).logits)))
         """How far apart a row's logits usually lie: the median over the bundle's test rows."""
-        self.decoder = FileDecoder(contents, IMAGE_FORMATS)
+        self.decoder = FileDecoder(contents, plain=True)
         self.labels = contents.class_names or [str(index) for index in range(self.spec.classes)]
         self.picture = None
         """How the model takes pictures. Sizes that it leaves open are those of the fit."""
@@ -53,7 +53,7 @@ class LoadedBundle:
     def signature(self) -> str:
         """Everything about the model that clients depend on, in words."""
         spec = self.spec
-        inputs, outputs = (", ".join(map(str, tensors)) for tensors in (spec.inputs, spec.outputs))
+        inputs, outputs = (", ".join(map(str, own)) for own in (as_sent(spec.inputs), spec.outputs))
         return f"{inputs} to {outputs}, with {spec.classes} classes in {spec.class_output}"
 
     def run_bare(self, batch: Batch) -> Outputs:

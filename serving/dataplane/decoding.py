@@ -10,9 +10,6 @@ from ..limits import MAX_DECODING_REQUESTS, MAX_DECODING_SECONDS
 from .admission import Admission
 from .api import EncodedInputs, InferenceRequest
 
-IMAGE_FORMATS = ("JPEG", "PNG")
-"""Strangers may send these, so the rarer decoders stay out of their reach."""
-
 
 class DecodingPool:
     """Each request has one file in the queue at a time, so a long one takes turns with the rest."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ... import __version__
-from ...detector.tensors import TensorSpec
+from ...detector.tensors import TensorSpec, as_sent
 from ..errors import UnsupportedError
 from ..limits import MAX_REQUEST_ROWS
 from .model import GuardedModel
@@ -88,6 +88,6 @@ def unsupported(call: str) -> UnsupportedError:
 
 def _inputs(model: GuardedModel) -> list[TensorSpec]:
     """Clients resize to the sizes that they read here, so a picture's are never left open."""
-    guarded, *others = model.spec.inputs
+    guarded, *others = as_sent(model.spec.inputs)
     picture = model.bundle.picture
     return [replace(guarded, row_shape=picture.row_shape) if picture else guarded, *others]

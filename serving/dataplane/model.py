@@ -152,7 +152,7 @@ class GuardedModel(ABC):
             for place, row in enumerate(scored.rows):
                 if row.reason:
                     one = rows.batch[place : place + 1]
-                    inputs[place] = {self.spec.input.name: one.x, **one.others}
+                    inputs[place] = {**self.spec.input.as_sent(one.x), **one.others}
         seen = Observation(self.name, scored.rows, action, rows.request_id, rows.caller, inputs)
         return self._context.coordinator.observe(seen)
 
@@ -206,7 +206,8 @@ class GuardedModel(ABC):
         bundle = self.bundle
         self.metrics.batch_rows.observe(len(batch))
         result = check_rows(bundle.detector, batch, self.metrics.second_passes.inc)
-        return ScoredRows(result, scored_rows(batch.x, result, self._sketcher, bundle.id))
+        rows = scored_rows(batch, result, self._sketcher, bundle.id, is_table=bundle.is_table)
+        return ScoredRows(result, rows)
 
 
 def _split(scored: ScoredRows, sizes: Sequence[int]) -> Iterator[ScoredRows]:

@@ -1,5 +1,6 @@
 """The protocol's datatypes, and the reading of tensors that all transports share."""
 
+import base64
 import struct
 from collections.abc import Callable, Sequence
 from math import prod
@@ -9,7 +10,7 @@ import numpy as np
 
 from ...detector.batch import Batch, require_names
 from ...detector.errors import InputError
-from ...detector.tensors import Array, TensorSpec
+from ...detector.tensors import TEXT, Array, TensorSpec, as_sent
 from ..errors import UnsupportedError
 from ..limits import MAX_REQUEST_ROWS
 from .api import EncodedInputs
@@ -46,12 +47,13 @@ def read_tensors(
     tensors: Sequence[InputTensor], specs: Sequence[TensorSpec]
 ) -> Batch | EncodedInputs:
     """The first of `specs` is the guarded input, which may come as files."""
-    require_names([tensor.name for tensor in tensors], specs)
+    require_names([tensor.name for tensor in tensors], sent := as_sent(specs))
     by_name, values, files = {tensor.name: tensor for tensor in tensors}, {}, None
-    for spec in specs:
+    for spec in sent:
         tensor = by_name[spec.name]
         if tensor.datatype == "BYTES" and spec is specs[0]:
-            files = _values(tensor, "object", (_file_count(tensor),)).tolist()
+            given = _values(tensor, TEXT, (_file_count(tensor),)).tolist()
+            files = [_from_base64(f, spec.name) if isinstance(f, str) else f for f in given]
         else:
             shape = checked_shape(spec, tensor.datatype, tensor.shape)
             values[spec.name] = _values(tensor, spec.dtype, shape)
@@ -92,6 +94,16 @@ def _file_count(tensor: InputTensor) -> int:
             f"with n from 1 to {MAX_REQUEST_ROWS}"
         )
     return shape[0]
+
+
+def _from_base64(text: str, name: str) -> bytes:
+    """Only JSON gives a value as text."""
+    try:  # The base64 program breaks its lines.
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError as error:
+        raise InputError(
+            f"in JSON, input '{name}' must hold each file as plain base64 text"
+        ) from error
 
 
 def _values(tensor: InputTensor, dtype: str, shape: tuple[int, ...]) -> Array:

@@ -1,6 +1,5 @@
 """From an HTTP request's body to the data plane's request."""
 
-import base64
 from collections.abc import Mapping
 from functools import partial
 from math import prod
@@ -8,7 +7,7 @@ from math import prod
 import numpy as np
 
 from ...detector.errors import InputError
-from ...detector.tensors import FREE, Array, TensorSpec
+from ...detector.tensors import FREE, TensorSpec
 from ..dataplane.api import RequestedOutput
 from ..dataplane.tensors import DATATYPES, InputTensor, Raw, to_raw_bytes
 from ..limits import MAX_FIELDS, MAX_TYPED_BYTES
@@ -73,7 +72,7 @@ def input_tensors(document: Document) -> list[InputTensor]:
             if "shared_memory_region" in parameters_of(tensor)
             else tensor["data"]
             if is_binary(tensor)
-            else partial(_listed, tensor),
+            else partial(listed_values, tensor),
         )
         for tensor in tensors_of(document, "inputs")
     ]
@@ -95,17 +94,3 @@ def wants_binary(document: Document, name: str) -> bool:
     usual = parameters_of(document).get("binary_data_output")
     own = (parameters_of(o) for o in tensors_of(document, "outputs") if o.get("name") == name)
     return next(own, {}).get("binary_data", usual) is True
-
-
-def _listed(tensor: Document, dtype: str, count: int) -> Array:
-    values = listed_values(tensor, dtype, count)
-    if dtype != "object":
-        return values
-    try:
-        # The base64 program breaks its lines.
-        files = [base64.b64decode("".join(text.split()), validate=True) for text in values]
-    except ValueError as error:
-        raise InputError(
-            f"in JSON, input '{tensor['name']}' must hold each file as plain base64 text"
-        ) from error
-    return np.array(files, object)

@@ -16,6 +16,7 @@ from math import isqrt
 
 import numpy as np
 
+from ...detector.batch import Batch
 from ...detector.result import Result
 from ...detector.tensors import Array
 from ..records import ScoredRow, Sketch
@@ -73,17 +74,18 @@ class Sketcher:
 
 
 def scored_rows(
-    x: Array, result: Result, sketcher: Sketcher | None, bundle: str
+    batch: Batch, result: Result, sketcher: Sketcher | None, bundle: str, *, is_table: bool
 ) -> list[ScoredRow]:
     top = np.partition(result.logits, -2)[:, -2:].tolist()
     columns = (
-        [hashlib.sha256(row.tobytes()).digest() for row in x],
-        sketcher(x) if sketcher else repeat(None),
+        [hashlib.sha256(row).digest() for row in batch.row_bytes(whole=is_table)],
+        sketcher(batch.x) if sketcher else repeat(None),
         result.prediction.tolist(),
         [first - second for second, first in top],
         result.reason.tolist(),
         result.p_value.tolist(),
         result.second_opinion.tolist(),
+        result.columns.tolist(),
         repeat(bundle),
     )
     return list(map(ScoredRow._make, zip(*columns, strict=False)))

@@ -124,6 +124,7 @@ class TrafficMonitor:
             "prediction": row.prediction,
             "second_opinion": row.second_opinion if row.second_opinion >= 0 else None,
             "reason": row.reason,
+            "columns": row.columns,
             "p_value": row.p_value,
             "probing": probing,
             "repeat": not new,

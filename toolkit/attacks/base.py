@@ -67,17 +67,23 @@ class Differentiable:
         self._low, self._span = torch.tensor(domain.low), torch.tensor(domain.span)
 
     def __call__(
-        self, unit: Tensor, /, rows: Tensor | None = None, others: Mapping[str, Array] | None = None
+        self, unit: Tensor, /, rows: Tensor | None = None, start: Batch | None = None
     ) -> Tensor:
         """It rounds the rows as a client would have to. An attack that did not see that would stop
         early: rounding undid 96% of DeepFool's results on a CIFAR-10 ResNet.
+
+        `start` has the rows before the attack, with their other inputs.
         """
         if self.domain.eight_bit:
             unit = straight_through(unit, (unit * STEPS).round() / STEPS)
-        if not others:
+        if start is None or not (start.others or self.domain.limits_attacks):
             return self.unrounded(unit)
-        chosen = slice(None) if rows is None else rows.numpy()
-        return self.unrounded(unit, others={name: value[chosen] for name, value in others.items()})
+        start = start if rows is None else start[rows.numpy()]
+        x = self._low + unit * self._span
+        if self.domain.limits_attacks:
+            sent = self.domain.moved(start.x, unit.detach().numpy())
+            x = straight_through(x, torch.tensor(sent, dtype=x.dtype))
+        return self.network(x, others=start.others)
 
     def unrounded(self, unit: Tensor, **beside: object) -> Tensor:
         return self.network(self._low + unit * self._span, **beside)
@@ -100,14 +106,15 @@ class Differentiable:
             with reporting_a_full_gpu(self._target):
                 moved = method(model, unit, torch.tensor(classes[rows]))
             # A NaN gradient leaves the value where it was.
-            found.append(self.domain.from_unit(moved.where(~moved.isnan(), unit).detach().numpy()))
+            moved = moved.where(~moved.isnan(), unit).detach()
+            found.append(self.domain.moved(x[rows], moved.numpy()))
         return np.concatenate(found)
 
     def _batches(self, batch: Batch) -> Iterator[tuple[Network, Tensor, slice]]:
         step = batch_rows(batch.x)
         for start in range(0, len(batch), step):
             part = batch[rows := slice(start, start + step)]
-            yield partial(self, others=part.others), torch.tensor(self.domain.to_unit(part.x)), rows
+            yield partial(self, start=part), torch.tensor(self.domain.to_unit(part.x)), rows
 
 
 def batch_rows(x: Array) -> int:

@@ -177,8 +177,8 @@ def standard_suite(epsilons: Sequence[float], domain: Domain, *, values: int) ->
             for size, b in sizes
         ),
         *(
-            Attack(f"PGD L2 {r:.3g}", "PGD", pgd_l2(epsilon=r, steps=_PGD_STEPS), 125, _PGD_STEPS)
-            for r in radii
+            Attack(f"PGD L2 {size}", "PGD", pgd_l2(epsilon=r, steps=_PGD_STEPS), 125, _PGD_STEPS)
+            for r, size in zip(radii, map(domain.describe_radius, radii), strict=True)
         ),
         Attack(f"PGD targeted {widest}", "PGD", aimed, 125, _PGD_STEPS),
         Attack("DeepFool", "DeepFool", deepfool(steps=30), 170, 40),

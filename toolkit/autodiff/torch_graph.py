@@ -15,6 +15,7 @@ from ...detector.probe.calls import feed_one
 from ...detector.probe.model_spec import ModelSpec
 from ...detector.probe.opinion import OPINION
 from ...detector.tensors import Array
+from .categories import CategoryLookup
 from .device import HOST
 from .interpreter import Interpreter
 
@@ -41,6 +42,7 @@ class TorchGraph:
     ) -> None:
         """`opinion` is the second opinion as a `TorchGraph`, if `output` reads it."""
         append(editor := GraphEditor(graph), {_OUTPUT: output})
+        self._categories = CategoryLookup(editor, weights, model_spec)
         self._interpreter = Interpreter(editor.model, _OUTPUT, weights, device)
         self._model_spec, self._batched = model_spec, batched
         self._feed, self._opinion, self.device = feed, opinion, device
@@ -57,7 +59,8 @@ class TorchGraph:
         opinion = self._opinion(x, others) if self._opinion else None
 
         def call(rows: Tensor, place: slice, feed: Mapping[str, Array]) -> Tensor:
-            beside = {each.name: torch.tensor(feed[each.name]) for each in spec.other_inputs}
+            numbers = self._categories({each.name: feed[each.name] for each in spec.other_inputs})
+            beside = {name: torch.tensor(value) for name, value in numbers.items()}
             if opinion is not None:
                 beside[OPINION] = opinion[place].expand(len(rows), -1)
             axis = spec.input.axis

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isqrt, prod
+from types import EllipsisType
 
 import numpy as np
 from PIL import Image
@@ -14,7 +15,7 @@ from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.pictures import PictureForm, as_image
 from ...detector.preprocessing.resizing import Framing
 from ...detector.preprocessing.sound import SoundForm
-from ...detector.tensors import FREE, Array, TensorSpec
+from ...detector.tensors import FREE, TEXT, Array, TensorSpec
 from ..modalities import Pictures, Sound
 from .readers.array_views import ArrayView
 from .readers.sources import ArraySource, RowArray
@@ -32,6 +33,10 @@ class ArrayRows:
         # DATA has its rows first, wherever the model has them.
         self._inputs = inputs = [replace(spec, axis=0) for spec in inputs]
         spec, x = inputs[0], source.x
+        if spec.parts and spec.parts[1].name in source.others:
+            x = _JoinedColumns([x, *(source.others[part.name] for part in spec.parts[1:])], spec)
+            self._source = replace(source, x=x)
+        self.has_names = isinstance(source.x, ArrayView) or source.numbers is not None
         if x.dtype.kind not in "biuf":
             raise InputError(f"the rows have dtype {x.dtype}; save plain numbers")
         if len(x.shape) < 2 or not prod(x.shape):
@@ -63,12 +68,16 @@ class ArrayRows:
         return len(self._source.x)
 
     def name(self, row: int) -> str:
-        x = self._source.x
-        return x.name(row) if isinstance(x, ArrayView) else str(row)
+        x, numbers = self._source.x, self._source.numbers
+        return (
+            x.name(row)
+            if isinstance(x, ArrayView)
+            else str(row if numbers is None else numbers[row])
+        )
 
     def describe(self) -> str:
         if not (self._scaled and (self.is_pixels or self.is_sound)):
-            return "arrays, with their values as they are"
+            return self._source.description or "arrays, with their values as they are"
         what = "16-bit sound" if self.is_sound else "8-bit values"
         if self.is_pixels and self._picture:
             framing = Framing.of(self.preprocessing) if self.resizes else None
@@ -133,6 +142,28 @@ class ArrayRows:
         return _cast(value, spec, rows)
 
 
+class _JoinedColumns:
+    """The arrays of a model's columns, as the one input that nccr has joined them into."""
+
+    def __init__(self, columns: Sequence[RowArray], spec: TensorSpec) -> None:
+        self._columns, self._spec = columns, spec
+        self.dtype, self.shape = np.dtype(spec.dtype), (len(columns[0]), len(columns))
+        for part, column in zip(spec.parts, columns, strict=True):
+            if column.shape not in (self.shape[:1], (len(self), 1)):
+                raise InputError(
+                    f"'{part.name}' has shape {list(column.shape)}; give it one value for each of "
+                    f"the data's {len(self)} rows"
+                )
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Array | slice | EllipsisType) -> Array:
+        numbers = rows if isinstance(rows, np.ndarray) else np.arange(len(self))[rows]
+        pairs = zip(self._spec.parts, self._columns, strict=True)
+        return self._spec.joined({p.name: _cast(own[numbers], p, numbers) for p, own in pairs})
+
+
 def _could_be_pixels(row: tuple[int, ...]) -> bool:
     """A flat row that is no square, in grey or in colour, is a table's."""
     return len(row) > 1 or any(isqrt(row[0] // n) ** 2 * n == row[0] for n in (1, 3))
@@ -153,6 +184,8 @@ def rearranged(x: Array, spec: TensorSpec) -> Array | None:
 
 
 def _cast(x: Array, spec: TensorSpec, rows: Array) -> Array:
+    if spec.dtype == TEXT:
+        return spec.validate(x)
     if x.dtype.kind not in "biuf":
         raise InputError(f"'{spec.name}' has dtype {x.dtype}; save plain numbers")
     with np.errstate(all="ignore"):

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,16 @@ from PIL import Image
 
 from ...detector.batch import Batch
 from ...detector.errors import InputError, UnreadableError
+from ...detector.preprocessing.columns import column_names
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.resizing import Framing, client_framings
-from ...detector.tensors import Array, TensorSpec, fit_to
+from ...detector.tensors import TEXT, Array, TensorSpec, fit_to
 from ..lists import first_few
 from ..modalities import Modality, Pictures
 from .array_rows import ArrayRows
 from .domain import Domain
 from .file_rows import FileRows
 from .masks import with_masks
-from .readers.array_views import ArrayView
 from .readers.formats import Data, list_data, require_rows
 from .readers.quarantine import QuarantineRows, as_quarantine
 from .readers.sources import ArraySource, FileSource, QuarantineSource
@@ -41,12 +41,11 @@ def open_dataset(
     *,
     labels: bool = False,
 ) -> "Dataset":
-    names = [spec.name for spec in inputs]
-    source = list_data(data, names, selection, labels=labels)
+    source, preprocessing = list_data(data, inputs, preprocessing, selection, labels=labels)
     quarantine = None
     if isinstance(source, FileSource) and isinstance(data, str | os.PathLike):
         quarantine = as_quarantine(Path(data), source) if Path(data).is_dir() else None
-    dataset = Dataset(quarantine or require_rows(source, data, names), inputs, preprocessing)
+    dataset = Dataset(quarantine or require_rows(source, data, inputs), inputs, preprocessing)
     if labels and source.label_doubt:
         dataset.cautions.append(f"The labels were not used. {source.label_doubt}")
     return dataset
@@ -81,14 +80,15 @@ class Dataset:
             self._rows = FileRows(source, inputs[0], preprocessing)
             self.cautions = self._rows.cautions
         self.labels = None if source.labels is None else np.asarray(source.labels)
-        self.label_doubt = source.label_doubt
+        self.label_doubt, self.class_order = source.label_doubt, source.class_order
+        self.clean_copy = source.clean_copy
         self.preprocessing = self._rows.preprocessing
         self.guessed_rate = self.preprocessing.sample_rate != preprocessing.sample_rate
         self.modality: type[Modality] | None = self._rows.modality
         """The one that decodes the rows. None for arrays that keep their values."""
         self.is_pixels = self.modality is Pictures
         self.name = self._rows.name
-        self.has_names = not isinstance(source, ArraySource) or isinstance(source.x, ArrayView)
+        self.has_names = not isinstance(self._rows, ArrayRows) or self._rows.has_names
         """If not, a row's name is its number."""
         self.fewest_values = 0
         """A clip with fewer samples is too short for the model, and is left out."""
@@ -122,6 +122,17 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def column_names(self, width: int) -> list[str]:
+        """Of a table's guarded columns. Where nothing names them, they are numbered from 0."""
+        names = column_names(self.inputs, self.preprocessing.columns)
+        return list(names[:width]) or [f"{self.inputs[0].name}[{i}]" for i in range(width)]
+
+    def digests(self, batch: Batch) -> Array:
+        """A hash of each row. Two rows of a table differ if their categories do."""
+        guarded, *rest = self.inputs
+        whole = bool(guarded.parts) or any(spec.dtype == TEXT for spec in rest)
+        return _hashed(batch.row_bytes(whole=whole))
 
     def path(self, row: int) -> Path | None:
         """Of a row that is a file on disk."""
@@ -236,7 +247,11 @@ class Dataset:
 
 def digests(x: Array) -> Array:
     """A 64-bit hash of each row."""
-    hashes = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in x)
+    return _hashed(Batch(x).row_bytes())
+
+
+def _hashed(rows: Iterable[bytes]) -> Array:
+    hashes = (hashlib.blake2b(row, digest_size=8).digest() for row in rows)
     return np.frombuffer(b"".join(hashes), "<u8")
 
 

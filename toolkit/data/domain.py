@@ -1,8 +1,9 @@
 """The range of values that the data spans, so that noise and attacks can be sized to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,9 @@ _VALUES_TO_SAMPLE = 2**21
 @dataclass(frozen=True)
 class Domain:
     """The values that rows can take. It maps them to and from unit space, which spans 0..1."""
+
+    limits_attacks: ClassVar[bool] = False
+    """Whether an attack must see what `moved` makes of its rows, beyond any rounding to 8 bits."""
 
     low: Array
     span: Array
@@ -73,10 +77,38 @@ class Domain:
         x: Array = self.low + unit * self.span
         return (x if np.dtype(self.dtype).kind == "f" else x.round()).astype(self.dtype)
 
+    def moved(self, x: Array, unit: Array) -> Array:
+        """What a client could send, who had changed the rows `x` into these."""
+        return self.from_unit(unit)
+
+    def as_noise(self, change: Array) -> Array:
+        """A change in the model's own units, as the probe may add it to any row."""
+        return change if np.dtype(self.dtype).kind == "f" else change.round()
+
+    def random_rows(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+        return self.from_unit(rng.uniform(size=shape))
+
+    def unit_sizes(self, option: str, given: Sequence[float]) -> list[float]:
+        """The sizes that a user gave to an option, in unit space."""
+        if max(given, default=0) > 1:
+            raise InputError(
+                f"--{option} is a share of the data's range, such as 8/255, so it must be at most "
+                f"1, not {max(given):g}. Only for a table is it in standard deviations"
+            )
+        return list(given)
+
+    def stated(self, size: float) -> float:
+        """A distance in unit space, as a user would give it."""
+        return size
+
     def on_rows(self, change: Callable[[Array], Array]) -> Callable[[Array], Array]:
         """Make a change in unit space into one of the model's own rows."""
-        return lambda x: self.from_unit(change(self.to_unit(x)))
+        return lambda x: self.moved(x, change(self.to_unit(x)))
 
     def describe(self, size: float) -> str:
         """A distance in unit space, as the field writes it."""
         return f"{size * STEPS:.3g}/255" if self.eight_bit else f"{size:.2g}"
+
+    def describe_radius(self, size: float) -> str:
+        """An L2 distance, which the field does not write in steps of 1/255."""
+        return f"{size:.3g}"

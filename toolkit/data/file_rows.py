@@ -13,7 +13,6 @@ from ...detector.preprocessing.image_files import decode_image
 from ...detector.preprocessing.options import Preprocessing
 from ...detector.preprocessing.resizing import Framing
 from ...detector.tensors import Array, TensorSpec
-from ..modalities import modality_of_files
 from .readers.sources import FileSource
 from .row_cache import RowCache
 
@@ -26,7 +25,7 @@ class FileRows:
     """Rows that are decoded from files, by the decoder of the files' modality."""
 
     def __init__(self, source: FileSource, spec: TensorSpec, preprocessing: Preprocessing) -> None:
-        self._source, self.modality = source, modality_of_files(source.names)
+        self._source, self.modality = source, source.modality
         self._decoder = self.modality.decoder(spec, preprocessing, partial(sampled, source))
         self.preprocessing, self.cautions = self._decoder.preprocessing, self._decoder.cautions
         self.describe = self._decoder.describe

@@ -59,11 +59,17 @@ class Labels:
 
 
 def map_labels(
-    raw: Array | None, rows: int, classes: int, names: Sequence[str], known: Sequence[str] = ()
+    raw: Array | None,
+    rows: int,
+    classes: int,
+    names: Sequence[str],
+    known: Sequence[str] = (),
+    order: Sequence[str] = (),
 ) -> Labels:
     """Map labels by `names` if there are any, else by number, else by `known`, else sorted.
 
-    `names` are binding. `known` came with the model, and the data need not use them.
+    `names` are binding. `known` came with the model, and the data need not use them. `order`
+    is the data set's own numbering of its labels, which comes before their sorted order.
     """
     if names and len(names) != classes:
         raise InputError(
@@ -77,8 +83,13 @@ def map_labels(
     found = sorted(set(texts) - {""})
     numeric = all(map(_WHOLE_NUMBER.fullmatch, found))
     listed = [_text(name) for name in names]
-    if listed and (not numeric or set(found) <= set(listed)):
+    own = [_text(name) for name in order] if len(order) == classes else []
+    # A model that was trained on a data set's class numbers lists those as its names.
+    is_numbered = bool(own) and listed == list(map(str, range(classes)))
+    if listed and not is_numbered and (not numeric or set(found) <= set(listed)):
         table = _by_name(found, listed)
+    elif own and set(found) <= set(own):
+        table = _by_synonym(found, known) or _by_name(found, own)
     elif numeric or values.dtype.kind == "f":
         table = _by_number(found, classes)
     elif matched := _by_synonym(found, known):

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os.path import isfile
+from pathlib import Path
 from typing import Literal
 
 from pydantic import StrictInt
@@ -42,11 +44,12 @@ class Selection(Options):
     labels: str | int | None = option(
         None,
         Rule(
-            "a column or a level of folders; give rows and labels together as (x, y)",
+            "a column, a list or a level of folders; give rows and labels together as (x, y)",
             str | StrictInt,
-            "LEVEL|COLUMN",
-        ),
-        "Where DATA has its labels: a level of folders from 1, a list's column, or an array.",
+            "COLUMN|FILE|LEVEL",
+        ).after(lambda given: str(given) if isinstance(given, Path) else given),
+        "Where DATA has its labels: a column or an array, a list of its files (FILE or "
+        "FILE:COLUMN), or a level of folders from 1.",
     )
     purpose: Purpose = "all"
     """The rows that the command needs, where `split` does not say."""
@@ -55,6 +58,12 @@ class Selection(Options):
 
     def to(self, purpose: Purpose) -> "Selection":
         return replace(self, purpose=purpose)
+
+    def absolute(self) -> "Selection":
+        """For a process with another working folder. `labels` may begin with a file's path."""
+        text = str(self.labels)
+        is_file = any(map(isfile, (text, text.rpartition(":")[0])))
+        return replace(self, labels=str(Path(text).absolute())) if is_file else self
 
     def for_other_data(self, purpose: Purpose) -> "Selection":
         """For a second set, such as trusted rows, which need not have the form of the first."""

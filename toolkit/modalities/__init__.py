@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...detector.tensors import Array
+from .arrays import Arrays
 from .base import Modality
 from .pictures import Pictures
 from .sound import Sound
@@ -10,6 +11,7 @@ from .tables import Tables
 
 __all__ = [
     "MODALITIES",
+    "Arrays",
     "Modality",
     "Pictures",
     "Sound",
@@ -19,13 +21,15 @@ __all__ = [
     "unsuited_attacks",
 ]
 
-MODALITIES: tuple[type[Modality], ...] = (Pictures, Sound, Tables)
-"""In the order in which they are asked to recognise an array. Tables take whatever is left."""
+MODALITIES: tuple[type[Modality], ...] = (Pictures, Sound, Tables, Arrays)
+"""In the order in which they are asked to recognise an array. Arrays take whatever is left."""
 
 
 def modality_of(x: Array, origin: type[Modality] | None = None) -> Modality:
     """The modality of a batch of rows. `origin` is the one that decoded them, if any did."""
     found = origin.recognise(x, decoded=True) if origin else None
+    if origin and not found:  # Flattened pixels, however few, are no table.
+        return Arrays()
     return found or next(filter(None, (kind.recognise(x, decoded=False) for kind in MODALITIES)))
 
 

@@ -38,7 +38,8 @@ from .preparation import prepare
 from .reader import ProbeReader, require_finite
 from .scorer import fit_feature_map, fit_scorer, without_sure_mistakes
 from .screen import fit_screen, saving_warnings, screen_report, screen_warnings
-from .thresholds import calibrate
+from .tables.report import passing_warnings, rare_class_warnings, table_report
+from .thresholds import calibrate, calibrate_each_class
 
 if TYPE_CHECKING:
     from ...toolkit.attacks.base import Differentiable
@@ -106,12 +107,17 @@ class Fit:
         scorer = self._fit_heads(training, tuning, passing, [a.successes for a in seen])
 
         framings = self._reader.scored(scorer, split.calibration, self._framings)
+        if setup.table:
+            calibration = calibrate_each_class(framings[0], self._options.fpr)
+            self._warnings += rare_class_warnings(framings[0], calibration, self._class_names())
+        else:
+            calibration = calibrate(framings, self._options.fpr)
         test_rows = self._synthetic_rows()
         test_scores = scorer.head_scores(self._reader.probe.read(test_rows).symbols()).numpy()
         bundle = Bundle(
             probe=self._plan,
             scorer=scorer,
-            calibration=calibrate(framings, self._options.fpr),
+            calibration=calibration,
             self_test=SelfTest(test_rows, test_scores.T),
             trained_on=np.sort(np.concatenate([setup.digests.training, setup.digests.tuning])),
             calibrated_on=np.sort(setup.digests.calibration),
@@ -119,6 +125,7 @@ class Fit:
             preprocessing=setup.data.preprocessing.to_json(),
             recipe=self._recipe(epsilons, seen),
             attacks={a.name: scorer.scored(a.successes) for a in unseen if len(a.successes)},
+            table=setup.table.columns if setup.table else None,
         )
         clean = {"clean": held_out}
         if setup.data.resizes:
@@ -140,13 +147,16 @@ class Fit:
         opinion, attacker, epsilons = chooser.from_encoder(self._encoder, options.encoder), None, []
         self._has_encoder = opinion is not None
         if model:
-            from .attacking import FitAttacker  # This imports torch.
+            from .attacking import FitAttacker  # These import torch.
+            from .tables.attacking import TableAttacker
 
-            attacker = FitAttacker(
+            attacker = (TableAttacker if setup.table else FitAttacker)(
                 model, setup, self._varied, logits, budget, self._rng, self._progress
             )
-            epsilons = sorted(set(options.epsilon)) or attacker.choose_epsilons()
-            opinion = opinion or chooser.from_model(model, epsilons)
+            epsilons = setup.domain.unit_sizes("epsilon", sorted(set(options.epsilon)))
+            epsilons = epsilons or attacker.choose_epsilons()
+            if not setup.table:  # Its columns head is itself a second network on the row's values.
+                opinion = opinion or chooser.from_model(model, epsilons)
         self._warnings += chooser.warnings
         self._progress("Building the probe", 0, 1)
         self._plan, self._perturbation = plan_passes(
@@ -174,7 +184,8 @@ class Fit:
             "known_classes": setup.classifier.listed_classes,
             "settings": self._options.for_another_fit(),
             **({"budgets": list(map(float, epsilons))} if epsilons else {}),
-            "attacks": [attack.name for attack in seen if len(attack.successes)],
+            **({"common_class": setup.table.common_class} if setup.table else {}),
+            "attacks": list(dict.fromkeys(attack.name for attack in seen if len(attack.successes))),
         }
 
     def _differentiate(self) -> "Differentiable | None":
@@ -201,6 +212,7 @@ class Fit:
         examples = TrainingExamples(
             *(self.setup.classifier, feature_map, training, harmless, attacked, self._rng),
             has_encoder=self._has_encoder,
+            table=self.setup.table.columns if self.setup.table else None,
         )
         scorer, notes = fit_scorer(examples, tuning, self.setup.gate)
         self._warnings += notes
@@ -266,6 +278,8 @@ class Fit:
                 (split.tuning, tuning.logits.argmax(1)),
             ]
         rows, predicted = map(np.concatenate, zip(*parts, strict=True))
+        if setup.table:  # The rows that were drawn may hold more than their share of rare ones.
+            rows, predicted = setup.table.rows, setup.table.predicted
         seen = report.data_report(
             predicted, self._plan.model_spec.classes, setup.labels.accuracy(rows, predicted)
         )
@@ -294,13 +308,14 @@ class Fit:
         labels, names = self.setup.labels.indices[self._split.held_out], self._class_names()
         classes = np.where(labels == UNKNOWN, clean["clean"].logits.argmax(axis=1), labels)
         worst = judge.worst_class(clean["clean"], classes, names)
-        filtered = self._perturbation.filter is not None
+        filtered, table = self._perturbation.filter is not None, self.setup.table
         cost = request_cost(bundle, self.setup.classifier.sample[:1], self._runtime)
         return {
             "noise": [
-                float(scale) * (NOISE_BESIDE_FILTER if filtered else 1)
+                self.setup.domain.stated(float(scale)) * (NOISE_BESIDE_FILTER if filtered else 1)
                 for scale in self.setup.scales
             ],
+            "table": table_report(table, names, bundle.self_test.rows.others) if table else None,
             "filter": filtered,
             "partial_pass": self._perturbation.depth is not None,
             "second_opinion": judge.opinion(self._plan.opinion, clean["clean"], labels),
@@ -321,7 +336,11 @@ class Fit:
                 *report.class_warnings(worst, self._options.fpr),
                 *screen_warnings(fast),
                 *saving_warnings(cost),
-                *report.detection_warnings(attacks, self._options.fpr),
+                *(
+                    passing_warnings(attacks)
+                    if table
+                    else report.detection_warnings(attacks, self._options.fpr)
+                ),
             ],
         }
 
@@ -339,9 +358,7 @@ class Fit:
         Another input is filled with its median, which is valid for a mask, a length or a category.
         """
         sample = self.setup.classifier.sample
-        x = self.setup.domain.from_unit(
-            self._rng.uniform(size=(_SELF_TEST_ROWS, *sample.x.shape[1:]))
-        )
+        x = self.setup.domain.random_rows((_SELF_TEST_ROWS, *sample.x.shape[1:]), self._rng)
         others = {
             name: np.full(
                 (_SELF_TEST_ROWS, *value.shape[1:]), np.sort(value, None)[value.size // 2]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...detector.errors import InputError
-from ...detector.options import EPSILON, FLAG, Options, list_of, number, option, whole
+from ...detector.options import FLAG, SIZE, Options, list_of, number, option, whole
 from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.splits import Selection
 from ...toolkit.options import classes_option, encoder_option, input_option, output_option
@@ -28,12 +28,15 @@ class FitOptions(Options):
     )
     noise: Sequence[float] = option(
         (),
-        list_of(EPSILON),
+        list_of(SIZE),
         "Plain noise, such as 4/255, in place of the perturbation that fit would choose.",
     )
     copies: int = option(1, whole(1, _MOST_COPIES), "Noisy copies for each size of noise.")
     epsilon: Sequence[float] = option(
-        (), list_of(EPSILON), "The sizes of FGSM and PGD, such as 2/255,8/255. Chosen if left out."
+        (),
+        list_of(SIZE),
+        "The sizes of FGSM and PGD, such as 2/255,8/255, or standard deviations for a table. "
+        "Chosen if left out.",
     )
     encoder: str | None = encoder_option(
         "The frozen network behind the second opinion", "photographs"

@@ -24,16 +24,20 @@ from ...toolkit.data.preprocessing_search import (
     is_guessing_levels,
 )
 from ...toolkit.data.readers.formats import Data
+from ...toolkit.data.table_domain import TableDomain
+from ...toolkit.data.table_survey import TableSurvey, survey_table
 from ...toolkit.noise import choose_scale
 from ...toolkit.progress import Progress
 from .budget import CLEAN_ROWS, PREPROCESSING, TRIALS, TimeBudget, seconds_of
 from .mistakes import refuse_wrong_scale
 from .options import FitOptions
 from .scorer import fit_gate
-from .split import RowSplit, fewest_rows, most_rows, split_rows
+from .split import RowSplit, fewest_rows, most_rows, split_each_class, split_rows
 from .survey import DistinctRows, draw_distinct_rows
 
 _TRIAL_ROWS, _LEAST_TRIAL_ROWS = 64, 12
+_TABLE_NOISE = 0.25
+"""In standard deviations."""
 _CLEAN_PASS = 1.2
 """What a probe costs without its copies, as a multiple of the model."""
 
@@ -56,6 +60,7 @@ class FitSetup:
     trial: Batch
     """A few dozen training rows."""
     warnings: list[str]
+    table: TableSurvey | None = None
 
 
 def prepare(
@@ -93,13 +98,20 @@ def prepare(
 
     fpr = options.fpr
     most = budget.rows(CLEAN_ROWS, least=fewest_rows(fpr), most=most_rows(fpr))
+    if table := survey_table(classifier, data, order, progress):
+        order, most = table.rare_first(), most_rows(fpr)  # Its rows cost next to nothing.
     found = draw_distinct_rows(data, most, order, progress)
     places = split_rows(len(found.rows), fpr, problem=data.skipped_text())
+    if table:
+        places = split_each_class(table.classes_of(found.rows), rng)
     split = places.of(found.rows)
     count = budget.rows(TRIALS, least=_LEAST_TRIAL_ROWS, most=_TRIAL_ROWS, runs=len(USUAL_LEVELS))
     few = split.training[:count]
-    refuse_wrong_scale(data, found, few, labels, classifier.logits)
-    gate, domain = _gate(found, places, fpr), data.domain(split.training)
+    if not table:
+        refuse_wrong_scale(data, found, few, labels, classifier.logits)
+    gate, dtype = _gate(found, places, fpr), classifier.model_spec.input.dtype
+    domain = TableDomain.over(table.columns, dtype) if table else data.domain(split.training)
+    domain.unit_sizes("epsilon", options.epsilon)
     warnings = [*classifier.warnings, *labels.notes]
     if len(found.rows) == most < min(len(data), most_rows(fpr)):
         warnings.append(
@@ -108,7 +120,7 @@ def prepare(
 
     trial = data.sample(few)
     classifier.sample = trial[:SAMPLE_ROWS]
-    scales = list(options.noise) or [
+    scales = domain.unit_sizes("noise", options.noise or [_TABLE_NOISE] * bool(table)) or [
         choose_scale(lambda x: classifier.logits(trial.holding(x)), trial.x, domain, rng)
     ]
     return FitSetup(
@@ -117,6 +129,7 @@ def prepare(
         row_shape=found.row_shape,
         trial=trial,
         warnings=warnings,
+        table=table,
     )
 
 

@@ -11,7 +11,7 @@ from ...detector.calibration import Calibration, Scored, rows_needed
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.errors import InputError
 from ...detector.tensors import Array
-from ...toolkit.data.dataset import Dataset, Distinct, digests
+from ...toolkit.data.dataset import Dataset, Distinct
 from ...toolkit.data.opening import open_for_bundle
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.data.splits import EVERY_ROW, Selection
@@ -21,7 +21,8 @@ from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from .outliers import find_outliers
 from .reader import ProbeReader
 from .report import WORST_CLASS, Report, caught_share, share, threshold_report, threshold_warnings
-from .thresholds import calibrate
+from .tables.report import FEW_ROWS, rare_class_warnings
+from .thresholds import calibrate, calibrate_each_class
 
 _MAX_DRIFT, _NOTABLE_LOSS = 0.25, 0.1
 _DRIFT, _LOSS = "The earlier threshold", "The new threshold"
@@ -76,10 +77,15 @@ def recalibrate(
         kept = ~np.any([find_outliers(each, earlier, attacks, fpr) for each in framings], axis=0)
     outliers = [dataset.name(row) for row in fresh.numbers[~kept].tolist()]
     _require_enough(int(kept.sum()), fpr, dataset, trained=fresh.trained, outliers=len(outliers))
-    calibration = calibrate([each[kept] for each in framings], fpr, earlier)
+    if bundle.table:
+        calibration = calibrate_each_class(fresh.scored[kept], fpr, earlier)
+    else:
+        calibration = calibrate([each[kept] for each in framings], fpr, earlier)
 
     detection = _detection(bundle, calibration)
     warnings = [*_standing_warnings(bundle), *threshold_warnings(calibration), *_losses(detection)]
+    if bundle.table:
+        warnings += rare_class_warnings(fresh.scored[kept], calibration, bundle.class_names)
     if share(earlier.flags(fresh.scored[kept]))["interval"][0] > 3 * detector.fpr:
         warnings.append(
             f"{_DRIFT} flagged {before['rate']:.1%} of the calibration rows. If they hold attacks, "
@@ -107,7 +113,7 @@ def _read(detector: Detector, dataset: Dataset, progress: Progress) -> _FreshRow
     numbers, used, parts = [np.zeros(0, int)], [np.zeros(0, "<u8")], []
     trained, lowest, highest = 0, inf, -inf
     for rows, batch in dataset.scan():
-        hashes = digests(batch.x)
+        hashes = dataset.digests(batch)
         new, known = seen.new(hashes), np.isin(hashes, bundle.trained_on)
         trained += int(np.count_nonzero(new & known))
         if (fresh := new & ~known).any():
@@ -177,5 +183,5 @@ def _left_out(outliers: list[str]) -> list[str]:
 
 def _standing_warnings(bundle: Bundle) -> list[str]:
     """Those about the model and the heads, which a new threshold does not mend."""
-    outdated = (_DRIFT, _LOSS, WORST_CLASS, *threshold_warnings(bundle.calibration))
+    outdated = (_DRIFT, _LOSS, WORST_CLASS, FEW_ROWS, *threshold_warnings(bundle.calibration))
     return [warning for warning in bundle.report["warnings"] if not warning.startswith(outdated)]

@@ -24,7 +24,7 @@ MEASURED_ROWS = 30
 """The successes on held-out rows that each attack is run for, if the rows allow."""
 
 _CHANCE_AUROC, _WEAK_SHARE = 0.7, 0.5
-_ROWS_TO_JUDGE, _FEWEST_ALARMS = 10, 3
+ROWS_TO_JUDGE, _FEWEST_ALARMS = 10, 3
 
 
 def share(hits: Array) -> Report:
@@ -131,7 +131,7 @@ def class_warnings(worst: Report | None, fpr: float) -> list[str]:
 
 def weakness(attacks: Sequence[Report]) -> str | None:
     """A plain sentence, if the bundle catches under half of its own attacks, by their mean."""
-    judged = [a["caught"] for a in attacks if a["caught"]["rows"] >= _ROWS_TO_JUDGE]
+    judged = [a["caught"] for a in attacks if a["caught"]["rows"] >= ROWS_TO_JUDGE]
     if not judged or (mean := np.mean([c["count"] / c["rows"] for c in judged])) >= _WEAK_SHARE:
         return None
     return (
@@ -141,7 +141,7 @@ def weakness(attacks: Sequence[Report]) -> str | None:
 
 
 def detection_warnings(attacks: Sequence[Report], fpr: float) -> list[str]:
-    judged = [a for a in attacks if a["caught"]["rows"] >= _ROWS_TO_JUDGE]
+    judged = [a for a in attacks if a["caught"]["rows"] >= ROWS_TO_JUDGE]
     if attacks and not judged:
         return [
             "Too few attacks were run, or succeeded, on the held-out rows to measure detection."

@@ -16,6 +16,7 @@ from ...toolkit.statistics import margins
 from .heads import FITTERS
 from .heads.base import TooFewExamplesError, TrainingExamples
 from .likeness import fit_likeness
+from .tables.heads import TABLE_FITTERS
 
 _TINY = 1e-12
 _TAIL_SHARE, _FEWEST_TAIL_ROWS = 0.05, 8
@@ -30,7 +31,7 @@ def fit_scorer(
     """`tuning` is of clean rows that no head learns from. Also warns of each head left out."""
     heads, features = [], examples.features(tuning)
     warnings: list[str] = []
-    for fitter in FITTERS:
+    for fitter in TABLE_FITTERS if examples.table else FITTERS:
         try:
             head, weight = fitter.fit(examples), fitter.weight_for(examples)
             heads.append(scale_head(fitter.name, head, weight, features))

@@ -65,3 +65,16 @@ def split_rows(count: int, fpr: float, *, problem: str = "") -> RowSplit:
     ]
     calibration, held_out, tuning, rest = np.split(rows, np.cumsum(sizes))
     return RowSplit(rest[:_MAX_TRAINING], tuning, calibration, held_out)
+
+
+def split_each_class(classes: Array, rng: np.random.Generator) -> RowSplit:
+    """Split the places of rows with these classes, so that each part has its share of each."""
+    shares = np.cumsum([_CALIBRATION, _HELD_OUT, _TUNING])
+    by_class = [
+        np.split(own, np.ceil(shares * len(own)).astype(int))
+        for own in (np.flatnonzero(classes == index) for index in np.unique(classes))
+    ]
+    calibration, held_out, tuning, training = (
+        rng.permutation(np.concatenate(part)) for part in zip(*by_class, strict=True)
+    )
+    return RowSplit(training, tuning, calibration, held_out)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...detector.tensors import Array
-from ...toolkit.data.dataset import Dataset, Distinct, digests
+from ...toolkit.data.dataset import Dataset, Distinct
 from ...toolkit.progress import Progress
 
 
@@ -26,7 +26,7 @@ def draw_distinct_rows(data: Dataset, most: int, order: Array, progress: Progres
     seen, parts, count, shape = Distinct(), [], 0, np.zeros(1, int)
     total = min(most, len(data))
     for rows, batch in data.scan(order):
-        hashes, flat = digests(batch.x), batch.x.reshape(len(rows), -1)
+        hashes, flat = data.digests(batch), batch.x.reshape(len(rows), -1)
         kept = np.flatnonzero(seen.new(hashes))[: most - count]
         parts.append(
             [column[kept] for column in (rows, hashes, flat.min(axis=1), flat.max(axis=1))]

@@ -44,6 +44,26 @@ def calibrate(
     return Calibration.of(_highest(rest, length), fpr, dict(sorted(by_class.items())))
 
 
+def calibrate_each_class(
+    clean: Scored, fpr: float, earlier: Calibration | None = None
+) -> Calibration:
+    """For a table, whose rare class is unlike the rest by its nature, and may have very few rows.
+
+    A class with too few for the rate has its tail extended, at least as widely as all rows' is.
+    """
+    length, finite = len(clean), np.sort(clean.scores[np.isfinite(clean.scores)])
+    by_class = dict(earlier.by_class if earlier else {})
+    by_class = {index: _quantiles(scores, length) for index, scores in by_class.items()}
+    for index in np.unique(clean.classes).tolist():
+        own = np.sort(clean.scores[clean.classes == index])
+        if len(own) >= rows_needed(fpr):
+            by_class[index] = _quantiles(own, length)
+        elif index not in by_class and len(own := own[np.isfinite(own)]):
+            scale = max(_tail_scale(each) for each in (own, finite) if len(each) > 1)
+            by_class[index] = _quantiles(own, length, scale)
+    return Calibration.of(clean.scores, fpr, dict(sorted(by_class.items())))
+
+
 def exponential_tail(ascending: Array, count: int) -> tuple[float, float]:
     """Where the highest `count` scores begin, and their mean excess over that."""
     edge = float(ascending[-count - 1])
@@ -83,16 +103,16 @@ def _highest(groups: Sequence[Array], length: int) -> Array:
     return highest
 
 
-def _quantiles(ascending: Array, length: int) -> Array:
+def _quantiles(ascending: Array, length: int, scale: float = 0) -> Array:
     """`length` ascending scores, among which no score has a lower p-value than among these.
 
     The exception lies above the highest, which a few rows cannot resolve. There the scores
-    follow an exponential tail.
+    follow an exponential tail, of their own scale unless one is given.
     """
     count, from_top = len(ascending), np.arange(length, 0, -1)
     ranks = from_top * (count + 1) // (length + 1)
     scores: Array = ascending[-np.maximum(ranks, 1)]
     if (beyond := ranks == 0).any() and np.isfinite(ascending[-1]):
         rarer = (length + 1) / (from_top[beyond] * (count + 1))
-        scores[beyond] += _tail_scale(ascending) * np.log(rarer)
+        scores[beyond] += (scale or _tail_scale(ascending)) * np.log(rarer)
     return scores

@@ -69,8 +69,12 @@ def open_probed_set(
     progress: Progress,
     *,
     on_gpu: bool = False,
+    check: Callable[[Dataset], None] = lambda data: None,
 ) -> ProbedSet:
-    """`on_gpu` says where the rows will be probed, which with Ray need not be where this runs."""
+    """`on_gpu` says where the rows will be probed, which with Ray need not be where this runs.
+
+    `check` is shown the data before any long work.
+    """
     selection, asked, own = options.selection.to("training"), options.preprocessing, None
     encoder = options.encoder if options.method == "nccr" else NO_ENCODER
     named = named_encoder(encoder, on_gpu=on_gpu)
@@ -89,12 +93,13 @@ def open_probed_set(
     else:
         if problem := missing_packages("torch"):
             raise InputError(f"without --model the scan trains a network, and {problem}")
-        source = open_source(given, ["rows"], selection, labels=True)
+        source = open_source(given, "rows", selection, labels=True)
         data = Dataset(source, [own_form(source, options.preprocessing)], options.preprocessing)
         # Fix the sample rate that was found, so that it is not reported as a guess.
         data = data.converted(data.preprocessing)
         data.cache_pictures(work)
         labels = labels_of(data, "the data")
+    check(data)
     if not 2 <= len(labels.names) <= MOST_CLASSES:
         raise InputError(
             f"a scan compares 2 to {MOST_CLASSES:,} classes, and the data's labels name "
@@ -150,8 +155,8 @@ def labels_of(data: Dataset, what: str) -> Labels:
     labels = None if data.labels is None else own_labels(data.labels, len(data))
     if labels is None or (labels.indices == UNKNOWN).all():
         raise InputError(
-            f"{what} has no labels, and a scan works class by class; give an .npz with x and y, "
-            "a subfolder for each class, or a CSV of paths and labels"
+            f"{what} has no labels, and a scan works class by class; give a subfolder for each "
+            "class or an .npz with x and y, or name a column or a list of labels with --labels"
         )
     return labels
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScanResult:
-    """Every array but `mislabelled` has one entry for each row, in the data's order."""
+    """Every array but `keep` and `mislabelled` has one entry for each row, in the data's order."""
 
     verdict: Literal["poisoned", "no evidence", "inconclusive"]
     reason: str
@@ -22,6 +22,8 @@ class ScanResult:
     """From 0 to 1; higher is more suspect. NaN for a row that is unlabelled or unreadable."""
     suspect: NDArray[np.bool_]
     """True where `score` is above 0.5. There are none unless the verdict is "poisoned"."""
+    keep: NDArray[Any]
+    """The ids of the rows that are readable and no suspects, as `Subset` or `select` takes them."""
     mislabelled: NDArray[np.intp]
     """The numbers of the rows that are not suspects but look like another class, worst first."""
     report: dict[str, Any] = field(repr=False)

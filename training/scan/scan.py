@@ -24,8 +24,9 @@ from .features.shards import Extract, Shards, write_shards
 from .findings import Findings
 from .method import find_poison
 from .options import ScanOptions
+from .output.clean_list import kept_rows, write_clean
 from .output.folder import MISLABELLED, SAMPLES, SCAN, OutputPaths
-from .output.listings import write_clean, write_mislabelled, write_samples
+from .output.listings import write_mislabelled, write_samples
 from .output.report import report_of
 from .probed_set import ProbedSet, open_probed_set
 from .result import ScanResult
@@ -47,10 +48,13 @@ class Scan:
     def result(self) -> ScanResult:
         data, labels = self.probed.data, self.probed.labels
         rows = np.arange(len(data))
+        ids = np.array([data.name(row) for row in rows.tolist()]) if data.has_names else rows
+        kept = ids[kept_rows(self.probed, self.findings)]
         return ScanResult(
+            keep=kept.astype(int) if np.char.isdecimal(ids.astype(str)).all() else kept,
             verdict=self.report["verdict"],
             reason=self.report["reason"],
-            id=np.array([data.name(row) for row in rows.tolist()]) if data.has_names else rows,
+            id=ids,
             label=np.array([*labels.names.values(), ""])[labels.indices],
             score=self.findings.scores,
             suspect=self.findings.suspects,
@@ -72,7 +76,9 @@ def scan_set(
         with connected(options.ray) if options.ray else nullcontext():
             here = on_the_head(options.ray, runtime)
             on_gpu = bool(gpus_for(runtime)) if options.ray else choose(runtime.device).is_gpu
-            probed = open_probed_set(given, options, work, here, progress, on_gpu=on_gpu)
+            probed = open_probed_set(
+                given, options, work, here, progress, on_gpu=on_gpu, check=paths.require_form
+            )
             trusted = (
                 None
                 if options.trusted is None
@@ -161,7 +167,7 @@ def _write(scan: Scan, folder: OutputFolder, clean_list: Path | None) -> None:
     """Write the results. If any cannot be written, an earlier scan's all stay as they were."""
     with FileGroup() as files:
         if clean_list:
-            write_clean(files, clean_list, scan.probed, scan.findings)
+            scan.report["clean_copy"] = write_clean(files, clean_list, scan.probed, scan.findings)
         if folder.path:
             from .output.page import page_of
 

@@ -75,7 +75,7 @@ def with_retrainings(
 
 def _untrained(member: NaturalModel, data: Data, context: StudyContext) -> Path:
     assert member.network
-    source = open_source(data, ["image"], TRAINING, labels=True)
+    source = open_source(data, "image", TRAINING, labels=True)
     if source.labels is None:
         raise InputError(f"training {member.name} needs labels, and the training data has none")
     raw = np.asarray(source.labels)

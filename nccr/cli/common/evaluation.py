@@ -3,7 +3,7 @@
 from ...analysis.evaluation.headlines import ATTACKERS, headlines, key, percent, worst_classes
 from ...toolkit.shares import FEWEST_FOR_A_SHARE
 from .console import print_facts, print_table, printable, say
-from .report import Report
+from .report import Report, sizes_text
 
 _CLASSES = 3
 _MARKS = {"yes": "* ", "related": "~ "}
@@ -27,6 +27,7 @@ def print_evaluation(report: Report) -> None:
             ["Attack", "Fooled", "AUROC", *(f"Caught {rate}" for rate in at), "Main head"],
             (_attack(attack, rates) for attack in report["attacks"]),
         )
+        say(sizes_text(report["aimed_at"]))
         if any(attack["held_out"] for attack in report["attacks"]):
             say("! Held out: fit never runs this attack, and nccr was not tuned on it.")
         if any(attack["seen_at_fit"] in _MARKS for attack in report["attacks"]):

@@ -8,13 +8,14 @@ from .console import print_facts, print_table, printable, say, warn
 
 Report = dict[str, Any]
 
-_CLASSES_TO_NAME = 6
+_CLASSES_TO_NAME, _COLUMNS_TO_NAME = 6, 40
 _HARMLESS = {
     "clean": "Clean",
     "resizing": "Resized in other ways",
     "noise": "With mild noise",
     "heavy noise": "With heavy noise",
     "retouching": "Retouched",
+    "rounding": "Rounded",
 }
 
 
@@ -57,6 +58,22 @@ def cost_text(cost: Report) -> str:
     )
 
 
+def sizes_text(aimed_at: str | None) -> str:
+    """What the attacks' sizes mean. `aimed_at` is the commonest class of a table."""
+    if aimed_at is None:
+        return "Sizes are shares of the data's range."
+    return (
+        f"Unless they say otherwise, the attacks start from the rarer classes and aim at class "
+        f"'{aimed_at}'. Sizes are in standard deviations (SD) of each column. Whole numbers stay "
+        "whole, values stay within their range, and categories are not changed."
+    )
+
+
+def _table_facts(table: Report) -> list[tuple[str, str]]:
+    named = {"Guarded": table["guarded"], "Categories": table["categories"]}
+    return [(role, first_few(names, _COLUMNS_TO_NAME)) for role, names in named.items() if names]
+
+
 def _data_facts(report: Report) -> list[tuple[str, str]]:
     rows, data = report["rows"], report["data"]
     parts = {
@@ -68,11 +85,15 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
     used = ", ".join(f"{count:,} {use}" for use, count in parts.items() if count)
     accuracy = "unknown (no labels)" if data["accuracy"] is None else f"{data['accuracy']:.1%}"
     scales = ", ".join(f"{255 * scale:.3g}/255" for scale in report["noise"])
+    noise = f"{scales} of the data's range"
+    if table := report.get("table"):
+        noise = ", ".join(f"{scale:.3g}" for scale in report["noise"]) + " SD of each column"
     after = ", after a filter fitted to the model" if report.get("filter") else ""
     after += ", through the first layers only" if report.get("partial_pass") else ""
     return [
         ("Rows", f"{rows['given']:,} given: {used}"),
         *([("Read as", data["read_as"])] if "read_as" in data else []),
+        *(_table_facts(table) if table else []),
         *(("Note", note) for note in report.get("notes", [])),
         ("Accuracy", accuracy),
         (
@@ -80,7 +101,7 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
             f"{data['classes_predicted']} of {data['classes']} predicted; "
             f"the largest has {data['largest_class_share']:.0%} of the rows",
         ),
-        ("Noise", f"{scales} of the data's range{after}"),
+        ("Noise", noise + after),
         *([("Second opinion", _opinion_text(o))] if (o := report.get("second_opinion")) else []),
         *([("Fast", _fast_text(report["fast"]))] if report.get("fast") else []),
     ]
@@ -162,6 +183,7 @@ def _print_held_out(report: Report) -> None:
     say()
     if not all(_is_enough(attack["caught"]) for attack in report["attacks"]):
         say("Where too few attacks succeeded for a share or an AUROC, only the count is given.")
+    say(sizes_text((report.get("table") or {}).get("common_name")))
     say("The heads were trained on these kinds of attack, none of which tries to evade them.")
     say("nccr evaluate runs other kinds, an attacker who adapts, and your own triggers.")
 

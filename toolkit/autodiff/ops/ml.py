@@ -36,3 +36,8 @@ def imputer(node: Node, x: Tensor) -> Tensor:
 def pick_features(node: Node, x: Tensor, indices: Tensor) -> Tensor:
     picked = x.index_select(-1, indices.reshape(-1).long())
     return picked[None] if x.ndim == 1 else picked
+
+
+@op("ai.onnx.ml.OneHotEncoder")
+def one_hot(node: Node, x: Tensor) -> Tensor:
+    return (x.detach().long()[..., None] == torch.tensor(node.get("cats_int64s"))).float()

@@ -1,21 +1,19 @@
-"""Join the arrays of several splits, or pick some rows of one, without reading them."""
+"""Join the arrays of several splits, pick some rows of one or convert it, without reading them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import EllipsisType
 
 import numpy as np
 
 from ....detector.errors import InputError
 from ....detector.tensors import Array
-from .stored_array import StoredArray
+from .sources import RowArray
 
 
 class ArrayView:
     """The arrays of some splits, end to end. Given `numbers`, it has only those of their rows."""
 
-    def __init__(
-        self, parts: Mapping[str, Array | StoredArray], numbers: Array | None = None
-    ) -> None:
+    def __init__(self, parts: Mapping[str, RowArray], numbers: Array | None = None) -> None:
         self._splits, self._parts = list(parts), list(parts.values())
         first = self._parts[0]
         if any((p.dtype, p.shape[1:]) != (first.dtype, first.shape[1:]) for p in self._parts):
@@ -43,3 +41,17 @@ class ArrayView:
         owner = int(np.searchsorted(self._starts, self._numbers[row], "right")) - 1
         number = self._numbers[row] - self._starts[owner]
         return f"{self._splits[owner]}/{number}" if len(self._parts) > 1 else str(number)
+
+
+class ConvertedArray:
+    """An array whose values are converted one by one as they are read."""
+
+    def __init__(self, array: RowArray, convert: Callable[[Array], Array]) -> None:
+        self._array, self._convert = array, convert
+        self.dtype, self.shape = self[:1].dtype, array.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Array | slice | EllipsisType) -> Array:
+        return self._convert(self._array[rows])

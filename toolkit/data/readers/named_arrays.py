@@ -80,7 +80,7 @@ def _other_inputs(keys: list[str], where: str, inputs: Sequence[str]) -> list[st
     if missing := [name for name in inputs[1:] if name not in keys and not is_mask(name)]:
         raise InputError(
             f"the model also takes {', '.join(missing)}, which {where} lacks {_listed(keys)}; "
-            "give an .npz with one array for each input, under the input's name"
+            "give a table, or an .npz with one array for each input, under the input's name"
         )
     return [name for name in inputs[1:] if name in keys]
 

@@ -10,9 +10,9 @@ from ....detector.batch import Batch
 from ....detector.errors import InputError, UnreadableError
 from ....detector.preprocessing.options import Preprocessing
 from ....detector.quarantined import FORMAT_VERSION, RECORD
-from ....detector.tensors import TensorSpec
+from ....detector.tensors import TensorSpec, as_sent
 from ..array_rows import ArrayRows
-from .folders import QUARANTINED
+from .file_kinds import QUARANTINED
 from .named_arrays import pick_arrays
 from .numpy_files import open_npz
 from .sources import DAMAGE, FileSource, QuarantineSource, ReadRequest
@@ -63,7 +63,7 @@ class QuarantineRows:
                 if json.loads(str(read(RECORD)[...]))["format_version"] > FORMAT_VERSION:
                     raise UnreadableError("written by a later nccr; upgrade nccr")
                 keys.remove(RECORD)
-                request = ReadRequest([spec.name for spec in self._inputs])
+                request = ReadRequest([spec.name for spec in as_sent(self._inputs)])
                 source = pick_arrays(keys, read, "the file", request)
             return ArrayRows(source, self._inputs, Preprocessing()).read(np.arange(1))
         except FileNotFoundError as error:

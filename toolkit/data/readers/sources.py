@@ -3,25 +3,67 @@
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from lzma import LZMAError
 from pathlib import Path
 from posixpath import dirname
+from tarfile import TarError
 from tokenize import TokenError
-from typing import IO
+from types import EllipsisType
+from typing import IO, Any, Protocol
 from zipfile import BadZipFile
 
+import numpy as np
+
 from ....detector.errors import InputError
+from ....detector.files import FileGroup
 from ....detector.tensors import Array
+from ...modalities import Modality, modality_of_files
 from ..splits import EVERY_ROW, Selection, choose_splits
-from .array_views import ArrayView
-from .stored_array import StoredArray
 
-RowArray = Array | StoredArray | ArrayView
-"""Anything with a `shape` and a `dtype` that gives an array when it is indexed by rows."""
+MAX_ROWS = 20_000_000
+"""Of a table, or of the shards of a data set. Each row's name and label are held in memory."""
 
-DAMAGE = (BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, TokenError, ValueError)
-"""What NumPy and the standard library raise on a file that is damaged or cut short."""
+DAMAGE = (
+    *(BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, TokenError, ValueError),
+    *(LZMAError, TarError),
+)
+"""What NumPy, Arrow and the standard library raise on a file that is damaged or cut short."""
+
+
+class RowArray(Protocol):
+    """Anything that gives an array when it is indexed by rows."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Array | slice | EllipsisType, /) -> Array: ...
+
+
+class CleanCopy(Protocol):
+    """Writes the data, or the list of its labels, in its own form but without some rows."""
+
+    def takes(self, target: Path) -> bool:
+        """Whether the target's name suits that form."""
+
+    def wanted(self) -> str:
+        """Which names do, for messages."""
+
+    def write(self, files: FileGroup, target: Path, dropped: Collection[str]) -> str:
+        """`dropped` has the rows' names. Returns a sentence on how to use the copy."""
+
+
+def require_few_rows(count: int, where: object) -> None:
+    if count > MAX_ROWS:
+        raise InputError(
+            f"{where} has {count:,} rows or more, and the limit is {MAX_ROWS:,}; give a sample"
+        )
 
 
 @dataclass(frozen=True)
@@ -33,12 +75,16 @@ class ReadRequest:
     selection: Selection = EVERY_ROW
     labels: bool = False
     """Whether the labels are needed. If they are not, a fault in them must not stop the command."""
+    takes_table: bool = False
+    """Whether the model's rows can only be a table's."""
+    columns: Sequence[str] = ()
+    """Those that the user or the bundle names."""
 
     def refuse_selection(self) -> None:
         """Refuse `--split` and `--labels`, for a form of data in which they mean nothing."""
         choose_splits({"": 0}, self.selection)
         if self.selection.labels is not None:
-            raise InputError("--labels is for a folder, a zip, a list or an .npz; omit it")
+            raise InputError("this form of data has no choice of labels; omit --labels")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +99,9 @@ class Source:
     """The same for entries that hold no rows, such as a licence."""
     label_doubt: str = ""
     """Why there are no labels, if they could be read in two ways."""
+    class_order: Sequence[str] = ()
+    """The labels in the order in which the data set numbers them, if it does."""
+    clean_copy: CleanCopy | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +114,38 @@ class ArraySource(Source):
     """The model's other inputs, by name."""
     unread_rows: int = 0
     """The number of rows in the arrays that were skipped."""
+    numbers: Array | None = None
+    """Each row's number in its table, if some of the table's rows were not read."""
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class TableChunk:
+    """Some rows of some of a table's columns. Text is in arrays of objects."""
+
+    columns: list[Array]
+    rows: int
+    place_of: Callable[[int], str]
+    """Where a user finds one of these rows, such as "line 7 of a.csv"."""
+
+
+@dataclass(frozen=True)
+class TableSource(Source):
+    """A table whose columns have yet to be matched to a model's inputs."""
+
+    where: str
+    header: Sequence[str]
+    """The columns' names, each of which is "" if there is no header."""
+    chunks: Callable[[Sequence[int]], Iterator[TableChunk]]
+    """Reads the columns at these places."""
+    numbers: Callable[[Array], Array]
+    """Turns a column of text into float64, with NaN for a cell that holds no number."""
+    splits: Sequence[tuple[str, int]] = ()
+    """The split and the length of each run of rows, if the files' names give any."""
+    labels: Array | None = None
+    """If they were given beside the table."""
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each column of class numbers that has them, the names of the classes."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +159,12 @@ class FileSource(Source):
     """One for each file; "" where it has none."""
     locate: Callable[[str], Path] | None = None
     """Gives the path of the file with this name, if the files lie on disk."""
+    kind: type[Modality] | None = None
+    """Of the files, if their names have no suffixes."""
+
+    @property
+    def modality(self) -> type[Modality]:
+        return self.kind or modality_of_files(self.names)
 
     def selected(self, splits: Sequence[str], selection: Selection) -> "FileSource":
         """Keep the files that `selection` asks for. `splits` has each file's split."""
@@ -91,7 +178,7 @@ class FileSource(Source):
             self,
             names=names,
             labels=labels if any(labels) else None,
-            notes=notes,
+            notes=[*notes, *self.notes],
             skipped={k: why for k, why in self.skipped.items() if dirname(k) not in unread_folders},
         )
 

@@ -67,18 +67,35 @@ class StoredArray:
 class UnpackedFile:
     """A temporary file with a compressed stream's bytes, where rows can be read in any order."""
 
-    def __init__(self, packed: IO[bytes], path: Path) -> None:
-        self.stream = tempfile.TemporaryFile()  # noqa: SIM115
+    def __init__(self, packed: IO[bytes] | None, path: object) -> None:
+        """`path` is what messages call the data."""
+        self.stream, self._path, self.size = tempfile.TemporaryFile(), path, 0  # noqa: SIM115
         weakref.finalize(self, self.stream.close)
-        self.size = 0
-        while chunk := packed.read(CHUNK_BYTES):
-            self.size += len(chunk)
-            require_unpacked_size(self.size, path)
-            self.stream.write(chunk)
+        while packed and (chunk := packed.read(CHUNK_BYTES)):
+            self.append(chunk)
         self.stream.seek(0)
 
+    def append(self, content: bytes) -> int:
+        """Returns where the content begins."""
+        require_unpacked_size(self.size + len(content), self._path)
+        try:
+            start = self.stream.seek(self.size)
+            self.stream.write(content)
+            self.stream.flush()
+        except OSError as error:
+            raise InputError(
+                f"cannot unpack {self._path} into {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to a folder with more room"
+            ) from error
+        self.size += len(content)
+        return start
 
-def require_unpacked_size(size: int, path: Path) -> None:
+    def read(self, start: int, size: int) -> bytes:
+        self.stream.seek(start)
+        return self.stream.read(size)
+
+
+def require_unpacked_size(size: int, path: object) -> None:
     if size > MAX_UNPACKED_BYTES:
         raise InputError(
             f"{path} unpacks to {size / 2**30:.1f} GiB or more, and the limit is "

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from ....detector.errors import InputError
-from .folders import is_clutter, is_media, list_files, require_file_size
+from .file_kinds import is_clutter, is_media, require_file_size
+from .folders import list_files
 from .numpy_files import read_npz
 from .sources import ArraySource, FileSource, ReadRequest
 from .stored_array import require_unpacked_size
@@ -26,7 +27,7 @@ def read_zip(path: Path, request: ReadRequest) -> ArraySource | FileSource:
     if "manifest.sha256" in names:
         raise InputError(f"{path} is a bundle, not data; check the order of the arguments")
     if "[Content_Types].xml" in names or "content.xml" in names:
-        raise InputError(f"{path} is a spreadsheet or document; save the list of files as CSV")
+        raise InputError(f"{path} is a spreadsheet or document; save it as CSV")
     if any(name.endswith("/data.pkl") for name in names):  # As torch.save writes.
         refuse_pickle(path, request)
     return _list_members(archive, path, request)
@@ -57,4 +58,4 @@ def _list_members(archive: zipfile.ZipFile, path: Path, request: ReadRequest) ->
         if count > 1 and is_media(name)
     }
     kept = [name for name in entries if not any(map(is_clutter, name.split("/")))]
-    return list_files(kept, open_member, repeats, request.selection)
+    return list_files(kept, open_member, repeats, request)

@@ -24,7 +24,7 @@ _MOST_CHANNELS = 4
 @dataclass(frozen=True)
 class Pictures(Modality):
     suffixes = (
-        *(".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg"),
+        *(".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg"),
         *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
     )
     decoder = PictureDecoder

@@ -20,7 +20,7 @@ _SHIFT = 53
 
 @dataclass(frozen=True)
 class Sound(Modality):
-    suffixes = (".wav", ".wave", ".flac")
+    suffixes = (".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus")
     decoder = SoundDecoder
     own_attacks = SIGNAL_ATTACKS | {"FAKEBOB"}
     noise_steps = (1, 2, 4, 8)

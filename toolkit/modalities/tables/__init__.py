@@ -1,33 +1,31 @@
-"""Rows of plain numbers: a table's columns, features, or anything else that is not recognised."""
+"""A table's rows: a few values, each in a unit of its own."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from math import isqrt
+from typing import Self
 
 import numpy as np
 
-from ....detector.tensors import Array
-from ..base import Modality
-from ..pictures.view import PictureView
-from .view import TableView, grid_size
+from ....detector.tensors import MAX_COLUMNS, Array
+from ..arrays import Arrays
 
-if TYPE_CHECKING:
-    from ...data.domain import Domain
+_FEWEST_PIXELS, _LEVELS = 64, 256
 
 
 @dataclass(frozen=True)
-class Tables(Modality):
+class Tables(Arrays):
+    """`fit` and `evaluate` size and limit changes to these rows with a `TableDomain`."""
+
+    own_attacks = frozenset({"Edits", "Copied", "Blend"})
+
     @classmethod
-    def recognise(cls, x: Array, *, decoded: bool) -> Self:
-        return cls()
+    def recognise(cls, x: Array, *, decoded: bool) -> Self | None:
+        """Any short flat rows, unless they look like flattened pixels."""
+        if x.ndim != 2 or x.shape[1] > MAX_COLUMNS:
+            return None
+        return None if could_be_pixels(x.shape[1]) and len(np.unique(x)) <= _LEVELS else cls()
 
-    def view(self, domain: "Domain", row_shape: tuple[int, ...]) -> PictureView:
-        """Grey pictures without a channel axis belong here too, and are seen as pictures."""
-        size = grid_size(row_shape)
-        return TableView(domain, size) if min(size) == 1 else PictureView(domain, size)
 
-    def amplify(self, unit: Array, gain: Array | float) -> Array:
-        """Each column has a middle of its own."""
-        if unit[0].squeeze().ndim > 1:
-            return super().amplify(unit, gain)
-        middle = unit.mean(axis=0)
-        return np.asarray(middle + gain * (unit - middle))
+def could_be_pixels(width: int) -> bool:
+    """Whether a flat row of this length is a square picture, in grey or in colour."""
+    return any(isqrt(width // n) ** 2 * n == width >= _FEWEST_PIXELS * n for n in (1, 3))

@@ -1,9 +1,13 @@
 """Fit the attack head."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import block_diag
 
 from ....detector.heads.mlp import MlpHead
+from ....detector.tensors import Array
 from .base import TooFewExamplesError, TrainingExamples, finite_vectors
 
 FEWEST_SUCCESSES = 20
@@ -17,14 +21,7 @@ def fit_attack_head(examples: TrainingExamples) -> MlpHead:
     The second reads only the logits. It does better on minimal and unseen attacks, since among all
     the neurons a network finds easier clues.
     """
-    if not examples.attacked:
-        raise TooFewExamplesError  # `fit` has already said why there are none.
-    positives = finite_vectors(examples.features(*examples.attacked))
-    if len(positives) < FEWEST_SUCCESSES:
-        raise TooFewExamplesError(
-            f"The attack head is off: only {len(positives)} attacks succeeded, and it needs "
-            f"{FEWEST_SUCCESSES} to learn from."
-        )
+    positives = attack_vectors(examples, lambda *parts: finite_vectors(examples.features(*parts)))
     from ....toolkit.attacks.base import seeded  # These import torch.
     from .mlp_training import train_mlp
 
@@ -32,10 +29,29 @@ def fit_attack_head(examples: TrainingExamples) -> MlpHead:
     with seeded(examples.rng):
         whole = train_mlp(negatives, positives, dropout=_DROPOUT)
         logits = train_mlp(negatives[:, neurons:], positives[:, neurons:], dropout=0)
+    widened = replace(logits, weights_1=np.pad(logits.weights_1, ((0, 0), (neurons, 0))))
+    return side_by_side([whole, widened])
+
+
+def attack_vectors(examples: TrainingExamples, vectors: Callable[..., Array]) -> Array:
+    """What `vectors` makes of the attacks' statistics, if there are enough to learn from."""
+    if not examples.attacked:
+        raise TooFewExamplesError  # `fit` has already said why there are none.
+    positives = vectors(*examples.attacked)
+    if len(positives) < FEWEST_SUCCESSES:
+        raise TooFewExamplesError(
+            f"The attack head is off: only {len(positives)} attacks succeeded, and it needs "
+            f"{FEWEST_SUCCESSES} to learn from."
+        )
+    return positives
+
+
+def side_by_side(networks: Sequence[MlpHead]) -> MlpHead:
+    """One network whose score is the sum of theirs."""
     return MlpHead(
-        np.vstack([whole.weights_1, np.pad(logits.weights_1, ((0, 0), (neurons, 0)))]),
-        np.hstack([whole.floor_1, logits.floor_1]),
-        block_diag(whole.weights_2, logits.weights_2),
-        np.hstack([whole.floor_2, logits.floor_2]),
-        np.hstack([whole.weights_3, logits.weights_3]),
+        np.vstack([each.weights_1 for each in networks]),
+        np.hstack([each.floor_1 for each in networks]),
+        block_diag(*(each.weights_2 for each in networks)),
+        np.hstack([each.floor_2 for each in networks]),
+        np.hstack([each.weights_3 for each in networks]),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from ....detector.features import FeatureMap, Features
 from ....detector.heads.base import Head
 from ....detector.probe.statistics import LayerStatistics
+from ....detector.table import TableColumns
 from ....detector.tensors import Array
 from ....toolkit.classifier import Classifier
 
@@ -31,6 +32,7 @@ class TrainingExamples:
     rng: np.random.Generator
     has_encoder: bool = False
     """Whether the second opinion is an encoder's, and so owes nothing to the model's weights."""
+    table: TableColumns | None = None
 
     def features(self, *parts: LayerStatistics) -> Features:
         """What a head reads of these rows. Call `numpy` on any of its symbols to get an array."""

@@ -14,9 +14,11 @@ _LEARNING_RATE = 2e-3
 _COMPONENTS, _DAMPING = 256, 0.3
 
 
-def train_mlp(negatives: Array, positives: Array, *, dropout: float = 0.2) -> MlpHead:
+def train_mlp(
+    negatives: Array, positives: Array, *, dropout: float = 0.2, whiten: bool = True
+) -> MlpHead:
     """Both are [rows, width] feature vectors. It draws on torch's global generator."""
-    whitener = _Whitener(negatives)
+    whitener = _Whitener(negatives, whiten)
     first, second = nn.Linear(negatives.shape[1], _HIDDEN), nn.Linear(_HIDDEN, _HIDDEN)
     last = nn.Linear(_HIDDEN, 1)
     network = nn.Sequential(nn.Dropout(dropout), first, nn.ReLU(), second, nn.ReLU(), last)
@@ -52,9 +54,11 @@ def _optimise(network: nn.Module, negatives: torch.Tensor, positives: torch.Tens
 class _Whitener:
     """Shrinks the few directions in which harmless rows vary most, which would drown the rest."""
 
-    def __init__(self, rows: Array) -> None:
-        self._found = PrincipalAxes.of(rows, _COMPONENTS)
-        self._shrink = 1 - np.sqrt(_DAMPING / (self._found.variances + _DAMPING))
+    def __init__(self, rows: Array, whiten: bool) -> None:
+        """Without `whiten`, it only standardises each column."""
+        self._found = PrincipalAxes.of(rows, _COMPONENTS if whiten else 1)
+        self._shrink = whiten * (1 - np.sqrt(_DAMPING / (self._found.variances + _DAMPING)))
+        self._scale = _DAMPING**0.5 if whiten else 1
 
     def apply(self, rows: Array) -> Array:
         return self._damp((rows - self._found.mean) / self._found.deviation)
@@ -66,5 +70,5 @@ class _Whitener:
 
     def _damp(self, rows: Array) -> Array:
         axes = self._found.axes
-        damped: Array = (rows - (rows @ axes.T * self._shrink) @ axes) / _DAMPING**0.5
+        damped: Array = (rows - (rows @ axes.T * self._shrink) @ axes) / self._scale
         return damped.astype(np.float32)

@@ -90,7 +90,7 @@ def ray_extraction(
     data, weights = probed.data, probed.plan.weights
     gpus = gpus_for(runtime)
     if isinstance(given, str | os.PathLike):
-        given = Path(given).absolute()
+        given, selection = Path(given).absolute(), selection.absolute()
     elif isinstance(given, Mapping):
         given = dict(given)
 

@@ -12,7 +12,7 @@ from ....detector.tensors import FREE, TensorSpec
 from ....toolkit.data.dataset import Dataset
 from ....toolkit.data.file_rows import sampled
 from ....toolkit.data.readers.sources import ArraySource, FileSource
-from ....toolkit.modalities import Sound, modality_of, modality_of_files
+from ....toolkit.modalities import Sound, modality_of
 
 LONGEST_SIDE = 64
 """Larger pictures are scaled down, unless `--size` says otherwise."""
@@ -26,7 +26,7 @@ def own_form(source: ArraySource | FileSource, preprocessing: Preprocessing) -> 
     """[channels, height, width] for pictures, and [samples] for sound."""
     if isinstance(source, ArraySource):
         shape = _of_array(source, preprocessing)
-    elif modality_of_files(source.names) is Sound:
+    elif source.modality is Sound:
         clips = Dataset(source, [TensorSpec("rows", "float32", (FREE,))], preprocessing)
         order = np.random.default_rng(0).permutation(len(clips))
         lengths = [batch.x.size for _, batch in islice(clips.scan(order, limit=1), _ROWS_TO_SAMPLE)]

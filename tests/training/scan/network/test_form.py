@@ -13,7 +13,7 @@ WAVES = signal.lfilter([1], [1, -0.8], NOISE)
 
 
 def shape_for(x):
-    source = open_source(x, ["rows"], Selection(), labels=False)
+    source = open_source(x, "rows", Selection(), labels=False)
     return own_form(source, Preprocessing()).row_shape
 
 

@@ -7,8 +7,8 @@ from ....detector.tensors import TensorSpec
 from ..pictures.view import PictureView
 
 
-class TableView(PictureView):
-    """A table's rows, each laid out and described like a picture of one line."""
+class LineView(PictureView):
+    """Flat rows, each laid out and described like a picture of one line."""
 
     is_picture = False
 

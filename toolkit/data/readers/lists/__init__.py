@@ -1,0 +1,1 @@
+"""Lists that name pictures or sound files and give their labels: as DATA, or beside the files."""
