@@ -13,7 +13,10 @@ def assert_export_agrees(detector, feeds, folder):
     for feed in feeds:
         wanted, (*answers, flagged, p_value, reason) = detector.check(feed), session.run(None, feed)
         for got, own in zip(answers, wanted.outputs.values(), strict=True):
-            np.testing.assert_allclose(got, own, rtol=1e-3, atol=1e-3, strict=True)
+            if own.dtype == object:
+                assert got.tolist() == own.tolist()
+            else:
+                np.testing.assert_allclose(got, own, rtol=1e-3, atol=1e-3, strict=True)
         assert flagged.tolist() == wanted.flagged.tolist()
         assert reason.tolist() == wanted.reason.tolist()
         np.testing.assert_allclose(p_value, wanted.p_value, rtol=1e-6)

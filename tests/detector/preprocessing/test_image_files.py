@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
 from nccr.detector.errors import OutOfMemoryError
+from nccr.detector.preprocessing.image_files import decode_image
 from tests.support.data import opened, rows_of, write_picture
 
 RAMP = np.array([[0, 0.2], [0.6, 1]], np.float32)
@@ -74,3 +77,11 @@ def test_a_tiff_that_pillow_would_misread_is_named(tmp_path, values, options):
     tifffile.imwrite(tmp_path / "a.tif", values, **options)
     with pytest.raises(ValueError, match="this kind of TIFF"):
         rows_of(tmp_path, (2, 2))
+
+
+def test_a_phones_heic_is_turned_upright():
+    """It is stored with red on the left and blue on the right, to be turned clockwise."""
+    with Path(__file__).with_name("upright.heic").open("rb") as file:
+        pixels = np.asarray(decode_image(file))
+    assert pixels.shape == (96, 64, 3)
+    assert (pixels[5, 30].argmax(), pixels[90, 30].argmax()) == (0, 2)

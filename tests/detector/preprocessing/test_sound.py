@@ -3,6 +3,7 @@ import pytest
 import soundfile
 
 from nccr import InputError
+from nccr.detector.preprocessing.sound import PLAIN_SOUND, is_sound
 from tests.support.data import opened, rows_of
 
 
@@ -50,3 +51,16 @@ def test_clips_keep_their_lengths_and_a_guessed_rate_is_reported(tmp_path):
     assert data.preprocessing.sample_rate == 8000
     assert "taken to be 8000 Hz" in data.warnings()[0]
     assert sorted(data.skipped) == ["empty.wav", "text.wav"]
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype"), [("a.mp3", None), ("a.ogg", None), ("a.opus", "OPUS")]
+)
+def test_compressed_sound(tmp_path, name, subtype):
+    kind = "MP3" if name.endswith("mp3") else "OGG"
+    soundfile.write(tmp_path / name, tone(48000), 48000, subtype, format=kind)
+    (row,) = rows_of(tmp_path, (2000,), sample_rate=8000)
+    assert np.corrcoef(row, tone(8000))[0, 1] > 0.95
+    with (tmp_path / name).open("rb") as file:
+        assert is_sound(file)
+        assert not is_sound(file, PLAIN_SOUND)

@@ -55,7 +55,7 @@ def test_eot_survives_a_move_better_than_pgd():
 @pytest.mark.parametrize("brief", [False, True])
 def test_fit_runs_none_of_the_held_out_families(brief):
     domain = Domain.of(digits()[0])
-    assert tuple(each.family for each in held_out_suite(0.1, domain, network())) == HELD_OUT
+    assert tuple(each.family for each in held_out_suite(0.1, domain, network())) == HELD_OUT[:4]
     trained = training_suite([0.05, 0.1], domain, brief=brief)
     assert not [each.name for each in trained for family in HELD_OUT if family in each.name]
 

@@ -5,7 +5,7 @@ from nccr.training.fitting.scorer import without_sure_mistakes
 
 
 def with_logits(*rows):
-    return LayerStatistics(*[np.array(rows, float)] * 9)
+    return LayerStatistics(*[np.array(rows, float)] * 10)
 
 
 def test_a_change_that_makes_the_model_wrong_and_sure_is_not_learnt_as_harmless():

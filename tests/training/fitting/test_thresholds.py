@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nccr.detector.calibration import Scored
-from nccr.training.fitting.thresholds import calibrate
+from nccr.training.fitting.thresholds import calibrate, calibrate_each_class
 
 
 def drawn(rng, counts, shift=0.0):
@@ -59,3 +59,16 @@ def test_a_class_keeps_its_threshold_where_new_rows_hold_few_of_it():
     renewed = calibrate([drawn(rng, [400, 3], shift=3)], 0.01, earlier)
     assert renewed.threshold(1) == pytest.approx(earlier.threshold(1), abs=0.3)
     assert renewed.threshold(1) > renewed.threshold(0) + 1
+
+
+@pytest.mark.parametrize("rare_rows", [3, 12, 40, 150])
+def test_a_tables_rare_class_keeps_within_twice_the_rate(rare_rows):
+    rng, flagged = np.random.default_rng(0), []
+
+    def draw(common, rare):
+        scores = np.concatenate([rng.exponential(1, common), 6 + rng.exponential(1.3, rare)])
+        return Scored(scores, np.repeat([0, 1], [common, rare]))
+
+    for _ in range(150):
+        flagged.append(calibrate_each_class(draw(1000, rare_rows), 0.01).flags(draw(0, 300)).mean())
+    assert 0.002 < np.mean(flagged) < (0.02 if rare_rows > 3 else 0.04)

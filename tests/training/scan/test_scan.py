@@ -147,7 +147,7 @@ def test_labels_that_can_only_be_learnt_by_heart_cannot_be_cleared():
     assert "on rows held out" in result.reason
 
 
-@pytest.mark.parametrize(("name", "cause"), [("{}.png", "a label"), ("new/{}.heic", "unreadable")])
+@pytest.mark.parametrize(("name", "cause"), [("{}.png", "a label"), ("new/{}.cr2", "unreadable")])
 def test_a_class_sized_group_that_was_not_judged_is_not_cleared(name, cause, model_path, tmp_path):
     x, y = (array[:600] for array in digits())
     write_pictures(tmp_path, x, [f"{label}/{row}.png" for row, label in enumerate(y)])

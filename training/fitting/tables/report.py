@@ -41,8 +41,8 @@ def passing_warnings(attacks: Sequence[Report]) -> list[str]:
         if (caught := attack["caught"])["count"] < _MOSTLY * caught["rows"]
     ]
     return [
-        f"These attacks mostly pass: {first_few(passing, _ATTACKS_TO_NAME, '; ')}. A small change to "
-        "a row of this table often gives a row that an honest client could have sent, and no "
+        f"These attacks mostly pass: {first_few(passing, _ATTACKS_TO_NAME, '; ')}. A small "
+        "change to a row of this table often gives a row that an honest client could send, and no "
         "detector can tell the two apart. Verify the fields that clients can change."
     ] * bool(passing)
 

@@ -44,7 +44,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 
 def test_every_file_is_a_row_or_is_named(tmp_path):
     quarantined = "q/20261226T113847.516739Z-02a56a1269e1c982.flagged.npz"
-    others = [".b.png", ".old/c.png", "d.HEIC", "picture", quarantined]
+    others = [".b.png", ".old/c.png", "d.CR2", "picture", quarantined]
     for name in ("a.png", "LICENSE", "labels.csv", *others):
         write_picture(tmp_path / name)
     data = opened(tmp_path)

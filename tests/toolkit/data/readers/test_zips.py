@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from nccr import InputError
-from nccr.toolkit.data.readers import folders as listing
+from nccr.toolkit.data.readers import file_kinds as listing
 from nccr.toolkit.data.readers import stored_array as stored
 from tests.support.data import opened, write_picture
 

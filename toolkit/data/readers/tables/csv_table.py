@@ -38,9 +38,9 @@ class CsvTable:
         samples = {delimiter: _sample(head, delimiter) for delimiter in DELIMITERS + " "}
         self._delimiter = max(DELIMITERS, key=lambda each: _fitness(samples[each]))
         # Spaces also occur in text, so they count as delimiters only if nothing else works.
-        if not _fitness(samples[self._delimiter])[0]:
+        if not any(_fitness(samples[self._delimiter])):
             self._delimiter = " "
-        if not _fitness(lines := samples[self._delimiter])[0]:
+        if not any(_fitness(lines := samples[self._delimiter])):
             raise InputError(
                 f"{path} names no image or sound file, and holds no table of numbers. "
                 "If it lists files by their ids, give their folder as the data, and it as --labels"
@@ -123,11 +123,14 @@ def _sample(head: list[str], delimiter: str) -> list[Line]:
     return lines
 
 
-def _fitness(lines: list[Line]) -> tuple[float, int]:
-    """The share of the text that lies in numbers, which the right delimiter leaves whole."""
+def _fitness(lines: list[Line]) -> tuple[bool, float]:
+    """Whether the rows have several cells, and the share of the text that lies in numbers.
+
+    The right delimiter leaves numbers whole. But 100,200,300 is one number if it is not split.
+    """
     cells = [cell for line in lines for cell in line.cells]
     length = sum(map(len, cells)) or 1
-    return sum(len(cell) for cell in cells if is_number(cell)) / length, _usual_width(lines)
+    return _usual_width(lines) > 1, sum(len(cell) for cell in cells if is_number(cell)) / length
 
 
 def _width(line: Line) -> int:

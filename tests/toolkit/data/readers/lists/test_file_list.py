@@ -72,7 +72,7 @@ def test_lines_that_give_no_row_are_named(file_list, tmp_path):
     assert sum(len(rows) for rows, _ in data.scan()) == 2
     assert data.skipped == {
         "gone.png": f"there is no {tmp_path / 'gone.png'}",
-        "pets/a 1": "not a known kind of image or sound",
+        "pets/a 1": "not a known kind of image or sound; convert it to PNG or WAV",
         "line 4 of list.csv": "'IMG_7' is no image or sound file",
         "line 7 of list.csv": "'Total' is no image or sound file",
     }
@@ -81,10 +81,8 @@ def test_lines_that_give_no_row_are_named(file_list, tmp_path):
 
 @pytest.mark.parametrize("above", ["path,label\n", "photo,animal\n", "My pets\n", ""])
 def test_files_of_an_unknown_kind_at_the_top_are_named(file_list, above):
-    data = opened(
-        file_list(f"{above}IMG_1.HEIC,cat\nIMG_2.HEIC,target\n" + CLEAN.partition("\n")[2])
-    )
-    assert (list(data.lost), data.labels.tolist()) == (["IMG_1.HEIC", "IMG_2.HEIC"], ["cat", "dog"])
+    data = opened(file_list(f"{above}IMG_1.CR2,cat\nIMG_2.CR2,target\n" + CLEAN.partition("\n")[2]))
+    assert (list(data.lost), data.labels.tolist()) == (["IMG_1.CR2", "IMG_2.CR2"], ["cat", "dog"])
 
 
 @pytest.mark.parametrize(
@@ -116,7 +114,7 @@ def test_the_label_column_can_be_named(file_list, column):
         ("left,right\na.png,b.png\n", r"file names in columns 1 \(left\) and 2 \(right\)"),
         ("path,label\npets/a 1.png,cat, tabby\n", "line 2 .* more cells than the header"),
         ('path,label\npets/a 1.png,"cat\npets/é.png,dog\n', "quote"),
-        ("1,2,3\n4,5,6\n", "names no image or sound file"),
+        ("1,2,3\n4,5,6\n", "has 3 columns of numbers .* give their folder"),
         ("", "names no image or sound file"),
     ],
 )
