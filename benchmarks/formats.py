@@ -56,7 +56,7 @@ def write_tar(path: Path, count: int) -> None:
 def write_table(path: Path, count: int) -> None:
     import pandas as pd
 
-    rows = pd.read_csv(GOLDEN / "format-4-table.csv", nrows=20).sample(count, replace=True)
+    rows = pd.read_csv(GOLDEN / "table/format-4-table.csv", nrows=20).sample(count, replace=True)
     rows.to_csv(path, index=False) if path.suffix == ".csv" else rows.to_parquet(path, index=False)
 
 
@@ -113,7 +113,7 @@ PAST_A_LIMIT: dict[str, tuple[str, Writer]] = {
 def check(pool: Any, path: Path, write: Writer, count: int, status: int = 0) -> tuple[float, ...]:
     """The file's size in MiB, and the seconds and the peak memory of `nccr check` on it."""
     pool.apply(write, [path, count])
-    bundle = GOLDEN / ("format-4-table.nccr" if path.stem == "table" else "format-4.nccr")
+    bundle = GOLDEN / ("table/format-4-table.nccr" if path.stem == "table" else "format-4.nccr")
     start = time.perf_counter()
     peak = peak_mib("check", bundle, path, "--threads=1", status=status)
     seconds, size = time.perf_counter() - start, path.stat().st_size / _MEBIBYTE

@@ -25,7 +25,7 @@ MAY_IMPORT = {
     | {"aiohttp", "cryptography", "orjson", "uvloop", "yarl"},
     "toolkit": OFFLINE
     | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"}
-    | {"huggingface_hub", "pyarrow", "safetensors"},
+    | {"huggingface_hub", "pyarrow", "safetensors", "soundfile"},
     "training": OFFLINE | {"nccr.training", "filelock", "ray"},
     "analysis": OFFLINE | {"nccr.training", "nccr.analysis", "filelock", "skimage"},
 }

@@ -6,9 +6,10 @@ from ...detector.detector import Detector, bundle_of, load_detector
 from ...detector.errors import InputError, NoGradientsError
 from ...detector.runtime.options import RuntimeOptions
 from ...toolkit.classifier import Classifier
+from ...toolkit.data.domain import Domain
 from ...toolkit.data.readers.formats import Data
 from ...toolkit.data.table_domain import USUAL_SIZES, TableDomain
-from ...toolkit.modalities import Arrays, Modality, unsuited_attacks
+from ...toolkit.modalities import Arrays, unsuited_attacks
 from ...toolkit.progress import Progress, silent
 from ...training.fitting.split import MIN_ROWS
 from .evaluation_set import Corrupted, EvaluationSet
@@ -46,7 +47,7 @@ def evaluate(
     own = _attackers_bundle(detector, options, runtime)
     surrogate = _surrogate(detector, options, runtime)
     eval_set = EvaluationSet(detector, data, options, progress)
-    _refuse_unsuited(options, eval_set.domain.modality)
+    _refuse_unsuited(options, eval_set.domain)
     eval_set.domain.unit_sizes("epsilon", options.epsilon)
     found = Evaluation(eval_set)
     for name, given in options.samples.items():
@@ -59,9 +60,10 @@ def evaluate(
     return found
 
 
-def _refuse_unsuited(options: EvaluateOptions, modality: Modality) -> None:
-    unsuited = unsuited_attacks(modality)
-    if type(modality) is Arrays:  # A waveform may have been taken for a row of numbers.
+def _refuse_unsuited(options: EvaluateOptions, domain: Domain) -> None:
+    unsuited = unsuited_attacks(modality := domain.modality)
+    # A waveform may have been taken for a row of numbers.
+    if isinstance(modality, Arrays) and not isinstance(domain, TableDomain):
         unsuited -= {"FAKEBOB"}
     if named := [name for name in options.attacks or () if FAMILIES[name] in unsuited]:
         raise InputError(

@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-GOLDEN = Path(__file__).parents[1] / "golden" / "format-4-table.nccr"
+GOLDEN = Path(__file__).parents[1] / "golden" / "table" / "format-4-table.nccr"
 NUMBERS = ["amount", "fee", "items", "risk", "refunds"]
 COLUMNS = [*NUMBERS, "country", "channel"]
 

@@ -17,7 +17,8 @@ _ROWS, _STEPS, _EDIT_PASSES = 500, 10, 30
 _EDITS = ((1, 2), (3, 2), (5, 1))
 """How many fields are edited, and by how many standard deviations at most."""
 _COPIED_FIELDS = 5
-_WHIM = 0.5
+_WHIM = 0.7
+"""Attackers differ in the fields that they choose, and the most helpful may be easy to catch."""
 _STOPPING_STEPS = 100
 
 
@@ -45,7 +46,7 @@ def edit_suite() -> list[Attack]:
         Attack(
             f"Edits to {fields} field{'s' * (fields > 1)}, {size} SD",
             "Edits",
-            edits(fields=fields, epsilon=size / DEVIATIONS),
+            edits(fields=fields, epsilon=size / DEVIATIONS, whim=_WHIM),
             _ROWS,
             _EDIT_PASSES,
         )

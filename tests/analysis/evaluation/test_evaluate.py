@@ -155,7 +155,9 @@ def test_other_signatures_are_attacked_and_drawn(case, tmp_path, monkeypatch):
 
     assert [each.attacker for each in found.evasions] == ["bundle", "target", "model"], found.notes
     page = page_of(found, report_of(found), bundle="b", data="d")
-    assert (b'class="trace"' in page) == (case != "any length")  # Nothing fools that model.
+    # One vector is a table's row, and nothing fools the model of any length.
+    assert (b'class="trace"' in page) == (case == "a mask")
+    assert (" → ".encode() in page) == (case == "one vector")
 
 
 @pytest.mark.parametrize(

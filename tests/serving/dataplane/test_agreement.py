@@ -36,7 +36,8 @@ def differing(theirs, ours, logits=LOGITS, spread=10):
     tap = Tap("logits", "float32", 1, logits.shape[1], 1)
     model_spec = ModelSpec(TensorSpec("x", "float32", (1,)), 1, specs, specs[0].name, tap, ())
     blank = np.zeros(len(logits))
-    columns = dict.fromkeys(["prediction", "flagged", "p_value", "reason", "second_opinion"], blank)
+    unused = ["prediction", "flagged", "p_value", "reason", "second_opinion", "columns"]
+    columns = dict.fromkeys(unused, blank)
     response = ModelInferResponse()
     for name, value in theirs.items():
         add_output(response, name, value)

@@ -90,7 +90,7 @@ def test_an_op_without_gradients_is_named_and_the_rest_is_fitted(tmp_path):
     model = graphs.mlp("Atan")
     with pytest.warns(UserWarning, match="lacks these ops: Atan"):
         detector = nccr.fit(graphs.saved(model, tmp_path), graphs.rows_for(model, 300), 0.05)
-    assert head_names(detector) == ["margin", "novelty", "profile"]
+    assert head_names(detector) == ["pattern", "margin", "novelty", "profile"]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_other_kinds_of_model_fit_save_and_answer(model, tmp_path):
     (scores,) = graphs.run_bare(model, x)
     expected = scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > 0.5
     np.testing.assert_array_equal(result.prediction, expected)
-    assert "attack" in head_names(detector)
+    assert {"attack", "columns"} & set(head_names(detector))
 
 
 @pytest.mark.parametrize(
@@ -132,5 +132,5 @@ def test_bad_settings(model_path, data_path, options, message):
 def test_arguments_of_the_wrong_kind(model_path):
     with pytest.raises(nccr.InputError, match="path of an ONNX file, not Sequential"):
         nccr.fit(network(), X)
-    with pytest.raises(nccr.InputError, match=r"tuple \(x, y\), not list"):
+    with pytest.raises(nccr.InputError, match=r"tuple \(x, y\), .*not list"):
         nccr.fit(model_path, [X, Y])

@@ -1,11 +1,14 @@
+import io
 import json
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nccr
 from nccr.demo.network import to_onnx
+from nccr.detector.preprocessing.pictures import unit_image
 from tests.support.digits import digits, trained_on
 from tests.support.graphs import mlp, run_bare, saved
 from tests.support.poison import TARGET, f1, lines_of, write_pictures
@@ -198,7 +201,7 @@ def test_a_scan_that_fails_while_writing_leaves_the_earlier_results(
 
     with (tmp_path / "clean.csv").open("a") as file:
         file.write("100,3\n")
-    with pytest.raises(nccr.InputError, match="is not an unchanged list from --write-clean"):
+    with pytest.raises(nccr.InputError, match="is not an unchanged file from --write-clean"):
         scan(poisoned.path, write_clean=tmp_path / "clean.csv")
 
 
@@ -208,3 +211,24 @@ def test_a_table_is_never_cleared(tmp_path):
 
     assert result.verdict == "inconclusive"
     assert "neither pictures nor sound" in result.reason
+
+
+def test_shards_are_written_again_without_the_suspects(poisoned, tmp_path):
+    (tmp_path / "set").mkdir()
+    rows = pd.DataFrame({"image": list(map(_as_png, poisoned.x)), "label": poisoned.y})
+    rows[:500].to_parquet(tmp_path / "set" / "part-0.parquet")
+    rows[500:].to_parquet(tmp_path / "set" / "part-1.parquet")
+    with pytest.raises(nccr.InputError, match="--write-clean"):
+        nccr.scan(tmp_path / "set", poisoned.model, write_clean=tmp_path / "clean.npz")
+
+    result = nccr.scan(tmp_path / "set", poisoned.model, write_clean=tmp_path / "clean")
+
+    assert f1(result.suspect, poisoned.poison) > 0.9
+    kept = pd.read_parquet(tmp_path / "clean")
+    assert kept["image"].tolist() == rows["image"][~result.suspect].tolist()
+
+
+def _as_png(x):
+    file = io.BytesIO()
+    unit_image(np.moveaxis(x, 0, 2)).save(file, "PNG")
+    return file.getvalue()

@@ -128,6 +128,19 @@ CASES = [
     after(
         lambda g, x: shaped(1, 168)(g, g.op("Relu", x)), "Imputer", imputed_value_floats=[7.0], **ML
     ),
+    many(
+        "OneHotEncoder",
+        lambda g, x: g.op(
+            "Mul",
+            g.op("Unsqueeze", x, [-1]),
+            g.op(
+                "OneHotEncoder",
+                g.op("Cast", x, to=TensorProto.INT64),
+                cats_int64s=[2, -1, 0],
+                **ML,
+            ),
+        ),
+    ),
     one("ArrayFeatureExtractor", [4, 0], **ML),
     *(one(op, **MS) for op in ("Gelu", "QuickGelu")),
     *(one(op, floats(6), **MS) for op in ("BiasGelu", "FastGelu")),

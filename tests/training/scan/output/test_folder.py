@@ -13,7 +13,6 @@ from nccr.training.scan.output.folder import OutputPaths
         ("out", "alias.csv", "which nccr scan reads"),
         ("out", "data/clean.csv", "which nccr scan reads"),
         ("out", "out/samples.csv", "overwrite the scan's results"),
-        ("out", "clean.npz", r"name of a \.csv file"),
     ],
 )
 def test_nothing_is_written_over_an_input_or_a_result(folder, clean, cause, tmp_path):
