@@ -9,7 +9,7 @@ import numpy as np
 from ..detector.batch import Batch
 from ..detector.bundle.archive import is_archive
 from ..detector.detector import bundle_of, load_detector, probe_of
-from ..detector.graph.columns import first_category
+from ..detector.graph.columns import listed_categories
 from ..detector.graph.inputs import read_inputs
 from ..detector.graph.load import Model, load_model, opset_of
 from ..detector.graph.noisy_copies import Perturbation
@@ -45,6 +45,7 @@ def _describe_bundle(path: Path, runtime: RuntimeOptions) -> dict[str, Any]:
     bundle = bundle_of(detector)
     return {
         "kind": "bundle",
+        "model_sha256": bundle.model_sha256,
         **_describe_plan(bundle.probe),
         **_describe_device(probe_of(detector)),
         "cost": request_cost(bundle, bundle.self_test.rows[:1], runtime),
@@ -75,6 +76,7 @@ def _describe_model(
     plan = classifier.probe(Perturbation(noise))
     return {
         "kind": "model",
+        "model_sha256": model.sha256,
         **_describe_plan(plan),
         "opset": opset_of(model.proto),
         "assumed_shape": list(sample.x.shape[1:]) if guessed else None,
@@ -103,7 +105,7 @@ def _made_up_rows(
 
 def _plain_value(model: Model, spec: TensorSpec) -> Any:
     """A value that this input surely takes: one of its categories, if the model lists them."""
-    known = first_category(model.proto.graph, spec.name)
+    known = next(iter(listed_categories(model.proto.graph, spec.name)), None)
     if spec.dtype == TEXT:
         return known or ""
     return np.array(1 if known is None else known, spec.dtype)

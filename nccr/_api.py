@@ -43,12 +43,13 @@ def load(path: PathLike, *, device: str = "auto", threads: int | None = None) ->
 
 
 @takes(FitOptions, RuntimeOptions)
-def fit(model: PathLike, data: "Data", fpr: float = FitOptions.fpr, **options: Any) -> Detector:
+def fit(model: PathLike, data: "Data", fpr: float | None = None, **options: Any) -> Detector:
     """Fit a detector for the ONNX file `model`.
 
     `data` is clean: a path as `nccr fit` takes it, an array of rows, a pair `(x, y)`, or arrays by
-    name as in an .npz. The other arguments are that command's options. What was measured is in
-    the detector's `report`, whose warnings are also issued as Python warnings.
+    name as in an .npz. The other arguments are that command's options, so `fpr` is 0.01 unless
+    `like` says otherwise. What was measured is in the detector's `report`,
+    whose warnings are also issued as Python warnings.
     """
     from .training.fitting.fit import fit_detector
 
@@ -57,7 +58,7 @@ def fit(model: PathLike, data: "Data", fpr: float = FitOptions.fpr, **options: A
             f"model must be the path of an ONNX file, not {type(model).__name__}; "
             "export it, and call fit(model, data)"
         )
-    chosen = FitOptions.pick(options | {"fpr": fpr})
+    chosen = FitOptions.pick(options if fpr is None else options | {"fpr": fpr})
     detector = fit_detector(Path(model), data, chosen, RuntimeOptions.pick(options))
     issue_warnings(detector.report["warnings"])
     return detector

@@ -15,6 +15,7 @@ import numpy as np
 from ..detector.tensors import Array
 from .dataplane.tensors import DATATYPES
 from .grpc.protocol.messages import SERVICE, ModelInferRequest, ModelInferResponse
+from .records import Headers
 
 _TIMEOUT_SECONDS = 60
 
@@ -36,7 +37,9 @@ def child_sidecar(bundle: Path, *options: str) -> Iterator[dict[str, str]]:
             process.wait()
 
 
-def ask_reasons(address: str, model: str, input_name: str, x: Array, token: str = "") -> Array:
+def ask_reasons(
+    address: str, model: str, input_name: str, x: Array, token: str = "", *, headers: Headers = ()
+) -> Array:
     """Send each row in a request of its own. Returns why it was flagged, or "" if it was not."""
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
         infer = channel.unary_unary(
@@ -49,6 +52,6 @@ def ask_reasons(address: str, model: str, input_name: str, x: Array, token: str 
             ModelInferRequest(model_name=model, inputs=[tensor], raw_input_contents=[row.tobytes()])
             for row in x
         )
-        headers = (("authorization", f"Bearer {token}"),) if token else ()
-        responses = (infer(request, _TIMEOUT_SECONDS, headers) for request in requests)
+        sent = (*headers, *[("authorization", f"Bearer {token}")] * bool(token))
+        responses = (infer(request, _TIMEOUT_SECONDS, sent) for request in requests)
         return np.array([r.parameters["nccr_reason"].string_param for r in responses])

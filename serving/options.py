@@ -102,11 +102,20 @@ class ServeOptions(Options):
     log_header: Sequence[str] = option(
         (), _NAMES, "A header to log with each flagged row; give it once for each.", repeats=True
     )
-    quarantine: Path | None = option(None, PATH, "Keep flagged rows here, for nccr check.", "DIR")
+    quarantine: Path | None = option(None, PATH, "Keep flagged rows here, for nccr review.", "DIR")
     quarantine_mib: float = option(
-        256, number(0.01, 4096), "The most to keep for each model.", "MIB"
+        256,
+        number(0.01, 4096),
+        "The most to keep for each model; a sample gets as much again.",
+        "MIB",
     )
     quarantine_hours: float = option(168, number(0.001, 87_600), "How long to keep a row.", "HOURS")
+    keep_sample: float = option(
+        0,
+        number(0, 1, ", a share such as 0.01"),
+        "Keep this share of all rows in the quarantine too, for nccr calibrate and nccr fit.",
+        "SHARE",
+    )
     tls_cert: Path | None = option(None, PATH, "Serve over TLS with this chain.", "PEM")
     tls_key: Path | None = option(None, PATH, "The certificate's private key.", "PEM")
     tls_client_ca: Path | None = option(
@@ -192,6 +201,7 @@ class ServeOptions(Options):
 
     def _check_network(self) -> None:
         for flag, given, needed, present in (
+            ("--keep-sample", self.keep_sample, "--quarantine", self.quarantine),
             ("--tls-cert", self.tls_cert, "--tls-key", self.tls_key),
             ("--tls-key", self.tls_key, "--tls-cert", self.tls_cert),
             ("--tls-client-ca", self.tls_client_ca, "--tls-cert", self.tls_cert),

@@ -1,7 +1,7 @@
 """The records that the fronts, the data plane and the monitoring pass to each other."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -88,4 +88,6 @@ class Observation(NamedTuple):
     request_id: str
     caller: Caller
     inputs: Mapping[int, Mapping[str, Array]]
-    """With a quarantine, the inputs of each flagged row, by its place in the request."""
+    """With a quarantine, the inputs of each flagged or sampled row, by its place."""
+    sampled: Collection[int] = ()
+    """The places of the rows that were drawn for the random sample."""

@@ -27,7 +27,9 @@ MAY_IMPORT = {
     | {"foolbox", "jinja2", "filelock", "mlxtend", "yaml"}
     | {"huggingface_hub", "pyarrow", "safetensors", "soundfile"},
     "training": OFFLINE | {"nccr.training", "filelock", "ray"},
-    "analysis": OFFLINE | {"nccr.training", "nccr.analysis", "filelock", "skimage"},
+    "analysis": OFFLINE
+    | {"nccr.training", "nccr.analysis", "filelock", "skimage"}
+    | {"aiohttp", "soundfile"},
 }
 
 

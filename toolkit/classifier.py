@@ -29,6 +29,7 @@ from ..detector.probe.statistics import statistics_in_graph
 from ..detector.runtime.options import RuntimeOptions
 from ..detector.runtime.session import GraphError
 from ..detector.tensors import FREE, Array, fit_to
+from .data.categories import unknown_categories
 from .data.dataset import Dataset, open_dataset
 from .data.domain import Domain
 from .data.labels import Labels, map_labels
@@ -113,6 +114,7 @@ class Classifier:
         inputs = read_inputs(self.model.proto)[0] if self.path else self.model_spec.inputs
         data = open_dataset(given, inputs, self.preprocessing, selection, labels=labels)
         data.fewest_values = self.fewest_values if data.modality else 0
+        data.cautions += unknown_categories(self.model.proto.graph, data)
         return data
 
     def labels(self, data: Dataset, names: Sequence[str] = ()) -> Labels:

@@ -11,7 +11,9 @@ from ...toolkit.data.readers.formats import Data
 from ...toolkit.data.table_domain import USUAL_SIZES, TableDomain
 from ...toolkit.modalities import Arrays, unsuited_attacks
 from ...toolkit.progress import Progress, silent
+from ...training.fitting.report import Report
 from ...training.fitting.split import MIN_ROWS
+from .baseline import read_baseline
 from .evaluation_set import Corrupted, EvaluationSet
 from .options import FAMILIES, EvaluateOptions
 from .outcomes import AttackOutcome, Evasion
@@ -34,6 +36,9 @@ class Evaluation:
     missed: list[str] = field(default_factory=list)
     """The attacks that there was no time for."""
     notes: list[str] = field(default_factory=list)
+    epsilons: dict[str, list[float]] = field(default_factory=dict)
+    """Of the plain `attacks` and the `adaptive` ones, as a user would give them."""
+    baseline: Report | None = None
 
 
 def evaluate(
@@ -44,12 +49,13 @@ def evaluate(
     progress: Progress = silent,
 ) -> Evaluation:
     # Whatever can be refused comes before the long work.
+    baseline = read_baseline(options.baseline) if options.baseline else None
     own = _attackers_bundle(detector, options, runtime)
     surrogate = _surrogate(detector, options, runtime)
     eval_set = EvaluationSet(detector, data, options, progress)
     _refuse_unsuited(options, eval_set.domain)
     eval_set.domain.unit_sizes("epsilon", options.epsilon)
-    found = Evaluation(eval_set)
+    found = Evaluation(eval_set, baseline=baseline)
     for name, given in options.samples.items():
         outcome, notes = judge_samples(eval_set, name, given)
         found.outcomes.append(outcome)
@@ -133,6 +139,9 @@ def _attack(
         return max(share * eval_set.budget.left, _LEAST_SECONDS)
 
     domain, given, recipe = eval_set.domain, options.epsilon, eval_set.bundle.recipe
+    # Two releases compare only under the same attacks, whatever sizes each fit chose.
+    earlier = {} if given else (found.baseline or {}).get("epsilons", {})
+    given = earlier.get("adaptive", given)
     if isinstance(domain, TableDomain):
         given = given or (eval_set.bundle.table and recipe["settings"]["epsilon"]) or USUAL_SIZES
     epsilons = domain.unit_sizes("epsilon", sorted(set(given))) or recipe.get("budgets")
@@ -141,6 +150,9 @@ def _attack(
         epsilons = runner.choose_epsilons(predict, eval_set.sources, left(_SEARCH))
     # Of fit's five epsilons, these are 2/255 and 8/255 on CIFAR-10.
     usual = epsilons[1::2] if len(epsilons) > 3 and not given else epsilons
+    usual = domain.unit_sizes("epsilon", earlier["attacks"]) if earlier else usual
+    for kind, sizes in (("attacks", usual), ("adaptive", epsilons)):
+        found.epsilons[kind] = [domain.stated(float(size)) for size in sizes]
     families = options.families
     if options.attacks is None:
         families -= unsuited_attacks(eval_set.domain.modality)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...detector.errors import InputError
-from ...detector.options import PATH, SIZE, Options, Rule, list_of, option, some_of, whole
+from ...detector.options import PATH, SIZE, Options, Rule, list_of, number, option, some_of, whole
 from ...toolkit.data.splits import Selection
 from ...toolkit.options import classes_option
 from ...training.fitting.options import MINUTES
@@ -64,6 +64,7 @@ def _named(samples: Any) -> Any:
     return named
 
 
+_SHARE = number(0, 1, "; it is a share, so 80% is 0.8")
 _SOME = some_of(FAMILIES)
 _ATTACKS = Rule(
     f"all, none, or some of {', '.join(FAMILIES)}",
@@ -102,6 +103,15 @@ class EvaluateOptions(Options):
         "Another model with the same input and classes, on which the transferred attack is made. "
         "[default: a copy of the model with noise on its weights]",
         "MODEL",
+    )
+    min_caught: float | None = option(
+        None, _SHARE, "Fail if surely less than this share of any attack is caught.", "SHARE"
+    )
+    max_false_alarms: float | None = option(
+        None, _SHARE, "Fail if surely more than this share of the clean rows is flagged.", "SHARE"
+    )
+    baseline: Path | None = option(
+        None, PATH, "Fail if surely worse than this report.json of an earlier release.", "REPORT"
     )
     budget: float = option(30, MINUTES, "About how long it may take at most.", "MINUTES")
     classes: Sequence[str] = classes_option(" [default: as at fit]")

@@ -12,6 +12,7 @@ from ...toolkit.data.table_domain import TableDomain
 from ...toolkit.reports.folder import ReportKind
 from ...toolkit.statistics import auroc_report
 from ...training.fitting.report import Report, data_report, data_warnings, share
+from .baseline import FORMAT
 from .evaluate import Evaluation
 from .evaluation_set import EvaluationSet
 from .headlines import key
@@ -22,7 +23,7 @@ from .verdicts import Verdicts
 
 EVALUATION = ReportKind(
     command="evaluate",
-    format=1,
+    format=FORMAT,
     title="nccr evaluation of ",
     old_report=rb'\{\s*"format_version": \d+,\s*"nccr_version": "[^"]*",\s*"seed"',
 )
@@ -55,6 +56,8 @@ def report_of(found: Evaluation) -> Report:
         "sizes": "standard deviations"
         if isinstance(domain, TableDomain)
         else "shares of the range",
+        "epsilons": found.epsilons,
+        "model_sha256": bundle.model_sha256,
         "aimed_at": None if common is None else eval_set.class_name(common),
         "heads": [scaled.name for scaled in bundle.scorer.heads],
         "clean": _flagged(clean, bundle),

@@ -38,3 +38,14 @@ class Bundle:
     def class_names(self) -> list[str]:
         """From `--classes`, the model or its files. Empty if none of them had any."""
         return list(self.recipe.get("classes") or self.recipe.get("known_classes", []))
+
+    @property
+    def shown_names(self) -> list[str]:
+        """A name for each class. Without `class_names`, it is the fitted data's, or a number."""
+        numbers = map(str, range(self.probe.model_spec.classes))
+        return self.class_names or list(self.recipe.get("label_names", numbers))
+
+    @property
+    def model_sha256(self) -> str | None:
+        """Of the ONNX file that it was fitted on. A bundle of format 3 does not say."""
+        return self.recipe.get("model_sha256")

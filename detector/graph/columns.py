@@ -70,8 +70,8 @@ def is_category(graph: onnx.GraphProto, name: str) -> bool:
     return looked_up
 
 
-def first_category(graph: onnx.GraphProto, name: str) -> int | str | None:
-    """One of the values that the model looks this input up among, if it lists them."""
+def listed_categories(graph: onnx.GraphProto, name: str) -> list[int | str]:
+    """The values that the model looks this input up among, if it lists them."""
     # scikit-learn's exporter lays the categories side by side, and then picks each again.
     constants = {tensor.name: tensor for tensor in graph.initializer if not tensor.external_data}
     places = {name: 0}
@@ -81,8 +81,7 @@ def first_category(graph: onnx.GraphProto, name: str) -> int | str | None:
         place = places[node.input[own[0]]]
         if node.op_type in _LOOKUPS:
             lists = (v for k, v in attributes(node).items() if k.startswith(("cats_", "keys_")))
-            first = next(lists, [None])[0]
-            return first.decode() if isinstance(first, bytes) else first
+            return [each.decode() if isinstance(each, bytes) else each for each in next(lists, [])]
         if node.op_type == "Concat":
             place += own[0]
         elif node.op_type in ("ArrayFeatureExtractor", "Gather") and node.input[1] in constants:
@@ -90,7 +89,7 @@ def first_category(graph: onnx.GraphProto, name: str) -> int | str | None:
                 continue
             place = picked.tolist().index(place)
         places[node.output[0]] = place
-    return None
+    return []
 
 
 def _is_one_column(value: onnx.ValueInfoProto) -> bool:

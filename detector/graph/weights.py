@@ -22,6 +22,13 @@ _INLINE_BYTES = 1024
 _ALIGNMENT = 64
 
 
+def external_files(model: onnx.ModelProto) -> list[str]:
+    """The names of the files that hold its initializers, sorted."""
+    outside = filter(external_data_helper.uses_external_data, model.graph.initializer)
+    entries = (entry for tensor in outside for entry in tensor.external_data)
+    return sorted({entry.value for entry in entries if entry.key == "location"})
+
+
 def gather_weights(model: onnx.ModelProto, path: Path) -> memoryview | None:
     """Read external weights in. Returns the buffer, or None if the graph now holds them all."""
     tensors = list(model.graph.initializer)

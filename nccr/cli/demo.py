@@ -38,9 +38,16 @@ def demo(
     with progress_bars() as progress:
         stage = set_stage(folder, seed, runtime, progress)
         reasons = []
-        with child_sidecar(stage.bundle, f"--device={runtime.device}") as ready:
-            for sent in stage.traffic:
-                reasons.append(ask_reasons(ready["grpc"], stage.bundle.stem, INPUT_NAME, sent.x))
+        options = (f"--device={runtime.device}", f"--quarantine={stage.quarantine}")
+        with child_sidecar(stage.bundle, *options) as ready:
+            for number, sent in enumerate(stage.traffic, 1):
+                # Each kind of traffic has a caller, from the addresses that are kept for examples.
+                caller = [("x-forwarded-for", f"192.0.2.{number}")]
+                reasons.append(
+                    ask_reasons(
+                        ready["grpc"], stage.bundle.stem, INPUT_NAME, sent.x, headers=caller
+                    )
+                )
                 progress("Asking the sidecar", len(reasons), len(stage.traffic))
     picture = stage.picture
     draw_examples(picture, stage.traffic, reasons)
@@ -53,6 +60,7 @@ def demo(
     scanned, repaired = stage.scanned, stage.repaired
     if json:
         files = {"bundle": str(stage.bundle), "picture": str(picture)}
+        files["quarantine"] = str(stage.quarantine)
         print_json({"traffic": rows, "scan": asdict(scanned), "repair": asdict(repaired), **files})
     else:
         say(
@@ -90,6 +98,8 @@ def demo(
         )
         say(f"\nExamples: {picture}\nScan:     {scanned.page}\nAudit:    {repaired.page}")
         say(f"Repaired: {repaired.model}\nBundle:   {stage.bundle}")
+        say("\nLook at the rows that the sidecar flagged:")
+        say(f"  {command_line('review', stage.bundle, stage.quarantine)}")
         say("\nTry next:")
         say(f"  {command_line('check', stage.bundle, stage.triggered)}")
         say(f"  {command_line('serve', stage.bundle)}")

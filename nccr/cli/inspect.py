@@ -39,6 +39,8 @@ def inspect(
         print_json(found)
         return
     is_bundle, inputs, guarded = found["kind"] == "bundle", found["inputs"], found["guarded_inputs"]
+    # It stands outside the table, which would fold it on a narrow terminal.
+    say(f"Model SHA-256 {found['model_sha256'] or 'not recorded; fit again to record it'}")
     facts = [
         ("Input", _tensors(inputs[:guarded])),
         *([("Unguarded", _tensors(inputs[guarded:]))] if inputs[guarded:] else []),

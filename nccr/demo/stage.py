@@ -19,6 +19,7 @@ from ..detector.runtime.options import RuntimeOptions
 from ..detector.tensors import Array
 from ..toolkit.classifier import Classifier
 from ..toolkit.data.digits import load_digits
+from ..toolkit.data.readers.quarantine import row_names
 from ..toolkit.progress import Progress
 from ..toolkit.reports.folder import PAGE
 from ..training.fitting.fit import fit_detector
@@ -69,6 +70,8 @@ class Stage:
     triggered: Path
     picture: Path
     """Where the examples are to be drawn."""
+    quarantine: Path
+    """Where the sidecar is to keep what it flags."""
     traffic: list[Traffic]
     accuracy: float
     backdoor_success: float
@@ -80,7 +83,7 @@ class Stage:
 def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progress) -> Stage:
     names = (_POISONED, "digits.onnx", "digits-clean.npz", "digits.nccr", "digits-triggered.npz")
     poisoned, model, clean, bundle, triggered = (folder / name for name in names)
-    picture, scan = folder / "examples.png", folder / "scan"
+    picture, scan, quarantine = (folder / name for name in ("examples.png", "scan", "quarantine"))
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -103,6 +106,9 @@ def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progre
     found = scan_set(poisoned, ScanOptions(model, seed=seed), OutputPaths(scan), runtime, progress)
     detector = fit_detector(model, clean, FitOptions(seed=seed), runtime, progress)
     detector.save(bundle)
+    # An earlier demo's rows belong to the model that has just been replaced. Marked ones are kept.
+    for name in row_names(quarantine / bundle.stem):
+        (quarantine / bundle.stem / name).unlink()
 
     traffic = make_traffic(network, x, y, progress)
     with atomic_write(triggered) as file:
@@ -111,6 +117,7 @@ def set_stage(folder: Path, seed: int, runtime: RuntimeOptions, progress: Progre
         bundle=bundle,
         triggered=triggered,
         picture=picture,
+        quarantine=quarantine,
         traffic=traffic,
         accuracy=float((traffic[0].predictions == y).mean()),
         backdoor_success=float((detector.check(stamp(x[y != TARGET])).prediction == TARGET).mean()),

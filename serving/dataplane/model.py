@@ -147,13 +147,17 @@ class GuardedModel(ABC):
         return RequestVerdict(scored, probing)
 
     def _observe(self, rows: ScoringRequest, scored: ScoredRows, action: Action) -> Probing:
-        inputs = {}
+        inputs, sampled, share = {}, set(), self._options.keep_sample
         if self._options.quarantine:
             for place, row in enumerate(scored.rows):
-                if row.reason:
+                if share and _SECRET_RANDOM.random() < share:
+                    sampled.add(place)
+                if row.reason or place in sampled:
                     one = rows.batch[place : place + 1]
                     inputs[place] = {**self.spec.input.as_sent(one.x), **one.others}
-        seen = Observation(self.name, scored.rows, action, rows.request_id, rows.caller, inputs)
+        seen = Observation(
+            self.name, scored.rows, action, rows.request_id, rows.caller, inputs, sampled
+        )
         return self._context.coordinator.observe(seen)
 
     def _is_sampled_out(self, rows: ScoringRequest) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, cast, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from ...detector.detector import Detector, probe_of
+from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.range_gate import RangeGate
 from ...detector.reasons import ADVERSARIAL, ATYPICAL
 from ..errors import Status
@@ -109,6 +109,10 @@ class ModelMetrics:
         self._bundle = metrics.family(
             Gauge, "bundle_info", "The bundle in use, by its SHA-256.", "model", "bundle"
         )
+        self._model_file = metrics.family(
+            Gauge, "model_info", "The SHA-256 of the bundle's ONNX file.", "model", "sha256"
+        )
+        self._model_sha256: str | None = None
         meaning = "The share of clean rows that the bundle should flag."
         self._false_alarms = one(Gauge, "calibrated_false_alarm_ratio", meaning)
         self._on_gpu = one(Gauge, "on_gpu", "1 if the bundle runs on a GPU.")
@@ -124,6 +128,11 @@ class ModelMetrics:
             self._bundle.remove(self._model, self._bundle_id)
         self._bundle_id = bundle_id
         self._bundle.labels(self._model, bundle_id).set(1)
+        if self._model_sha256:
+            self._model_file.remove(self._model, self._model_sha256)
+        self._model_sha256 = bundle_of(detector).model_sha256
+        if self._model_sha256:
+            self._model_file.labels(self._model, self._model_sha256).set(1)
         self._false_alarms.set(detector.fpr)
         self._on_gpu.set(probe_of(detector).target.is_gpu)
 
@@ -157,6 +166,9 @@ class TrafficMetrics:
         self.piled = one(Counter, "piled", "Distinct atypical rows that pile onto one class.")
         self.piled_class = one(Gauge, "piled_class", "The class of the latest pile, or -1.")
         self.piled_class.set(-1)
+        self.sampled = each(
+            "sample_rows", "Rows drawn for the kept sample.", "outcome", ("stored", "dropped")
+        )
         self.quarantined = each(
             "quarantine_rows", "Rows sent to the quarantine.", "outcome", ("stored", "dropped")
         )

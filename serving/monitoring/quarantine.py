@@ -1,4 +1,4 @@
-"""Keep one model's flagged rows on disk, within a size and an age. A thread does the writing."""
+"""Keep one model's rows on disk, within a size and an age. A thread does the writing."""
 
 import errno
 import io
@@ -28,10 +28,13 @@ _Report = Callable[[str | None], None]
 
 
 class Quarantine:
-    """A folder with one file for each flagged row. The oldest files make room for new ones."""
+    """A folder with one file for each row. The oldest files make room for new ones."""
 
-    def __init__(self, root: Path, model: str, *, max_bytes: float, max_age: timedelta) -> None:
-        self._folder = root / _folder_name(model)
+    def __init__(
+        self, root: Path, model: str, *, max_bytes: float, max_age: timedelta, subfolder: str = ""
+    ) -> None:
+        self._home = root / _folder_name(model)
+        self._folder = self._home / subfolder
         self._max_bytes, self._max_age = max_bytes, max_age
         self._files: deque[tuple[str, datetime, int]] = deque()
         self._stored_bytes = 0
@@ -116,7 +119,8 @@ class Quarantine:
         return None
 
     def _make_folder(self) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self._home, self._folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def _count_file(self, name: str, when: datetime, size: int) -> None:
         self._files.append((name, when, _on_disk(size)))

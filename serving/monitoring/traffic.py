@@ -3,9 +3,10 @@
 import time
 from collections import OrderedDict
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from ...detector.heads.direction import DirectionHead
-from ...detector.quarantined import file_name
+from ...detector.quarantined import SAMPLE_FOLDER, file_name
 from ..limits import FOLLOWED_CHAINS, REMEMBERED_FLAGGED_ROWS, REMEMBERED_ROWS
 from ..options import ServeOptions
 from ..records import Observation, ScoredRow
@@ -56,14 +57,17 @@ class TrafficMonitor:
         # Flagged rows are remembered apart, so that clean traffic cannot make a retry look new.
         self._recent_clean = RecentRows(REMEMBERED_ROWS)
         self._recent_flagged = RecentRows(REMEMBERED_FLAGGED_ROWS)
-        self._quarantine = None
+        self._quarantine = self._sample = None
         if options.quarantine:
-            self._quarantine = Quarantine(
+            folder = partial(
+                Quarantine,
                 options.quarantine,
                 model,
                 max_bytes=options.quarantine_mib * 2**20,
                 max_age=timedelta(hours=options.quarantine_hours),
             )
+            self._quarantine = folder()
+            self._sample = folder(subfolder=SAMPLE_FOLDER) if options.keep_sample else None
 
     def observe(self, seen: Observation) -> bool:
         """Returns whether any row is probing."""
@@ -74,6 +78,8 @@ class TrafficMonitor:
             if new:
                 distinct += 1
                 self._count_distinct(row)
+                if place in seen.sampled:
+                    self._keep_sampled(seen, place)
                 if row.sketch:
                     near, probing = self._queries.add(row.sketch, row.lead, row.prediction, now)
                     probes += probing
@@ -88,8 +94,23 @@ class TrafficMonitor:
         return probes > 0
 
     def close(self) -> None:
-        if self._quarantine:
-            self._quarantine.close()
+        for folder in filter(None, (self._quarantine, self._sample)):
+            folder.close()
+
+    def _keep_sampled(self, seen: Observation, place: int) -> None:
+        """The record leaves the caller out, since a threshold has no need of that."""
+        assert self._sample
+        row, when = seen.rows[place], datetime.now(UTC)
+        record = {"time": timestamp(when), "event": "sampled", "model": self._model}
+
+        def report(problem: str | None) -> None:
+            self._metrics.sampled["dropped" if problem else "stored"].inc()
+            if problem:
+                message = f"sampled rows are not being kept: {problem}"
+                self._log.warn_throttled("sample", message, model=self._model)
+
+        name = file_name(when, row.sha256.hex(), sampled=True)
+        self._sample.offer(name, seen.inputs[place], record, report)
 
     def _count_distinct(self, row: ScoredRow) -> None:
         if not row.reason:

@@ -43,8 +43,12 @@ def open_dataset(
 ) -> "Dataset":
     source, preprocessing = list_data(data, inputs, preprocessing, selection, labels=labels)
     quarantine = None
-    if isinstance(source, FileSource) and isinstance(data, str | os.PathLike):
-        quarantine = as_quarantine(Path(data), source) if Path(data).is_dir() else None
+    if (
+        isinstance(source, FileSource)
+        and isinstance(data, str | os.PathLike)
+        and Path(data).is_dir()
+    ):
+        quarantine = as_quarantine(Path(data), source, clean=selection.purpose == "held out")
     dataset = Dataset(quarantine or require_rows(source, data, inputs), inputs, preprocessing)
     if labels and source.label_doubt:
         dataset.cautions.append(f"The labels were not used. {source.label_doubt}")

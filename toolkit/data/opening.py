@@ -16,6 +16,7 @@ from ...detector.probe.model_spec import trace
 from ...detector.runtime.options import RuntimeOptions
 from ...detector.tensors import Array
 from ..classifier import Classifier
+from .categories import unknown_categories
 from .dataset import Dataset, open_dataset
 from .labels import Labels
 from .model_files import with_preprocessor
@@ -48,6 +49,7 @@ def open_classifier(
         filled, notes = with_preprocessor(asked, path, model, inputs[0]) if path else (asked, [])
         data = open_dataset(given, inputs, filled, selection, labels=True)
         data.notes += notes
+        data.cautions += unknown_categories(model.proto.graph, data)
     found = Classifier.analyse(
         model, _sample(data), runtime, output=output, every_layer=every_layer
     )

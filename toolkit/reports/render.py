@@ -4,17 +4,30 @@ A template extends base.html, which has the style sheet, and may import macros.h
 parts that pages share. The filters `percent`, `rate` and `count` format numbers.
 """
 
+from functools import cache
 from typing import Any
 
 import jinja2
 
 from ... import __version__
 from ..shares import FEWEST_FOR_A_SHARE
-from .images import house_style
 
 
 def render(template: str, **values: Any) -> bytes:
-    """Fill the template. Every value is escaped, since labels and file names come from the data."""
+    """`fill` for a template that may call functions that draw plots."""
+    from .images import house_style  # Matplotlib is slow to import.
+
+    with house_style():
+        return fill(template, **values)
+
+
+def fill(template: str, **values: Any) -> bytes:
+    """Every value is escaped, since labels and file names come from the data."""
+    return _environment().get_template(template).render(values).encode(errors="backslashreplace")
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -26,6 +39,4 @@ def render(template: str, **values: Any) -> bytes:
     environment.filters["percent"] = "{:.1%}".format
     environment.filters["rate"] = lambda rate: f"{100 * float(rate):g}%"
     environment.filters["count"] = "{:,}".format
-    with house_style():  # A template may call functions that draw plots.
-        page = environment.get_template(template).render(values)
-    return page.encode(errors="backslashreplace")
+    return environment

@@ -16,6 +16,7 @@ from ...detector.graph.load import Model
 from ...detector.preprocessing.resizing import RARER_FRAMINGS
 from ...detector.probe.run import Probe
 from ...detector.probe.statistics import LayerStatistics
+from ...detector.quarantined import ATTACK, HARMLESS
 from ...detector.runtime.options import RuntimeOptions
 from ...detector.scorer import ATTACK_HEAD, Scorer
 from ...detector.tensors import Array
@@ -36,6 +37,7 @@ from .options import FitOptions
 from .passes import NOISE_BESIDE_FILTER, plan_passes
 from .preparation import prepare
 from .reader import ProbeReader, require_finite
+from .reuse.marks import MarkedRows, marked_folders
 from .scorer import fit_feature_map, fit_scorer, without_sure_mistakes
 from .screen import fit_screen, saving_warnings, screen_report, screen_warnings
 from .tables.report import passing_warnings, rare_class_warnings, table_report
@@ -78,10 +80,13 @@ class Fit:
         self._budget = TimeBudget(options.budget)
         named = options.encoder not in (None, NO_ENCODER)
         self._encoder = opinion_encoder(str(options.encoder)) if named else None
+        marked = marked_folders(options.reviewed) if options.reviewed else {}
         self.setup = setup = prepare(
             model, data, options, runtime, self._budget, self._rng, progress
         )
         self._split, self._warnings = setup.split, list(setup.warnings)
+        self._marked = MarkedRows(marked, setup, self._rng)
+        self._warnings += self._marked.warnings
         self._differentiable = self._differentiate()
         # The heads learn from pictures that were resized in every way, and so pass them all.
         rarer = RARER_FRAMINGS * setup.data.resizes
@@ -98,6 +103,8 @@ class Fit:
         """The ways of resizing pictures under which the threshold is set."""
         changed = self._read_harmless("training", self._harmless_training())
         passing = [without_sure_mistakes(each, training) for each in changed.values()]
+        self._marked.read(self._reader.probe, self._progress)
+        passing += self._marked.beside(HARMLESS, [training, *passing])
         seen, unseen = list[AttackResult](), list[AttackResult]()
         if attacker:
             logits, probe = (training.logits, held_out.logits), self._reader.probe
@@ -119,7 +126,11 @@ class Fit:
             scorer=scorer,
             calibration=calibration,
             self_test=SelfTest(test_rows, test_scores.T),
-            trained_on=np.sort(np.concatenate([setup.digests.training, setup.digests.tuning])),
+            trained_on=np.sort(
+                np.concatenate(
+                    [setup.digests.training, setup.digests.tuning, *self._marked.digests]
+                )
+            ),
             calibrated_on=np.sort(setup.digests.calibration),
             report={},
             preprocessing=setup.data.preprocessing.to_json(),
@@ -182,6 +193,9 @@ class Fit:
             "classes": self._given_class_names(),
             "framings": len(self._framings),
             "known_classes": setup.classifier.listed_classes,
+            "label_names": self._class_names(),
+            "model_sha256": setup.classifier.model.sha256,
+            "output": self._options.output,
             "settings": self._options.for_another_fit(),
             **({"budgets": list(map(float, epsilons))} if epsilons else {}),
             **({"common_class": setup.table.common_class} if setup.table else {}),
@@ -192,8 +206,9 @@ class Fit:
         try:
             return self.setup.classifier.differentiable(self.setup.domain)
         except NoGradientsError as error:
-            if self._options.fast:
-                raise InputError(f"--fast needs the model's gradients, and {error}") from error
+            if self._options.fast or self._options.reviewed:
+                flag = "--fast" if self._options.fast else "--reviewed"
+                raise InputError(f"{flag} needs the model's gradients, and {error}") from error
             self._warnings.append(
                 "No attacks were run, so the attack head is left out, most adversarial inputs "
                 f"will pass, and detection was not measured: {error}."
@@ -213,6 +228,7 @@ class Fit:
             *(self.setup.classifier, feature_map, training, harmless, attacked, self._rng),
             has_encoder=self._has_encoder,
             table=self.setup.table.columns if self.setup.table else None,
+            marked_attacks=self._marked.beside(ATTACK, attacked),
         )
         scorer, notes = fit_scorer(examples, tuning, self.setup.gate)
         self._warnings += notes
@@ -286,10 +302,12 @@ class Fit:
         contradiction = setup.labels.contradiction(rows, predicted)
         found = [contradiction] if contradiction else report.data_warnings(seen)
         self._warnings = [*found, *self._warnings, *setup.data.warnings()]
+        like = self._options.like
+        taken = [f"The options that were not given are those of {like.name}."] if like else []
         sizes = {name: len(part) for name, part in asdict(split).items()}
         return {
             "data": seen | {"read_as": setup.data.description, "skipped": len(setup.data.skipped)},
-            "notes": setup.data.notes,
+            "notes": [*setup.data.notes, *taken],
             "rows": {"given": len(setup.data), **sizes},
         }
 
@@ -325,6 +343,7 @@ class Fit:
                 name: judge.flagged(statistics) for name, statistics in (clean | harmless).items()
             },
             "worst_class": worst,
+            "reviewed": self._marked.report(judge),
             "attacks": attacks,
             "cost": cost,
             "weakness": (weakness := report.weakness(attacks)),

@@ -1,11 +1,12 @@
 """The options of `fit`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 from ...detector.errors import InputError
-from ...detector.options import FLAG, SIZE, Options, list_of, number, option, whole
+from ...detector.options import FLAG, PATH, SIZE, Options, list_of, number, option, whole
 from ...detector.preprocessing.options import Preprocessing
 from ...toolkit.data.splits import Selection
 from ...toolkit.options import classes_option, encoder_option, input_option, output_option
@@ -43,6 +44,23 @@ class FitOptions(Options):
     )
     input: str | None = input_option()
     output: str | None = output_option()
+    like: Path | None = option(
+        None, PATH, "Take the options that are not given here from this earlier bundle.", "BUNDLE"
+    )
+    reviewed: Path | None = option(
+        None, PATH, "Learn from the rows that were marked in nccr review.", "QUARANTINE"
+    )
+
+    @classmethod
+    def pick(cls, given: Mapping[str, Any]) -> Self:
+        asked = super().pick(given)
+        if asked.like is None:
+            return asked
+        from .reuse.settings import settings_of  # It imports NumPy.
+
+        settings = settings_of(asked.like, asked.preprocessing) | dict(given)
+        merged, squash = super().pick(settings), settings.get("squash", False)
+        return replace(merged, preprocessing=replace(merged.preprocessing, squash=squash))
 
     def __post_init__(self) -> None:
         super().__post_init__()

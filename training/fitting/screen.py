@@ -59,7 +59,7 @@ def fit_screen(
         head = train_mlp(
             *map(
                 finite_vectors,
-                (features(examples.clean), features(*examples.attacked)),
+                (features(examples.clean), features(*examples.attacked, *examples.marked_attacks)),
             )
         )
     fitters = {fitter.name: fitter for fitter in FITTERS}

@@ -80,6 +80,10 @@ def print_evaluation(report: Report) -> None:
     say()
     for label, figure, detail in headlines(report):
         say(f"{label}: {figure} ({detail})")
+    for gate in report.get("gates", []):
+        say(f"\nGate {gate['name']}: {'passed' if gate['passed'] else 'FAILED'}")
+        for reason in gate["reasons"]:
+            say(f"  {reason}")
 
 
 def _attack(attack: Report, rates: list[str]) -> list[str]:

@@ -37,12 +37,14 @@ def with_options(
         for name, own in signature.parameters.items()
         if isinstance(own.annotation, type) and issubclass(own.annotation, Options)
     }
+    declared = [each for kind in classes.values() for each in kind.declared()]
+    unset = {each.name: each.default for each in declared if each.metadata["rule"] is FLAG}
 
     @wraps(command)
     def run(**given: Any) -> None:
         if str(given.get("threads")).isdecimal():  # torch and NumPy read this as they are imported.
             os.environ["OMP_NUM_THREADS"] = given["threads"]
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen = {name: value for name, value in given.items() if value is not unset.get(name)}
         try:
             made = {name: kind.pick(chosen) for name, kind in classes.items()}
         except OptionError as error:

@@ -104,7 +104,13 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
         ("Noise", noise + after),
         *([("Second opinion", _opinion_text(o))] if (o := report.get("second_opinion")) else []),
         *([("Fast", _fast_text(report["fast"]))] if report.get("fast") else []),
+        *([("Reviewed", _reviewed_text(marked))] if (marked := report.get("reviewed")) else []),
     ]
+
+
+def _reviewed_text(marked: Report) -> str:
+    counts = " and ".join(f"{_count(share)} marked {mark}" for mark, share in marked.items())
+    return f"it now flags {counts}\nit learnt from these, so expect less on new rows like them"
 
 
 def _opinion_text(opinion: Report) -> str:

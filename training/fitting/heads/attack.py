@@ -37,7 +37,7 @@ def attack_vectors(examples: TrainingExamples, vectors: Callable[..., Array]) ->
     """What `vectors` makes of the attacks' statistics, if there are enough to learn from."""
     if not examples.attacked:
         raise TooFewExamplesError  # `fit` has already said why there are none.
-    positives = vectors(*examples.attacked)
+    positives = vectors(*examples.attacked, *examples.marked_attacks)
     if len(positives) < FEWEST_SUCCESSES:
         raise TooFewExamplesError(
             f"The attack head is off: only {len(positives)} attacks succeeded, and it needs "

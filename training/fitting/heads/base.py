@@ -33,6 +33,8 @@ class TrainingExamples:
     has_encoder: bool = False
     """Whether the second opinion is an encoder's, and so owes nothing to the model's weights."""
     table: TableColumns | None = None
+    marked_attacks: Sequence[LayerStatistics] = ()
+    """What a reviewer called attacks. Triggers are among them, so they do not shape the reasons."""
 
     def features(self, *parts: LayerStatistics) -> Features:
         """What a head reads of these rows. Call `numpy` on any of its symbols to get an array."""

@@ -123,7 +123,7 @@ class IpcShard(ArrowShard):
     def _each(self, reader: Any) -> Iterator[pa.RecordBatch]:
         if self._is_file:
             return map(reader.get_batch, range(reader.num_record_batches))
-        return iter(reader)
+        return (batch for batch in reader)
 
 
 class MemoryShard(ArrowShard):
@@ -138,7 +138,7 @@ class MemoryShard(ArrowShard):
     def batches(self, group: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         start = group * _ROWS_IN_MEMORY
         rows = self._part(slice(start, start + self.sizes[group])).select(list(columns))
-        return iter(rows.combine_chunks().to_batches())
+        yield from rows.combine_chunks().to_batches()
 
 
 def open_shard(path: Path, name: str) -> ParquetShard | IpcShard:

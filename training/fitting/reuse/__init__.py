@@ -1,0 +1,1 @@
+"""What `fit` takes over from an earlier deployment: its settings, and its reviewed rows."""
