@@ -52,7 +52,7 @@ class Deployment:
         self._fitted = (self._x[_FITTED], self._y[_FITTED])
 
     @cached_property
-    def _old(self) -> Path:
+    def old_bundle(self) -> Path:
         return self._bundle(
             "old", partial(nccr.fit, self._model, self._fitted, budget=_MINUTES, seed=0)
         )
@@ -63,7 +63,9 @@ class Deployment:
 
     def _attacks(self, x: Array, y: Array) -> dict[str, Array]:
         """The rows that each attack makes the model get wrong."""
-        classifier = Classifier.of_bundle(bundle_of(nccr.load(self._old)), RuntimeOptions("cpu"))
+        classifier = Classifier.of_bundle(
+            bundle_of(nccr.load(self.old_bundle)), RuntimeOptions("cpu")
+        )
         classifier.sample = Batch(x[:8])
         model, right = classifier.differentiable(Domain.of(self._x)), classifier.predict(x) == y
         start, labels = (torch.tensor(each[right][:_ATTACKED_ROWS]) for each in (x, y))
@@ -88,9 +90,9 @@ class Deployment:
             stickers = self._attacks(clean[-400:], self._y[_TRAFFIC][-400:])["Sticker"]
             traffic = np.random.default_rng(0).permutation(np.concatenate([clean[:-400], stickers]))
             shutil.rmtree(work := path.with_suffix(".partial"), ignore_errors=True)
-            bundle = bundle_of(nccr.load(self._old))
+            bundle = bundle_of(nccr.load(self.old_bundle))
             options = (f"--quarantine={work}", f"--keep-sample={_KEPT_SHARE}", "--threads=1")
-            with child_sidecar(self._old, *options) as ready:
+            with child_sidecar(self.old_bundle, *options) as ready:
                 ask_reasons(ready["grpc"], "old", bundle.probe.model_spec.input.name, traffic)
             attacks = {hashlib.sha256(row).hexdigest()[:16] for row in stickers}
             index = QuarantineIndex(work, "old", bundle)
@@ -111,7 +113,7 @@ class Deployment:
         kept = self._quarantine
 
         def fit(data: Any, **options: Any) -> Callable[[], nccr.Detector]:
-            return partial(nccr.fit, self._model, data, like=self._old, seed=1, **options)
+            return partial(nccr.fit, self._model, data, like=self.old_bundle, seed=1, **options)
 
         def line(name: str, bundle: Path, clean: Array, attacks: dict[str, Array]) -> list[str]:
             detector = nccr.load(bundle)
@@ -121,7 +123,7 @@ class Deployment:
         again = self._bundle("again", fit(self._fitted))
         remedies = {
             "`calibrate` on the sample": self._bundle(
-                "calibrated", lambda: recalibrate(nccr.load(self._old), kept)
+                "calibrated", lambda: recalibrate(nccr.load(self.old_bundle), kept)
             ),
             "`fit --like` on the sample": self._bundle("sample", fit(kept)),
             "`fit --like --reviewed` on the sample": self._bundle("both", fit(kept, reviewed=kept)),
@@ -135,9 +137,9 @@ class Deployment:
                 "False alarms",
                 *(f"{n} ({len(x)} rows)" for n, x in on_new.items()),
             ],
-            line("Old camera, old bundle", self._old, old, on_old),
+            line("Old camera, old bundle", self.old_bundle, old, on_old),
             line("Old camera, fitted again", again, old, on_old),
-            line("New camera, old bundle", self._old, new, on_new),
+            line("New camera, old bundle", self.old_bundle, new, on_new),
             *(line(f"New camera, {name}", path, new, on_new) for name, path in remedies.items()),
         ]
 

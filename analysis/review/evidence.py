@@ -20,7 +20,7 @@ SIGNALS = {
     "margin": "The model is unusually unsure",
     "novelty": "Its neurons respond as those of no clean row do",
     "profile": "Its neurons are unlike those of its class",
-    "opinion": "The second opinion is sure of another class",
+    "opinion": "The second opinion's answer differs from the model's",
     RangeGate.name: "Its values lie far outside the fitted range",
 }
 _TOP_CLASSES, _ROWS_PER_RUN = 3, 8

@@ -56,7 +56,7 @@ class Group:
 def groupings_of(entries: Sequence[Entry], pattern_cells: int) -> dict[str, list[Group]]:
     """The groups of each of `GROUPINGS`, largest first. `entries` are oldest first."""
     marks = [
-        Group("mark", f"mark-{rows[0].log.prediction}", rows)
+        Group("mark", f"mark-{rows[0].number}", rows)
         for rows in shared_marks(entries, pattern_cells)
     ]
     duplicates = _by("duplicates", entries, lambda each: each.original)

@@ -1,7 +1,7 @@
 """The review's pages and files, each as bytes."""
 
 import hashlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -60,6 +60,7 @@ class ReviewPages:
             "review_list.html",
             filters=filters,
             snapshot=snapshot,
+            seen=max((each.number for each in snapshot.entries), default=0),
             groupings=GROUPINGS,
             reasons=sorted({(each.log.reason,) * 2 for each in snapshot.entries}),
             answers=[
@@ -129,7 +130,7 @@ class ReviewPages:
             fields_of=self._fields,
             preview_of=self._preview,
             spread_out=_spread_out,
-            marks_of=lambda rows: Counter(each.mark for each in rows),
+            numbers_by_mark=_numbers_by_mark,
             to_preview=_ROWS_TO_PREVIEW,
             to_average=_ROWS_TO_AVERAGE,
             **values,
@@ -168,6 +169,13 @@ class ReviewPages:
 
     def _cover(self, entry: Entry) -> dict[str, Array]:
         return evidence_maps(self._detector, self._display(Drawn), self.index.read(entry))
+
+
+def _numbers_by_mark(rows: Sequence[Entry]) -> dict[str, list[str]]:
+    numbers = defaultdict(list)
+    for each in rows:
+        numbers[each.mark].append(str(each.number))
+    return numbers
 
 
 def _spread_out(rows: Sequence[Entry], most: int) -> Sequence[Entry]:

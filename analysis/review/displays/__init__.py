@@ -16,4 +16,4 @@ def display_of(bundle: Bundle, first: Array) -> Display:
     is_samples = first.dtype.name == "int16" and first[0].squeeze().ndim == 1
     if Sound.recognise(first, decoded=is_samples or "sample_rate" in bundle.preprocessing):
         return SoundDisplay(bundle)
-    return PictureDisplay(bundle)
+    return PictureDisplay.of(bundle)

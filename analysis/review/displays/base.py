@@ -26,7 +26,7 @@ class Display(ABC):
 
     @abstractmethod
     def pattern(self, x: Array, prediction: int) -> Array:
-        """A vector of fixed length of -1, 0 and 1. Rows with one trigger agree in some cells."""
+        """An int8 vector of fixed length. Rows with one trigger agree in some cells."""
 
 
 class Drawn(Display):

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from itertools import product
 from math import isqrt
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from ....detector.bundle.contents import Bundle
@@ -16,24 +18,37 @@ from ....toolkit.modalities.pictures.view import detail
 from .base import COVER_GRID, Drawn, direction, part_of
 
 _THUMBNAIL_SIDE, _PATTERN_SIDE = 16, 64
-_FAINT = 1 / 255
 _FAR = 0.5
 """A row that lies this far beyond black or white is stretched, so that it can still be seen."""
 
 
 class PictureDisplay(Drawn):
-    kind, pattern_cells = "picture", 12
+    kind, pattern_cells = "picture", 4
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(
+        self,
+        form: PictureForm | None,
+        example: Array,
+        levels: ArrayLike = (0, 1),
+        *,
+        bgr: bool = False,
+    ) -> None:
+        """`levels` are the values of black and of white, for all channels or for each."""
+        self._form, self._bgr = form, bgr
+        self._black, self._white = np.asarray(levels, float)
+        height, width = self._planes(example).shape[:2]
+        self._pattern_size = (min(width, _PATTERN_SIDE), min(height, _PATTERN_SIDE))
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
         spec, gate = bundle.probe.model_spec.input, bundle.scorer.gate
         options = Preprocessing.from_json(bundle.preprocessing)
-        self._form, self._bgr = PictureForm.of(spec, options.size), options.bgr
-        self._black, self._white = np.array(gate.fitted_low), np.array(gate.fitted_high)
-        if self._form and options.sets_levels:
-            ends = np.array([[0], [1]]).repeat(self._form.channels, axis=1)
-            self._black, self._white = to_levels(options, ends, 1, spec.dtype, 1).astype(float)
-        fitted = self._planes(bundle.self_test.rows.x[0]).shape[:2]
-        self._pattern_size = (min(fitted[1], _PATTERN_SIDE), min(fitted[0], _PATTERN_SIDE))
+        form = PictureForm.of(spec, options.size)
+        levels = np.array([gate.fitted_low, gate.fitted_high])
+        if form and options.sets_levels:
+            ends = np.array([[0], [1]]).repeat(form.channels, axis=1)
+            levels = to_levels(options, ends, 1, spec.dtype, 1)
+        return cls(form, bundle.self_test.rows.x[0], levels, bgr=options.bgr)
 
     def picture(self, x: Array) -> Array:
         unit = (self._planes(x.astype(np.float64)) - self._black) / (self._white - self._black)
@@ -47,7 +62,7 @@ class PictureDisplay(Drawn):
 
     def pattern(self, x: Array, prediction: int) -> Array:
         fine = detail(self._grey(x, self._pattern_size)[None, None]).ravel()
-        return np.asarray(np.sign(fine) * (np.abs(fine) > _FAINT), np.int8)
+        return np.asarray((255 * fine).round().clip(-127, 127), np.int8)
 
     def covered(self, x: Array) -> Iterator[tuple[tuple[slice, slice], Array]]:
         """Each window of 2 by 2 cells is painted in the colour of what lies around it."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....detector.batch import Batch
+from ....detector.batch import Batch, require_names
 from ....detector.errors import InputError, UnreadableError
 from ....detector.preprocessing.options import Preprocessing
 from ....detector.quarantined import (
@@ -24,9 +24,8 @@ from ....detector.quarantined import (
 from ....detector.tensors import TensorSpec, as_sent
 from ..array_rows import ArrayRows
 from .file_kinds import QUARANTINED, walk
-from .named_arrays import pick_arrays
 from .numpy_files import open_npz
-from .sources import DAMAGE, FileSource, QuarantineSource, ReadRequest
+from .sources import DAMAGE, ArraySource, FileSource, QuarantineSource
 
 
 def find_model_folder(root: Path, model: str = "") -> Path:
@@ -97,9 +96,12 @@ def read_row(path: Path, inputs: Sequence[TensorSpec]) -> tuple[Batch, dict[str,
             record = json.loads(str(read(RECORD)[...]))
             if record["format_version"] > FORMAT_VERSION:
                 raise UnreadableError("written by a later nccr; upgrade nccr")
-            keys.remove(RECORD)
-            request = ReadRequest([spec.name for spec in as_sent(inputs)])
-            source = pick_arrays(keys, read, "the file", request)
+            arrays = {key: read(key)[...] for key in keys if key != RECORD}
+        sent = as_sent(inputs)
+        if len(arrays) == len(sent) == 1:  # A retrained model may call its input otherwise.
+            arrays = dict(zip([sent[0].name], arrays.values(), strict=True))
+        require_names(list(arrays), sent)
+        source = ArraySource(arrays.pop(sent[0].name), others=arrays)
         return ArrayRows(source, inputs, Preprocessing()).read(np.arange(1)), record
     except FileNotFoundError as error:
         raise UnreadableError("it was removed after the folder was listed") from error
