@@ -6,6 +6,7 @@ import sys
 import zipfile
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -38,7 +39,16 @@ assert (
 )
 covered = run("study", "coverage", "model.onnx", "clean.npy", "--train=labelled.npz", "-o", "study")
 assert {"model": "model", "measure": "SNAC", "value": 0} in covered["tables"]["coverage"]
-with child_sidecar(golden) as ready:
+with child_sidecar(golden, "--quarantine=flagged") as ready:
     reasons = ask_reasons(ready["grpc"], "format-3", "image", expected["x"])
 assert reasons.tolist() == expected["reason"].tolist()
-print("A plain install fits, checks, evaluates, scans, measures coverage and serves.")
+with subprocess.Popen(
+    [sys.executable, "-m", "nccr", "review", golden, "flagged", "--json"], stdout=subprocess.PIPE
+) as review:
+    try:
+        address = json.loads(review.stdout.readline())["url"]
+        for path in ("", "review.js", "row-0", "flag-0.png", "flagged.zip"):
+            assert build_opener(ProxyHandler({})).open(address + path).read()
+    finally:
+        review.terminate()
+print("A plain install fits, checks, evaluates, scans, measures coverage, serves and reviews.")

@@ -1,9 +1,11 @@
 import re
+from pathlib import Path
 
 from PIL import Image
 
 import nccr
 from tests.support.processes import run_nccr
+from tests.support.reviews import reviewing
 
 
 def test_the_demo_finds_the_poison_and_catches_attacks_and_the_trigger_over_grpc(tmp_path):
@@ -30,5 +32,8 @@ def test_the_demo_finds_the_poison_and_catches_attacks_and_the_trigger_over_grpc
     ).groups()
     assert float(left) < 10
     assert float(accuracy) > 92
+    bundle, quarantine = map(Path, re.search(r" review (.*)", printed)[1].split())
+    with reviewing(bundle, quarantine) as review:
+        assert int(re.search(r"(\d+) rows with a shared mark", review.text())[1]) > 400
     suggested = re.search(r" check (.*)", printed)[1].split()
     assert "atypical" in run_nccr("check", *suggested).stdout

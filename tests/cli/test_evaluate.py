@@ -68,3 +68,22 @@ def test_without_torch_it_counts_false_alarms_and_says_what_it_left_out(golden_p
 )
 def test_bad_arguments(golden_path, rows, arguments, message):
     assert message in run_nccr("evaluate", golden_path, rows, *arguments, status=2).stderr
+
+
+def test_gates_set_the_status_and_the_page_shows_both_releases(
+    golden_path, rows, clean, adversarial, tmp_path
+):
+    def run(samples, folder, *options, status):
+        np.save(tmp_path / "mine.npy", samples)
+        given = ("--attacks=none", f"--samples={tmp_path / 'mine.npy'}", "--threads=1", *options)
+        return run_nccr(
+            "evaluate", golden_path, rows, "-o", tmp_path / folder, *given, status=status
+        )
+
+    gates = ("--min-caught=0.9", "--max-false-alarms=0.1")
+    assert run(adversarial, "old", *gates, status=0).stdout.count(": passed") == 2
+    done = run(clean, "new", *gates, f"--baseline={tmp_path / 'old' / 'report.json'}", status=1)
+    assert "does not pass --min-caught 0.9 or --baseline" in done.stderr
+    page = Page(tmp_path / "new" / "index.html").text
+    for text in ("Failed: --baseline", "Passed: --max-false-alarms", "This release", "-100.0"):
+        assert text in page
