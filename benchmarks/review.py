@@ -101,11 +101,14 @@ def speed(material: Path, cache: Path) -> Table:
 
 
 def _is_found(x: Array, y: Array, trigger: triggers.Trigger | None, rows: int, seed: int) -> bool:
-    """Whether a group has an F1 of 0.9 for the trigger. Without one, whether there is any group."""
+    """Whether a group has an F1 of 0.9 for the trigger's `rows`.
+
+    Without a trigger, so many clean rows of one class take their place, and any group counts.
+    """
     rng = np.random.default_rng(seed)
     target = rng.choice(np.flatnonzero(np.bincount(y) >= _OWN_ROWS))
     own, others = (rng.permutation(np.flatnonzero(each)) for each in (y == target, y != target))
-    clean = [*own[:_OWN_ROWS], *others[:_OTHER_ROWS]]
+    clean = [*own[: _OWN_ROWS if trigger else rows], *others[:_OTHER_ROWS]]
     marked = trigger(x[others[-rows:]]) if trigger else x[:0]
     display = PictureDisplay(PictureForm(x.shape[1], x.shape[2:], 1), x[0])
     entries = []
@@ -128,12 +131,14 @@ def marks(material: Path) -> Table:
         "A sticker that moves": triggers.sticker(seed=2),
         "A warp": triggers.wanet(knots=4, strength=0.5, seed=2),
     }
+    cases: list[tuple[str, triggers.Trigger | None, int]]
     cases = [(f"{name}, {n} rows", each, n) for name, each in tried.items() for n in (30, 200)]
+    cases += [(f"None, {n} clean rows of one class", None, n) for n in (30, 100)]
     return [
         ["Trigger", *_SETS.values()],
         *(
             [name, *(str(sum(_is_found(*s, *case, d) for d in range(_DRAWS))) for s in sets)]
-            for name, *case in [*cases, ("None: a mark is reported all the same", None, 0)]
+            for name, *case in cases
         ),
     ]
 

@@ -98,7 +98,7 @@ class ServeOptions(Options):
         "after answers first, so the verdict reaches only metrics and the log.",
     )
     sample: float = option(1, number(1e-6, 1), "Score only this share of the requests.", "SHARE")
-    probing: bool = option(True, FLAG, "Look for query attacks.")
+    probing: bool = option(True, FLAG, "Look for query attacks. [default: on]")
     log_header: Sequence[str] = option(
         (), _NAMES, "A header to log with each flagged row; give it once for each.", repeats=True
     )

@@ -52,7 +52,8 @@ def _worst(label: str, attacks: list[Report], fpr: str) -> list[Headline]:
         return []
     worst = min(attacks, key=lambda attack: attack["flagged"][fpr]["rate"])
     caught = worst["flagged"][fpr]
-    return [(label, percent(caught), f"{worst['name']}, {caught['count']} of {caught['rows']}")]
+    count = f", {caught['count']} of {caught['rows']}" * (caught["rows"] >= FEWEST_FOR_A_SHARE)
+    return [(label, percent(caught), worst["name"] + count)]
 
 
 def _false_alarms(report: Report, fpr: str) -> Headline:

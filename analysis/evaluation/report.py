@@ -141,7 +141,8 @@ def _classes(eval_set: EvaluationSet) -> list[Report]:
 def _warnings(report: Report, eval_set: EvaluationSet) -> list[str]:
     fpr = report["fpr"]
     wrong = eval_set.labels.contradiction(eval_set.rows, eval_set.clean.prediction)
-    doubts = [wrong] if wrong else data_warnings(report["data"])
+    is_table = eval_set.bundle.table is not None
+    doubts = [wrong] if wrong else data_warnings(report["data"], is_table=is_table)
     # That a few clean rows miss a class says nothing of the bundle.
     warnings = [*eval_set.labels.notes, *(w for w in doubts if not w.startswith("The data covers"))]
     alarms = report["clean"]["flagged"][key(fpr)]
@@ -153,12 +154,12 @@ def _warnings(report: Report, eval_set: EvaluationSet) -> list[str]:
     if missing := [f"{rate:.0%}" for rate in RATES if rate not in report["rates"]]:
         warnings.append(f"Too few rows set this bundle's threshold for a rate of {missing[0]}.")
     if missed := report["not_run"]:
-        warnings.append(f"Raise --budget. There was no time for: {', '.join(missed)}.")
+        warnings.append(f"Raise --budget. There was no time for: {'; '.join(missed)}.")
     few = [a["name"] for a in report["attacks"] if a["success"]["count"] < _FEW]
     few += ["the adaptive attacks"] * any(a["success"]["rows"] < _FEW for a in report["adaptive"])
     if few:
         warnings.append(
-            f"Under {_FEW} rows count, so the figures are rough, for: {', '.join(few)}."
+            f"Under {_FEW} rows count, so the figures are rough, for: {'; '.join(few)}."
         )
     if report["adaptive"] and max(a["success"]["rate"] for a in report["adaptive"]) < 0.5:
         warnings.append("The adaptive attacks seldom fooled the model. Try a larger --epsilon.")

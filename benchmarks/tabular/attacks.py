@@ -31,7 +31,7 @@ class OwnAttacker:
         """Those that `fit` also reports have the names that it gives them."""
         return {
             **{f"PGD {size:g} SD": partial(self._pgd, size) for size in (0.25, 0.5, 1)},
-            "PGD until fooled, by 0.02 SD": partial(self._pgd, 2, stop=True),
+            "PGD until fooled, 0.02 SD a step": partial(self._pgd, 2, stop=True),
             ONE_FIELD: partial(self._edits, 1, 2),
             "Edits to 5 fields, 1 SD": partial(self._edits, 5, 1),
             COPIED: self._copied,

@@ -139,6 +139,8 @@ def listed_values(tensor: Document, dtype: str, count: int) -> Array:
     except (RuntimeError, ValueError) as error:
         raise InputError(f"input '{name}' needs an array of values as its 'data'") from error
     if not set(map(type, given.tolist())) <= _JSON_TYPES.get(np.dtype(dtype).kind, {str}):
+        if None in given.tolist():
+            raise InputError(f"input '{name}' has null in its 'data'; fill in missing values")
         raise InputError(
             f"input '{name}' has 'data' that is ragged, or is not all {tensor['datatype']}"
         )

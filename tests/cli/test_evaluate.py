@@ -74,7 +74,7 @@ def test_gates_set_the_status_and_the_page_shows_both_releases(
     golden_path, rows, clean, adversarial, tmp_path
 ):
     def run(samples, folder, *options, status):
-        np.save(tmp_path / "mine.npy", samples)
+        np.save(tmp_path / "mine.npy", np.resize(samples, (40, *samples.shape[1:])))
         given = ("--attacks=none", f"--samples={tmp_path / 'mine.npy'}", "--threads=1", *options)
         return run_nccr(
             "evaluate", golden_path, rows, "-o", tmp_path / folder, *given, status=status

@@ -13,6 +13,8 @@ from .fields import blend, copied_fields, edits, towards, until_fooled
 from .smooth import mixed, to_usual_margin
 from .standard import fgsm, pgd, pgd_l2
 
+ONE_FIELD = "Edits to 1 field, 2 SD"
+
 _ROWS, _STEPS, _EDIT_PASSES = 500, 10, 30
 _EDITS = ((1, 2), (3, 2), (5, 1))
 """How many fields are edited, and by how many standard deviations at most."""
@@ -37,14 +39,14 @@ def reported_suite(epsilons: Sequence[float], domain: TableDomain) -> list[Attac
 def stopping_attack(epsilon: float, domain: Domain) -> Attack:
     step = epsilon / _STOPPING_STEPS
     method = until_fooled(step=step, epsilon=epsilon)
-    name = f"PGD until fooled, by {domain.describe(step)}"
+    name = f"PGD until fooled, {domain.describe(step)} a step"
     return Attack(name, "PGD", method, _ROWS, _STOPPING_STEPS // 2)
 
 
 def edit_suite() -> list[Attack]:
     return [
         Attack(
-            f"Edits to {fields} field{'s' * (fields > 1)}, {size} SD",
+            ONE_FIELD if fields == 1 else f"Edits to {fields} fields, {size} SD",
             "Edits",
             edits(fields=fields, epsilon=size / DEVIATIONS, whim=_WHIM),
             _ROWS,

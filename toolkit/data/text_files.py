@@ -22,7 +22,9 @@ def read_text(path: Path) -> str:
 
 def text_lines(file: IO[bytes], name: object, longest: int = MAX_LINE_LENGTH) -> Iterator[str]:
     """The lines of such a file, one at a time. It is closed after the last."""
-    not_utf8 = InputError(f"{name} is not UTF-8 text; save it again with the encoding UTF-8")
+    not_utf8 = InputError(
+        f"{name} is not UTF-8 text; save it again with the encoding UTF-8 (in Excel, as CSV UTF-8)"
+    )
     try:
         with io.TextIOWrapper(file, "utf-8-sig") as text:
             while line := text.readline(longest + 1):

@@ -43,3 +43,5 @@ class AttackResult:
     family: str
     tried: int
     successes: LayerStatistics
+    fields: Array | None = None
+    """For edits to one field of a table, the column of each success."""

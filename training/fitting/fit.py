@@ -40,7 +40,13 @@ from .reader import ProbeReader, require_finite
 from .reuse.marks import MarkedRows, marked_folders
 from .scorer import fit_feature_map, fit_scorer, without_sure_mistakes
 from .screen import fit_screen, saving_warnings, screen_report, screen_warnings
-from .tables.report import passing_warnings, rare_class_warnings, table_report
+from .tables.report import (
+    field_warnings,
+    fields_report,
+    passing_warnings,
+    rare_class_warnings,
+    table_report,
+)
 from .thresholds import calibrate, calibrate_each_class
 
 if TYPE_CHECKING:
@@ -300,7 +306,8 @@ class Fit:
             predicted, self._plan.model_spec.classes, setup.labels.accuracy(rows, predicted)
         )
         contradiction = setup.labels.contradiction(rows, predicted)
-        found = [contradiction] if contradiction else report.data_warnings(seen)
+        doubts = report.data_warnings(seen, is_table=setup.table is not None)
+        found = [contradiction] if contradiction else doubts
         self._warnings = [*found, *self._warnings, *setup.data.warnings()]
         like = self._options.like
         taken = [f"The options that were not given are those of {like.name}."] if like else []
@@ -334,6 +341,7 @@ class Fit:
                 for scale in self.setup.scales
             ],
             "table": table_report(table, names, bundle.self_test.rows.others) if table else None,
+            "fields": (fields := fields_report(table, attacked, judge) if table else None),
             "filter": filtered,
             "partial_pass": self._perturbation.depth is not None,
             "second_opinion": judge.opinion(self._plan.opinion, clean["clean"], labels),
@@ -356,7 +364,7 @@ class Fit:
                 *screen_warnings(fast),
                 *saving_warnings(cost),
                 *(
-                    passing_warnings(attacks)
+                    passing_warnings(attacks) + field_warnings(fields or {})
                     if table
                     else report.detection_warnings(attacks, self._options.fpr)
                 ),

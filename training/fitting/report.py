@@ -193,8 +193,10 @@ def data_report(predicted: Array, classes: int, accuracy: float | None) -> Repor
     }
 
 
-def data_warnings(data: Report) -> list[str]:
+def data_warnings(data: Report, *, is_table: bool = False) -> list[str]:
     advice = "Check that the data is scaled, and its classes ordered, as in the model's training."
+    if is_table:
+        advice += " If the model does not name its columns, give their order with --columns."
     if data["accuracy"] is not None and data["accuracy"] < 0.4 + 0.4 / data["classes"]:
         return [f"The model's accuracy on this data is only {data['accuracy']:.1%}. {advice}"]
     if (data["accuracy"] or 0) < 0.8 and data["largest_class_share"] > 0.5 + 0.9 / data["classes"]:
@@ -202,6 +204,6 @@ def data_warnings(data: Report) -> list[str]:
     if data["classes_predicted"] < data["classes"]:
         return [
             f"The data covers {data['classes_predicted']} of the model's {data['classes']} "
-            "classes. Inputs of the others may be flagged far more often."
+            "classes. Inputs of the others may be flagged far more often." + f" {advice}" * is_table
         ]
     return []

@@ -93,9 +93,10 @@ def _unjudged(findings: Findings, labels: Labels, unlisted: int) -> tuple[int, l
         or unlabelled.sum() >= tuning.CLASS_ROWS
         or unreadable >= max(tuning.CLASS_ROWS, tuning.MOST_UNREADABLE * rows)
     )
+    remedy = " Label the rows that have none, or move them out of the set." * bool(unlabelled.any())
     return (
         rows - total,
-        [f"{total:,} of {rows:,} rows were not judged: {parts}."] * bool(total),
+        [f"{total:,} of {rows:,} rows were not judged: {parts}.{remedy}"] * bool(total),
         too_many,
     )
 

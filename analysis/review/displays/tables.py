@@ -65,4 +65,9 @@ def _others(inputs: Mapping[str, Array]) -> list[ShownField]:
 
 
 def _text(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, np.floating) else str(value)
+    """A float32 that was widened, to lie beside whole numbers, is shown as it was sent."""
+    if not isinstance(value, np.floating):
+        return str(value)
+    with np.errstate(over="ignore"):
+        is_narrow = np.float32(value) == value and not value.is_integer()
+    return str(np.float32(value) if is_narrow else value).removesuffix(".0")

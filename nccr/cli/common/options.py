@@ -37,14 +37,13 @@ def with_options(
         for name, own in signature.parameters.items()
         if isinstance(own.annotation, type) and issubclass(own.annotation, Options)
     }
-    declared = [each for kind in classes.values() for each in kind.declared()]
-    unset = {each.name: each.default for each in declared if each.metadata["rule"] is FLAG}
+    undoes = any(each.name == "like" for kind in classes.values() for each in kind.declared())
 
     @wraps(command)
     def run(**given: Any) -> None:
         if str(given.get("threads")).isdecimal():  # torch and NumPy read this as they are imported.
             os.environ["OMP_NUM_THREADS"] = given["threads"]
-        chosen = {name: value for name, value in given.items() if value is not unset.get(name)}
+        chosen = {name: value for name, value in given.items() if value is not None}
         try:
             made = {name: kind.pick(chosen) for name, kind in classes.items()}
         except OptionError as error:
@@ -57,7 +56,11 @@ def with_options(
     parameters = []
     for name, own in signature.parameters.items():
         if name in classes:
-            parameters += [_parameter(f) for f in classes[name].declared() if f.name not in without]
+            parameters += [
+                _parameter(f, undoes=undoes)
+                for f in classes[name].declared()
+                if f.name not in without
+            ]
         else:
             parameters.append(own.replace(kind=own.KEYWORD_ONLY))
     run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -69,8 +72,11 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _parameter(declared: Field[Any]) -> inspect.Parameter:
-    """Typer hands over text, or None for an option that was left out. The class converts it."""
+def _parameter(declared: Field[Any], *, undoes: bool) -> inspect.Parameter:
+    """Typer hands over text, or None for an option that was left out. The class converts it.
+
+    With `undoes`, every flag has a negative form, to turn off what `--like` turns on.
+    """
     about, default, flag = declared.metadata, default_of(declared), _flag(declared.name)
     rule, help = about["rule"], about["help"]
     if rule.choices:
@@ -78,15 +84,15 @@ def _parameter(declared: Field[Any]) -> inspect.Parameter:
         help += f" Choices: {', '.join(rule.choices)}.{mark}{rest}"
     kind: Any
     if rule is FLAG:
-        flag += f"/--no-{flag[2:]}" * default
-        option, kind, start = typer.Option(flag, help=help), bool, default
+        flag += f"/--no-{flag[2:]}" * (default or undoes)
+        option, kind = typer.Option(flag, help=help, show_default=False), bool | None
     else:
         if default not in (None, (), {}):
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             help += f" [default: {shown}]"
         option = typer.Option(flag, metavar=about["metavar"], help=help, show_default=False)
-        kind, start = (list[str] if about["repeats"] else str) | None, None
+        kind = (list[str] if about["repeats"] else str) | None
     annotation = Annotated[kind, option]
     return inspect.Parameter(
-        declared.name, inspect.Parameter.KEYWORD_ONLY, default=start, annotation=annotation
+        declared.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )

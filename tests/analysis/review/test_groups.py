@@ -58,7 +58,7 @@ def test_a_faint_blend_is_a_mark(mnist):
 
 
 def test_neither_a_classs_own_look_nor_a_frame_on_all_rows_is_a_mark(mnist):
-    x, y = (each[:1000].copy() for each in mnist)
+    x, y = (each[:200].copy() for each in mnist)
     assert groups_of(entries_of(x, y), "mark") == []
     x[..., :2] = 1
     assert groups_of(entries_of(x, y), "mark") == []

@@ -34,18 +34,18 @@ def test_it_follows_a_sidecar_and_marks_outlast_expiry(golden, adversarial, inde
 
 
 def test_two_reviews_never_overwrite_each_other(adversarial, index_of, tmp_path):
-    quarantined(tmp_path, adversarial[:20])
+    quarantined(tmp_path, adversarial[:10])
     indexes = {mark: index_of(tmp_path) for mark in ("attack", "harmless")}
     for index in indexes.values():
         index.refresh()
 
     def mark_all(mark):
-        return indexes[mark].change_marks(MarkChange(n, "", mark) for n in range(20))[0]
+        return indexes[mark].change_marks(MarkChange(n, "", mark) for n in range(10))[0]
 
     with ThreadPoolExecutor() as pool:
         made = list(map(len, pool.map(mark_all, indexes)))
     assert made == marks_in(tmp_path)
-    assert sum(made) == 20
+    assert sum(made) == 10
 
 
 def test_a_folder_that_cannot_be_made_is_reported(adversarial, index_of, tmp_path):

@@ -49,7 +49,7 @@ def test_calibrate_and_fit_read_it_less_the_marked_attacks(
 
     assert nccr.fit(model_path, tmp_path, 0.05).report["rows"]["given"] == len(x) - 5
     done = run_nccr("calibrate", golden_path, tmp_path, "-o", tmp_path.with_suffix(".nccr"))
-    assert "less 5 rows that are marked as attacks" in done.stdout + done.stderr
+    assert "less 5 rows that are marked as attacks" in " ".join(done.stdout.split())
     checked = json.loads(run_nccr("check", golden_path, tmp_path, "--json").stdout)
     assert checked["flagged"] == checked["rows"] == len(flagged)
 

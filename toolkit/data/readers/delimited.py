@@ -46,6 +46,7 @@ class LinesCopy:
     text: Callable[[], Iterable[str]]
     lines_of: Callable[[Collection[str]], Iterable[Line]]
     """Gives the lines that hold the rows with these names."""
+    lists_files: bool = False
 
     def takes(self, target: Path) -> bool:
         return target.suffix.lower() == self.suffix
@@ -57,4 +58,8 @@ class LinesCopy:
         gone = {n for line in self.lines_of(dropped) for n in range(line.first, line.number + 1)}
         with files.open(target) as file:
             file.writelines(line.encode() for n, line in enumerate(self.text(), 1) if n not in gone)
-        return f"Use it in the place of {self.name}."
+        still_there = (
+            " The suspects' files are still in the folder. Move them out too if your loader reads "
+            "files that are not listed, and before you scan the folder again."
+        )
+        return f"Use it in the place of {self.name}.{still_there * self.lists_files * bool(gone)}"

@@ -67,7 +67,7 @@ def sorted_out(
         elif time_of(name.rpartition("/")[2]):
             skipped[name] = QUARANTINED
         elif is_document(name):
-            documents[name] = "it holds no rows"
+            documents[name] = "it is not a picture or a sound, and gave no labels"
         else:
             skipped[name] = UNKNOWN_KIND
     return FileSource(media, open_name, skipped=skipped, documents=documents)

@@ -7,7 +7,7 @@ import numpy as np
 from ....detector.probe.run import Probe
 from ....detector.tensors import Array
 from ....toolkit.attacks.base import Attack
-from ....toolkit.attacks.table_suite import aimed_at, reported_suite, varied_suite
+from ....toolkit.attacks.table_suite import ONE_FIELD, aimed_at, reported_suite, varied_suite
 from ....toolkit.data.table_domain import USUAL_SIZES, TableDomain
 from ..attack_results import AttackResult, AttackSources, Watch
 from ..attacking import FitAttacker, FitAttacks
@@ -39,16 +39,25 @@ class TableAttacker(FitAttacker):
         common, seconds = setup.table.common_class, self._budget.for_attacks(rows_to_come) / _PARTS
         training = self._sources(setup.split.training, logits[0])
         held_out = self._sources(setup.split.held_out, logits[1])
-        reaches = [1.0]
+        reaches, edited = [1.0], list[int]()
+
+        def note_fields(name: str, before: Array, after: Array) -> None:
+            if name == ONE_FIELD:
+                edited.extend((before != after).argmax(axis=1))
 
         def run(
             stage: str, attacks: list[Attack], sources: AttackSources, share: float = 1
         ) -> list[AttackResult]:
             if not len(sources):
                 return []
-            found, reach = self._runner.run(stage, probe, attacks, sources, seconds, share=share)
+            found, reach = self._runner.run(
+                stage, probe, attacks, sources, seconds, share=share, watch=note_fields
+            )
             reaches.append(reach)
-            return found
+            return [
+                replace(each, fields=np.array(edited, int)) if each.name == ONE_FIELD else each
+                for each in found
+            ]
 
         reported, varied = (
             reported_suite(epsilons, domain),

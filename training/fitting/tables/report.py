@@ -7,13 +7,14 @@ import numpy as np
 from ....detector.calibration import Calibration, Scored, rows_needed
 from ....toolkit.data.table_survey import TableSurvey
 from ....toolkit.lists import first_few
-from ..report import ROWS_TO_JUDGE, Report
+from ..attack_results import AttackResult
+from ..report import ROWS_TO_JUDGE, Judge, Report
 
 ANY_CLASS = "between any classes"
 FEW_ROWS = "Few rows set the threshold of"
 
 _MOSTLY = 0.5
-_CLASSES_TO_NAME, _ATTACKS_TO_NAME = 4, 3
+_CLASSES_TO_NAME, _ATTACKS_TO_NAME, _FIELDS_TO_NAME = 4, 3, 8
 
 
 def table_report(survey: TableSurvey, names: Sequence[str], others: Iterable[str]) -> Report:
@@ -25,6 +26,30 @@ def table_report(survey: TableSurvey, names: Sequence[str], others: Iterable[str
         "common_class": survey.common_class,
         "common_name": names[survey.common_class],
     }
+
+
+def fields_report(survey: TableSurvey, attacked: Sequence[AttackResult], judge: Judge) -> Report:
+    """The share of the edits to one field that was caught, by the field's name."""
+    return {
+        str(survey.columns.names[column]): judge.flagged(each.successes[each.fields == column])
+        for each in attacked
+        if each.fields is not None
+        for column in np.unique(each.fields)
+    }
+
+
+def field_warnings(fields: Report) -> list[str]:
+    """An attacker edits the field that passes, so the mean over all fields would flatter."""
+    judged = {name: each for name, each in fields.items() if each["rows"] >= ROWS_TO_JUDGE}
+    passing = [
+        f"{name} ({each['count']} of {each['rows']} caught)"
+        for name, each in sorted(judged.items(), key=lambda f: f[1]["count"] / f[1]["rows"])
+        if each["count"] < _MOSTLY * each["rows"]
+    ]
+    return [
+        "An edit to one of these fields can fool the model, and mostly passes: "
+        f"{first_few(passing, _FIELDS_TO_NAME)}. Fields that were seldom tried may pass too."
+    ] * bool(passing)
 
 
 def passing_warnings(attacks: Sequence[Report]) -> list[str]:

@@ -9,8 +9,8 @@ from tests.support.reviews import quarantined
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def with_dot(x):
-    return np.maximum(x, np.float32(np.arange(64).reshape(8, 8) == 0))
+def striped(x):
+    return np.where(np.arange(8) % 2 == 1, x / 2, x)
 
 
 def speckled(x):
@@ -21,7 +21,7 @@ def test_the_marks_teach_the_heads_and_leave_the_threshold_alone(
     fitted, model_path, data_path, tmp_path
 ):
     x, unseen = digits()[0][MODEL_ROWS], digits()[0][UNSEEN_ROWS]
-    quarantined(tmp_path / "marked-attack", with_dot(x[:150]))
+    quarantined(tmp_path / "marked-attack", striped(x[:150]))
     quarantined(tmp_path / "marked-harmless", speckled(x[150:400]))
     quarantined(tmp_path / "marked-harmless", 255 * x[:2])
     quarantined(tmp_path, x[400:])
@@ -30,8 +30,7 @@ def test_the_marks_teach_the_heads_and_leave_the_threshold_alone(
     def flagged(rows):
         return [each.check(rows).flagged.mean() for each in (fitted, taught)]
 
-    print(flagged(with_dot(unseen)), flagged(speckled(unseen)), flagged(unseen))
-    before, after = flagged(with_dot(unseen))
+    before, after = flagged(striped(unseen))
     assert after > before + 0.3
     before, after = flagged(speckled(unseen))
     assert after < before

@@ -1,4 +1,5 @@
 import hashlib
+import json
 
 import pytest
 
@@ -20,7 +21,7 @@ def old(model_path, data_path, no_gradients, tmp_path):
 def test_it_takes_the_settings_but_not_the_secret(old, model_path, data_path):
     before, after = bundle_of(nccr.load(old)), bundle_of(nccr.fit(model_path, data_path, like=old))
     assert after.calibration.fpr == 0.05
-    assert after.recipe["settings"] == before.recipe["settings"]
+    assert json.loads(json.dumps(after.recipe["settings"])) == before.recipe["settings"]
     assert after.shown_names == list("abcdefghij")
     assert after.trained_on.tolist() != before.trained_on.tolist()
 
@@ -39,11 +40,13 @@ def test_a_given_option_wins_even_if_it_is_the_default(old, model_path, data_pat
         prelude=WITHOUT_TRAIN_EXTRA,
     )
     assert nccr.load(new).fpr == 0.01
-    assert bundle_of(nccr.load(new)).recipe["settings"]["noise"] == 0.03
+    assert bundle_of(nccr.load(new)).recipe["settings"]["noise"] == [0.03]
 
 
 def test_a_released_bundle_gives_its_settings(golden_path, model_path, data_path, no_gradients):
-    assert nccr.fit(model_path, data_path, like=golden_path).fpr == 0.05
+    with pytest.raises(nccr.InputError, match="--fast needs"):
+        nccr.fit(model_path, data_path, like=golden_path)
+    assert nccr.fit(model_path, data_path, like=golden_path, fast=False).fpr == 0.05
 
 
 def test_a_bundle_names_its_model_file(old, model_path):

@@ -33,6 +33,11 @@ def test_a_model_with_one_input_is_fitted_on_a_spreadsheet(tmp_path, capsys):
     # Lowering the risk alone gives a row like any other.
     assert any("no detector can tell" in warning for warning in report["warnings"])
 
+    one_field = next(a["caught"] for a in report["attacks"] if "1 field" in a["name"])
+    assert sum(each["count"] for each in report["fields"].values()) == one_field["count"]
+    assert report["fields"].keys() <= set(NUMBERS)
+    assert any("mostly passes: risk (" in warning for warning in report["warnings"])
+
     fresh = payments(6000, seed=1)
     result = detector.check(fresh)
     for index in (0, 1):

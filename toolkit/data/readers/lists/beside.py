@@ -83,6 +83,7 @@ def copy_of(name: str, text: str, paths: Sequence[str], lines: Sequence[Line]) -
         PurePosixPath(name).suffix.lower(),
         lambda: io.StringIO(text),
         lambda dropped: (line for path, line in zip(paths, lines, strict=True) if path in dropped),
+        lists_files=True,
     )
 
 

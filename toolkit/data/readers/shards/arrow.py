@@ -10,11 +10,10 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from ....lists import first_few
 from ...splits import find_split_column
 from ..sources import FileSource, ReadRequest, TableSource, require_few_rows
 from ..tables.conversion import column_texts
-from ..tables.matching import label_column
+from ..tables.matching import label_column, no_labels_note
 from .arrow_media import MediaColumn, media_column, row_name
 from .arrow_table import table_of
 from .copying import ShardsCopy
@@ -54,8 +53,7 @@ def read_shards(
     label = None if place is None else table.header[place]
     notes = []
     if request.labels and label is None and rest:
-        others = first_few([table.header[i] for i in rest], 6)
-        notes = [f"No column is headed as labels. If one of {others} has them, give --labels."]
+        notes = [no_labels_note([table.header[i] for i in rest])]
     media = MediaColumn(shards, column, root, where)
     names = [row_name(shard, row) for shard in shards for row in range(sum(shard.sizes))]
     source = FileSource(

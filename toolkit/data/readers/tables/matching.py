@@ -39,9 +39,12 @@ def match_columns(
         name for place in rest if plain_name(name := table.header[place]) not in COUNTER_HEADERS
     ]
     if label is None and request.labels and table.labels is None and unused:
-        note = f"No column is headed as labels. If one of {_few(unused)} has them, give --labels."
-        return ColumnMatch(values, None, [note])
+        return ColumnMatch(values, None, [no_labels_note(unused)])
     return ColumnMatch(values, label)
+
+
+def no_labels_note(unused: Sequence[str]) -> str:
+    return f"No column is headed as labels. Name one with --labels; unused are: {_few(unused)}."
 
 
 def label_column(table: TableSource, places: Sequence[int], request: ReadRequest) -> int | None:

@@ -61,7 +61,7 @@ def test_it_may_be_gzipped_or_lack_a_header(table):
 def test_columns_are_matched_by_name_whatever_their_order_and_spelling(table):
     path = table("Risk,note,AMOUNT ,Items\n-0.25,a,1234.5,2\n")
     assert np.array_equal(rows_of(path, (3,), columns=NAMES), ROWS[:1])
-    assert "If one of note has them, give --labels" in opened(path, (3,), columns=NAMES).notes[0]
+    assert "with --labels; unused are: note" in opened(path, (3,), columns=NAMES).notes[0]
 
 
 def test_each_input_gets_its_own_columns(table):
