@@ -20,10 +20,17 @@ def judge_samples(
 ) -> tuple[AttackOutcome, list[str]]:
     """Labels are the true classes, and a row that keeps its class has failed. Also gives notes."""
     gallery, parts, tried, outside = AttackGallery(eval_set.domain), [], 0, 0
+    learnt = 0
     try:
         data = open_for_bundle(eval_set.detector, given, labels=True)
         labels = eval_set.labels_of(data)
-        for rows, batch in data.scan():
+        for listed, whole in data.scan():
+            # A marked attack that fit --reviewed learnt from would flatter the bundle.
+            fresh = ~np.isin(data.digests(whole), eval_set.bundle.trained_on)
+            learnt += int((~fresh).sum())
+            if not fresh.any():
+                continue
+            rows, batch = listed[fresh], whole[fresh]
             verdicts = Verdicts.of(eval_set.reader.probe.read(batch), eval_set.bundle)
             fooled = verdicts.prediction != labels.indices[rows]
             gallery.add(batch.x[fooled])
@@ -31,6 +38,8 @@ def judge_samples(
             tried += len(rows)
             outside += int((verdicts.head == RangeGate.name).sum())
             eval_set.reader.progress(f"Judging the samples {name!a}", int(rows[-1]) + 1, len(data))
+        if not tried:
+            raise InputError("the bundle learnt from all of these rows; give others")
         if 2 * outside > tried:
             raise InputError(
                 f"{outside:,} of the {tried:,} rows are out of range, and would be caught for that "
@@ -40,6 +49,8 @@ def judge_samples(
         raise InputError(f"--samples {name}: {error}") from error
 
     successes, notes = Verdicts.join(parts), [*labels.notes, *data.warnings()]
+    if learnt:
+        notes.append(f"{learnt:,} rows were left out, because the bundle learnt from them.")
     if outside:
         notes.append(f"{outside:,} rows are out of range, and count as caught for that alone.")
     unknown = int(np.count_nonzero(labels.indices == UNKNOWN))

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 
 import nccr
+from nccr.analysis.evaluation.evaluate import evaluate
+from nccr.analysis.evaluation.options import EvaluateOptions
 from nccr.detector.detector import bundle_of
 from tests.support.digits import MODEL_ROWS, UNSEEN_ROWS, digits
+from tests.support.graphs import CPU
 from tests.support.reviews import quarantined
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -40,6 +43,11 @@ def test_the_marks_teach_the_heads_and_leave_the_threshold_alone(
     ]
     assert any("2 rows of marked-harmless are out of" in each for each in taught.report["warnings"])
     assert np.array_equal(bundle_of(taught).calibrated_on, bundle_of(fitted).calibrated_on)
+
+    options = EvaluateOptions(attacks="none", samples={"met": striped(x[100:180])})
+    found = evaluate(taught, unseen, options, CPU)
+    assert found.outcomes[0].tried == 30
+    assert "met: 50 rows were left out, because the bundle learnt from them." in found.notes
 
 
 def test_a_quarantine_without_marks_is_refused(model_path, data_path, adversarial, tmp_path):
