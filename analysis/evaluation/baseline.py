@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import pydantic
 
@@ -23,9 +22,12 @@ class _StoredShare(pydantic.BaseModel):
     interval: tuple[float, float] | None
 
 
-class _StoredAttack(pydantic.BaseModel):
-    name: str
+class _StoredRows(pydantic.BaseModel):
     flagged: dict[str, _StoredShare]
+
+
+class _StoredAttack(_StoredRows):
+    name: str
 
 
 class _StoredEvasion(pydantic.BaseModel):
@@ -39,7 +41,7 @@ class _StoredReport(pydantic.BaseModel):
 
     format_version: int
     fpr: float
-    clean: dict[str, Any]
+    clean: _StoredRows
     attacks: list[_StoredAttack]
     adaptive: list[_StoredEvasion]
     corruptions: list[_StoredAttack]
@@ -54,10 +56,11 @@ def read_baseline(path: Path) -> Report:
         if file.stat().st_size > _MAX_BYTES:
             raise ValueError
         stored = _StoredReport.model_validate(json.loads(file.read_bytes()))
-        _StoredShare.model_validate(stored.clean["flagged"][key(stored.fpr)])
+        if key(stored.fpr) not in stored.clean.flagged:
+            raise ValueError
     except OSError as error:
         raise InputError(f"cannot read --baseline {file}: {error.strerror}; {remedy}") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except ValueError as error:
         raise InputError(f"--baseline {file} is no report of nccr evaluate; {remedy}") from error
     if stored.format_version > FORMAT:
         raise InputError(f"--baseline {file} was written by a later nccr; upgrade nccr")

@@ -37,7 +37,7 @@ from .options import FitOptions
 from .passes import NOISE_BESIDE_FILTER, plan_passes
 from .preparation import prepare
 from .reader import ProbeReader, require_finite
-from .reuse.marks import MarkedRows, marked_folders
+from .reuse.marks import ReviewedRows, marked_folders
 from .scorer import fit_feature_map, fit_scorer, without_sure_mistakes
 from .screen import fit_screen, saving_warnings, screen_report, screen_warnings
 from .tables.report import (
@@ -91,7 +91,7 @@ class Fit:
             model, data, options, runtime, self._budget, self._rng, progress
         )
         self._split, self._warnings = setup.split, list(setup.warnings)
-        self._marked = MarkedRows(marked, setup, self._rng)
+        self._marked = ReviewedRows(marked, setup, self._rng)
         self._warnings += self._marked.warnings
         self._differentiable = self._differentiate()
         # The heads learn from pictures that were resized in every way, and so pass them all.

@@ -151,7 +151,7 @@ def open_probed_set(
 
 def labels_of(data: Dataset, what: str) -> Labels:
     if data.label_doubt:
-        raise InputError(f"{what} can be read in two ways. {data.label_doubt}")
+        raise InputError(f"the labels of {what} are in doubt. {data.label_doubt}")
     labels = None if data.labels is None else own_labels(data.labels, len(data))
     if labels is None or (labels.indices == UNKNOWN).all():
         raise InputError(

@@ -46,7 +46,7 @@ class _Chosen:
     digests: Array
 
 
-class MarkedRows:
+class ReviewedRows:
     """The marked rows that this fit can learn from, by their mark."""
 
     def __init__(
