@@ -13,8 +13,10 @@ import torch
 from scipy import ndimage
 
 import nccr
+from benchmarks.detection.bundles import bundle_path
 from benchmarks.images import load_images
 from benchmarks.store import Store
+from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Table, Tables, fill_page
 from nccr.analysis.review.index import MarkChange, QuarantineIndex
 from nccr.detector.batch import Batch
@@ -27,18 +29,19 @@ from nccr.toolkit.classifier import Classifier
 from nccr.toolkit.data.domain import Domain
 from nccr.training.fitting.recalibrate import recalibrate
 
-_FITTED, _TRAFFIC, _JUDGED = slice(0, 3000), slice(3000, 7000), slice(7000, 10_000)
-_MINUTES, _KEPT_SHARE = 5, 0.5
+_TRAFFIC, _JUDGED = slice(4000, 7500), slice(7500, 10_000)
+"""The first 4,000 images fit the old bundle."""
+_CAMPAIGN, _KEPT_SHARE = 150, 0.8
 _ATTACKED_ROWS, _STEPS = 200, 20
 _STICKER = (..., slice(2, 7), slice(2, 7))
 _ATTACKS = {"PGD 2/255": 2 / 255, "PGD 8/255": 8 / 255, "Sticker": 1.0}
 
 
-def new_camera(x: Array, seed: int) -> Array:
-    """It is warmer, has a noisier sensor, and sharpens its pictures."""
-    noise = np.random.default_rng(seed).normal(0, 3 / 255, x.shape)
-    raw = x * np.array([1.06, 1, 0.92]).reshape(3, 1, 1) + noise
-    sharp = raw + 0.8 * (raw - ndimage.gaussian_filter(raw, 1, axes=(2, 3)))
+def new_camera(x: Array) -> Array:
+    """It is warmer, sharpens its pictures, and leaves faint scan lines."""
+    raw = x * np.array([1.06, 1, 0.92]).reshape(3, 1, 1)
+    sharp = raw + 1.5 * (raw - ndimage.gaussian_filter(raw, 1, axes=(2, 3)))
+    sharp[:, :, ::2] += 6 / 255
     return np.asarray((sharp.clip(0, 1) * 255).round() / 255, np.float32)
 
 
@@ -46,16 +49,13 @@ class Deployment:
     """A bundle for the old camera, its sidecar's quarantine, and the bundles made from that."""
 
     def __init__(self, material: Path, cache: Path) -> None:
-        self._store = Store(cache / "drift")
-        self._model = material / "models" / "cifar10-resnet20.onnx"
+        self._store, self._cache = Store(cache / "drift"), cache
+        self._subject = Catalogue(material, cache).resnet()
         self._x, self._y = load_images(material / "data" / "cifar10-test.npz")
-        self._fitted = (self._x[_FITTED], self._y[_FITTED])
 
     @cached_property
     def old_bundle(self) -> Path:
-        return self._bundle(
-            "old", partial(nccr.fit, self._model, self._fitted, budget=_MINUTES, seed=0)
-        )
+        return bundle_path(self._subject, self._cache)
 
     def _bundle(self, name: str, make: Callable[[], nccr.Detector]) -> Path:
         with warnings.catch_warnings(action="ignore"):
@@ -86,16 +86,20 @@ class Deployment:
         """The traffic holds a campaign of stickers, and every flagged row is marked rightly."""
 
         def write(path: Path) -> None:
-            clean = new_camera(self._x[_TRAFFIC], 1)
-            stickers = self._attacks(clean[-400:], self._y[_TRAFFIC][-400:])["Sticker"]
-            traffic = np.random.default_rng(0).permutation(np.concatenate([clean[:-400], stickers]))
+            clean = new_camera(self._x[_TRAFFIC])
+            stickers = self._attacks(clean[-_CAMPAIGN:], self._y[_TRAFFIC][-_CAMPAIGN:])["Sticker"]
+            traffic = np.random.default_rng(0).permutation(
+                np.concatenate([clean[:-_CAMPAIGN], stickers])
+            )
             shutil.rmtree(work := path.with_suffix(".partial"), ignore_errors=True)
             bundle = bundle_of(nccr.load(self.old_bundle))
             options = (f"--quarantine={work}", f"--keep-sample={_KEPT_SHARE}", "--threads=1")
             with child_sidecar(self.old_bundle, *options) as ready:
-                ask_reasons(ready["grpc"], "old", bundle.probe.model_spec.input.name, traffic)
+                ask_reasons(
+                    ready["grpc"], self.old_bundle.stem, bundle.probe.model_spec.input.name, traffic
+                )
             attacks = {hashlib.sha256(row).hexdigest()[:16] for row in stickers}
-            index = QuarantineIndex(work, "old", bundle)
+            index = QuarantineIndex(work, "", bundle)
             index.change_marks(
                 MarkChange(e.number, "", "attack" if hash_of(e.name) in attacks else "harmless")
                 for e in index.refresh().entries
@@ -105,7 +109,7 @@ class Deployment:
         return self._store.file("quarantine", write)
 
     def table(self) -> Table:
-        old, new = self._x[_JUDGED], new_camera(self._x[_JUDGED], 2)
+        old, new = self._x[_JUDGED], new_camera(self._x[_JUDGED])
         on_old, on_new = (
             self._store.arrays(f"attacks-{name}", partial(self._attacks, x, self._y[_JUDGED]))
             for name, x in (("old", old), ("new", new))
@@ -113,14 +117,21 @@ class Deployment:
         kept = self._quarantine
 
         def fit(data: Any, **options: Any) -> Callable[[], nccr.Detector]:
-            return partial(nccr.fit, self._model, data, like=self.old_bundle, seed=1, **options)
+            return partial(
+                nccr.fit,
+                self._subject.model,
+                data,
+                like=self.old_bundle,
+                seed=1,
+                threads=1,
+                **options,
+            )
 
         def line(name: str, bundle: Path, clean: Array, attacks: dict[str, Array]) -> list[str]:
             detector = nccr.load(bundle)
             shares = [detector.check(x).flagged.mean() for x in (clean, *attacks.values())]
             return [name, f"{shares[0]:.1%}", *(f"{share:.0%}" for share in shares[1:])]
 
-        again = self._bundle("again", fit(self._fitted))
         remedies = {
             "`calibrate` on the sample": self._bundle(
                 "calibrated", lambda: recalibrate(nccr.load(self.old_bundle), kept)
@@ -128,9 +139,10 @@ class Deployment:
             "`fit --like` on the sample": self._bundle("sample", fit(kept)),
             "`fit --like --reviewed` on the sample": self._bundle("both", fit(kept, reviewed=kept)),
             "`fit --like --reviewed` on the old data": self._bundle(
-                "reviewed", fit(self._fitted, reviewed=kept)
+                "reviewed", fit(self._subject.fitted, reviewed=kept)
             ),
         }
+        again = bundle_path(self._subject, self._cache, seed=1)
         return [
             [
                 "Camera and bundle",

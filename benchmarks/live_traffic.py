@@ -1,15 +1,13 @@
 """What `nccr calibrate` makes of traffic that holds attacks, or has drifted."""
 
-import argparse
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 import nccr
-from benchmarks.images import load_images
-from benchmarks.store import Store
-from benchmarks.tables import Table, markdown
+from benchmarks.detection.bundles import bundle_path
+from benchmarks.subjects.catalogue import Catalogue
+from benchmarks.tables import Table, Tables, fill_page
 from nccr.detector.batch import Batch
 from nccr.detector.calibration import Scored
 from nccr.detector.detector import bundle_of, probe_of
@@ -17,25 +15,18 @@ from nccr.detector.tensors import Array
 from nccr.training.fitting.outliers import find_outliers
 from nccr.training.fitting.thresholds import calibrate
 
-_FITTED, _FRESH = slice(0, 4000), slice(6000, 8000)
+_FRESH = slice(2000, 4000)
 _DRAWS, _NOISE = 200, 2 / 255
 _TRAFFIC = ((270, 0), (270, 2), (270, 4), (270, 14), (270, 60), (1000, 0), (1000, 15))
 """Clean rows, and attacks among them."""
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("material", type=Path, help="the folder that holds data/ and models/")
-    parser.add_argument("--cache", type=Path, default=Path(__file__).parent / "cache")
-    arguments = parser.parse_args()
-    x, y = load_images(arguments.material / "data" / "cifar10-test.npz")
-    model = arguments.material / "models" / "cifar10-resnet20.onnx"
-    with warnings.catch_warnings(action="ignore"):
-        path = Store(arguments.cache / "live-traffic").file(
-            "resnet20.nccr",
-            lambda path: nccr.fit(model, (x[_FITTED], y[_FITTED]), seed=0).save(path),
-        )
-    print(markdown(table_of(nccr.load(path), x[_FRESH])))
+def tables_of(material: Path, cache: Path) -> Tables:
+    def table() -> Table:
+        subject = Catalogue(material, cache).resnet()
+        return table_of(nccr.load(bundle_path(subject, cache)), subject.judged[0][_FRESH])
+
+    return {"attacks": table}
 
 
 def table_of(detector: nccr.Detector, x: Array) -> Table:
@@ -67,4 +58,4 @@ def table_of(detector: nccr.Detector, x: Array) -> Table:
 
 
 if __name__ == "__main__":
-    main()
+    fill_page("docs/results/calibration.md", __doc__, tables_of)

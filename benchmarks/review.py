@@ -16,9 +16,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 
-from benchmarks.drift import Deployment
+from benchmarks.detection.bundles import bundle_path
 from benchmarks.images import load_images
 from benchmarks.subjects import triggers
+from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Table, Tables, fill_page
 from nccr.analysis.review.displays.pictures import PictureDisplay
 from nccr.analysis.review.entries import Entry, LogLine
@@ -92,7 +93,7 @@ def _seconds(bundle: Path, x: Array, y: Array) -> dict[str, float]:
 
 def speed(material: Path, cache: Path) -> Table:
     x, y = load_images(material / "data" / "cifar10-train.npz")
-    bundle = Deployment(material, cache).old_bundle
+    bundle = bundle_path(Catalogue(material, cache).resnet(), cache)
     few, many = (_seconds(bundle, x[: n + _REPEATS], y[: n + _REPEATS]) for n in _SIZES)
     return [
         ["Step", *(f"{size:,} rows" for size in _SIZES), "Ratio"],

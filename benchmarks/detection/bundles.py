@@ -46,6 +46,13 @@ def fitted(subject: Subject, store: Store, *, seed: int = 0) -> Fitted:
     return Fitted(detector, RowSplit(**split), attacked)
 
 
+def bundle_path(subject: Subject, cache: Path, *, seed: int = 0) -> Path:
+    """The subject's default bundle, which the benchmarks share."""
+    store = Store(cache / subject.name)
+    fitted(subject, store, seed=seed)
+    return store.path(f"seed {seed}.nccr")
+
+
 def fast_path(subject: Subject, store: Store) -> Path:
     def write(path: Path) -> None:
         data, settings = subject.as_data(subject.fitted), FitOptions(seed=0, fast=True)

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 
 import nccr
-from benchmarks.detection.bundles import fitted
+from benchmarks.detection.bundles import bundle_path, fitted
 from benchmarks.images import load_images
 from benchmarks.operations import cameras
-from benchmarks.operations.load_sections import bundle_path
 from benchmarks.operations.paging import ROWS_PER_SECOND, first_firings, mixed
 from benchmarks.operations.queries import (
     asking,

@@ -11,7 +11,7 @@ import numpy as np
 import uvloop
 
 import nccr
-from benchmarks.detection.bundles import fast_path, fitted
+from benchmarks.detection.bundles import bundle_path, fast_path
 from benchmarks.mlserver.launch import mlserver
 from benchmarks.operations.burst import burst
 from benchmarks.operations.failures import full_disk, outcomes_text, upstream_failures
@@ -21,17 +21,11 @@ from benchmarks.operations.sidecar import sidecar
 from benchmarks.operations.soak import SECOND_MODEL, soak
 from benchmarks.operations.traffic import MODEL, Payload, RequestOutcome, at_rate, connect
 from benchmarks.store import Store
-from benchmarks.subjects.catalogue import Catalogue, Subject
+from benchmarks.subjects.catalogue import Catalogue
 from benchmarks.tables import Table
 from nccr.detector.tensors import Array
 
 _WORKERS = (1, 2)
-
-
-def bundle_path(subject: Subject, cache: Path) -> Path:
-    store = Store(cache / subject.name)
-    fitted(subject, store)
-    return store.path("seed 0.nccr")
 
 
 class LoadSections:
