@@ -27,7 +27,7 @@ def test_only_a_release_that_passes_replaces_the_last(model_path, data_path, tmp
     first = release("0.3", "--fpr=0.1", "--budget=0.1", "--epsilon=0.3", "--seed=0")
     assert first.returncode == 0, first.stderr
     before = {file: file.read_bytes() for file in released.glob("*.*")}
-    assert sorted(file.name for file in before) == ["model.nccr", "report.json"]
+    assert sorted(file.name for file in before) == ["index.html", "model.nccr", "report.json"]
 
     second = release("0.005", "--seed=1")
     assert (second.returncode, b"--max-false-alarms" in second.stderr) == (1, True)

@@ -1,6 +1,6 @@
 """The steps of `evaluate`, in order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...detector.detector import Detector, bundle_of, load_detector
 from ...detector.errors import InputError, NoGradientsError
@@ -23,6 +23,8 @@ from .surrogate import open_surrogate, surrogate_network
 # Each is a share of the time that is left when its turn comes.
 _SEARCH, _PLAIN, _LEAKED, _OWN_FIT = 0.1, 0.55, 0.2, 0.5
 _LEAST_SECONDS = 1.0
+_GATED_ROWS = 4
+"""A gate is as lenient as its figures are rough, so its attacks get this many times their rows."""
 
 
 @dataclass
@@ -168,6 +170,8 @@ def _attack(
         )
     if attacks := [a for a in plain_attacks(eval_set, usual, other) if a.family in families]:
         seconds = left(_PLAIN if adapts else 1)
+        if options.gates_attacks:
+            attacks = [replace(each, rows=_GATED_ROWS * each.rows) for each in attacks]
         outcomes, found.missed = run_attacks(eval_set, model, attacks, seconds, "Attacking")
         found.outcomes[:0] = outcomes
 

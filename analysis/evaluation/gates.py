@@ -17,9 +17,7 @@ from .options import EvaluateOptions
 _CHANCE = 0.05
 """At most this share of the releases that just meet a gate fail it, over all its figures."""
 _REFIT_LOSS = 0.05
-"""Two fits of one model differ by about this much, since each has a secret of its own."""
-_REFIT_ALARMS = 2
-"""And the thresholds of two fits give rates of false alarms that differ by up to this factor."""
+"""Beside their thresholds, two fits of one model differ by about this much, for their secrets."""
 _TO_NAME = 4
 
 
@@ -31,7 +29,7 @@ def gates_of(report: Report, options: EvaluateOptions, baseline: Report | None) 
     if options.max_false_alarms is not None:
         gates.append(_max_false_alarms(report, options.max_false_alarms))
     if baseline:
-        figures = _with_verdicts(side_by_side(baseline, report), baseline["fpr"])
+        figures = _with_verdicts(side_by_side(baseline, report), baseline["fpr"], report)
         gates.append(_no_worse(figures))
         compared = {"fpr": baseline["fpr"], "model_sha256": baseline["model_sha256"]}
         compared["figures"] = figures
@@ -58,7 +56,7 @@ def _min_caught(report: Report, least: float) -> Report:
     lowest = min(judged, key=lambda name: judged[name]["rate"], default="")
     success = lowest and f"the lowest is {lowest}: {_text(judged[lowest])} caught"
     if judged and judged[lowest]["rate"] < least:
-        success += ", which chance can explain; more rows would tell"
+        success += ", which chance can explain"
     if few := [each["name"] for each in report["attacks"] if each["name"] not in judged]:
         success += f". Too few fooled the model to judge {first_few(few, _TO_NAME)}"
     return _gate(f"--min-caught {least:g}", failures, success)
@@ -74,8 +72,13 @@ def _max_false_alarms(report: Report, most: float) -> Report:
     return _gate(f"--max-false-alarms {most:g}", failures, found + doubt)
 
 
-def _with_verdicts(figures: list[Report], fpr: float) -> list[Report]:
-    """`worse` is None for a figure that is only shown, or that one of the releases lacks."""
+def _with_verdicts(figures: list[Report], fpr: float, report: Report) -> list[Report]:
+    """`worse` is None for a figure that is only shown, or that one of the releases lacks.
+
+    A threshold is set on a sample, and its luck moves the share caught by up to tens of points. So
+    an attack is worse only if it would be so with the threshold's luck the other way.
+    """
+    with_luck = {each["name"]: each["flagged_with_luck"] for each in report["attacks"]}
 
     def is_gated(each: Report) -> bool:
         both = all(each[side] and each[side]["rows"] for side in ("before", "now"))
@@ -84,10 +87,11 @@ def _with_verdicts(figures: list[Report], fpr: float) -> list[Report]:
     count = sum(map(is_gated, figures))
 
     def is_worse(each: Report) -> bool:
-        before, now, caught = each["before"], each["now"], each["kind"] == "caught"
+        before, caught = each["before"], each["kind"] == "caught"
+        now = with_luck[each["name"]] if caught else each["now"]
         table = [[side["count"], side["rows"] - side["count"]] for side in (now, before)]
         chance = stats.fisher_exact(table, "less" if caught else "greater").pvalue
-        matters = now["rate"] > _REFIT_ALARMS * max(before["rate"], fpr)
+        matters = now["rate"] > report["threshold_noise"] * max(before["rate"], fpr)
         if caught:
             matters = now["rate"] < before["rate"] - _REFIT_LOSS
         return bool(matters and chance < _CHANCE / count)
@@ -112,14 +116,25 @@ def _no_worse(figures: list[Report]) -> Report:
     if missing := [each["name"] for each in attacks if not each["now"]]:
         failures.append(
             f"not measured: this run lacks {first_few(missing, _TO_NAME)}; give it the baseline's "
-            "--attacks, --samples and --epsilon, and enough --budget"
+            "--attacks, --samples and --epsilon, and enough --budget, or evaluate the earlier "
+            "bundle again with these"
         )
     elif attacks:
         failures += _too_few(len(judged))
-    success = f"no worse on clean rows, or on {len(judged)} of {len(attacks)} attacks"
+    success = f"not surely worse on clean rows, or on {len(judged)} of {len(attacks)} attacks"
     success += "; the others have too few rows in one of the releases" * (
         len(judged) < len(attacks)
     )
+    lower = [
+        f"{each['name']} ({percent(each['now'])}, against {percent(each['before'])})"
+        for each in attacks
+        if each["name"] in judged and each["now"]["rate"] < each["before"]["rate"] - 2 * _REFIT_LOSS
+    ]
+    if lower:
+        success += (
+            f". Less is caught of {first_few(lower, _TO_NAME, '; ')}, which chance can explain. "
+            "A threshold from more rows varies less"
+        )
     return _gate("--baseline", failures, success)
 
 

@@ -108,7 +108,10 @@ class EvaluateOptions(Options):
         None, _SHARE, "Fail if surely less than this share of any attack is caught.", "SHARE"
     )
     max_false_alarms: float | None = option(
-        None, _SHARE, "Fail if surely more than this share of the clean rows is flagged.", "SHARE"
+        None,
+        number(0, 0.5, "; it is a share, so 1% is 0.01"),
+        "Fail if surely more than this share of the clean rows is flagged.",
+        "SHARE",
     )
     baseline: Path | None = option(
         None, PATH, "Fail if surely worse than this report.json of an earlier release.", "REPORT"
@@ -117,6 +120,10 @@ class EvaluateOptions(Options):
     classes: Sequence[str] = classes_option(" [default: as at fit]")
     selection: Selection = field(default_factory=Selection)
     seed: int = option(0, whole(0), "Draws the rows and the attacks.")
+
+    @property
+    def gates_attacks(self) -> bool:
+        return self.min_caught is not None or self.baseline is not None
 
     @property
     def families(self) -> set[str]:

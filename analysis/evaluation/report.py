@@ -11,7 +11,7 @@ from ...toolkit.data.labels import UNKNOWN
 from ...toolkit.data.table_domain import TableDomain
 from ...toolkit.reports.folder import ReportKind
 from ...toolkit.statistics import auroc_report
-from ...training.fitting.report import Report, data_report, data_warnings, share
+from ...training.fitting.report import Report, data_report, data_warnings, share, threshold_noise
 from .baseline import FORMAT
 from .evaluate import Evaluation
 from .evaluation_set import EvaluationSet
@@ -44,6 +44,7 @@ def report_of(found: Evaluation) -> Report:
         "minutes": eval_set.budget.minutes,
         "fpr": bundle.calibration.fpr,
         "rates": rates,
+        "threshold_noise": threshold_noise(bundle.calibration),
         "rows": {
             "given": len(eval_set.data),
             "judged": len(clean),
@@ -88,7 +89,7 @@ def rates_of(bundle: Bundle) -> list[float]:
 
 
 def attack_report(outcome: AttackOutcome, eval_set: EvaluationSet) -> Report:
-    hits = outcome.successes
+    hits, calibration = outcome.successes, eval_set.bundle.calibration
     return {
         "name": outcome.name,
         "family": outcome.family,
@@ -97,6 +98,7 @@ def attack_report(outcome: AttackOutcome, eval_set: EvaluationSet) -> Report:
         "success": share(np.arange(outcome.tried) < len(hits)),
         "auroc": auroc_report(eval_set.clean.score, hits.score),
         **_flagged(hits, eval_set.bundle),
+        "flagged_with_luck": share(hits.p_value <= calibration.fpr * threshold_noise(calibration)),
         "median_size": outcome.gallery.median_size,
     }
 

@@ -49,6 +49,8 @@ def judge_samples(
         raise InputError(f"--samples {name}: {error}") from error
 
     successes, notes = Verdicts.join(parts), [*labels.notes, *data.warnings()]
+    if data.is_quarantine:
+        notes.append("A quarantine holds only rows that a bundle caught, so this share flatters.")
     if learnt:
         notes.append(f"{learnt:,} rows were left out, because the bundle learnt from them.")
     if outside:

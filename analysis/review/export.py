@@ -1,5 +1,6 @@
 """Give rows away as a CSV file, or as a zip of their files."""
 
+import json
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,10 +36,11 @@ def rows_csv(entries: Sequence[Entry], names: Sequence[str]) -> bytes:
         log, second = each.log, each.log.second_opinion
         texts = [names[log.prediction], "" if second is None else names[second]]
         texts += [" ".join(log.columns), each.caller, *(getattr(log, key) for key in _LOGGED)]
+        texts.append(json.dumps(log.headers, ensure_ascii=False) if log.headers else "")
         start = [each.name, each.time.isoformat(), each.mark, as_text(log.reason), log.p_value]
         return [*start, *map(as_text, texts)]
 
-    return csv_lines([_HEADER + _LOGGED, *map(line, entries)])
+    return csv_lines([(*_HEADER, *_LOGGED, "headers"), *map(line, entries)])
 
 
 def write_zip(

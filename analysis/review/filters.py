@@ -1,7 +1,8 @@
 """Which rows a page shows, as its address says it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
@@ -27,7 +28,7 @@ class Filters(pydantic.BaseModel, frozen=True):
     reason: str | None = None
     answer: int | None = None
     caller: str | None = None
-    """A part of the caller's address, or of any header or id that it sent."""
+    """A caller's address. If none has it, a part of an address, or of any header or id."""
     marked: Literal["unmarked", "attack", "harmless"] | None = None
     since: _Time | None = None
     until: _Time | None = None
@@ -52,15 +53,20 @@ class Filters(pydantic.BaseModel, frozen=True):
     def groups(self, snapshot: Snapshot) -> list[Group]:
         """With only the rows that pass. Groups are formed of all rows, so filters change none."""
         named = (g for g in snapshot.groupings.get(self.by, []) if self.group in (None, g.key))
-        return [Group(g.kind, g.key, rows) for g in named if (rows := self._passing(g.rows))]
+        passing = self._filter(snapshot)
+        return [Group(g.kind, g.key, rows) for g in named if (rows := passing(g.rows))]
 
     def rows(self, snapshot: Snapshot) -> list[Entry]:
         """Oldest first."""
         if self.group is None:
-            return self._passing(snapshot.entries)
+            return self._filter(snapshot)(snapshot.entries)
         return [each for group in self.groups(snapshot) for each in group.rows]
 
-    def _passing(self, entries: Iterable[Entry]) -> list[Entry]:
+    def _filter(self, snapshot: Snapshot) -> Callable[[Iterable[Entry]], list[Entry]]:
+        callers = (group.rows[0].caller for group in snapshot.groupings["caller"])
+        return partial(self._passing, is_caller=self.caller in callers)
+
+    def _passing(self, entries: Iterable[Entry], *, is_caller: bool) -> list[Entry]:
         mark = UNMARKED if self.marked == "unmarked" else self.marked
         return [
             each
@@ -72,4 +78,5 @@ class Filters(pydantic.BaseModel, frozen=True):
             and (self.since is None or each.time >= self.since)
             and (self.until is None or each.time < self.until)
             and (self.caller is None or self.caller.lower() in each.caller_text)
+            and (not is_caller or each.caller == self.caller)
         ]

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...detector.batch import Batch
 from ...detector.detector import check_rows, probe_of
 from ...detector.errors import InputError
+from ...detector.range_gate import RangeGate
 from ...detector.result import join, split
 from ..errors import OverloadedError, Status, StatusError, TooLargeError, is_fault
 from ..file_watcher import FileWatcher
@@ -150,7 +151,8 @@ class GuardedModel(ABC):
         inputs, sampled, share = {}, set(), self._options.keep_sample
         if self._options.quarantine:
             for place, row in enumerate(scored.rows):
-                if share and _SECRET_RANDOM.random() < share:
+                # A client's wrong scaling is nothing to fit a detector on.
+                if share and row.reason != RangeGate.reason and _SECRET_RANDOM.random() < share:
                     sampled.add(place)
                 if row.reason or place in sampled:
                     one = rows.batch[place : place + 1]

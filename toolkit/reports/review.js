@@ -33,7 +33,7 @@ async function send(changes, describe) {
   const { made, problem, marks } = await response.json();
   for (const card of all("[data-row]")) card.dataset.mark = marks[card.dataset.row] ?? card.dataset.mark;
   const missed = changes.length - made.length;
-  const why = problem || "marked in another tab meanwhile, or expired";
+  const why = problem || "marked meanwhile, or expired";
   say([made.length && describe(rowsText(made.length)), missed && `Left ${rowsText(missed)}: ${why}.`].filter(Boolean).join(" "));
   return made;
 }
@@ -85,7 +85,8 @@ function undo() {
 }
 
 function move(item, step, { turnPage }) {
-  const items = all(".item");
+  // The heading of a list is left out, lest a key that is meant for one row mark them all.
+  const items = all(".item[data-row], .item.group");
   const next = items[item ? items.indexOf(item) + step : 0];
   const link = document.querySelector(`a[rel=${step > 0 ? "next" : "prev"}]`);
   if (next) next.focus();

@@ -35,10 +35,13 @@ def _refuse_mixed_scales(data: Dataset, found: DistinctRows) -> None:
     # In a table, the rows' largest values would also lie between those two ranges.
     if small.mean() > 0.25 and raw.sum() > 0.75 * np.count_nonzero(~small):
         example = data.name(int(found.rows[raw].min()))
+        remedy = (
+            "mark them as attacks in nccr review" if data.is_quarantine else "scale all rows alike"
+        )
         raise InputError(
             f"a range mistake: {raw.sum():,} rows, such as row {example}, run up to "
             f"{found.highest[raw].max():g}, while {small.sum():,} stay within "
-            f"{found.highest[small].max():.3g}; scale all rows alike"
+            f"{found.highest[small].max():.3g}; {remedy}"
         )
 
 

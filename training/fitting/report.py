@@ -24,6 +24,7 @@ MEASURED_ROWS = 30
 """The successes on held-out rows that each attack is run for, if the rows allow."""
 
 _CHANCE_AUROC, _WEAK_SHARE = 0.7, 0.5
+_MOST_THRESHOLD_NOISE = 3.0
 ROWS_TO_JUDGE, _FEWEST_ALARMS = 10, 3
 
 
@@ -54,6 +55,15 @@ def threshold_report(
         "framings": framings,
         "classes": [names[index] if names else str(index) for index in calibration.by_class],
     }
+
+
+def threshold_noise(calibration: Calibration) -> float:
+    """The factor by which two such thresholds' true rates differ once in twenty times.
+
+    It is capped, since an allowance for a very rough threshold would excuse any loss.
+    """
+    freedom = 2 * calibration.rank
+    return min(float(stats.f.ppf(0.95, freedom, freedom)), _MOST_THRESHOLD_NOISE)
 
 
 def threshold_warnings(calibration: Calibration) -> list[str]:

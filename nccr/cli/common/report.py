@@ -30,7 +30,7 @@ def print_report(report: Report) -> None:
     if threshold.get("framings", 1) > 1:
         promise += f"\nunder the worst of {threshold['framings']} ways in which clients resize"
     if classes := threshold.get("classes"):
-        named = first_few(classes, _CLASSES_TO_NAME)
+        named = first_few([f"'{name}'" for name in classes], _CLASSES_TO_NAME)
         promise += f"\nclasses with a threshold of their own: {named}"
     if "attacks" in report:
         print_facts([*_data_facts(report), ("Threshold", promise)])
@@ -110,7 +110,10 @@ def _data_facts(report: Report) -> list[tuple[str, str]]:
 
 def _reviewed_text(marked: Report) -> str:
     counts = " and ".join(f"{_count(share)} marked {mark}" for mark, share in marked.items())
-    return f"it now flags {counts}\nit learnt from these, so expect less on new rows like them"
+    return (
+        f"it now flags {counts}\nit learnt from these, so expect less on new rows like them\n"
+        "repeats, and rows that set or test the threshold, are not among them"
+    )
 
 
 def _opinion_text(opinion: Report) -> str:

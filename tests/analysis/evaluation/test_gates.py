@@ -10,7 +10,7 @@ from nccr.detector.errors import InputError
 from nccr.training.fitting.report import share
 
 
-def report_of(alarms=(10, 1000), not_run=(), **attacks):
+def report_of(alarms=(10, 1000), not_run=(), luck=0, **attacks):
     def flagged(count, rows):
         return {"flagged": {"0.01": share(np.arange(rows) < count)}}
 
@@ -18,7 +18,12 @@ def report_of(alarms=(10, 1000), not_run=(), **attacks):
         "format_version": 1,
         "fpr": 0.01,
         "clean": flagged(*alarms),
-        "attacks": [{"name": name, **flagged(*counts)} for name, counts in attacks.items()],
+        "attacks": [
+            {"name": name, "flagged_with_luck": share(np.arange(rows) < count + luck)}
+            | flagged(count, rows)
+            for name, (count, rows) in attacks.items()
+        ],
+        "threshold_noise": 2,
         "adaptive": [],
         "corruptions": [],
         "not_run": list(not_run),
@@ -74,6 +79,12 @@ def test_a_baseline_fails_a_loss_and_passes_a_gain():
     assert not passed
     assert "pgd: caught 60.0%" in why
     assert "Clean: false alarms 6.0%" in why
+
+
+def test_a_loss_that_the_thresholds_luck_explains_passes_and_is_named():
+    passed, why = gate(report_of(pgd=(120, 200), luck=55), report_of(pgd=(180, 200)))
+    assert passed
+    assert "Less is caught of pgd (60%, against 90%)" in why
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -37,7 +37,7 @@ def says(page, text):
 
 def test_the_keyboard_marks_and_undoes_across_pages(page, review, tmp_path):
     page.goto(f"{review.url}?by=none")
-    page.keyboard.type("jjahac")
+    page.keyboard.type("jahac")
     eventually(lambda: page.wait_for_timeout(20) or marks_in(tmp_path) == [2, 1])
     expect(page.locator("[data-live]")).to_contain_text("5 unmarked")
 

@@ -100,3 +100,11 @@ def test_a_damaged_file_is_named_and_the_rest_are_shown(review, adversarial, tmp
     page = review.text()
     assert f"cannot be read: 3. The first is {cut.name}" in page
     assert "<b>6</b> of 6 rows" in page
+
+
+def test_a_callers_address_is_matched_whole_and_other_text_in_part(golden_path, clean, tmp_path):
+    quarantined(tmp_path, clean[:2], forwarded_for="192.0.2.1")
+    quarantined(tmp_path, clean[2:5], 2, forwarded_for="192.0.2.10")
+    with reviewing(golden_path, tmp_path) as review:
+        assert "<b>2</b> of 5 rows" in review.text("?caller=192.0.2.1")
+        assert "<b>5</b> of 5 rows" in review.text("?caller=192.0.2.")

@@ -36,6 +36,13 @@ def test_it_keeps_about_its_share_without_the_caller(golden, tmp_path):
         assert json.loads(str(row[RECORD])).keys() == {"format_version", "time", "event", "model"}
 
 
+def test_rows_that_were_scaled_wrongly_are_not_kept(golden, clean, tmp_path):
+    assert (
+        len(sampled(golden, np.concatenate([clean[:4], 255 * clean[:4]]), tmp_path, keep_sample=1))
+        == 4
+    )
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_calibrate_and_fit_read_it_less_the_marked_attacks(
     golden, golden_path, model_path, adversarial, no_gradients, tmp_path
