@@ -79,6 +79,7 @@ def _with_verdicts(figures: list[Report], fpr: float, report: Report) -> list[Re
     an attack is worse only if it would be so with the threshold's luck the other way.
     """
     with_luck = {each["name"]: each["flagged_with_luck"] for each in report["attacks"]}
+    is_stricter = report["fpr"] < fpr  # That loss was chosen, and is no luck.
 
     def is_gated(each: Report) -> bool:
         both = all(each[side] and each[side]["rows"] for side in ("before", "now"))
@@ -88,7 +89,7 @@ def _with_verdicts(figures: list[Report], fpr: float, report: Report) -> list[Re
 
     def is_worse(each: Report) -> bool:
         before, caught = each["before"], each["kind"] == "caught"
-        now = with_luck[each["name"]] if caught else each["now"]
+        now = with_luck[each["name"]] if caught and not is_stricter else each["now"]
         table = [[side["count"], side["rows"] - side["count"]] for side in (now, before)]
         chance = stats.fisher_exact(table, "less" if caught else "greater").pvalue
         matters = now["rate"] > report["threshold_noise"] * max(before["rate"], fpr)

@@ -85,6 +85,8 @@ def test_a_loss_that_the_thresholds_luck_explains_passes_and_is_named():
     passed, why = gate(report_of(pgd=(120, 200), luck=55), report_of(pgd=(180, 200)))
     assert passed
     assert "Less is caught of pgd (60%, against 90%)" in why
+    looser = json.loads(json.dumps(report_of(pgd=(180, 200))).replace('"0.01"', '"0.02"'))
+    assert not gate(report_of(pgd=(120, 200), luck=55), looser | {"fpr": 0.02})[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
