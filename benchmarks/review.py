@@ -45,7 +45,16 @@ def _write(folder: Path, x: Array, y: Array, seconds: range) -> None:
 @contextmanager
 def _review(bundle: Path, folder: Path) -> Iterator[Callable[..., float]]:
     """Yields a function that times one request."""
-    command = [sys.executable, "-m", "nccr", "review", bundle, folder, "--json", "--threads=1"]
+    command = [
+        sys.executable,
+        "-m",
+        "nccr",
+        "review",
+        str(bundle),
+        str(folder),
+        "--json",
+        "--threads=1",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             assert process.stdout
@@ -138,8 +147,11 @@ def marks(material: Path) -> Table:
     return [
         ["Trigger", *_SETS.values()],
         *(
-            [name, *(str(sum(_is_found(*s, *case, d) for d in range(_DRAWS))) for s in sets)]
-            for name, *case in cases
+            [
+                name,
+                *(str(sum(_is_found(x, y, trigger, n, d) for d in range(_DRAWS))) for x, y in sets),
+            ]
+            for name, trigger, n in cases
         ),
     ]
 

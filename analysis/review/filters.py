@@ -63,7 +63,7 @@ class Filters(pydantic.BaseModel, frozen=True):
         return [each for group in self.groups(snapshot) for each in group.rows]
 
     def _filter(self, snapshot: Snapshot) -> Callable[[Iterable[Entry]], list[Entry]]:
-        callers = (group.rows[0].caller for group in snapshot.groupings["caller"])
+        callers = {group.rows[0].caller for group in snapshot.groupings["caller"]}
         return partial(self._passing, is_caller=self.caller in callers)
 
     def _passing(self, entries: Iterable[Entry], *, is_caller: bool) -> list[Entry]:
