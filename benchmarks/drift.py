@@ -114,7 +114,8 @@ class Deployment:
             self._store.arrays(f"attacks-{name}", partial(self._attacks, x, self._y[_JUDGED]))
             for name, x in (("old", old), ("new", new))
         )
-        kept = self._quarantine
+        kept, clean = self._quarantine, new_camera(self._x[_TRAFFIC])[:-_CAMPAIGN]
+        trusted = clean[: int(_KEPT_SHARE * len(clean))]
 
         def fit(data: Any, **options: Any) -> Callable[[], nccr.Detector]:
             return partial(
@@ -141,6 +142,7 @@ class Deployment:
             "`fit --like --reviewed` on the old data": self._bundle(
                 "reviewed", fit(self._subject.fitted, reviewed=kept)
             ),
+            "`fit --like` on as many clean pictures": self._bundle("clean", fit(trusted)),
         }
         again = bundle_path(self._subject, self._cache, seed=1)
         return [
