@@ -156,7 +156,9 @@ class _ResNet50Features(nn.Module):
         from transformers import AutoModel
 
         super().__init__()
-        self.network = AutoModel.from_pretrained(_RESNET).eval().requires_grad_(False)
+        self.network = (
+            AutoModel.from_pretrained(_RESNET, use_kernels=False).eval().requires_grad_(False)
+        )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         features: torch.Tensor = self.network(x).pooler_output.flatten(1)

@@ -18,7 +18,9 @@ class _Logits(torch.nn.Module):
 def export_pretrained(name: str, path: Path) -> None:
     from transformers import AutoModelForImageClassification
 
-    network = _Logits(AutoModelForImageClassification.from_pretrained(name)).eval()
+    network = _Logits(
+        AutoModelForImageClassification.from_pretrained(name, use_kernels=False)
+    ).eval()
     torch.onnx.export(
         network,
         (torch.zeros(2, 3, 224, 224),),
