@@ -120,6 +120,7 @@ def test_the_wheel_has_every_module_under_nccr(tmp_path):
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     expected = {"nccr/py.typed", "nccr/serving/grpc/protocol/inference.binpb"}
     expected.add("nccr/analysis/studies/correlation/example.toml")
+    expected.add("nccr/toolkit/reports/review.js")
     expected |= {
         f"nccr/toolkit/reports/{path.name}" for path in ROOT.glob("toolkit/reports/*.html")
     }

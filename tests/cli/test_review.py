@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from tests.support.reviews import Review, quarantined
 
 def test_it_serves_without_torch_until_it_is_interrupted(golden_path, adversarial, tmp_path):
     quarantined(tmp_path / "digits", adversarial[:3])
-    command = nccr_command("review", golden_path, tmp_path, "--json", prelude=WITHOUT_TRAIN_EXTRA)
+    # A job that was started in the background inherits SIGINT as ignored.
+    prelude = (
+        f"{WITHOUT_TRAIN_EXTRA}\nimport signal\nsignal.signal(2, signal.default_int_handler)\n"
+    )
+    command = nccr_command("review", golden_path, tmp_path, "--json", prelude=prelude)
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             ready = json.loads(process.stdout.readline())
@@ -18,6 +23,9 @@ def test_it_serves_without_torch_until_it_is_interrupted(golden_path, adversaria
             assert Review(ready["url"]).get("flag-0.png").body.startswith(b"\x89PNG")
         finally:
             process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60)
+            process.kill()
     assert process.returncode == 0
 
 

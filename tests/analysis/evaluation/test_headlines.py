@@ -36,7 +36,7 @@ def test_each_is_the_worst_and_a_failed_attack_is_no_credit_to_the_detector():
     )
     assert alarms[1:] == ("1.0%", "1% was asked for; 60.0% under of 50")
     assert held_out[1:] == ("44%", "of 100, 44 of 100")
-    assert attack[1:] == ("3 of 8", "of 8, 3 of 8")
+    assert attack[1:] == ("3 of 8", "of 8")
     assert model[1:] == ("0 of 12", "epsilon large, 0 of 12")
     assert bundle[1] == "Not measured"
     assert "never fooled" in bundle[2]
