@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import softmax
 
 from ...detector.batch import Batch
-from ...detector.calibration import Scored
 from ...detector.detector import Detector, bundle_of, probe_of
 from ...detector.probe.statistics import LayerStatistics
 from ...detector.range_gate import RangeGate
@@ -71,7 +70,7 @@ def evidence_maps(detector: Detector, display: Drawn, row: Batch) -> dict[str, A
     starts = range(0, len(rows), _ROWS_PER_RUN)
     seen = LayerStatistics.join([probe.read(rows[at : at + _ROWS_PER_RUN]) for at in starts])
     answer = int(seen.logits[0].argmax())
-    scores = Scored(bundle.scorer.score(seen)[0], seen.logits.argmax(axis=1))
+    scores = bundle.scorer.scored(seen)
     leads = {
         "flag": bundle.calibration.comparable(scores) - bundle.calibration.threshold(),
         "answer": seen.logits[:, answer] - np.delete(seen.logits, answer, axis=1).max(axis=1),

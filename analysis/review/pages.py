@@ -1,6 +1,5 @@
 """The review's pages and files, each as bytes."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...detector.bundle.store import bundle_id
 from ...detector.detector import Detector, bundle_of
 from ...detector.errors import InputError, UnreadableError
 from ...detector.tensors import Array
@@ -25,7 +25,6 @@ from .timeline import timeline_of
 
 ROWS_PER_PAGE, GROUPS_PER_PAGE = 60, 20
 _ROWS_TO_AVERAGE, _ROWS_TO_PREVIEW, _FIELDS_TO_PREVIEW = 48, 8, 5
-_ID_DIGITS = 12
 
 _D = TypeVar("_D", bound=Display)
 
@@ -44,8 +43,7 @@ class ReviewPages:
             raise InputError(
                 f"--classes has {len(classes)} names, and the model {len(known)} classes"
             )
-        with path.open("rb") as file:
-            self._bundle_id = hashlib.file_digest(file, "sha256").hexdigest()[:_ID_DIGITS]
+        self._bundle_id = bundle_id(path)
         self._evidence = lru_cache(4096)(self._run_again)
         self._maps = lru_cache(64)(self._cover)
 

@@ -1,5 +1,6 @@
 """Turn a `Bundle` into a manifest and plain files, and back."""
 
+import hashlib
 import io
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from ... import __version__
 from ..batch import Batch
 from ..calibration import Calibration, Scored
+from ..errors import InputError
 from ..features import FeatureMap
 from ..graph.weights import LOCATION
 from ..heads.base import head_kinds
@@ -24,6 +26,15 @@ from .archive import Manifest, damaged, read_archive, write_archive
 from .contents import Bundle
 from .schema import from_record, stored_names, to_record
 from .self_test import SelfTest
+
+
+def bundle_id(path: Path) -> str:
+    """The start of the file's SHA-256, by which the log and the metrics name a bundle."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:

@@ -1,14 +1,13 @@
 """A bundle that has been loaded and warmed for serving."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...detector.batch import Batch
+from ...detector.bundle.store import bundle_id
 from ...detector.detector import blame_the_rows, bundle_of, check_rows, load_detector
-from ...detector.errors import InputError
 from ...detector.preprocessing.decoding import FileDecoder
 from ...detector.preprocessing.pictures import PictureForm
 from ...detector.probe.run import BareModel, Outputs
@@ -17,18 +16,12 @@ from ...detector.tensors import as_sent
 from ..options import ServeOptions
 from .agreement import spread_of
 
-_ID_DIGITS = 12
-
 
 class LoadedBundle:
     """One version of a model's bundle. A reload makes a new one, and never changes this one."""
 
     def __init__(self, path: Path, options: ServeOptions) -> None:
-        try:
-            with path.open("rb") as file:
-                self.id = hashlib.file_digest(file, "sha256").hexdigest()[:_ID_DIGITS]
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        self.id = bundle_id(path)
         self.detector = load_detector(path, options.runtime)
         contents = bundle_of(self.detector)
         plan, rows = contents.probe, contents.self_test.rows
